@@ -1,0 +1,85 @@
+//! What an agent tells the server. Both calls are `POST`s that carry `Authorization: Bearer <token>`.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use baryon_model::{Host, Physnet, PortId, RouterId, Text};
+use serde::{Deserialize, Serialize};
+
+/// Takes a [`Hello`], registers the agent and answers with the stream of its [plan](crate::host).
+pub const WATCH_PATH: &str = "/baryon/agent/watch";
+
+/// Takes a [`Report`] and answers 204 once it is durable.
+pub const REPORT_PATH: &str = "/baryon/agent/report";
+
+/// An agent reports at least this often, with nothing to say if need be.
+pub const HEARTBEAT: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Hello {
+    /// The protocol versions that the agent speaks.
+    pub versions: Vec<u32>,
+    /// Must be the host that the token was issued for.
+    pub host: Host,
+    /// Present if the agent wires ports to Linux bridges.
+    pub linux_bridge: Option<LinuxBridge>,
+    /// Present if the agent runs routers of the provider `linux`.
+    pub routing: Option<Routing>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct LinuxBridge {
+    pub interface_mappings: BTreeMap<Physnet, Text>,
+    pub bridge_mappings: BTreeMap<Physnet, Text>,
+    /// This host's end of VXLAN tunnels.
+    pub local_ip: Option<IpAddr>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Routing {
+    /// Where this host takes part in elections, on the data network. Without one it shares no router.
+    pub election_ip: Option<IpAddr>,
+}
+
+/// What changed since the last report. After each `synced`, an agent reports everything once.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    pub ports: Vec<PortReport>,
+    pub routers: Vec<RouterReport>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PortReport {
+    pub id: PortId,
+    /// Copied from the plan. A report on an earlier binding counts for nothing.
+    pub generation: u64,
+    #[serde(flatten)]
+    pub state: PortState,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum PortState {
+    /// In its bridge, behind its firewall, and up.
+    Wired,
+    Down {
+        reason: String,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RouterReport {
+    pub id: RouterId,
+    #[serde(flatten)]
+    pub state: RouterState,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum RouterState {
+    Active,
+    Standby,
+    Failed { reason: String },
+}

@@ -1,0 +1,1 @@
+//! What an external router driver watches and reports.

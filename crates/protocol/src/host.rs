@@ -1,0 +1,239 @@
+//! A host's plan: all that its agent should build, and nothing of other hosts that it does not need.
+//!
+//! A whole plan is closed: each network, group and address set that an item names is in it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{IpAddr, Ipv4Addr};
+
+use baryon_model::{
+    AddressPair, DhcpOption, Host, Ipv6Mode, Mac, NetworkId, PortId, PortRange, ProjectId, Route, RouterId,
+    SecurityGroupId, Segment, SubnetId, Text, Traffic,
+};
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+pub type Message = crate::Message<Key, Item>;
+
+macro_rules! plan {
+    ($($kind:ident($id:ty) in $field:ident),+ $(,)?) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(tag = "kind", content = "id", rename_all = "snake_case")]
+        pub enum Key {
+            $($kind($id)),+
+        }
+
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        #[serde(tag = "kind", rename_all = "snake_case")]
+        pub enum Item {
+            $($kind($kind)),+
+        }
+
+        impl Item {
+            pub fn key(&self) -> Key {
+                match self {
+                    $(Self::$kind(item) => Key::$kind(item.id)),+
+                }
+            }
+        }
+
+        /// The items that a stream has delivered.
+        #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+        pub struct Plan {
+            $(pub $field: BTreeMap<$id, $kind>),+
+        }
+
+        impl Plan {
+            pub fn put(&mut self, item: Item) {
+                match item {
+                    $(Item::$kind(item) => drop(self.$field.insert(item.id, item))),+
+                }
+            }
+
+            pub fn delete(&mut self, key: Key) {
+                match key {
+                    $(Key::$kind(id) => drop(self.$field.remove(&id))),+
+                }
+            }
+        }
+    };
+}
+
+plan! {
+    Network(NetworkId) in networks,
+    Peers(NetworkId) in peers,
+    Names(NetworkId) in names,
+    Port(PortId) in ports,
+    Group(SecurityGroupId) in groups,
+    Addresses(Uuid) in addresses,
+    Router(RouterId) in routers,
+}
+
+/// A network with a port on this host.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Network {
+    pub id: NetworkId,
+    pub mtu: u32,
+    /// The search domain for guests, without a final dot. May be empty.
+    pub domain: Text,
+    pub subnets: Vec<Subnet>,
+    /// Present once a subnet has DHCP.
+    pub service_port: Option<ServicePort>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Subnet {
+    pub id: SubnetId,
+    pub cidr: IpNet,
+    pub gateway: Option<IpAddr>,
+    pub dhcp: bool,
+    pub dns_servers: Vec<IpAddr>,
+    pub routes: Vec<Route>,
+    pub address_mode: Option<Ipv6Mode>,
+    /// Unset if a router outside the cloud sends the advertisements.
+    pub ra_mode: Option<Ipv6Mode>,
+    /// The MAC of the `linux` router's interface on this subnet. Advertisements are sent in its name.
+    pub router_mac: Option<Mac>,
+}
+
+/// Where DHCP, DNS and metadata answer. Every host uses the same addresses, for its own guests alone.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ServicePort {
+    pub id: PortId,
+    pub mac: Mac,
+    pub addresses: Vec<Address>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Address {
+    pub subnet: SubnetId,
+    pub ip: IpAddr,
+}
+
+/// The tunnel ends of the other hosts on a VXLAN network.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Peers {
+    pub id: NetworkId,
+    pub tunnel_ips: BTreeSet<IpAddr>,
+}
+
+/// The `dns_name`s of a network's ports, on any host, in lower case and without the domain.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Names {
+    pub id: NetworkId,
+    pub hosts: BTreeMap<Text, Vec<IpAddr>>,
+}
+
+/// A port bound to this host. A `linux` router's ports are in the plan of each of its candidates.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Port {
+    pub id: PortId,
+    pub network: NetworkId,
+    /// Names this binding in reports.
+    pub generation: u64,
+    pub wiring: Wiring,
+    /// False if the port or its network is administratively down.
+    pub enabled: bool,
+    pub mac: Mac,
+    pub addresses: Vec<Address>,
+    pub owner: Owner,
+    pub dns_name: Text,
+    pub dhcp_options: Vec<DhcpOption>,
+    /// Absent without port security, and where OVN does the filtering.
+    pub filter: Option<Filter>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "driver", rename_all = "snake_case")]
+pub enum Wiring {
+    /// The agent joins the tap to this segment, and reports on it.
+    LinuxBridge { segment: Segment },
+    /// OVN carries the port and knows its status. The agent serves metadata, and plugs routers into `br-int`.
+    Ovn,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Owner {
+    /// `device_id` is Nova's instance id, or any other text of the user's.
+    Guest {
+        device_id: Text,
+        project_id: ProjectId,
+    },
+    Router {
+        id: RouterId,
+    },
+}
+
+/// Port security: the port may use only its own addresses and `pairs`, for what its groups allow.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Filter {
+    pub pairs: Vec<AddressPair>,
+    /// All stateful, or all stateless.
+    pub groups: Vec<SecurityGroupId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Group {
+    pub id: SecurityGroupId,
+    pub stateful: bool,
+    pub rules: BTreeSet<Traffic>,
+}
+
+/// What a rule's remote security group or address group stands for, under that group's id. May overlap.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Addresses {
+    pub id: Uuid,
+    pub prefixes: BTreeSet<IpNet>,
+}
+
+/// An administratively up router of the provider `linux` that this host is a candidate for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Router {
+    pub id: RouterId,
+    /// Absent if this host is the only candidate.
+    pub election: Option<Election>,
+    pub interfaces: Vec<PortId>,
+    pub gateway: Option<Gateway>,
+    pub routes: Vec<Route>,
+    pub floating_ips: Vec<FloatingIp>,
+}
+
+/// Routers with the same candidates, in the same order, share an election.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Election {
+    /// The VRRP router id. No host is in two elections with the same one.
+    pub id: u8,
+    /// The preferred host first.
+    pub candidates: Vec<Candidate>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub host: Host,
+    pub ip: IpAddr,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Gateway {
+    pub port: PortId,
+    pub snat: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FloatingIp {
+    pub ip: Ipv4Addr,
+    /// Takes all traffic for the floating address. Never set together with `forwardings`.
+    pub fixed_ip: Option<Ipv4Addr>,
+    pub forwardings: Vec<Forwarding>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Forwarding {
+    /// The IP protocol number of TCP, UDP, SCTP or DCCP.
+    pub protocol: u8,
+    pub external_ports: PortRange,
+    pub internal_ip: Ipv4Addr,
+    /// One port, or as many as `external_ports`, mapped in order.
+    pub internal_ports: PortRange,
+}

@@ -1,0 +1,11 @@
+//! The messages between the server and those who do its work: host agents and external router drivers.
+//!
+//! A consumer dials the server, watches one stream that carries its whole plan and then the changes to it,
+//! and reports back what it did. Everything is JSON, and readers ignore members that they do not know.
+
+pub mod agent;
+pub mod driver;
+pub mod host;
+mod stream;
+
+pub use stream::{KEEPALIVE, Message, VERSION};
