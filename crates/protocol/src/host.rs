@@ -191,7 +191,7 @@ pub struct Addresses {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Router {
     pub id: RouterId,
-    /// Absent if this host is the only candidate.
+    /// Absent if this host has no election address, and is therefore the only candidate.
     pub election: Option<Election>,
     pub interfaces: Vec<PortId>,
     pub gateway: Option<Gateway>,
@@ -199,11 +199,12 @@ pub struct Router {
     pub floating_ips: Vec<FloatingIp>,
 }
 
-/// Routers with the same candidates, in the same order, share an election.
+/// The candidates agree among themselves on who runs the router, with no help from the server.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Election {
-    /// The VRRP router id. No host is in two elections with the same one.
-    pub id: u8,
+    /// Names the router in heartbeats. It is random, lasts as long as the router and is shown to no user, so
+    /// nobody else can forge one.
+    pub token: Uuid,
     /// The preferred host first.
     pub candidates: Vec<Candidate>,
 }
