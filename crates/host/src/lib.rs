@@ -1,0 +1,6 @@
+//! What runs on each host: the agent that builds the host's plan, and the plugging of a guest's tap.
+
+mod error;
+pub mod kernel;
+
+pub use error::{Context, Error, Result};
