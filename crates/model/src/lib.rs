@@ -1,5 +1,16 @@
-//! What a cloud's network is made of.
+//! What a cloud's network is made of: values, the records built from them, and the [`Snapshot`] that holds
+//! every record with its indexes. A snapshot changes only through a [`Txn`].
 
+mod index;
+pub mod record;
+mod snapshot;
+mod table;
+mod txn;
 pub mod value;
 
+pub use index::{Index, Runs};
+pub use record::*;
+pub use snapshot::{Change, Kind, Snapshot};
+pub use table::{Indexed, Record, Table};
+pub use txn::{Apply, Delta, Txn};
 pub use value::*;

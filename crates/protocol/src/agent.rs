@@ -1,10 +1,9 @@
 //! What an agent tells the server. Both calls are `POST`s that carry `Authorization: Bearer <token>`.
 
-use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::time::Duration;
 
-use baryon_model::{Host, Physnet, PortId, RouterId, Text};
+use baryon_model::{Host, PortId, RouterId};
+pub use baryon_model::{LinuxBridge, Routing};
 use serde::{Deserialize, Serialize};
 
 /// Takes a [`Hello`], registers the agent and answers with the stream of its [plan](crate::host).
@@ -26,20 +25,6 @@ pub struct Hello {
     pub linux_bridge: Option<LinuxBridge>,
     /// Present if the agent runs routers of the provider `linux`.
     pub routing: Option<Routing>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct LinuxBridge {
-    pub interface_mappings: BTreeMap<Physnet, Text>,
-    pub bridge_mappings: BTreeMap<Physnet, Text>,
-    /// This host's end of VXLAN tunnels.
-    pub local_ip: Option<IpAddr>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Routing {
-    /// Where this host takes part in elections, on the data network. Without one it shares no router.
-    pub election_ip: Option<IpAddr>,
 }
 
 /// What changed since the last report. After each `synced`, an agent reports everything once.

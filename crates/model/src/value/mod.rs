@@ -1,5 +1,6 @@
 //! Values that are valid once parsed. Records, plans and settings are all built from these.
 
+mod capability;
 mod dhcp;
 mod id;
 mod ip;
@@ -7,6 +8,7 @@ mod mac;
 mod segment;
 mod traffic;
 
+pub use capability::{LinuxBridge, Routing};
 pub use dhcp::{DhcpOption, Ipv6Mode};
 pub use id::*;
 pub use ip::{AddressPair, IpRange, IpVersion, Route};

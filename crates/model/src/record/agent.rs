@@ -1,0 +1,62 @@
+//! Agents, and the credentials with which they and external drivers dial the server.
+
+use serde::{Deserialize, Serialize};
+
+use crate::index::indexes;
+use crate::{AgentId, CredentialId, Host, LinuxBridge, Meta, Routing, Table, Text, Timestamp};
+
+/// One job on one host. A `baryon agent` that wires ports and runs routers is two of these.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Agent {
+    pub id: AgentId,
+    pub meta: Meta,
+    pub host: Host,
+    pub job: Job,
+    pub admin_up: bool,
+    /// Heartbeats are not stored: only their stopping and resuming is.
+    pub alive: bool,
+    pub started_at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Job {
+    LinuxBridge(LinuxBridge),
+    Routing(Routing),
+}
+
+indexes!(AgentIndexes for Agent as agent {
+    by_host: Host = [agent.host.clone()];
+    routing: () = matches!(agent.job, Job::Routing(_)).then_some(());
+});
+
+impl Table<Agent> {
+    pub fn linux_bridge_on(&self, host: &str) -> Option<(&Agent, &LinuxBridge)> {
+        self.by_host(host.into()).find_map(|agent| {
+            if let Job::LinuxBridge(job) = &agent.job { Some((&**agent, job)) } else { None }
+        })
+    }
+
+    pub fn routing_on(&self, host: &str) -> Option<(&Agent, &Routing)> {
+        self.by_host(host.into())
+            .find_map(|agent| if let Job::Routing(job) = &agent.job { Some((&**agent, job)) } else { None })
+    }
+}
+
+/// `meta.name` is the agent's host or the driver's name.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Credential {
+    pub id: CredentialId,
+    pub meta: Meta,
+    pub role: CredentialRole,
+    /// The token's SHA-256, in hexadecimal. The token itself is shown once and kept nowhere.
+    pub digest: Text,
+}
+
+crate::words!(CredentialRole { Agent = "agent", Driver = "driver" });
+
+indexes!(CredentialIndexes for Credential as credential {
+    by_digest: Text = [credential.digest.clone()];
+});

@@ -1,0 +1,113 @@
+//! A port's place on a host, and who put it there.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Host, Segment, Text};
+
+/// A JSON object whose members are up to users or drivers.
+pub type FreeForm = serde_json::Map<String, serde_json::Value>;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Binding {
+    /// Empty while the port is on no host.
+    pub host: Host,
+    pub vnic_type: VnicType,
+    pub profile: FreeForm,
+    /// Differs from that of every earlier binding of the port, so that a late report counts for nothing.
+    pub generation: u64,
+    pub outcome: Outcome,
+    pub wiring: WiringState,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    #[default]
+    Unbound,
+    Failed(Vec<Refusal>),
+    Bound(Box<Bound>),
+}
+
+/// Why a mechanism driver did not bind the port.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Refusal {
+    pub driver: Text,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Bound {
+    pub vif_type: Text,
+    /// The driver's part of `binding:vif_details`.
+    pub details: FreeForm,
+    pub connectivity: Connectivity,
+    /// From the network's own segment down to the host. Never empty.
+    pub levels: Vec<Level>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Level {
+    pub driver: Text,
+    pub segment: Segment,
+}
+
+/// What the back end last said about the binding.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WiringState {
+    #[default]
+    Unreported,
+    Wired,
+    /// With the reason.
+    Down(String),
+}
+
+crate::words! {
+    /// What a mechanism driver's back end carries.
+    Connectivity { L2 = "l2", L3 = "l3", Legacy = "legacy" }
+}
+
+crate::words! {
+    #[derive(Default)]
+    VnicType {
+        #[default]
+        Normal = "normal",
+        Direct = "direct",
+        Macvtap = "macvtap",
+        Baremetal = "baremetal",
+        DirectPhysical = "direct-physical",
+        VirtioForwarder = "virtio-forwarder",
+        SmartNic = "smart-nic",
+        Vdpa = "vdpa",
+        AcceleratorDirect = "accelerator-direct",
+        AcceleratorDirectPhysical = "accelerator-direct-physical",
+        RemoteManaged = "remote-managed",
+    }
+}
+
+impl Binding {
+    pub fn bound(&self) -> Option<&Bound> {
+        if let Outcome::Bound(bound) = &self.outcome { Some(bound) } else { None }
+    }
+
+    /// The level that reaches the host.
+    pub fn bottom(&self) -> Option<&Level> {
+        self.bound()?.levels.last()
+    }
+
+    pub fn vif_type(&self) -> &str {
+        match &self.outcome {
+            Outcome::Unbound => "unbound",
+            Outcome::Failed(_) => "binding_failed",
+            Outcome::Bound(bound) => &bound.vif_type,
+        }
+    }
+
+    pub fn is_wired(&self) -> bool {
+        self.wiring == WiringState::Wired
+    }
+}

@@ -1,0 +1,60 @@
+//! The records, each with its indexes. They are stored as their JSON, so a field's name is part of the format.
+//!
+//! An unknown field is an error: a server must never drop silently what a newer one wrote.
+
+mod agent;
+mod binding;
+mod floating_ip;
+mod network;
+mod notice;
+mod port;
+mod project;
+mod rbac;
+mod router;
+mod security;
+mod subnet;
+
+use std::collections::BTreeSet;
+
+pub use agent::*;
+pub use binding::*;
+pub use floating_ip::*;
+pub use network::*;
+pub use notice::*;
+pub use port::*;
+pub use project::*;
+pub use rbac::*;
+pub use router::*;
+pub use security::*;
+use serde::{Deserialize, Serialize};
+pub use subnet::*;
+
+use crate::{ProjectId, Text};
+
+/// Seconds since 1970, in UTC.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Timestamp(pub i64);
+
+/// What every record has. The transaction keeps the times and the revision number.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Meta {
+    /// Empty for what belongs to the cloud itself.
+    pub project: ProjectId,
+    pub name: Text,
+    pub description: Text,
+    pub tags: BTreeSet<Text>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub revision: u64,
+}
+
+impl Meta {
+    pub fn of(project: &str) -> Self {
+        Self { project: project.into(), ..Self::default() }
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
+    }
+}

@@ -1,0 +1,62 @@
+//! Routers. Their interfaces are the ports whose [`Role`](crate::Role) names them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::index::indexes;
+use crate::{FlavorId, Host, Meta, PortId, Route, RouterId, Text, Uuid};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Router {
+    pub id: RouterId,
+    pub meta: Meta,
+    pub admin_up: bool,
+    pub gateway: Option<Gateway>,
+    pub routes: Vec<Route>,
+    pub zone_hints: Vec<Text>,
+    pub flavor: Option<FlavorId>,
+    /// Fixed when the router is made.
+    pub provider: Provider,
+    /// Used by the provider `linux` alone.
+    pub placement: Placement,
+    /// What its provider says is wrong with it.
+    pub failure: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Gateway {
+    pub port: PortId,
+    pub snat: bool,
+}
+
+/// Who does a router's work.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Provider {
+    Linux,
+    Ovn,
+    /// By its name in `service_provider`.
+    External(Text),
+}
+
+/// The hosts that may run a router.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Placement {
+    /// The preferred one first.
+    pub candidates: Vec<Host>,
+    /// A secret that the candidates share, to tell each other's votes from forgeries.
+    pub election_token: Uuid,
+    /// The candidate that last said that it runs the router.
+    pub active: Option<Host>,
+    /// An operator chose the candidates, so the scheduler leaves them alone.
+    pub pinned: bool,
+}
+
+indexes!(RouterIndexes for Router as router {
+    by_provider: Provider = [router.provider.clone()];
+    by_flavor: FlavorId = router.flavor;
+    by_host: Host = router.placement.candidates.iter().cloned();
+    by_candidates: Vec<Host> = (router.provider == Provider::Linux).then(|| router.placement.candidates.clone());
+});

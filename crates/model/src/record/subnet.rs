@@ -1,0 +1,63 @@
+//! Subnets, and the pools that their prefixes can come from.
+
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::index::indexes;
+use crate::{IpNet, IpRange, IpVersion, Ipv6Mode, Meta, NetworkId, Route, SubnetId, SubnetPoolId};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Subnet {
+    pub id: SubnetId,
+    pub meta: Meta,
+    pub network: NetworkId,
+    pub cidr: IpNet,
+    pub gateway: Option<IpAddr>,
+    pub allocation_pools: Vec<IpRange>,
+    pub dhcp: bool,
+    pub dns_servers: Vec<IpAddr>,
+    pub routes: Vec<Route>,
+    pub address_mode: Option<Ipv6Mode>,
+    pub ra_mode: Option<Ipv6Mode>,
+    pub subnet_pool: Option<SubnetPoolId>,
+}
+
+impl Subnet {
+    pub fn ip_version(&self) -> IpVersion {
+        IpVersion::of(self.cidr.addr())
+    }
+
+    /// Whether each port's address follows from its MAC.
+    pub fn is_autoconfigured(&self) -> bool {
+        self.address_mode.or(self.ra_mode).is_some_and(Ipv6Mode::is_autoconfigured)
+    }
+}
+
+indexes!(SubnetIndexes for Subnet as subnet {
+    by_network: NetworkId = [subnet.network];
+    by_subnet_pool: SubnetPoolId = subnet.subnet_pool;
+});
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SubnetPool {
+    pub id: SubnetPoolId,
+    pub meta: Meta,
+    pub ip_version: IpVersion,
+    /// Merged and in order.
+    pub prefixes: Vec<IpNet>,
+    pub min_prefix_len: u8,
+    pub default_prefix_len: u8,
+    pub max_prefix_len: u8,
+    /// What one project may take: addresses for IPv4, /64s for IPv6.
+    pub quota: Option<u64>,
+    pub shared: bool,
+    pub is_default: bool,
+}
+
+indexes!(SubnetPoolIndexes for SubnetPool as pool {
+    by_default: IpVersion = pool.is_default.then_some(pool.ip_version);
+    by_shared: () = pool.shared.then_some(());
+});
