@@ -1,0 +1,6 @@
+//! Baryon as its users meet it: the real binary, real clients and real packets. One module for each topic.
+
+mod lab;
+
+/// The binary under test.
+const BARYON: &str = env!("CARGO_BIN_EXE_baryon");

@@ -1,0 +1,294 @@
+//! A client of the Networking API.
+
+use std::net::IpAddr;
+use std::ops::Deref;
+
+use reqwest::blocking::{Client, RequestBuilder};
+use reqwest::header::{HeaderMap, HeaderName};
+use serde_json::{Value, json};
+
+use crate::{PATIENCE, wait_for};
+
+/// A path is relative to `/v2.0/` unless it starts with a slash.
+#[derive(Clone)]
+pub struct Api {
+    client: Client,
+    url: String,
+    headers: HeaderMap,
+}
+
+/// Any answer, good or bad.
+#[derive(Debug)]
+pub struct Reply {
+    pub status: u16,
+    pub headers: HeaderMap,
+    /// Null if it was empty, and a string if it was not JSON.
+    pub body: Value,
+}
+
+/// A network, a port or the like, without its envelope. Index it as JSON: `port["status"]`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Resource(pub Value);
+
+impl Api {
+    /// A client whose connections all start in the calling thread's network namespace.
+    pub fn new(url: &str) -> Self {
+        let client = Client::builder().no_proxy().tls_built_in_root_certs(false).timeout(PATIENCE);
+        Self::with_client(url, client.build().expect("an HTTP client"))
+    }
+
+    pub fn with_client(url: &str, client: Client) -> Self {
+        Self { client, url: url.into(), headers: HeaderMap::new() }
+    }
+
+    /// The same client, sending one more header.
+    pub fn with_header(&self, name: &str, value: &str) -> Self {
+        let mut api = self.clone();
+        api.headers.insert(HeaderName::try_from(name).expect("a name"), value.parse().expect("a value"));
+        api
+    }
+
+    /// Acts for a project with these roles, such as `member,reader`. Only `noauth` believes it.
+    pub fn acting_as(&self, project: &str, roles: &str) -> Self {
+        self.with_header("x-auth-token", &format!("user-of-{project}:{project}"))
+            .with_header("x-roles", roles)
+    }
+
+    pub fn member_of(&self, project: &str) -> Self {
+        self.acting_as(project, "member,reader")
+    }
+
+    /// A request to finish by hand: for odd bodies, and for a server that may be gone.
+    pub fn request(&self, method: &str, path: &str) -> RequestBuilder {
+        let prefix = if path.starts_with('/') { "" } else { "/v2.0/" };
+        let url = format!("{}{prefix}{path}", self.url);
+        self.client.request(method.parse().expect("a method"), url).headers(self.headers.clone())
+    }
+
+    /// Sends `body` as it is, unless it is null, and accepts any status.
+    #[track_caller]
+    pub fn call(&self, method: &str, path: &str, body: Value) -> Reply {
+        let request = self.request(method, path);
+        let request = if body.is_null() { request } else { request.json(&body) };
+        Reply::to(request).unwrap_or_else(|error| panic!("{method} {path}: {error:?}"))
+    }
+
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Reply {
+        self.call("GET", path, Value::Null)
+    }
+
+    #[track_caller]
+    pub fn post(&self, path: &str, body: Value) -> Reply {
+        self.call("POST", path, body)
+    }
+
+    #[track_caller]
+    pub fn put(&self, path: &str, body: Value) -> Reply {
+        self.call("PUT", path, body)
+    }
+
+    /// Adds the envelope, and expects success: `create("networks", json!({"name": "web"}))`.
+    #[track_caller]
+    pub fn create(&self, collection: &str, attributes: Value) -> Resource {
+        let name = singular(collection);
+        Resource(self.post(collection, json!({&name: attributes})).expect(201)[name].take())
+    }
+
+    #[track_caller]
+    pub fn show(&self, collection: &str, id: &str) -> Resource {
+        Resource(self.get(&format!("{collection}/{id}")).expect(200)[singular(collection)].take())
+    }
+
+    /// `list("ports?device_id=...")`.
+    #[track_caller]
+    pub fn list(&self, path: &str) -> Vec<Resource> {
+        let body = self.get(path).expect(200);
+        let mut members = body.as_object().into_iter().flatten();
+        let items =
+            members.find(|(name, _)| !name.ends_with("_links")).and_then(|(_, items)| items.as_array());
+        items.unwrap_or_else(|| panic!("{path} is no list: {body}")).iter().cloned().map(Resource).collect()
+    }
+
+    #[track_caller]
+    pub fn update(&self, collection: &str, id: &str, attributes: Value) -> Resource {
+        let name = singular(collection);
+        Resource(self.put(&format!("{collection}/{id}"), json!({&name: attributes})).expect(200)[name].take())
+    }
+
+    #[track_caller]
+    pub fn delete(&self, collection: &str, id: &str) {
+        self.call("DELETE", &format!("{collection}/{id}"), Value::Null).expect(204);
+    }
+
+    #[track_caller]
+    pub fn network(&self, name: &str) -> Resource {
+        self.create("networks", json!({"name": name}))
+    }
+
+    #[track_caller]
+    pub fn subnet(&self, network: &Resource, cidr: &str) -> Resource {
+        self.subnet_with(network, cidr, json!({}))
+    }
+
+    #[track_caller]
+    pub fn subnet_with(&self, network: &Resource, cidr: &str, more: Value) -> Resource {
+        let version = if cidr.contains(':') { 6 } else { 4 };
+        self.create(
+            "subnets",
+            merged(json!({"network_id": network.id(), "cidr": cidr, "ip_version": version}), more),
+        )
+    }
+
+    #[track_caller]
+    pub fn port(&self, network: &Resource) -> Resource {
+        self.port_with(network, json!({}))
+    }
+
+    #[track_caller]
+    pub fn port_with(&self, network: &Resource, more: Value) -> Resource {
+        self.create("ports", merged(json!({"network_id": network.id()}), more))
+    }
+
+    /// A router with an interface on each of these subnets.
+    #[track_caller]
+    pub fn router(&self, name: &str, subnets: &[&Resource]) -> Resource {
+        let router = self.create("routers", json!({"name": name}));
+        for subnet in subnets {
+            self.add_interface(&router, subnet);
+        }
+        router
+    }
+
+    #[track_caller]
+    pub fn add_interface(&self, router: &Resource, subnet: &Resource) {
+        let path = format!("routers/{}/add_router_interface", router.id());
+        self.put(&path, json!({"subnet_id": subnet.id()})).expect(200);
+    }
+
+    #[track_caller]
+    pub fn group(&self, name: &str) -> Resource {
+        self.create("security-groups", json!({"name": name}))
+    }
+
+    /// An ingress rule, unless `more` says otherwise.
+    #[track_caller]
+    pub fn rule(&self, group: &Resource, more: Value) -> Resource {
+        self.create(
+            "security-group-rules",
+            merged(json!({"security_group_id": group.id(), "direction": "ingress"}), more),
+        )
+    }
+
+    /// A token for an `agent` or a `driver`.
+    #[track_caller]
+    pub fn token(&self, role: &str, name: &str) -> String {
+        self.create("baryon/credentials", json!({"role": role, "name": name})).text("token").into()
+    }
+
+    #[track_caller]
+    pub fn await_status(&self, collection: &str, id: &str, status: &str) -> Resource {
+        wait_for(&format!("{collection}/{id} is {status}"), || {
+            Some(self.show(collection, id)).filter(|resource| resource["status"] == status)
+        })
+    }
+
+    #[track_caller]
+    pub fn await_active(&self, port: &Resource) -> Resource {
+        self.await_status("ports", port.id(), "ACTIVE")
+    }
+}
+
+impl Reply {
+    pub fn to(request: RequestBuilder) -> reqwest::Result<Self> {
+        let response = request.send()?;
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let text = response.text()?;
+        let body =
+            if text.is_empty() { Value::Null } else { serde_json::from_str(&text).unwrap_or(text.into()) };
+        Ok(Self { status, headers, body })
+    }
+
+    /// The body, if the status is this one.
+    #[track_caller]
+    pub fn expect(self, status: u16) -> Value {
+        assert_eq!(self.status, status, "the server answered: {}", self.body);
+        self.body
+    }
+
+    /// The `type` of a `NeutronError`, or nothing.
+    pub fn error_type(&self) -> &str {
+        self.body["NeutronError"]["type"].as_str().unwrap_or_default()
+    }
+
+    /// The `message` of a `NeutronError`, or nothing.
+    pub fn error_message(&self) -> &str {
+        self.body["NeutronError"]["message"].as_str().unwrap_or_default()
+    }
+}
+
+impl Resource {
+    #[track_caller]
+    pub fn text(&self, attribute: &str) -> &str {
+        self[attribute].as_str().unwrap_or_else(|| panic!("no text for {attribute} in {}", self.0))
+    }
+
+    #[track_caller]
+    pub fn id(&self) -> &str {
+        self.text("id")
+    }
+
+    /// A port's MAC.
+    #[track_caller]
+    pub fn mac(&self) -> &str {
+        self.text("mac_address")
+    }
+
+    /// A port's fixed addresses, IPv4 first.
+    pub fn ips(&self) -> Vec<IpAddr> {
+        let fixed = self["fixed_ips"].as_array().into_iter().flatten();
+        let mut ips: Vec<IpAddr> =
+            fixed.filter_map(|fixed| fixed["ip_address"].as_str()?.parse().ok()).collect();
+        ips.sort_by_key(IpAddr::is_ipv6);
+        ips
+    }
+
+    #[track_caller]
+    pub fn ip(&self) -> IpAddr {
+        *self.ips().first().expect("a port with an address")
+    }
+
+    #[track_caller]
+    pub fn ipv6(&self) -> IpAddr {
+        self.ips().into_iter().find(IpAddr::is_ipv6).expect("a port with an IPv6 address")
+    }
+
+    /// The host's end of a port, as Nova names it.
+    pub fn tap_name(&self) -> String {
+        format!("tap{}", &self.id()[..11])
+    }
+}
+
+impl Deref for Resource {
+    type Target = Value;
+
+    fn deref(&self) -> &Value {
+        &self.0
+    }
+}
+
+/// The envelope of one member of a collection: `rbac_policy` for `rbac-policies`.
+fn singular(collection: &str) -> String {
+    let plural = collection.rsplit('/').next().unwrap_or(collection).replace('-', "_");
+    match plural.strip_suffix("ies") {
+        Some(stem) => format!("{stem}y"),
+        None => plural.strip_suffix('s').unwrap_or(&plural).into(),
+    }
+}
+
+pub(crate) fn merged(mut object: Value, more: Value) -> Value {
+    for (name, value) in more.as_object().expect("a JSON object") {
+        object[name] = value.clone();
+    }
+    object
+}

@@ -1,0 +1,236 @@
+//! A server, its hosts, and the switches between them.
+//!
+//! ```text
+//!                controller   host1, host2, ...   outside
+//! management     mgmt0        mgmt0                          192.0.2.0/24
+//! underlay                    underlay0                      198.18.0.0/24
+//! physnet1                    eth1                eth1       203.0.113.0/24, 2001:db8:ffff::/64
+//! ```
+
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::path::{self, Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread;
+
+use serde_json::{Value, json};
+
+use crate::api::merged;
+use crate::{Api, Backend, Guest, Host, LinuxBridge, Machine, Resource, Server, eventually};
+
+pub const PHYSNET: &str = "physnet1";
+pub const CONTROLLER_IP: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
+pub const OUTSIDE_IP: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 1);
+pub const OUTSIDE_IPV6: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0xffff, 0, 0, 0, 0, 1);
+
+pub struct CloudBuilder {
+    binary: PathBuf,
+    backend: Arc<dyn Backend>,
+    hosts: u8,
+    server_config: String,
+    agent_config: String,
+}
+
+pub struct Cloud {
+    /// The server's [`Server::api`].
+    pub api: Api,
+    pub hosts: Vec<Host>,
+    pub server: Server,
+    /// Where the server runs, at [`CONTROLLER_IP`]. Stand-ins for other services belong here too.
+    pub controller: Machine,
+    pub backend: Arc<dyn Backend>,
+    outside: OnceLock<Machine>,
+    fabric: Fabric,
+    guests: AtomicUsize,
+}
+
+impl CloudBuilder {
+    pub fn backend(mut self, backend: impl Backend + 'static) -> Self {
+        self.backend = Arc::new(backend);
+        self
+    }
+
+    pub fn hosts(mut self, count: u8) -> Self {
+        self.hosts = count;
+        self
+    }
+
+    /// Adds INI text for the server, which overrides the lab's own.
+    pub fn server_config(mut self, ini: &str) -> Self {
+        self.server_config += &format!("{ini}\n");
+        self
+    }
+
+    /// Adds INI text for every agent, which overrides the lab's own.
+    pub fn agent_config(mut self, ini: &str) -> Self {
+        self.agent_config += &format!("{ini}\n");
+        self
+    }
+
+    /// Returns once the server knows every host's agent.
+    pub fn start(self) -> Cloud {
+        let fabric = Fabric::new();
+        let controller = fabric.machine("controller", &["mgmt0"]);
+        controller.ip(&format!("address add {CONTROLLER_IP}/24 dev mgmt0"));
+        let server = Server::builder(&self.binary)
+            .on(&controller, CONTROLLER_IP)
+            .config(&self.backend.prepare_controller(&controller))
+            .config(&self.server_config)
+            .start();
+        let hosts = thread::scope(|scope| {
+            let (builder, fabric, server) = (&self, &fabric, &server);
+            let starting: Vec<_> = (1..=self.hosts)
+                .map(|number| scope.spawn(move || builder.host(number, fabric, server)))
+                .collect();
+            starting.into_iter().map(|host| host.join().expect("a host")).collect()
+        });
+        let (api, backend) = (server.api.clone(), self.backend);
+        Cloud { api, hosts, server, controller, backend, fabric, outside: OnceLock::new(), guests: 0.into() }
+    }
+
+    fn host(&self, number: u8, fabric: &Fabric, server: &Server) -> Host {
+        let host = Host::new(fabric, number, &self.binary);
+        let name = host.name();
+        host.add_agent_config(&format!(
+            "[DEFAULT]\nhost = {name}\nstate_path = {}\n[baryon]\nserver_url = {}\ntoken = {}\nbackend = {}",
+            host.directory().display(),
+            server.url(),
+            server.api.token("agent", name),
+            self.backend.name(),
+        ));
+        host.add_agent_config(&self.backend.prepare_host(&host));
+        host.add_agent_config(&self.agent_config);
+        host.start_agent();
+        eventually(&format!("the agent of {name} is alive"), || {
+            if let Some(status) = host.agent().as_mut().and_then(|agent| agent.exit_status()) {
+                panic!("the agent of {name} ended with {status}");
+            }
+            server.api.list(&format!("agents?host={name}")).iter().any(|agent| agent["alive"] == true)
+        });
+        host
+    }
+}
+
+impl Cloud {
+    /// Two Linux bridge hosts, unless told otherwise.
+    pub fn builder(binary: impl AsRef<Path>) -> CloudBuilder {
+        CloudBuilder {
+            binary: path::absolute(binary).expect("the path of the baryon binary"),
+            backend: Arc::new(LinuxBridge),
+            hosts: 2,
+            server_config: String::new(),
+            agent_config: String::new(),
+        }
+    }
+
+    /// A machine beyond the cloud, with `eth1` untagged on [`PHYSNET`] at [`OUTSIDE_IP`] and [`OUTSIDE_IPV6`].
+    pub fn outside(&self) -> &Machine {
+        self.outside.get_or_init(|| {
+            let outside = self.fabric.machine("outside", &["eth1"]);
+            outside.ip(&format!(
+                "address add {OUTSIDE_IP}/24 dev eth1\naddress add {OUTSIDE_IPV6}/64 dev eth1 nodad"
+            ));
+            outside
+        })
+    }
+
+    /// The machine that holds the switches: bridges named after the hosts' links, with ports like `host1-eth1`.
+    pub fn switches(&self) -> &Machine {
+        &self.fabric.0
+    }
+
+    /// A flat external network `public`, whose gateway is [the outside machine](Self::outside).
+    pub fn public_network(&self) -> Resource {
+        self.outside();
+        let network = self.api.create(
+            "networks",
+            json!({"name": "public", "router:external": true,
+                   "provider:network_type": "flat", "provider:physical_network": PHYSNET}),
+        );
+        self.api.subnet_with(&network, "203.0.113.0/24", json!({"enable_dhcp": false}));
+        network
+    }
+
+    /// A new guest on `hosts[host]`, with a new port, once that is `ACTIVE` and the guest has its DHCP lease.
+    #[track_caller]
+    pub fn boot(&self, host: usize, network: &Resource) -> Guest {
+        self.boot_with(host, network, json!({}))
+    }
+
+    /// As [`Self::boot`], with more attributes for the port.
+    #[track_caller]
+    pub fn boot_with(&self, host: usize, network: &Resource, port: Value) -> Guest {
+        let guest = self.plug(host, &self.api.port_with(network, port));
+        self.api.await_active(&guest.port);
+        guest.lease();
+        guest
+    }
+
+    /// Binds a port to `hosts[host]` as Nova would, and makes its guest. Waits for nothing, and sets no address.
+    #[track_caller]
+    pub fn plug(&self, host: usize, port: &Resource) -> Guest {
+        let mut binding = json!({"binding:host_id": self.hosts[host].name()});
+        if port["device_owner"] == "" {
+            binding = merged(binding, json!({"device_owner": "compute:nova"}));
+        }
+        if port["device_id"] == "" {
+            binding = merged(binding, json!({"device_id": format!("{:032x}", fastrand::u128(..))}));
+        }
+        self.attach(host, &self.api.update("ports", port.id(), binding))
+    }
+
+    /// Makes a guest for a port on `hosts[host]`, and tells the server nothing.
+    #[track_caller]
+    pub fn attach(&self, host: usize, port: &Resource) -> Guest {
+        let number = self.guests.fetch_add(1, Ordering::Relaxed) + 1;
+        let mtu = self.api.show("networks", port.text("network_id"))["mtu"].as_u64().expect("an MTU");
+        let machine = self.controller.sibling(&format!("guest{number}"));
+        Guest::new(machine, &self.hosts[host], port.clone(), mtu, self.backend.clone())
+    }
+}
+
+/// The switches: one bridge for each name of a link.
+#[derive(Clone)]
+pub(crate) struct Fabric(Machine);
+
+impl Fabric {
+    fn new() -> Self {
+        let switches = Machine::new("switches");
+        switches.sysctl("ipv6/conf/default/disable_ipv6", "1");
+        // A real switch does not look into IP headers. The keys exist only with `br_netfilter`.
+        switches
+            .sh("for key in /proc/sys/net/bridge/bridge-nf-call-*; do [ ! -e $key ] || echo 0 >$key; done");
+        let bridges = ["mgmt0", "underlay0", "eth1"]
+            .map(|name| format!("link add {name} up type bridge mcast_snooping 0"));
+        switches.ip(&bridges.join("\n"));
+        Self(switches)
+    }
+
+    pub(crate) fn machine(&self, name: &str, links: &[&str]) -> Machine {
+        let machine = self.0.sibling(name);
+        let (mut here, mut there) = (String::new(), String::new());
+        for link in links {
+            let (port, pid) = (Self::port(&machine, link), machine.pid());
+            here += &format!(
+                "link add {port} up mtu 9000 master {link} type veth peer name {link} netns {pid}\n"
+            );
+            there += &format!("link set {link} mtu 1500 up\n");
+        }
+        self.0.ip(&here);
+        machine.ip(&there);
+        machine
+    }
+
+    pub(crate) fn detach(&self, machine: &Machine, link: &str) {
+        self.0.ip(&format!("link set {} nomaster", Self::port(machine, link)));
+    }
+
+    pub(crate) fn attach(&self, machine: &Machine, link: &str) {
+        self.0.ip(&format!("link set {} master {link}", Self::port(machine, link)));
+    }
+
+    fn port(machine: &Machine, link: &str) -> String {
+        // The most that a link's name can hold.
+        format!("{}-{link}", machine.name()).chars().take(15).collect()
+    }
+}

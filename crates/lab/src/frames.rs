@@ -1,0 +1,74 @@
+//! Raw Ethernet frames, to forge and to capture.
+
+use std::ffi::CString;
+use std::io::Read;
+use std::time::{Duration, Instant};
+
+use socket2::{Domain, SockAddr, SockAddrStorage, Socket, Type};
+
+use crate::{Machine, PATIENCE};
+
+/// A packet socket on one link. It queues every frame, in or out, from the moment it is opened.
+///
+/// The kernel strips a VLAN tag before a packet socket sees the frame: to see tags, run `tcpdump -e`.
+pub struct Wire(Socket);
+
+impl Machine {
+    pub fn wire(&self, link: &str) -> Wire {
+        self.enter(|| {
+            let index = link_index(link).unwrap_or_else(|| panic!("{} has no link {link}", self.name()));
+            let mut storage = SockAddrStorage::zeroed();
+            // SAFETY: `sockaddr_ll` is a socket address, valid when zeroed, and the length given is its own.
+            let address = unsafe {
+                let address = storage.view_as::<libc::sockaddr_ll>();
+                address.sll_family = libc::AF_PACKET as u16;
+                address.sll_protocol = (libc::ETH_P_ALL as u16).to_be();
+                address.sll_ifindex = index as i32;
+                SockAddr::new(storage, size_of::<libc::sockaddr_ll>() as u32)
+            };
+            let socket = Socket::new(Domain::PACKET, Type::RAW, None).expect("a packet socket");
+            socket.set_recv_buffer_size(4 << 20).expect("a buffer");
+            socket.bind(&address).expect("a packet socket on the link");
+            Wire(socket)
+        })
+    }
+}
+
+impl Wire {
+    pub fn send(&self, frame: &[u8]) {
+        self.0.send(frame).expect("a sent frame");
+    }
+
+    /// The first frame that is `wanted`, if one comes in time. Those before it are dropped.
+    pub fn find(&self, within: Duration, mut wanted: impl FnMut(&[u8]) -> bool) -> Option<Vec<u8>> {
+        let deadline = Instant::now() + within;
+        let mut buffer = vec![0; 1 << 16];
+        loop {
+            let left = deadline.saturating_duration_since(Instant::now());
+            self.0.set_read_timeout(Some(left.max(Duration::from_millis(1)))).expect("a timeout");
+            match (&self.0).read(&mut buffer) {
+                Ok(length) if wanted(&buffer[..length]) => return Some(buffer[..length].to_vec()),
+                _ if left.is_zero() => return None,
+                _ => {}
+            }
+        }
+    }
+
+    /// Waits for a frame that must come.
+    #[track_caller]
+    pub fn expect(&self, what: &str, wanted: impl FnMut(&[u8]) -> bool) -> Vec<u8> {
+        self.find(PATIENCE, wanted).unwrap_or_else(|| panic!("never saw {what}"))
+    }
+
+    /// The frames that are queued now.
+    pub fn drain(&self) -> Vec<Vec<u8>> {
+        std::iter::from_fn(|| self.find(Duration::ZERO, |_| true)).collect()
+    }
+}
+
+/// The index of a link in the calling thread's network namespace.
+pub(crate) fn link_index(name: &str) -> Option<u32> {
+    let name = CString::new(name).ok()?;
+    // SAFETY: the name is a C string that outlives the call.
+    Some(unsafe { libc::if_nametoindex(name.as_ptr()) }).filter(|&index| index != 0)
+}

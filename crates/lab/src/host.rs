@@ -1,0 +1,119 @@
+//! A compute host and its agent.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::net::Ipv4Addr;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard};
+
+use crate::cloud::Fabric;
+use crate::process::{read_log, show_on_failure};
+use crate::{Machine, Process};
+
+/// A [`Machine`] with three links: `mgmt0` to the server, `underlay0` for tunnels, and `eth1` on `physnet1`.
+pub struct Host {
+    machine: Machine,
+    number: u8,
+    fabric: Fabric,
+    binary: PathBuf,
+    agent: Mutex<Option<Process>>,
+}
+
+impl Host {
+    pub(crate) fn new(fabric: &Fabric, number: u8, binary: &Path) -> Self {
+        let machine = fabric.machine(&format!("host{number}"), &["mgmt0", "underlay0", "eth1"]);
+        let host =
+            Self { machine, number, fabric: fabric.clone(), binary: binary.into(), agent: Mutex::default() };
+        let (management, underlay) = (host.management_ip(), host.underlay_ip());
+        host.ip(&format!("address add {management}/24 dev mgmt0\naddress add {underlay}/24 dev underlay0"));
+        host
+    }
+
+    pub fn management_ip(&self) -> Ipv4Addr {
+        Ipv4Addr::new(192, 0, 2, 10 + self.number)
+    }
+
+    pub fn underlay_ip(&self) -> Ipv4Addr {
+        Ipv4Addr::new(198, 18, 0, 10 + self.number)
+    }
+
+    /// The agent's config file, at its path inside the lab.
+    pub fn agent_config(&self) -> PathBuf {
+        self.directory().join("agent.conf")
+    }
+
+    /// Adds INI text to the agent's config, for its next start.
+    pub fn add_agent_config(&self, ini: &str) {
+        let path = self.path_from_outside(self.agent_config());
+        fs::write(&path, format!("{}{ini}\n", read_log(&path))).expect("a config file");
+    }
+
+    pub fn start_agent(&self) {
+        let config = self.agent_config();
+        let words: [&OsStr; 4] =
+            [self.binary.as_ref(), "agent".as_ref(), "--config-file".as_ref(), config.as_ref()];
+        *self.agent() = Some(self.spawn("agent", words));
+    }
+
+    /// `kill -9`, of the agent alone.
+    pub fn kill_agent(&self) {
+        self.agent().take();
+    }
+
+    pub fn restart_agent(&self) {
+        self.kill_agent();
+        self.start_agent();
+    }
+
+    /// The agent's process, unless it was killed.
+    pub fn agent(&self) -> MutexGuard<'_, Option<Process>> {
+        self.agent.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    /// The log of all its agents so far.
+    pub fn agent_log(&self) -> String {
+        read_log(&self.log_path("agent"))
+    }
+
+    /// Makes the switch drop all frames of one of its links. The host still sees a carrier.
+    pub fn cut(&self, link: &str) {
+        self.fabric.detach(self, link);
+    }
+
+    pub fn mend(&self, link: &str) {
+        self.fabric.attach(self, link);
+    }
+
+    /// Cuts it off from the server, and leaves the data networks alone.
+    pub fn cut_off(&self) {
+        self.cut("mgmt0");
+    }
+
+    pub fn reconnect(&self) {
+        self.mend("mgmt0");
+    }
+
+    /// Loses power: nothing on it gets to say goodbye.
+    pub fn die(&self) {
+        for link in ["underlay0", "eth1", "mgmt0"] {
+            self.cut(link);
+        }
+        self.kill_agent();
+        self.power_off();
+    }
+}
+
+impl Deref for Host {
+    type Target = Machine;
+
+    fn deref(&self) -> &Machine {
+        &self.machine
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        show_on_failure(&format!("{}'s agent", self.name()), &self.log_path("agent"));
+    }
+}

@@ -1,0 +1,41 @@
+//! A whole cloud on one machine, for `baryon demo`, tests and benchmarks.
+//!
+//! Each host and guest is a [`Machine`]: private network, mount and PID namespaces, with no link to the real
+//! machine's network. They last only as long as this process, so the kernel removes them however it ends, and
+//! any number of labs run side by side.
+//!
+//! ```ignore
+//! let cloud = Cloud::builder(binary).hosts(2).start();
+//! let network = cloud.api.network("web");
+//! cloud.api.subnet(&network, "10.0.0.0/24");
+//! let (a, b) = (cloud.boot(0, &network), cloud.boot(1, &network));
+//! a.await_ping(b.ip());
+//! ```
+//!
+//! Everything blocks. What goes wrong panics with its cause, because no caller could carry on.
+
+mod api;
+mod backend;
+mod cloud;
+mod frames;
+mod guest;
+mod host;
+mod machine;
+mod process;
+mod requirements;
+mod server;
+mod traffic;
+mod wait;
+
+pub use api::{Api, Reply, Resource};
+pub use backend::{Backend, LinuxBridge};
+pub use cloud::{CONTROLLER_IP, Cloud, CloudBuilder, OUTSIDE_IP, OUTSIDE_IPV6, PHYSNET};
+pub use frames::Wire;
+pub use guest::{Guest, Lease};
+pub use host::Host;
+pub use machine::Machine;
+pub use process::{Process, output_of};
+pub use requirements::{PROGRAMS, find_program, gain_namespaces, require, require_namespaces};
+pub use server::{Server, ServerBuilder};
+pub use traffic::{Address, Service};
+pub use wait::{PATIENCE, eventually, wait_for};

@@ -1,0 +1,26 @@
+//! Waiting for what happens in another process.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+/// How long anything may take. Only a failure waits it out, so it suits the slowest machine.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Polls until `condition` holds. `what` completes "waiting until ...".
+#[track_caller]
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    wait_for(what, || condition().then_some(()));
+}
+
+/// Polls until `attempt` gives a value.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
+        assert!(start.elapsed() < PATIENCE, "gave up after {PATIENCE:?} of waiting until {what}");
+        sleep((start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(200)));
+    }
+}
