@@ -1,0 +1,57 @@
+//! Who the agent is, and how it reaches the server.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use baryon_model::{Host, words};
+use url::Url;
+
+use crate::key::keys;
+use crate::reader::Reader;
+use crate::value::parsed;
+use crate::{Result, Secret, machine};
+
+words!(Backend { LinuxBridge = "linuxbridge", Ovn = "ovn" });
+parsed!(Backend);
+
+keys! {
+    Agent {
+        /// This host's name, as Nova spells it.
+        host: Host = "the host name", section("DEFAULT"), computed(machine::host_name);
+        /// The directory for the agent's own files.
+        state_path: PathBuf = "as for the server", section("DEFAULT"), computed(machine::state_path);
+        /// The servers' URLs, tried in turn.
+        server_url: Vec<Url> = "http://127.0.0.1:9696";
+        /// This host's credential, from `baryon credential`.
+        token: Option<Secret> = "";
+        /// Or a file that holds it.
+        token_file: Option<PathBuf> = "";
+        /// Certificate authorities to trust for the server, as PEM.
+        ca_file: Option<PathBuf> = "";
+        /// What wires this host's ports: `linuxbridge` or `ovn`.
+        backend: Backend = "linuxbridge";
+        /// Whether routers may be placed on this host.
+        run_routers: bool = "true";
+        /// The address at which a router's other hosts reach this one, to elect the active one.
+        election_ip: Option<IpAddr> = "${vxlan.local_ip}";
+    }
+}
+
+impl Agent {
+    pub(super) fn check(&self, reader: &Reader) -> Result<()> {
+        if self.host.is_empty() {
+            return Err(reader.refuse(
+                "DEFAULT",
+                "host",
+                "is empty: write the name that Nova has for this host",
+            ));
+        }
+        if self.server_url.is_empty() {
+            return Err(reader.refuse("baryon", "server_url", "is empty: write the URL of baryon serve"));
+        }
+        if self.token.is_some() && self.token_file.is_some() {
+            return Err(reader.refuse("baryon", "token_file", "token is set too: keep one of them"));
+        }
+        Ok(())
+    }
+}

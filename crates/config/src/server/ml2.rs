@@ -1,0 +1,94 @@
+//! Segments, and the drivers that bind ports to them.
+
+use std::ops::RangeInclusive;
+
+use baryon_model::{Invalid, IpVersion, NetworkType, Physnet, Text, VlanTag, Vni, words};
+
+use crate::key::keys;
+use crate::reader::Reader;
+use crate::value::{Value, parsed};
+use crate::{Mapping, Result};
+
+words!(BridgeVifType { Tap = "tap", Bridge = "bridge" });
+parsed!(BridgeVifType);
+
+keys! {
+    Ml2 {
+        /// The drivers that bind ports, in the order in which they are tried.
+        mechanism_drivers: Vec<Text> = "linuxbridge";
+        /// The types of network that may exist.
+        type_drivers: Vec<NetworkType> = "local,flat,vlan,vxlan,geneve", skipping("gre");
+        /// The types that a project's network gets, in order of preference.
+        project_network_types: Vec<NetworkType> = "vxlan", alias("tenant_network_types"), skipping("gre");
+        /// The largest packet between tunnel endpoints, if less than `global_physnet_mtu`. 0 sets no limit.
+        path_mtu: u32 = "0";
+        /// A list of `physnet:mtu`, for those with less than `global_physnet_mtu`.
+        physical_network_mtus: Mapping<u32> = "";
+        /// The IP version of tunnel endpoints: 4 or 6.
+        overlay_ip_version: IpVersion = "4";
+        /// The physical networks that may carry a flat network. `*` allows any.
+        flat_networks: FlatNetworks = "*", section("ml2_type_flat");
+        /// A list of `physnet:first:last` for projects' networks. A bare `physnet` allows provider networks only.
+        network_vlan_ranges: Vec<VlanRange> = "", section("ml2_type_vlan");
+        /// A list of `first:last` for projects' networks.
+        vxlan_vni_ranges: Vec<RangeInclusive<Vni>> = "1:65535", section("ml2_type_vxlan"), named("vni_ranges");
+        /// A list of `first:last` for projects' networks.
+        geneve_vni_ranges: Vec<RangeInclusive<Vni>> = "1:65535", section("ml2_type_geneve"), named("vni_ranges");
+        /// Bytes that Geneve adds to a frame, besides the IP header. OVN needs 38.
+        geneve_header_size: u32 = "38", section("ml2_type_geneve"), named("max_header_size");
+        /// How Linux bridge ports are bound: `tap`, or `bridge` for a Nova that still plugs them itself.
+        vif_type: BridgeVifType = "tap", section("linux_bridge");
+    }
+}
+
+impl Ml2 {
+    pub(super) fn check(&self, reader: &Reader) -> Result<()> {
+        let refuse = |problem: String| Err(reader.refuse("ml2", "project_network_types", problem));
+        match self.project_network_types.iter().find(|kind| !self.type_drivers.contains(kind)) {
+            Some(kind) => {
+                refuse(format!("{kind} is not in type_drivers: add it there, or choose another type here"))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum FlatNetworks {
+    Any,
+    Only(Vec<Physnet>),
+}
+
+impl FlatNetworks {
+    pub fn allows(&self, physnet: &Physnet) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Only(physnets) => physnets.contains(physnet),
+        }
+    }
+}
+
+impl Value for FlatNetworks {
+    fn parse(text: &str) -> std::result::Result<Self, Invalid> {
+        let physnets = Vec::<Physnet>::parse(text)?;
+        Ok(if physnets.iter().any(|physnet| physnet == "*") { Self::Any } else { Self::Only(physnets) })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct VlanRange {
+    pub physnet: Physnet,
+    /// The tags that projects' networks draw from.
+    pub tags: Option<RangeInclusive<VlanTag>>,
+}
+
+impl Value for VlanRange {
+    fn parse(text: &str) -> std::result::Result<Self, Invalid> {
+        let (physnet, tags) =
+            text.split_once(':').map_or((text, None), |(physnet, tags)| (physnet, Some(tags)));
+        if physnet.is_empty() || tags.is_some_and(|tags| !tags.contains(':')) {
+            return Err(Invalid(format!("{text:?} is not a VLAN range: write physnet:first:last")));
+        }
+        Ok(Self { physnet: Text::parse(physnet.trim())?, tags: tags.map(Value::parse).transpose()? })
+    }
+}

@@ -1,0 +1,66 @@
+//! The settings of `baryon serve`.
+
+mod auth;
+mod http;
+mod login;
+mod ml2;
+mod networking;
+mod nova;
+mod ovn;
+mod quotas;
+mod storage;
+
+pub use auth::{Auth, AuthStrategy, Tokens};
+pub use http::{Http, PageLimit, PathPrefix};
+pub use login::{AuthType, Interface, Login};
+pub use ml2::{BridgeVifType, FlatNetworks, Ml2, VlanRange};
+pub use networking::{Networking, ServiceProvider};
+pub use nova::Nova;
+pub use ovn::Ovn;
+pub use quotas::Quotas;
+pub use storage::{Database, Storage};
+
+use crate::Result;
+use crate::key::settings;
+use crate::reader::Reader;
+
+settings! {
+    /// Everything that `baryon serve` reads from its files.
+    ServerSettings {
+        http: Http = "DEFAULT";
+        storage: Storage = "DEFAULT";
+        auth: Auth = "DEFAULT";
+        keystone_login: Login = "keystone_authtoken";
+        tokens: Tokens = "keystone_authtoken";
+        nova_login: Login = "nova";
+        nova: Nova = "nova";
+        networking: Networking = "DEFAULT";
+        ml2: Ml2 = "ml2";
+        quotas: Quotas = "quotas";
+        ovn: Ovn = "ovn";
+    }
+}
+
+impl ServerSettings {
+    /// Settles and checks what depends on more than one key.
+    fn finish(&mut self, reader: &mut Reader) -> Result<()> {
+        self.http.check(reader)?;
+        self.ml2.check(reader)?;
+        self.networking.check(reader)?;
+        self.auth.find_policy_file(reader);
+        if self.auth.auth_strategy == AuthStrategy::Keystone {
+            self.keystone_login.check(reader, "keystone_authtoken")?;
+        }
+        if self.notifies_nova() {
+            self.nova_login.check(reader, "nova")?;
+        }
+        Ok(())
+    }
+
+    /// Whether there is a Nova to tell, and something to tell it.
+    pub fn notifies_nova(&self) -> bool {
+        let wanted =
+            self.nova.notify_nova_on_port_status_changes || self.nova.notify_nova_on_port_data_changes;
+        wanted && (self.nova_login.auth_url.is_some() || self.nova_login.endpoint_override.is_some())
+    }
+}

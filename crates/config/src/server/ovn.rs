@@ -1,0 +1,44 @@
+//! The OVN back end.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use baryon_model::Text;
+
+use crate::key::keys;
+
+keys! {
+    Ovn {
+        /// The northbound database: a list of `unix:PATH`, `tcp:HOST:PORT` or `ssl:HOST:PORT`.
+        ovn_nb_connection: Vec<Text> = "tcp:127.0.0.1:6641";
+        /// The client's key for `ssl:`, as PEM.
+        ovn_nb_private_key: Option<PathBuf> = "";
+        /// The client's certificate for `ssl:`, as PEM.
+        ovn_nb_certificate: Option<PathBuf> = "";
+        /// The authority that signed the database's certificate, as PEM.
+        ovn_nb_ca_cert: Option<PathBuf> = "";
+        /// The southbound database, in the same form.
+        ovn_sb_connection: Vec<Text> = "tcp:127.0.0.1:6642";
+        /// As for the northbound database.
+        ovn_sb_private_key: Option<PathBuf> = "";
+        /// As for the northbound database.
+        ovn_sb_certificate: Option<PathBuf> = "";
+        /// As for the northbound database.
+        ovn_sb_ca_cert: Option<PathBuf> = "";
+        /// A floating IP's traffic leaves from the guest's own host.
+        enable_distributed_floating_ip: bool = "false";
+        /// Give each network a metadata port, which `baryon agent` serves.
+        ovn_metadata_enabled: bool = "false";
+        /// Name servers for subnets that list none.
+        dns_servers: Vec<IpAddr> = "";
+        /// Seconds that a DHCP lease lasts.
+        dhcp_default_lease_time: Duration = "43200";
+        /// The directory of vhost-user sockets on DPDK hosts.
+        vhost_sock_dir: PathBuf = "/var/run/openvswitch";
+        /// Ask the plugging side to make the tap before the guest starts.
+        ovs_create_tap: bool = "true";
+        /// Hosts plug each port through a bridge of its own.
+        per_port_bridge: bool = "false";
+    }
+}

@@ -1,0 +1,49 @@
+//! How much a project may create, unless it has quotas of its own. A negative number sets no limit.
+
+use crate::key::keys;
+
+keys! {
+    Quotas {
+        /// The limit of a resource that has no default of its own. Any negative limit means none.
+        default_quota: i64 = "-1";
+        /// Networks in one project.
+        quota_network: i64 = "100";
+        /// Subnets in one project.
+        quota_subnet: i64 = "100";
+        /// Subnet pools in one project.
+        quota_subnetpool: i64 = "$default_quota";
+        /// Ports in one project.
+        quota_port: i64 = "500";
+        /// Routers in one project.
+        quota_router: i64 = "10";
+        /// Floating IPs in one project.
+        quota_floatingip: i64 = "50";
+        /// Security groups in one project.
+        quota_security_group: i64 = "10";
+        /// Security group rules in one project.
+        quota_security_group_rule: i64 = "100";
+        /// Address groups in one project.
+        quota_address_group: i64 = "$default_quota";
+        /// RBAC policies in one project.
+        quota_rbac_policy: i64 = "10";
+    }
+}
+
+impl Quotas {
+    /// The limit of a resource, by its name in the API.
+    pub fn limit(&self, resource: &str) -> i64 {
+        match resource {
+            "network" => self.quota_network,
+            "subnet" => self.quota_subnet,
+            "subnetpool" => self.quota_subnetpool,
+            "port" => self.quota_port,
+            "router" => self.quota_router,
+            "floatingip" => self.quota_floatingip,
+            "security_group" => self.quota_security_group,
+            "security_group_rule" => self.quota_security_group_rule,
+            "address_group" => self.quota_address_group,
+            "rbac_policy" => self.quota_rbac_policy,
+            _ => self.default_quota,
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! The types that a key can have.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::IpAddr;
+use std::num::NonZeroU16;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use baryon_model::{Invalid, IpVersion, Mac, NetworkType, Physnet, Text, VlanTag, Vni};
+use url::Url;
+
+pub(crate) trait Value: Sized {
+    /// Whether `key =` asks for the default, as it does for numbers.
+    const EMPTY_IS_UNSET: bool = false;
+    /// Whether every line with this key counts, through `add`, and not only the last.
+    const REPEATS: bool = false;
+
+    fn parse(text: &str) -> Result<Self, Invalid>;
+
+    fn add(&mut self, text: &str) -> Result<(), Invalid> {
+        *self = Self::parse(text)?;
+        Ok(())
+    }
+}
+
+/// Makes values of types whose `FromStr` already explains itself.
+macro_rules! parsed {
+    ($($type:ty),+) => {$(
+        impl $crate::value::Value for $type {
+            fn parse(text: &str) -> std::result::Result<Self, baryon_model::Invalid> {
+                text.parse()
+            }
+        }
+    )+};
+}
+pub(crate) use parsed;
+
+parsed!(Mac, NetworkType);
+
+macro_rules! numbers {
+    ($($type:ty),+) => {$(
+        impl Value for $type {
+            const EMPTY_IS_UNSET: bool = true;
+
+            fn parse(text: &str) -> Result<Self, Invalid> {
+                text.trim().parse().map_err(|_| {
+                    Invalid(format!("{text:?} is not a whole number from {} to {}", Self::MIN, Self::MAX))
+                })
+            }
+        }
+    )+};
+}
+
+numbers!(u8, u16, u32, usize, i64, NonZeroU16);
+
+/// Whole seconds.
+impl Value for Duration {
+    const EMPTY_IS_UNSET: bool = true;
+
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        // keystonemiddleware spells "not at all" as -1.
+        let seconds = if text == "-1" { 0 } else { u32::parse(text)? };
+        Ok(Self::from_secs(seconds.into()))
+    }
+}
+
+impl Value for bool {
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        match text.to_lowercase().as_str() {
+            "true" | "1" | "on" | "yes" => Ok(true),
+            "false" | "0" | "off" | "no" => Ok(false),
+            _ => Err(Invalid(format!("{text:?} is not a boolean: write true or false"))),
+        }
+    }
+}
+
+impl Value for Text {
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        if text.contains('\n') {
+            // Not quoted: the next line may set a password.
+            return Err(Invalid(
+                "the indented line below is read as part of this value: remove the indent".into(),
+            ));
+        }
+        Ok(text.into())
+    }
+}
+
+impl Value for PathBuf {
+    const EMPTY_IS_UNSET: bool = true;
+
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        Ok(Text::parse(text)?.as_str().into())
+    }
+}
+
+impl Value for IpAddr {
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        text.parse().map_err(|_| Invalid(format!("{text:?} is not an IP address")))
+    }
+}
+
+impl Value for IpVersion {
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        u8::parse(text)?.try_into()
+    }
+}
+
+impl Value for Url {
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        let url = Url::parse(&Text::parse(text)?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.ok_or_else(|| Invalid("this is not a URL: write it as https://host:port/path".into()))
+    }
+}
+
+impl Value for VlanTag {
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        u32::parse(text)?.try_into()
+    }
+}
+
+impl Value for Vni {
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        u32::parse(text)?.try_into()
+    }
+}
+
+/// `first:last`.
+impl<T: Value + Ord + fmt::Display> Value for RangeInclusive<T> {
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        let ends =
+            text.split_once(':').ok_or_else(|| Invalid(format!("{text:?} is not a range: write first:last")));
+        let (first, last) = ends?;
+        let (first, last) = (T::parse(first)?, T::parse(last)?);
+        if first > last {
+            return Err(Invalid(format!("{text:?} ends before it starts: write it as {last}:{first}")));
+        }
+        Ok(first..=last)
+    }
+}
+
+impl<T: Value> Value for Option<T> {
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        if text.is_empty() { Ok(None) } else { T::parse(text).map(Some) }
+    }
+}
+
+/// The items of a list with commas.
+pub(crate) fn items(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+impl<T: Value> Value for Vec<T> {
+    const REPEATS: bool = T::REPEATS;
+
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        items(text).map(T::parse).collect()
+    }
+
+    fn add(&mut self, text: &str) -> Result<(), Invalid> {
+        self.extend(Option::<T>::parse(text)?);
+        Ok(())
+    }
+}
+
+/// A list of `physnet:value`.
+pub type Mapping<T> = BTreeMap<Physnet, T>;
+
+impl<T: Value> Value for Mapping<T> {
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        let mut mapping = Self::new();
+        for item in items(text) {
+            let pair = item.split_once(':').map(|(name, value)| (name.trim(), value.trim()));
+            let Some((name, value)) = pair.filter(|(name, value)| !name.is_empty() && !value.is_empty())
+            else {
+                return Err(Invalid(format!("{item:?} is not a pair: write physnet:value")));
+            };
+            if mapping.insert(Text::parse(name)?, T::parse(value)?).is_some() {
+                return Err(Invalid(format!("{name} is listed twice: keep one")));
+            }
+        }
+        Ok(mapping)
+    }
+}
+
+/// A password or token. It shows in no log and no error.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for Secret {
+    fn from(text: &str) -> Self {
+        Self(text.to_owned())
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("(secret)")
+    }
+}
+
+impl Value for Secret {
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        Ok(Text::parse(text)?.as_str().into())
+    }
+}
