@@ -1,0 +1,82 @@
+//! Some or all of the columns of a row.
+
+use std::fmt;
+use std::ops::Index;
+
+use compact_str::CompactString;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::Datum;
+
+/// `row["column"]` is empty for a column that the row lacks.
+// A list, because rows have few columns and replicas have many rows.
+#[derive(Debug, Clone, Default)]
+pub struct Row(Vec<(CompactString, Datum)>);
+
+impl Row {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn with(mut self, column: &str, value: impl Into<Datum>) -> Self {
+        *self.entry(column) = value.into();
+        self
+    }
+
+    /// A column's value, added as empty if the row lacks it.
+    pub fn entry(&mut self, column: &str) -> &mut Datum {
+        let position = self.0.iter().position(|(name, _)| name == column).unwrap_or_else(|| {
+            self.0.push((column.into(), Datum::EMPTY));
+            self.0.len() - 1
+        });
+        &mut self.0[position].1
+    }
+
+    pub fn columns(&self) -> impl Iterator<Item = (&str, &Datum)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn into_columns(self) -> impl Iterator<Item = (CompactString, Datum)> {
+        self.0.into_iter()
+    }
+}
+
+impl Index<&str> for Row {
+    type Output = Datum;
+
+    fn index(&self, column: &str) -> &Datum {
+        static EMPTY: Datum = Datum::EMPTY;
+        self.0.iter().find(|(name, _)| name == column).map_or(&EMPTY, |(_, value)| value)
+    }
+}
+
+impl Serialize for Row {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.columns())
+    }
+}
+
+impl<'de> Deserialize<'de> for Row {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(RowVisitor)
+    }
+}
+
+struct RowVisitor;
+
+impl<'de> Visitor<'de> for RowVisitor {
+    type Value = Row;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a row")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut columns: A) -> Result<Row, A::Error> {
+        std::iter::from_fn(|| columns.next_entry().transpose()).collect::<Result<_, _>>().map(Row)
+    }
+}
