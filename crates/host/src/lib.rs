@@ -2,5 +2,6 @@
 
 mod error;
 pub mod kernel;
+pub mod ovs;
 
 pub use error::{Context, Error, Result};

@@ -17,6 +17,9 @@ pub trait Backend: Send + Sync {
     /// Readies a host, and returns INI text for its agent. `underlay0` already has the host's underlay address.
     fn prepare_host(&self, host: &Host) -> String;
 
+    /// Readies the machine beyond the cloud.
+    fn prepare_outside(&self, _outside: &Machine) {}
+
     /// Does a hypervisor's part, once the port's tap is up on the host. Its other end is the guest's `eth0`.
     fn plug(&self, _host: &Machine, _guest: &Machine, _port: &Resource) {}
 

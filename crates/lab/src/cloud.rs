@@ -130,6 +130,7 @@ impl Cloud {
             outside.ip(&format!(
                 "address add {OUTSIDE_IP}/24 dev eth1\naddress add {OUTSIDE_IPV6}/64 dev eth1 nodad"
             ));
+            self.backend.prepare_outside(&outside);
             outside
         })
     }
