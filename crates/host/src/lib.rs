@@ -3,5 +3,6 @@
 mod error;
 pub mod kernel;
 pub mod ovs;
+pub mod router;
 
 pub use error::{Context, Error, Result};

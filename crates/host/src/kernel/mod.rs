@@ -10,12 +10,14 @@ mod link;
 mod namespace;
 mod netlink;
 pub mod nft;
+mod packet;
 mod route;
 pub mod sysctl;
 
 pub use address::Address;
 pub use link::{Link, LinkKind, Setting};
 pub use namespace::Namespace;
+pub use packet::PacketSocket;
 pub use route::Route;
 
 use crate::{Context, Result};

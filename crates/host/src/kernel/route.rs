@@ -6,10 +6,12 @@ use ipnet::IpNet;
 use rtnetlink::packet_core::{NLM_F_CREATE, NLM_F_REPLACE};
 use rtnetlink::packet_route::AddressFamily;
 use rtnetlink::packet_route::RouteNetlinkMessage::{DelRoute, GetRoute, NewRoute};
-use rtnetlink::packet_route::route::{RouteAttribute, RouteMessage, RouteProtocol, RouteScope, RouteType};
+use rtnetlink::packet_route::route::{
+    RouteAttribute, RouteMessage, RouteNextHop, RouteProtocol, RouteScope, RouteType,
+};
 
 use super::Kernel;
-use super::netlink::{Attributes, gone};
+use super::netlink::{Attributes, gone, u32_at};
 use crate::{Context, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,9 +25,10 @@ pub struct Route {
 
 impl Kernel {
     /// The routes that somebody added: not those that the kernel derives from addresses.
+    /// One with several next hops is listed once for each.
     pub fn routes(&self) -> Result<Vec<Route>> {
         let replies = self.socket.dump(&GetRoute(RouteMessage::default())).to(|| "list routes")?;
-        Ok(replies.iter().filter_map(|body| Route::parse(body)).collect())
+        Ok(replies.iter().filter_map(|body| Route::parse(body)).flatten().collect())
     }
 
     /// Replaces any route to the same destination.
@@ -35,6 +38,16 @@ impl Kernel {
         message.header.scope = if route.gateway.is_some() { RouteScope::Universe } else { RouteScope::Link };
         let added = self.socket.request(&NewRoute(message), NLM_F_CREATE | NLM_F_REPLACE);
         added.map(drop).to(|| format!("add a route to {}", route.destination))
+    }
+
+    /// Spreads a destination's traffic over these routes to it, in place of any others.
+    pub fn add_multipath(&self, routes: &[Route]) -> Result<()> {
+        let [first, _, ..] = routes else { return routes.iter().try_for_each(|only| self.add_route(*only)) };
+        let mut message = Route { gateway: None, link: None, ..*first }.message();
+        message.header.protocol = RouteProtocol::Static;
+        message.attributes.push(RouteAttribute::MultiPath(routes.iter().map(Route::next_hop).collect()));
+        let added = self.socket.request(&NewRoute(message), NLM_F_CREATE | NLM_F_REPLACE);
+        added.map(drop).to(|| format!("add the routes to {}", first.destination))
     }
 
     /// Succeeds if the route is already gone.
@@ -47,7 +60,7 @@ impl Kernel {
 }
 
 impl Route {
-    fn parse(body: &[u8]) -> Option<Self> {
+    fn parse(body: &[u8]) -> Option<Vec<Self>> {
         let &[family, length, _, _, table, protocol, _, kind] = body.first_chunk()?;
         if table != libc::RT_TABLE_MAIN || kind != libc::RTN_UNICAST || protocol == libc::RTPROT_KERNEL {
             return None;
@@ -58,11 +71,26 @@ impl Route {
             _ => return None,
         };
         let attributes = Attributes::after(12, body);
-        Some(Self {
-            destination: IpNet::new(attributes.ip(libc::RTA_DST).unwrap_or(anywhere), length).ok()?,
-            gateway: attributes.ip(libc::RTA_GATEWAY),
-            link: attributes.u32(libc::RTA_OIF),
-        })
+        let destination = IpNet::new(attributes.ip(libc::RTA_DST).unwrap_or(anywhere), length).ok()?;
+        let route = |hop: Attributes, link| Self { destination, gateway: hop.ip(libc::RTA_GATEWAY), link };
+        let Some(mut hops) = attributes.bytes(libc::RTA_MULTIPATH) else {
+            return Some(vec![route(attributes, attributes.u32(libc::RTA_OIF))]);
+        };
+        let mut routes = Vec::new();
+        // Each is a `struct rtnexthop`: its length, two bytes, the link's index, and attributes.
+        while let Some(length) = hops.first_chunk() {
+            let (hop, rest) = hops.split_at_checked(u16::from_ne_bytes(*length).max(8).into())?;
+            routes.push(route(Attributes::after(8, hop), u32_at(4, hop)));
+            hops = rest;
+        }
+        Some(routes)
+    }
+
+    fn next_hop(&self) -> RouteNextHop {
+        let mut hop = RouteNextHop::default();
+        hop.interface_index = self.link.unwrap_or(0);
+        hop.attributes.extend(self.gateway.map(|gateway| RouteAttribute::Gateway(gateway.into())));
+        hop
     }
 
     fn message(self) -> RouteMessage {

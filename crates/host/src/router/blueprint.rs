@@ -1,0 +1,138 @@
+//! What a router's namespace should hold, worked out from the plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use baryon_model::{IpNet, Mac, PortId, RouterId, device_name};
+use baryon_protocol::host::{Election, Network, Plan, Port, Router, Wiring};
+use serde::{Deserialize, Serialize};
+
+use super::nat::Nat;
+use crate::{Error, Result};
+
+/// Stands alone, so that the elector can bring the router up with no agent and no plan.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Blueprint {
+    pub id: RouterId,
+    pub election: Option<Election>,
+    /// By their names inside the namespace.
+    pub legs: BTreeMap<String, Leg>,
+    pub routes: Routes,
+    /// Loaded on a standby too, so the elector has no use for it.
+    #[serde(skip)]
+    pub nat: Nat,
+}
+
+/// The router's end of the veth pair that stands for one of its ports.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Leg {
+    pub port: PortId,
+    pub mac: Mac,
+    pub mtu: u32,
+    pub addresses: BTreeSet<IpNet>,
+    pub enabled: bool,
+    pub on_ovn: bool,
+}
+
+/// Traffic for a destination with several hops is spread over them.
+pub type Routes = BTreeMap<IpNet, BTreeSet<Hop>>;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Hop {
+    pub leg: String,
+    /// Absent if the destination is on the leg's own network.
+    pub via: Option<IpAddr>,
+}
+
+impl Blueprint {
+    pub fn of(router: &Router, plan: &Plan) -> Result<Self> {
+        let mut blueprint = Self {
+            id: router.id,
+            election: router.election.clone(),
+            legs: BTreeMap::new(),
+            routes: Routes::new(),
+            nat: Nat::default(),
+        };
+        for &id in &router.interfaces {
+            let (port, network) = port_and_network(plan, id)?;
+            blueprint.legs.insert(device_name("qr-", id), Leg::of(port, network));
+        }
+        if let Some(gateway) = &router.gateway {
+            let (port, network) = port_and_network(plan, gateway.port)?;
+            let name = device_name("qg-", port.id);
+            let mut leg = Leg::of(port, network);
+            blueprint.nat = Nat::of(&name, port, gateway.snat, &router.floating_ips);
+            if leg.enabled {
+                blueprint.routes = external_routes(&name, port, network);
+            }
+            leg.addresses
+                .extend(router.floating_ips.iter().map(|floating| IpNet::from(IpAddr::V4(floating.ip))));
+            blueprint.legs.insert(name, leg);
+        }
+        blueprint.routes.extend(blueprint.extra_routes(router));
+        // The kernel has its own route to each leg's subnet, and one of ours would replace it.
+        for address in blueprint.legs.values().flat_map(|leg| &leg.addresses) {
+            blueprint.routes.remove(&address.trunc());
+        }
+        Ok(blueprint)
+    }
+
+    /// A route whose next hop no enabled leg reaches is left out until one does.
+    fn extra_routes(&self, router: &Router) -> Routes {
+        let mut routes = Routes::new();
+        for route in &router.routes {
+            let reaches =
+                |leg: &Leg| leg.enabled && leg.addresses.iter().any(|net| net.contains(&route.nexthop));
+            if let Some((name, _)) = self.legs.iter().find(|(_, leg)| reaches(leg)) {
+                let hop = Hop { leg: name.clone(), via: Some(route.nexthop) };
+                routes.entry(route.destination.trunc()).or_default().insert(hop);
+            }
+        }
+        routes
+    }
+}
+
+impl Leg {
+    fn of(port: &Port, network: &Network) -> Self {
+        let addresses = port.addresses.iter().filter_map(|address| {
+            let subnet = network.subnets.iter().find(|subnet| subnet.id == address.subnet)?;
+            IpNet::new(address.ip, subnet.cidr.prefix_len()).ok()
+        });
+        Self {
+            port: port.id,
+            mac: port.mac,
+            mtu: network.mtu,
+            addresses: addresses.collect(),
+            enabled: port.enabled,
+            on_ovn: port.wiring == Wiring::Ovn,
+        }
+    }
+}
+
+fn port_and_network(plan: &Plan, id: PortId) -> Result<(&Port, &Network)> {
+    let found = plan.ports.get(&id).and_then(|port| Some((port, plan.networks.get(&port.network)?)));
+    found.ok_or_else(|| Error::Refused(format!("the plan lacks the router's port {id}, or its network")))
+}
+
+/// A default route for each IP version, and the external network's other subnets: floating IPs may come from them.
+fn external_routes(leg: &str, port: &Port, network: &Network) -> Routes {
+    let mut routes = Routes::new();
+    let hop = |via| BTreeSet::from([Hop { leg: leg.to_owned(), via }]);
+    for subnet in &network.subnets {
+        if !port.addresses.iter().any(|address| address.subnet == subnet.id) {
+            routes.insert(subnet.cidr, hop(None));
+        } else if let Some(gateway) = subnet.gateway {
+            if !subnet.cidr.contains(&gateway) {
+                routes.insert(gateway.into(), hop(None));
+            }
+            routes.entry(everywhere(gateway)).or_insert_with(|| hop(Some(gateway)));
+        }
+    }
+    routes
+}
+
+fn everywhere(like: IpAddr) -> IpNet {
+    let unspecified =
+        if like.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    IpNet::new_assert(unspecified, 0)
+}
