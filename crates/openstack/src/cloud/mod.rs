@@ -1,0 +1,66 @@
+//! A small client of the network API, for commands.
+
+mod profile;
+
+use baryon_config::Login;
+use reqwest::Method;
+use serde_json::Value;
+
+use crate::{Error, Result, Session};
+
+pub struct Cloud {
+    session: Session,
+}
+
+impl Cloud {
+    /// Finds the cloud as the `openstack` client does: by name in `clouds.yaml`, or else in the `OS_*` variables.
+    pub fn from_environment(os_cloud: Option<&str>) -> Result<Self> {
+        Self::new(&profile::find(os_cloud, &std::env::vars_os().filter_map(as_text).collect())?)
+    }
+
+    pub fn new(login: &Login) -> Result<Self> {
+        Ok(Self { session: Session::new(login)? })
+    }
+
+    /// Paths start at the endpoint's root: `/v2.0/ports`.
+    pub async fn get(&self, path: &str) -> Result<Value> {
+        self.call(Method::GET, path, None).await
+    }
+
+    pub async fn post(&self, path: &str, body: Value) -> Result<Value> {
+        self.call(Method::POST, path, Some(body)).await
+    }
+
+    pub async fn put(&self, path: &str, body: Value) -> Result<Value> {
+        self.call(Method::PUT, path, Some(body)).await
+    }
+
+    pub async fn delete(&self, path: &str) -> Result<()> {
+        self.call(Method::DELETE, path, None).await.map(drop)
+    }
+
+    async fn call(&self, method: Method, path: &str, body: Option<Value>) -> Result<Value> {
+        let endpoint = self.session.endpoint("network").await?;
+        let url = format!(
+            "{}/{}",
+            endpoint.strip_suffix("/v2.0").unwrap_or(&endpoint),
+            path.trim_start_matches('/')
+        );
+        let answer = self.session.send(|http| {
+            let request = http.request(method.clone(), &url);
+            match &body {
+                Some(body) => request.json(body),
+                None => request,
+            }
+        });
+        match &answer.await?.bytes().await?[..] {
+            [] => Ok(Value::Null),
+            bytes => serde_json::from_slice(bytes)
+                .map_err(|cause| Error::Garbled { url, cause: cause.to_string() }),
+        }
+    }
+}
+
+fn as_text((name, value): (std::ffi::OsString, std::ffi::OsString)) -> Option<(String, String)> {
+    Some((name.into_string().ok()?, value.into_string().ok()?))
+}

@@ -1,0 +1,9 @@
+//! Keystone: our own login, and the tokens of callers.
+
+mod access_rule;
+mod identity;
+pub(crate) mod login;
+mod validator;
+
+pub use identity::Identity;
+pub use validator::{Refusal, Validator};
