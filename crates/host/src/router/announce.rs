@@ -13,7 +13,7 @@ use crate::kernel::{Kernel, Namespace, PacketSocket};
 
 /// Milliseconds before each round. The first may come before the leg's other end is in its bridge, and Linux
 /// neighbours ignore news for a second after the last.
-const PAUSES: [u64; 4] = [0, 250, 1000, 2000];
+const PAUSES: [u64; 5] = [0, 250, 1000, 2000, 4000];
 
 const ALL_NODES: Ipv6Addr = Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0, 0, 1);
 const ALL_NODES_MAC: [u8; 6] = [0x33, 0x33, 0, 0, 0, 1];

@@ -8,6 +8,7 @@ use baryon_protocol::host::{Election, Network, Plan, Port, Router, Wiring};
 use serde::{Deserialize, Serialize};
 
 use super::nat::Nat;
+use super::ovn::Switch;
 use crate::{Error, Result};
 
 /// Stands alone, so that the elector can bring the router up with no agent and no plan.
@@ -31,7 +32,8 @@ pub struct Leg {
     pub mtu: u32,
     pub addresses: BTreeSet<IpNet>,
     pub enabled: bool,
-    pub on_ovn: bool,
+    /// Present on an OVN network. On any other, the agent wires the host's end as it does a guest's tap.
+    pub switch: Option<Switch>,
 }
 
 /// Traffic for a destination with several hops is spread over them.
@@ -45,7 +47,7 @@ pub struct Hop {
 }
 
 impl Blueprint {
-    pub fn of(router: &Router, plan: &Plan) -> Result<Self> {
+    pub fn of(router: &Router, plan: &Plan, switch: Option<&Switch>) -> Result<Self> {
         let mut blueprint = Self {
             id: router.id,
             election: router.election.clone(),
@@ -55,12 +57,12 @@ impl Blueprint {
         };
         for &id in &router.interfaces {
             let (port, network) = port_and_network(plan, id)?;
-            blueprint.legs.insert(device_name("qr-", id), Leg::of(port, network));
+            blueprint.legs.insert(device_name("qr-", id), Leg::of(port, network, switch));
         }
         if let Some(gateway) = &router.gateway {
             let (port, network) = port_and_network(plan, gateway.port)?;
             let name = device_name("qg-", port.id);
-            let mut leg = Leg::of(port, network);
+            let mut leg = Leg::of(port, network, switch);
             blueprint.nat = Nat::of(&name, port, gateway.snat, &router.floating_ips);
             if leg.enabled {
                 blueprint.routes = external_routes(&name, port, network);
@@ -93,7 +95,7 @@ impl Blueprint {
 }
 
 impl Leg {
-    fn of(port: &Port, network: &Network) -> Self {
+    fn of(port: &Port, network: &Network, switch: Option<&Switch>) -> Self {
         let addresses = port.addresses.iter().filter_map(|address| {
             let subnet = network.subnets.iter().find(|subnet| subnet.id == address.subnet)?;
             IpNet::new(address.ip, subnet.cidr.prefix_len()).ok()
@@ -104,7 +106,7 @@ impl Leg {
             mtu: network.mtu,
             addresses: addresses.collect(),
             enabled: port.enabled,
-            on_ovn: port.wiring == Wiring::Ovn,
+            switch: switch.filter(|_| port.wiring == Wiring::Ovn).cloned(),
         }
     }
 }

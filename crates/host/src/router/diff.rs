@@ -95,3 +95,75 @@ pub fn diff(blueprint: &Blueprint, role: Role, actual: &Actual) -> Vec<Step> {
     steps.extend(direct.into_iter().chain(indirect).map(|(to, hops)| Step::SetRoute(*to, hops.clone())));
     steps
 }
+
+#[cfg(test)]
+mod tests {
+    use baryon_model::Uuid;
+
+    use super::super::blueprint::Leg;
+    use super::*;
+
+    const LEG: &str = "qg-1";
+
+    fn net(text: &str) -> IpNet {
+        text.parse().unwrap()
+    }
+
+    fn blueprint() -> Blueprint {
+        let leg = Leg {
+            port: Uuid::nil().into(),
+            mac: Mac([2, 0, 0, 0, 0, 1]),
+            mtu: 1500,
+            addresses: [net("203.0.113.2/24")].into(),
+            enabled: true,
+            switch: None,
+        };
+        let hop = Hop { leg: LEG.into(), via: Some([203, 0, 113, 1].into()) };
+        Blueprint {
+            id: Uuid::nil().into(),
+            election: None,
+            legs: [(LEG.into(), leg)].into(),
+            routes: [(net("0.0.0.0/0"), [hop].into())].into(),
+            nat: Default::default(),
+        }
+    }
+
+    fn built(role: Role) -> Actual {
+        let (Blueprint { legs, routes, .. }, up) = (blueprint(), role == Role::Active);
+        let leg = |leg: Leg| ActualLeg { mac: Some(leg.mac), mtu: leg.mtu, up, addresses: leg.addresses };
+        let legs = legs.into_iter().map(|(name, wanted)| (name, leg(wanted))).collect();
+        Actual { legs, routes: if up { routes } else { Routes::new() } }
+    }
+
+    fn default_route() -> Step {
+        let (destination, hops) = blueprint().routes.pop_first().unwrap();
+        Step::SetRoute(destination, hops)
+    }
+
+    #[test]
+    fn a_router_that_matches_its_blueprint_is_left_alone() {
+        for role in [Role::Active, Role::Standby] {
+            assert_eq!(diff(&blueprint(), role, &built(role)), []);
+        }
+    }
+
+    #[test]
+    fn a_takeover_only_raises_legs_and_adds_routes() {
+        let steps = diff(&blueprint(), Role::Active, &built(Role::Standby));
+        assert_eq!(steps, [Step::SetUp(LEG.into(), true), default_route()]);
+    }
+
+    #[test]
+    fn a_new_standby_is_never_raised() {
+        let steps = diff(&blueprint(), Role::Standby, &Actual::default());
+        assert_eq!(steps[0], Step::AddLeg(LEG.into()));
+        assert!(!steps.iter().any(|step| matches!(step, Step::SetUp(..) | Step::SetRoute(..))), "{steps:?}");
+    }
+
+    #[test]
+    fn routes_are_set_again_after_the_address_under_them_is_swapped() {
+        let mut wanted = blueprint();
+        wanted.legs.get_mut(LEG).unwrap().addresses = [net("203.0.113.3/24")].into();
+        assert_eq!(diff(&wanted, Role::Active, &built(Role::Active)).last(), Some(&default_route()));
+    }
+}

@@ -17,17 +17,19 @@ mod elector;
 mod heartbeat;
 mod namespace;
 mod nat;
+mod ovn;
 mod roster;
 mod supervisor;
 mod takeover;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use baryon_model::RouterId;
 use baryon_protocol::agent::{RouterReport, RouterState};
-use baryon_protocol::host::{Plan, Router};
+use baryon_protocol::host::{Owner, Plan, Router};
 pub use elector::run_elector;
+pub use ovn::Switch;
 
 use self::blueprint::Blueprint;
 use self::diff::Role;
@@ -39,21 +41,25 @@ use crate::Result;
 
 pub struct Routers {
     setup: Setup,
+    switch: Option<Switch>,
     supervisor: Supervisor,
     /// What each namespace was last seen to match.
     built: BTreeMap<RouterId, (Blueprint, Role)>,
+    /// The taps that were left on the switch when it was last swept.
+    swept: Option<BTreeSet<String>>,
 }
 
 impl Routers {
     /// `wake` asks for a call of [`converge`](Self::converge), because a router's state has changed.
-    pub fn new(election_ip: Option<IpAddr>, wake: impl Fn() + Send + 'static) -> Self {
+    pub fn new(election_ip: Option<IpAddr>, switch: Option<Switch>, wake: impl Fn() + Send + 'static) -> Self {
         let setup = Setup { version: env!("CARGO_PKG_VERSION").into(), election_ip };
-        Self { setup, supervisor: Supervisor::start(wake), built: BTreeMap::new() }
+        Self { setup, switch, supervisor: Supervisor::start(wake), built: BTreeMap::new(), swept: None }
     }
 
     /// Makes the next [`converge`](Self::converge) look into every namespace, for damage.
     pub fn distrust(&mut self) {
         self.built.clear();
+        self.swept = None;
     }
 
     /// Builds the plan's routers, removes the others, and returns the state of each.
@@ -65,6 +71,7 @@ impl Routers {
             }
         }
         let roles: Vec<_> = plan.routers.values().map(|router| self.converge_one(router, plan)).collect();
+        self.sweep_switch(plan);
 
         let published = self.supervisor.publish(&self.roster(plan));
         let trouble = published.err().map(|error| error.to_string()).or_else(|| self.supervisor.trouble());
@@ -81,7 +88,7 @@ impl Routers {
     }
 
     fn converge_one(&mut self, router: &Router, plan: &Plan) -> Result<Role> {
-        let blueprint = Blueprint::of(router, plan)?;
+        let blueprint = Blueprint::of(router, plan, self.switch.as_ref())?;
         let last = self.built.remove(&router.id);
         let role = match last {
             Some((built, role)) if built == blueprint && role == Dossier::role_of(router.id) => role,
@@ -89,6 +96,16 @@ impl Routers {
         };
         self.built.insert(router.id, (blueprint, role));
         Ok(role)
+    }
+
+    fn sweep_switch(&mut self, plan: &Plan) {
+        let Some(switch) = &self.switch else { return };
+        let ports = plan.ports.values().filter(|port| matches!(port.owner, Owner::Router { .. }));
+        let taps = ports.map(|port| port.id.tap_name()).collect();
+        if self.swept.as_ref() != Some(&taps) {
+            let swept = switch.unplug_all_but(&taps).inspect_err(|error| tracing::warn!("{error}"));
+            self.swept = swept.ok().map(|()| taps);
+        }
     }
 
     /// This host stands only for routers that it could take over.

@@ -82,7 +82,12 @@ impl RouterNamespace {
     /// Carries on past a step that fails, so that one bad route does not take the rest of the router with it.
     pub fn converge(&self, blueprint: &Blueprint, role: Role) -> Result<()> {
         let steps = diff(blueprint, role, &self.observe()?);
-        let outcomes: Vec<_> = steps.iter().map(|step| self.apply(step, blueprint)).collect();
+        let mut outcomes: Vec<_> = steps.iter().map(|step| self.apply(step, blueprint)).collect();
+        for (name, leg) in &blueprint.legs {
+            if let Some(switch) = &leg.switch {
+                outcomes.push(switch.plug(&self.namespace, name, leg, role == Role::Active));
+            }
+        }
         if role == Role::Active && steps.iter().any(Step::is_news) {
             self.announce();
         }

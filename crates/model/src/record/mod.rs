@@ -4,6 +4,7 @@
 
 mod agent;
 mod binding;
+mod flavor;
 mod floating_ip;
 mod network;
 mod notice;
@@ -18,6 +19,7 @@ use std::collections::BTreeSet;
 
 pub use agent::*;
 pub use binding::*;
+pub use flavor::*;
 pub use floating_ip::*;
 pub use network::*;
 pub use notice::*;
