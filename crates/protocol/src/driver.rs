@@ -5,7 +5,8 @@
 use std::net::{IpAddr, Ipv4Addr};
 
 use baryon_model::{
-    FlavorId, FloatingIpId, IpNet, Mac, NetworkId, PortId, ProjectId, Route, RouterId, Segment, SubnetId, Text,
+    FlavorId, FloatingIpId, IpNet, Mac, NetworkId, PortId, ProjectId, Route, RouterId, Segment, SubnetId,
+    Text,
 };
 use serde::{Deserialize, Serialize};
 

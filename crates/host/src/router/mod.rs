@@ -51,7 +51,11 @@ pub struct Routers {
 
 impl Routers {
     /// `wake` asks for a call of [`converge`](Self::converge), because a router's state has changed.
-    pub fn new(election_ip: Option<IpAddr>, switch: Option<Switch>, wake: impl Fn() + Send + 'static) -> Self {
+    pub fn new(
+        election_ip: Option<IpAddr>,
+        switch: Option<Switch>,
+        wake: impl Fn() + Send + 'static,
+    ) -> Self {
         let setup = Setup { version: env!("CARGO_PKG_VERSION").into(), election_ip };
         Self { setup, switch, supervisor: Supervisor::start(wake), built: BTreeMap::new(), swept: None }
     }
@@ -121,7 +125,7 @@ fn build(blueprint: &Blueprint) -> Result<Role> {
     let namespace = RouterNamespace::create(blueprint.id)?;
 
     // The rules come first, so that no leg is ever up without them.
-    let rules = || Ok(format!("# generation {}\n{}", namespace.rules_generation()?, blueprint.nat));
+    let rules = || namespace.rules_generation().map(|n| format!("# generation {n}\n{}", blueprint.nat));
     if dossier.rules() != rules()? {
         namespace.load(&blueprint.nat)?;
         dossier.save_rules(&rules()?)?;
