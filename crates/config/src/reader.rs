@@ -36,6 +36,12 @@ impl Reader {
             None => self.default_of(key, 0),
         };
         let text = text.map_err(|problem| self.refuse(key.section, key.name, problem))?;
+        if items(&text).any(|item| item.contains('\n')) {
+            // Refused before any parser can quote it, since that line may set a password.
+            let problem =
+                "the indented line below is read as part of this value: remove the indent, or add a comma";
+            return Err(self.refuse(key.section, key.name, problem));
+        }
         let text = self.without_skipped_item(key, text);
         T::parse(&text).map_err(|invalid| self.refuse(key.section, key.name, invalid.0))
     }

@@ -78,12 +78,6 @@ impl Value for bool {
 
 impl Value for Text {
     fn parse(text: &str) -> Result<Self, Invalid> {
-        if text.contains('\n') {
-            // Not quoted: the next line may set a password.
-            return Err(Invalid(
-                "the indented line below is read as part of this value: remove the indent".into(),
-            ));
-        }
         Ok(text.into())
     }
 }
@@ -92,7 +86,7 @@ impl Value for PathBuf {
     const EMPTY_IS_UNSET: bool = true;
 
     fn parse(text: &str) -> Result<Self, Invalid> {
-        Ok(Text::parse(text)?.as_str().into())
+        Ok(text.into())
     }
 }
 
@@ -110,7 +104,7 @@ impl Value for IpVersion {
 
 impl Value for Url {
     fn parse(text: &str) -> Result<Self, Invalid> {
-        let url = Url::parse(&Text::parse(text)?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         url.ok_or_else(|| Invalid("this is not a URL: write it as https://host:port/path".into()))
     }
 }
@@ -177,7 +171,7 @@ impl<T: Value> Value for Mapping<T> {
             else {
                 return Err(Invalid(format!("{item:?} is not a pair: write physnet:value")));
             };
-            if mapping.insert(Text::parse(name)?, T::parse(value)?).is_some() {
+            if mapping.insert(name.into(), T::parse(value)?).is_some() {
                 return Err(Invalid(format!("{name} is listed twice: keep one")));
             }
         }
@@ -209,6 +203,6 @@ impl fmt::Debug for Secret {
 
 impl Value for Secret {
     fn parse(text: &str) -> Result<Self, Invalid> {
-        Ok(Text::parse(text)?.as_str().into())
+        Ok(text.into())
     }
 }

@@ -200,6 +200,10 @@ impl Api {
 }
 
 impl Reply {
+    pub fn new(status: u16, body: Value) -> Self {
+        Self { status, headers: HeaderMap::new(), body }
+    }
+
     pub fn to(request: RequestBuilder) -> reqwest::Result<Self> {
         let response = request.send()?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());

@@ -24,7 +24,9 @@ mod machine;
 mod ovn;
 mod process;
 mod requirements;
+pub mod rig;
 mod server;
+mod stand_in;
 mod traffic;
 mod wait;
 
@@ -39,5 +41,6 @@ pub use ovn::Ovn;
 pub use process::{Process, output_of};
 pub use requirements::{PROGRAMS, find_program, gain_namespaces, require, require_namespaces};
 pub use server::{Server, ServerBuilder};
+pub use stand_in::{Asked, StandIn};
 pub use traffic::{Address, Service};
 pub use wait::{PATIENCE, eventually, wait_for};

@@ -19,12 +19,9 @@ pub const PROGRAMS: &[(&str, &str)] = &[
 
 /// The caller's `PATH`, then the places where an ordinary user's does not look, then the rig's clients.
 pub(crate) static SEARCH_PATH: LazyLock<OsString> = LazyLock::new(|| {
-    let rig = env::var_os("RIG_HOME")
-        .map(PathBuf::from)
-        .or_else(|| Some(env::home_dir()?.join(".cache/baryon-rig")));
     let mut path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
     path.push(":/usr/sbin:/sbin");
-    if let Some(rig) = rig {
+    if let Some(rig) = crate::rig::home() {
         path.push(":");
         path.push(rig.join("clients/bin"));
     }
@@ -88,7 +85,7 @@ pub fn require_namespaces() -> bool {
 }
 
 #[track_caller]
-fn met(requirement: Result<(), String>) -> bool {
+pub(crate) fn met(requirement: Result<(), String>) -> bool {
     let Err(lack) = requirement else { return true };
     assert!(!env::var("CI").is_ok_and(|ci| ci == "true"), "{lack}, and CI skips no test");
     // Straight to the stream, because the test harness hides what a passing test prints.

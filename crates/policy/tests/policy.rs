@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::{env, fs};
 
 use baryon_policy::{Credentials, Policy, Target};
 use serde_json::{Value, json};
@@ -152,7 +151,7 @@ fn random_rule(random: &mut fastrand::Rng, depth: u32) -> String {
 
 #[test]
 fn defaults_and_random_rules_decide_as_neutron_does() {
-    let Some(python) = neutrons_python() else { return };
+    let Some(python) = baryon_lab::rig::python("neutron") else { return };
     let mut random = fastrand::Rng::with_seed(1);
     let overrides: BTreeMap<_, _> =
         (0..200).map(|n| (format!("get_port:{n}"), random_rule(&mut random, 4))).collect();
@@ -203,17 +202,4 @@ fn defaults_and_random_rules_decide_as_neutron_does() {
         compared += 1;
     }
     assert!(compared > 400, "only {compared} rules were compared");
-}
-
-fn neutrons_python() -> Option<PathBuf> {
-    let cache =
-        env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
-    let python =
-        env::var_os("RIG_HOME").map_or(cache.join("baryon-rig"), PathBuf::from).join("neutron/bin/python");
-    if !python.exists() {
-        assert!(env::var_os("CI").is_none(), "Neutron is missing: run rig/install neutron");
-        eprintln!("skipped, since Neutron is missing: run rig/install neutron");
-        return None;
-    }
-    Some(python)
 }

@@ -89,6 +89,6 @@ impl Value for VlanRange {
         if physnet.is_empty() || tags.is_some_and(|tags| !tags.contains(':')) {
             return Err(Invalid(format!("{text:?} is not a VLAN range: write physnet:first:last")));
         }
-        Ok(Self { physnet: Text::parse(physnet.trim())?, tags: tags.map(Value::parse).transpose()? })
+        Ok(Self { physnet: physnet.trim().into(), tags: tags.map(Value::parse).transpose()? })
     }
 }

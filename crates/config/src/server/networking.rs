@@ -78,7 +78,6 @@ impl Value for ServiceProvider {
     const REPEATS: bool = true;
 
     fn parse(text: &str) -> std::result::Result<Self, Invalid> {
-        let text = Text::parse(text)?;
         let fields: Vec<&str> = text.split(':').map(str::trim).collect();
         match fields[..] {
             [service_type, name, driver] | [service_type, name, driver, "default"]
