@@ -42,6 +42,12 @@ macro_rules! tables {
                 }
             }
 
+            pub fn is_creation(&self) -> bool {
+                match self {
+                    $(Self::$record(delta) => delta.old.is_none()),+
+                }
+            }
+
             pub fn key(&self) -> (Kind, Uuid) {
                 match self {
                     $(Self::$record(delta) => (Kind::$record, delta.id.into())),+

@@ -1,0 +1,101 @@
+//! Agents come, go silent and come back. None of that takes anything off a host.
+
+use std::mem::discriminant;
+
+use baryon_model::{Agent, AgentId, Host, Job, Meta};
+use serde::{Deserialize, Serialize};
+
+use crate::error::invalid;
+use crate::router::schedule;
+use crate::{Context, Managed, Result, binding, set};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct New {}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Changes {
+    pub admin_state_up: Option<bool>,
+}
+
+impl Managed for Agent {
+    type New = New;
+    type Changes = Changes;
+
+    fn create(_: &mut Context, _: Meta, _: New) -> Result<AgentId> {
+        invalid!("agents register themselves")
+    }
+
+    fn update(cx: &mut Context, mut agent: Self, changes: Changes) -> Result<()> {
+        set(&mut agent.admin_up, changes.admin_state_up);
+        let host = agent.host.clone();
+        cx.put(agent);
+        schedule::offer_host(cx, &host);
+        Ok(())
+    }
+
+    fn delete(cx: &mut Context, agent: &Self) -> Result<()> {
+        forget(cx, agent);
+        Ok(())
+    }
+}
+
+/// Whether the job is one of `baryon agent`'s, and so lives by its heartbeats.
+pub fn sends_heartbeats(agent: &Agent) -> bool {
+    matches!(agent.job, Job::LinuxBridge(_) | Job::Routing(_))
+}
+
+fn agents_on(cx: &Context, host: &Host) -> Vec<Agent> {
+    cx.agents
+        .by_host(host.clone())
+        .filter(|agent| sends_heartbeats(agent))
+        .map(|agent| Agent::clone(agent))
+        .collect()
+}
+
+/// Records that a host's agent has dialled in with these jobs, and no others.
+pub(crate) fn register(cx: &mut Context, host: &Host, jobs: Vec<Job>) {
+    let mut known = agents_on(cx, host);
+    for job in jobs {
+        let same_job = known.iter().position(|agent| discriminant(&agent.job) == discriminant(&job));
+        let agent = match same_job.map(|index| known.swap_remove(index)) {
+            Some(agent) if agent.alive && agent.job == job => agent,
+            Some(agent) => Agent { job, alive: true, started_at: cx.now(), ..agent },
+            None => Agent {
+                id: cx.new_id::<Agent>(),
+                meta: Meta::default(),
+                host: host.clone(),
+                job,
+                admin_up: true,
+                alive: true,
+                started_at: cx.now(),
+            },
+        };
+        cx.put(agent);
+    }
+    known.iter().for_each(|agent| forget(cx, agent));
+    if !cx.changes().is_empty() {
+        put_to_work(cx, host);
+    }
+}
+
+pub(crate) fn set_alive(cx: &mut Context, host: &Host, alive: bool) {
+    for agent in agents_on(cx, host) {
+        cx.put(Agent { alive, ..agent });
+    }
+    if alive {
+        put_to_work(cx, host);
+    }
+}
+
+/// Gives a host that has appeared or changed the ports and routers that were waiting for it.
+pub(crate) fn put_to_work(cx: &mut Context, host: &Host) {
+    binding::retry_on(cx, host);
+    schedule::offer_host(cx, host);
+}
+
+fn forget(cx: &mut Context, agent: &Agent) {
+    cx.remove::<Agent>(agent.id);
+    if matches!(agent.job, Job::Routing(_)) {
+        schedule::withdraw_host(cx, &agent.host);
+    }
+}

@@ -1,0 +1,58 @@
+//! The `linuxbridge` mechanism driver.
+
+use baryon_config::BridgeVifType;
+use baryon_model::{Connectivity, FreeForm, LinuxBridge, Segment, VnicType};
+
+use super::{Attempt, MechanismDriver, Offer};
+
+pub const LINUX_BRIDGE: &str = "linuxbridge";
+
+pub(super) struct Driver;
+
+impl MechanismDriver for Driver {
+    fn connectivity(&self) -> Connectivity {
+        Connectivity::L2
+    }
+
+    fn bind(&self, attempt: &Attempt) -> Result<Offer, String> {
+        let host = &attempt.binding.host;
+        if attempt.binding.vnic_type != VnicType::Normal {
+            return Err(format!("it only binds the vnic_type normal, not {}", attempt.binding.vnic_type));
+        }
+        let Some((agent, abilities)) = attempt.snapshot.agents.linux_bridge_on(host) else {
+            return Err(format!("no Linux bridge agent has registered as {host}"));
+        };
+        if !agent.alive {
+            return Err(format!("the Linux bridge agent on {host} is dead"));
+        }
+        let Some(segment) = attempt.segments.iter().find(|segment| obstacle(abilities, segment).is_none())
+        else {
+            let obstacles: Vec<_> =
+                attempt.segments.iter().filter_map(|segment| obstacle(abilities, segment)).collect();
+            return Err(format!("the agent on {host} {}", obstacles.join(", and ")));
+        };
+
+        let vif_type = attempt.settings.ml2.vif_type;
+        let mut details = FreeForm::from_iter([("port_filter".into(), true.into())]);
+        if vif_type == BridgeVifType::Bridge {
+            let mapped = segment.physnet().and_then(|physnet| abilities.bridge_mappings.get(physnet));
+            let bridge = mapped.map_or_else(|| attempt.port.network.bridge_name(), ToString::to_string);
+            details.insert("bridge_name".into(), bridge.into());
+        }
+        Ok(Offer { segment: segment.clone(), vif_type: vif_type.as_str().into(), details })
+    }
+}
+
+/// What keeps an agent from carrying a segment.
+fn obstacle(agent: &LinuxBridge, segment: &Segment) -> Option<String> {
+    match segment {
+        Segment::Local => None,
+        Segment::Flat { physnet } | Segment::Vlan { physnet, .. } => {
+            let is_mapped =
+                agent.interface_mappings.contains_key(physnet) || agent.bridge_mappings.contains_key(physnet);
+            (!is_mapped).then(|| format!("has no mapping for the physical network {physnet}"))
+        }
+        Segment::Vxlan { .. } => agent.local_ip.is_none().then(|| "has no [vxlan] local_ip".into()),
+        Segment::Geneve { .. } => Some("cannot carry Geneve".into()),
+    }
+}

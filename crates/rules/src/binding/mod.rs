@@ -1,0 +1,168 @@
+//! Binding: asking the mechanism drivers, in order, whether they can carry a port on a host.
+
+mod linux_bridge;
+
+use baryon_config::ServerSettings;
+use baryon_model::{
+    Binding, Bound, Connectivity, FreeForm, Host, IpAllocation, Level, Outcome, Port, PortId, Refusal,
+    Segment, Snapshot, Text, VnicType, WiringState,
+};
+pub use linux_bridge::LINUX_BRIDGE;
+use serde::{Deserialize, Serialize};
+
+use crate::context::ids;
+use crate::error::invalid;
+use crate::{Context, Result, set};
+
+pub const OVN: &str = "ovn";
+
+/// The most bytes in `binding:profile`, as in Neutron.
+const MAX_PROFILE: usize = 4095;
+
+/// A back end's say in binding. It only reads: the back end acts once the binding is stored.
+trait MechanismDriver {
+    fn connectivity(&self) -> Connectivity;
+
+    /// How the driver would carry the port, or why it cannot.
+    fn bind(&self, attempt: &Attempt) -> Result<Offer, String>;
+}
+
+fn driver(name: &str) -> Option<&'static dyn MechanismDriver> {
+    match name {
+        LINUX_BRIDGE => Some(&linux_bridge::Driver),
+        _ => None,
+    }
+}
+
+/// Whether a name in `mechanism_drivers` is a driver that can bind.
+pub fn is_driver(name: &str) -> bool {
+    driver(name).is_some()
+}
+
+pub fn has_ovn(settings: &ServerSettings) -> bool {
+    settings.ml2.mechanism_drivers.iter().any(|name| name == OVN)
+}
+
+struct Attempt<'a> {
+    snapshot: &'a Snapshot,
+    settings: &'a ServerSettings,
+    port: &'a Port,
+    binding: &'a Binding,
+    segments: &'a [Segment],
+}
+
+struct Offer {
+    segment: Segment,
+    vif_type: Text,
+    details: FreeForm,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Changes {
+    #[serde(rename = "binding:host_id")]
+    pub host: Option<Host>,
+    #[serde(rename = "binding:vnic_type")]
+    pub vnic_type: Option<VnicType>,
+    #[serde(rename = "binding:profile")]
+    pub profile: Option<FreeForm>,
+}
+
+/// Applies a request to the port's active binding. A binding that works is not disturbed without need.
+pub(crate) fn change(cx: &Context, port: &mut Port, changes: Changes) -> Result<()> {
+    if changes.host.is_none() && changes.vnic_type.is_none() && changes.profile.is_none() {
+        return Ok(());
+    }
+    if changes
+        .profile
+        .as_ref()
+        .is_some_and(|it| serde_json::to_vec(it).is_ok_and(|json| json.len() > MAX_PROFILE))
+    {
+        invalid!("binding:profile is longer than {MAX_PROFILE} bytes");
+    }
+    let mut binding = port.binding.clone();
+    set(&mut binding.host, changes.host);
+    set(&mut binding.vnic_type, changes.vnic_type);
+    set(&mut binding.profile, changes.profile);
+    let has_moved = (&binding.host, binding.vnic_type) != (&port.binding.host, port.binding.vnic_type);
+    if has_moved || matches!(binding.outcome, Outcome::Failed(_)) {
+        binding = bind(cx, port, binding);
+    }
+    port.binding = binding;
+    Ok(())
+}
+
+/// Binds afresh, under the port's next generation.
+pub(crate) fn bind(cx: &Context, port: &mut Port, binding: Binding) -> Binding {
+    port.generation += 1;
+    let outcome = attempt(cx, port, &binding);
+    Binding { generation: port.generation, outcome, wiring: WiringState::Unreported, ..binding }
+}
+
+/// What would come of a binding.
+pub(crate) fn attempt(cx: &Context, port: &Port, binding: &Binding) -> Outcome {
+    if binding.host.is_empty() {
+        return Outcome::Unbound;
+    }
+    let segments = &cx.networks[port.network].segments;
+    let attempt = Attempt { snapshot: cx, settings: cx.settings, port, binding, segments };
+    let mut refusals = Vec::new();
+    for name in &cx.settings.ml2.mechanism_drivers {
+        match attempt.through(name) {
+            Ok(bound) => return Outcome::Bound(Box::new(bound)),
+            Err(reason) => refusals.push(Refusal { driver: name.clone(), reason }),
+        }
+    }
+    Outcome::Failed(refusals)
+}
+
+impl Attempt<'_> {
+    fn through(&self, name: &Text) -> Result<Bound, String> {
+        let driver = driver(name).ok_or("Baryon has no such driver")?;
+        let connectivity = driver.connectivity();
+        if self.port.ip_allocation == IpAllocation::None && connectivity != Connectivity::L2 {
+            return Err(format!(
+                "a port without addresses needs l2 connectivity, and this driver's is {connectivity}"
+            ));
+        }
+        let Offer { segment, vif_type, details } = driver.bind(self)?;
+        Ok(Bound { vif_type, details, connectivity, levels: vec![Level { driver: name.clone(), segment }] })
+    }
+}
+
+/// Tries the failed bindings on a host again.
+pub(crate) fn retry_on(cx: &mut Context, host: &Host) {
+    for id in ids(cx.ports.by_host(host.clone())) {
+        let stored = cx.ports[id].clone();
+        let Some(failed) = stored.binding_on(host).filter(|binding| binding.bound().is_none()) else {
+            continue;
+        };
+        let mut port = Port::clone(&stored);
+        let retried = bind(cx, &mut port, failed.clone());
+        if retried.outcome != failed.outcome {
+            set_on(&mut port, host, |binding| *binding = retried);
+            cx.put(port);
+        }
+    }
+}
+
+/// What a back end says of one binding.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Observation {
+    pub port: PortId,
+    pub generation: u64,
+    pub wiring: WiringState,
+}
+
+/// Only the host that has this very binding can speak for it.
+pub(crate) fn observe(cx: &mut Context, host: &Host, Observation { port, generation, wiring }: Observation) {
+    let binding = cx.ports.get(port).and_then(|port| port.binding_on(host));
+    if binding.is_some_and(|binding| binding.generation == generation && binding.bound().is_some()) {
+        cx.edit::<Port>(port, |port| set_on(port, host, |binding| binding.wiring = wiring));
+    }
+}
+
+fn set_on(port: &mut Port, host: &str, change: impl FnOnce(&mut Binding)) {
+    if let Some(binding) = port.binding_on_mut(host) {
+        change(binding);
+    }
+}

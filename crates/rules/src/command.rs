@@ -1,0 +1,167 @@
+//! Everything that can be asked of the rules. Commands are plain values, so that they can be queued or sent.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use baryon_config::ServerSettings;
+use baryon_model::*;
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use serde::{Deserialize, Serialize};
+
+use crate::router::{interface, routes, schedule};
+use crate::{Caller, Context, Edit, Error, Result, agent, binding, notice, quota, security, topology};
+
+macro_rules! edits {
+    ($($record:ident),+ $(,)?) => {
+        /// An [`Edit`] of any kind of record.
+        #[derive(Debug, Serialize, Deserialize)]
+        pub enum AnyEdit {
+            $($record(Box<Edit<$record>>)),+
+        }
+
+        impl AnyEdit {
+            fn run(self, cx: &mut Context) -> Result<Vec<Uuid>> {
+                match self {
+                    $(Self::$record(edit) => edit.run(cx)),+
+                }
+            }
+        }
+
+        $(impl From<Edit<$record>> for Command {
+            fn from(edit: Edit<$record>) -> Self {
+                Self::Edit(AnyEdit::$record(Box::new(edit)))
+            }
+        })+
+    };
+}
+
+edits! {
+    AddressGroup,
+    Agent,
+    Credential,
+    FloatingIp,
+    Network,
+    Port,
+    PortForwarding,
+    RbacPolicy,
+    Router,
+    SecurityGroup,
+    SecurityRule,
+    Subnet,
+    SubnetPool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Command {
+    Edit(AnyEdit),
+
+    AddInterface(RouterId, interface::Choice),
+    RemoveInterface(RouterId, interface::Choice),
+    AddRoutes(RouterId, Vec<Route>),
+    RemoveRoutes(RouterId, Vec<Route>),
+    ScheduleRouter(RouterId, AgentId),
+    UnscheduleRouter(RouterId, AgentId),
+    AddAddresses(AddressGroupId, Vec<IpNet>),
+    RemoveAddresses(AddressGroupId, Vec<IpNet>),
+    EnsureDefaultGroup(ProjectId),
+    SetQuota {
+        project: ProjectId,
+        limits: BTreeMap<Kind, i64>,
+        force: bool,
+    },
+    ResetQuota(ProjectId),
+    AllocateTopology(ProjectId),
+    DeleteTopology(ProjectId),
+
+    RegisterAgent(Host, Vec<Job>),
+    SetAgentAlive(Host, bool),
+    /// What a host's back end has seen.
+    Observe {
+        host: Host,
+        ports: Vec<binding::Observation>,
+        routers: Vec<(RouterId, schedule::Standing)>,
+    },
+    /// Nova has these, or will never take them.
+    ForgetNotices(Vec<NoticeId>),
+}
+
+impl Command {
+    /// Returns the ids that the caller could not know.
+    fn run(self, cx: &mut Context) -> Result<Vec<Uuid>> {
+        match self {
+            Self::Edit(edit) => return edit.run(cx),
+            Self::AddInterface(router, choice) => return interface::add(cx, router, choice).map(Vec::from),
+            Self::RemoveInterface(router, choice) => {
+                return interface::remove(cx, router, choice).map(Vec::from);
+            }
+            Self::AddRoutes(router, routes) => routes::add(cx, router, routes)?,
+            Self::RemoveRoutes(router, routes) => routes::remove(cx, router, &routes)?,
+            Self::ScheduleRouter(router, agent) => schedule::add_candidate(cx, router, agent)?,
+            Self::UnscheduleRouter(router, agent) => schedule::remove_candidate(cx, router, agent)?,
+            Self::AddAddresses(group, addresses) => security::address_group::add(cx, group, addresses)?,
+            Self::RemoveAddresses(group, addresses) => security::address_group::remove(cx, group, addresses)?,
+            Self::EnsureDefaultGroup(project) => drop(security::group::default_of(cx, &project)),
+            Self::SetQuota { project, limits, force } => quota::set(cx, &project, limits, force)?,
+            Self::ResetQuota(project) => quota::reset(cx, &project)?,
+            Self::AllocateTopology(project) => {
+                return topology::allocate(cx, &project).map(|network| vec![network.0]);
+            }
+            Self::DeleteTopology(project) => topology::delete(cx, &project)?,
+            Self::RegisterAgent(host, jobs) => agent::register(cx, &host, jobs),
+            Self::SetAgentAlive(host, alive) => agent::set_alive(cx, &host, alive),
+            Self::Observe { host, ports, routers } => {
+                ports.into_iter().for_each(|seen| binding::observe(cx, &host, seen));
+                routers
+                    .into_iter()
+                    .for_each(|(router, standing)| schedule::observe(cx, &host, router, standing));
+            }
+            Self::ForgetNotices(notices) => notices.into_iter().for_each(|id| cx.remove::<Notice>(id)),
+        }
+        Ok(Vec::new())
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub caller: Caller,
+    pub command: Command,
+}
+
+impl Request {
+    /// A command of the server's own.
+    pub fn system(command: impl Into<Command>) -> Self {
+        Self { caller: Caller { privileged: true, ..Caller::default() }, command: command.into() }
+    }
+}
+
+/// The rules, as the store runs them.
+pub struct Engine {
+    settings: Arc<ServerSettings>,
+    random: StdRng,
+}
+
+impl Engine {
+    pub fn new(settings: Arc<ServerSettings>) -> Self {
+        Self { settings, random: StdRng::from_os_rng() }
+    }
+
+    /// Makes the same ids and addresses in every run.
+    pub fn seeded(settings: Arc<ServerSettings>, seed: u64) -> Self {
+        Self { settings, random: StdRng::seed_from_u64(seed) }
+    }
+}
+
+impl Apply for Engine {
+    type Command = Request;
+    type Output = Vec<Uuid>;
+    type Error = Error;
+
+    fn apply(&mut self, txn: &mut Txn<'_>, Request { caller, command }: Request) -> Result<Vec<Uuid>> {
+        let cx = &mut Context { txn, caller: &caller, settings: &self.settings, random: &mut self.random };
+        let ids = command.run(cx)?;
+        // Nova fails a boot if its event is lost, so the event shares the commit of the change.
+        notice::queue(cx);
+        Ok(ids)
+    }
+}

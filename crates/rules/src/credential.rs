@@ -1,0 +1,40 @@
+//! Credentials of agents and drivers. Deleting one revokes it.
+
+use baryon_model::{Credential, CredentialId, CredentialRole, Meta, Text};
+use serde::{Deserialize, Serialize};
+
+use crate::error::invalid;
+use crate::{Context, Managed, Result};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct New {
+    pub role: CredentialRole,
+    pub digest: Text,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Changes {}
+
+impl Managed for Credential {
+    type New = New;
+    type Changes = Changes;
+
+    fn create(cx: &mut Context, meta: Meta, New { role, digest }: New) -> Result<CredentialId> {
+        if meta.name.is_empty() {
+            invalid!("a credential needs the name of its {role}");
+        }
+        let id = cx.new_id::<Self>();
+        cx.put(Self { id, meta: Meta { project: Text::default(), ..meta }, role, digest });
+        Ok(id)
+    }
+
+    fn update(cx: &mut Context, credential: Self, _: Changes) -> Result<()> {
+        cx.put(credential);
+        Ok(())
+    }
+
+    fn delete(cx: &mut Context, credential: &Self) -> Result<()> {
+        cx.remove::<Self>(credential.id);
+        Ok(())
+    }
+}

@@ -1,0 +1,165 @@
+//! Floating IPs: addresses on an external network that a router maps to a port's.
+
+use std::net::{IpAddr, Ipv4Addr};
+
+use baryon_model::{
+    FloatingIp, FloatingIpId, IpVersion, Meta, NetworkId, Port, PortForwarding, PortId, Role, RouterId,
+    Subnet, SubnetId, Target,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::context::ids;
+use crate::error::refuse;
+use crate::router::gateway;
+use crate::{Context, Managed, Result, ipam, port, port_forwarding};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct New {
+    pub floating_network_id: NetworkId,
+    pub subnet_id: Option<SubnetId>,
+    pub floating_ip_address: Option<IpAddr>,
+    #[serde(flatten)]
+    pub changes: Changes,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Changes {
+    #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
+    pub port_id: Option<Option<PortId>>,
+    pub fixed_ip_address: Option<IpAddr>,
+}
+
+impl Managed for FloatingIp {
+    type New = New;
+    type Changes = Changes;
+
+    fn create(cx: &mut Context, meta: Meta, new: New) -> Result<FloatingIpId> {
+        let (id, network) = (cx.new_id::<Self>(), new.floating_network_id);
+        gateway::ensure_external(cx, network)?;
+        let mut port = port::blank(cx, Meta::default(), network, Role::FloatingIp(id))?;
+        let mut subnets = ipam::subnets_of(cx, network);
+        subnets.retain(|subnet| subnet.ip_version() == IpVersion::V4);
+        match (new.subnet_id, new.floating_ip_address) {
+            _ if subnets.is_empty() => refuse!(Invalid "BadRequest", "Network {network} has no IPv4 subnet."),
+            (None, None) => ipam::assign_from_any(cx, &mut port, &subnets)?,
+            (subnet_id, ip_address) => ipam::assign(cx, &mut port, &[ipam::Wish { subnet_id, ip_address }])?,
+        }
+        let Some(IpAddr::V4(ip)) = port.ips().next() else {
+            refuse!(Invalid "BadRequest", "Floating IPs are IPv4 only.")
+        };
+        let floating = Self { id, meta, network, ip, floating_port: port.id, target: None, router: None };
+        cx.put(port);
+        Self::update(cx, floating, new.changes)?;
+        Ok(id)
+    }
+
+    fn update(cx: &mut Context, mut floating: Self, changes: Changes) -> Result<()> {
+        let has_forwardings = cx.port_forwardings.index.by_floating_ip.contains(floating.id);
+        match (changes.port_id, changes.fixed_ip_address) {
+            (None | Some(None), Some(_)) => {
+                refuse!(Invalid "BadRequest", "fixed_ip_address needs a port_id.")
+            }
+            (Some(Some(_)), _) if has_forwardings => {
+                refuse!(Conflict "FipInUseByPortForwarding", "Floating IP {} has port forwardings.", floating.ip)
+            }
+            (Some(Some(port)), ip) => attach(cx, &mut floating, port, ip)?,
+            (Some(None), None) if !has_forwardings => (floating.target, floating.router) = (None, None),
+            (_, None) => {}
+        }
+        cx.put(floating);
+        Ok(())
+    }
+
+    fn delete(cx: &mut Context, floating: &Self) -> Result<()> {
+        ids(cx.port_forwardings.by_floating_ip(floating.id))
+            .into_iter()
+            .for_each(|id| cx.remove::<PortForwarding>(id));
+        cx.remove::<Self>(floating.id);
+        cx.remove::<Port>(floating.floating_port);
+        Ok(())
+    }
+}
+
+fn attach(cx: &Context, floating: &mut FloatingIp, port: PortId, ip: Option<IpAddr>) -> Result<()> {
+    let (target, router) = find_path(cx, floating, port, ip)?;
+    let is_rival = |other: &FloatingIp| {
+        other.id != floating.id && other.network == floating.network && other.target == Some(target)
+    };
+    if cx.floating_ips.by_port(port).any(|other| is_rival(other)) {
+        refuse!(Conflict "FloatingIPPortAlreadyAssociated", "{} of port {port} has a floating IP on that network.", target.ip);
+    }
+    if cx.port_forwardings.by_port(port).any(|forwarding| forwarding.target == target) {
+        refuse!(Invalid "PortHasPortForwarding", "{} of port {port} is the target of port forwardings.", target.ip);
+    }
+    (floating.target, floating.router) = (Some(target), Some(router));
+    Ok(())
+}
+
+/// The port's address that the floating IP would lead to, and the router that joins the two.
+pub(crate) fn find_path(
+    cx: &Context,
+    floating: &FloatingIp,
+    id: PortId,
+    ip: Option<IpAddr>,
+) -> Result<(Target, RouterId)> {
+    let port = cx.find::<Port>(id)?;
+    if port.meta.project != floating.meta.project && !cx.caller.privileged {
+        refuse!(Invalid "BadRequest", "Port {id} and the floating IP belong to different projects.");
+    }
+    let fitting = port.fixed_ips.iter().filter(|fixed| ip.is_none_or(|ip| ip == fixed.ip));
+    let ipv4 = fitting
+        .filter_map(|fixed| if let IpAddr::V4(ip) = fixed.ip { Some((ip, fixed.subnet)) } else { None });
+    let (ip, subnet) = match ipv4.collect::<Vec<_>>()[..] {
+        [one] => one,
+        [] => refuse!(Invalid "BadRequest", "Port {id} has no such IPv4 address."),
+        _ => refuse!(Invalid "BadRequest", "Port {id} has several IPv4 addresses: choose one."),
+    };
+    let Some(router) = router_between(cx, &cx.subnets[subnet], floating) else {
+        refuse!(
+            NotFound "ExternalGatewayForFloatingIPNotFound",
+            "No router joins subnet {subnet} to external network {}.", floating.network
+        );
+    };
+    Ok((Target { port: id, ip }, router))
+}
+
+/// Replies go to the subnet's gateway, so the router at that address is preferred.
+fn router_between(cx: &Context, subnet: &Subnet, floating: &FloatingIp) -> Option<RouterId> {
+    let leads_out =
+        |id: RouterId| cx.routers[id].gateway.is_some_and(|it| cx.ports[it.port].network == floating.network);
+    let routers =
+        cx.ports.routing_on(subnet.network).filter_map(|port| match (port.role, port.ip_on(subnet.id)) {
+            (Role::RouterInterface(router), Some(ip)) if leads_out(router) => {
+                Some((Some(ip) == subnet.gateway, router))
+            }
+            _ => None,
+        });
+    routers.max().map(|(_, router)| router)
+}
+
+/// Whatever led to a port that is being deleted now leads nowhere.
+pub(crate) fn detach_all(cx: &mut Context, port: PortId) {
+    for id in ids(cx.floating_ips.by_port(port)) {
+        cx.edit::<FloatingIp>(id, |floating| (floating.target, floating.router) = (None, None));
+    }
+    ids(cx.port_forwardings.by_port(port)).into_iter().for_each(|id| port_forwarding::remove(cx, id));
+}
+
+/// A port cannot give up an address that a floating IP leads to.
+pub(crate) fn ensure_targets_remain(cx: &Context, port: &Port) -> Result<()> {
+    let direct = cx.floating_ips.by_port(port.id).filter_map(|floating| floating.target);
+    let mut targets = direct.chain(cx.port_forwardings.by_port(port.id).map(|forwarding| forwarding.target));
+    if let Some(lost) = targets.find(|target| !port.ips().any(|ip| ip == target.ip)) {
+        refuse!(Conflict "PortInUse", "A floating IP leads to {} of port {}: detach it first.", lost.ip, port.id);
+    }
+    Ok(())
+}
+
+/// One of a router's floating addresses that leads into the subnet.
+pub(crate) fn reaching(cx: &Context, router: RouterId, subnet: &Subnet) -> Option<Ipv4Addr> {
+    let leads_in = |floating: &FloatingIp| {
+        let forwarded = cx.port_forwardings.by_floating_ip(floating.id).map(|forwarding| forwarding.target);
+        forwarded.chain(floating.target).any(|target| subnet.cidr.contains(&IpAddr::V4(target.ip)))
+    };
+    cx.floating_ips.by_router(router).find(|floating| leads_in(floating)).map(|floating| floating.ip)
+}

@@ -1,0 +1,182 @@
+//! Hands out IP and MAC addresses. Nothing here keeps state: an address is taken while a stored port has it.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use baryon_model::{FixedIp, IpNet, IpRange, IpVersion, Mac, NetworkId, Port, Subnet, SubnetId};
+use rand::Rng;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{invalid, refuse};
+use crate::{Context, Result};
+
+/// A search starts at a random one of a pool's first so many addresses. A freed address is then unlikely to
+/// come back while neighbours still have it cached, and IPv6 addresses stay short.
+const WINDOW: u128 = 1 << 16;
+
+/// One of a request's `fixed_ips`.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Wish {
+    pub subnet_id: Option<SubnetId>,
+    pub ip_address: Option<IpAddr>,
+}
+
+impl From<FixedIp> for Wish {
+    fn from(fixed: FixedIp) -> Self {
+        Self { subnet_id: Some(fixed.subnet), ip_address: Some(fixed.ip) }
+    }
+}
+
+/// Gives a new port an IPv4 address and an IPv6 one, where its network has them, and each that its MAC implies.
+pub(crate) fn assign_default(cx: &mut Context, port: &mut Port) -> Result<()> {
+    let subnets = subnets_of(cx, port.network);
+    let (implied, pooled): (Vec<_>, Vec<_>) = subnets.iter().partition(|subnet| subnet.is_autoconfigured());
+    for version in [IpVersion::V4, IpVersion::V6] {
+        let choices: Vec<_> =
+            pooled.iter().copied().filter(|subnet| subnet.ip_version() == version).cloned().collect();
+        if !choices.is_empty() {
+            assign_from_any(cx, port, &choices)?;
+        }
+    }
+    implied.into_iter().try_for_each(|subnet| assign_implied(cx, port, subnet))
+}
+
+/// Gives the port an address from the first of these subnets that has one left.
+pub(crate) fn assign_from_any(cx: &mut Context, port: &mut Port, subnets: &[Arc<Subnet>]) -> Result<()> {
+    for subnet in subnets {
+        let offset = cx.random.random_range(0..WINDOW);
+        if let Some(ip) = free_address(cx, subnet, &port.fixed_ips, offset) {
+            port.fixed_ips.push(FixedIp { ip, subnet: subnet.id });
+            return Ok(());
+        }
+    }
+    refuse!(Conflict "IpAddressGenerationFailure", "No more IP addresses available on network {}.", port.network)
+}
+
+/// Makes the port's addresses what the wishes ask for. It keeps those that it has wherever they fit a wish.
+pub(crate) fn assign(cx: &mut Context, port: &mut Port, wishes: &[Wish]) -> Result<()> {
+    let mut held = std::mem::take(&mut port.fixed_ips);
+    // Chosen addresses go first, or an open wish might take one of them.
+    let (chosen, open): (Vec<&Wish>, _) = wishes.iter().partition(|wish| wish.ip_address.is_some());
+    for wish in chosen.into_iter().chain(open) {
+        let subnet = subnet_for(cx, port.network, wish)?;
+        let fits =
+            |fixed: &FixedIp| fixed.subnet == subnet.id && wish.ip_address.is_none_or(|ip| ip == fixed.ip);
+        match (held.iter().position(fits), wish.ip_address) {
+            (Some(index), _) => port.fixed_ips.push(held.remove(index)),
+            (None, Some(ip)) => assign_chosen(cx, port, &subnet, ip)?,
+            (None, None) if subnet.is_autoconfigured() => assign_implied(cx, port, &subnet)?,
+            (None, None) => assign_from_any(cx, port, &[subnet])?,
+        }
+    }
+    // The guest goes on using an address that its MAC implies, whatever the request says.
+    if port.router().is_none() {
+        port.fixed_ips.extend(held.into_iter().filter(|fixed| cx.subnets[fixed.subnet].is_autoconfigured()));
+    }
+    Ok(())
+}
+
+/// Gives the port the address that its MAC implies on an autoconfigured subnet, in place of any other there.
+pub(crate) fn assign_implied(cx: &Context, port: &mut Port, subnet: &Subnet) -> Result<()> {
+    let Some(ip) = implied_address(port.mac, subnet) else { return Ok(()) };
+    if port.ip_on(subnet.id) != Some(ip) {
+        port.fixed_ips.retain(|fixed| fixed.subnet != subnet.id);
+        take(cx, port, subnet, ip)?;
+    }
+    Ok(())
+}
+
+fn implied_address(mac: Mac, subnet: &Subnet) -> Option<IpAddr> {
+    match subnet.cidr {
+        IpNet::V6(cidr) if subnet.is_autoconfigured() => Some(mac.eui64(cidr.network()).into()),
+        _ => None,
+    }
+}
+
+fn assign_chosen(cx: &Context, port: &mut Port, subnet: &Subnet, ip: IpAddr) -> Result<()> {
+    if !host_range(subnet.cidr).contains(ip) {
+        refuse!(Invalid "InvalidIpForSubnet", "IP address {ip} is not a host's address in {}.", subnet.cidr);
+    }
+    let is_for_router = port.router().is_some() || port.device_owner.starts_with("network:router");
+    if implied_address(port.mac, subnet).is_some_and(|implied| implied != ip) && !is_for_router {
+        invalid!("{ip} cannot be chosen, because addresses on subnet {} follow from the MAC", subnet.id);
+    }
+    take(cx, port, subnet, ip)
+}
+
+fn take(cx: &Context, port: &mut Port, subnet: &Subnet, ip: IpAddr) -> Result<()> {
+    let fixed = FixedIp { ip, subnet: subnet.id };
+    if cx.ports.index.addresses.contains(&subnet.id, IpRange::number(ip)) || port.fixed_ips.contains(&fixed) {
+        refuse!(Conflict "IpAddressAlreadyAllocated", "IP address {ip} already allocated in subnet {}.", subnet.id);
+    }
+    port.fixed_ips.push(fixed);
+    Ok(())
+}
+
+fn subnet_for(cx: &Context, network: NetworkId, wish: &Wish) -> Result<Arc<Subnet>> {
+    match (wish.subnet_id, wish.ip_address) {
+        (Some(id), _) => match cx.subnets.get(id).filter(|subnet| subnet.network == network) {
+            Some(subnet) => Ok(subnet.clone()),
+            None => invalid!("subnet {} is not on network {network}", cx.find::<Subnet>(id)?.id),
+        },
+        (None, Some(ip)) => match cx.subnets.by_network(network).find(|subnet| subnet.cidr.contains(&ip)) {
+            Some(subnet) => Ok(subnet.clone()),
+            None => {
+                refuse!(Invalid "InvalidIpForNetwork", "IP address {ip} is in no subnet of network {network}.")
+            }
+        },
+        (None, None) => invalid!("each of fixed_ips needs a subnet_id or an ip_address"),
+    }
+}
+
+/// A network's subnets, the oldest first.
+pub(crate) fn subnets_of(cx: &Context, network: NetworkId) -> Vec<Arc<Subnet>> {
+    let mut subnets: Vec<_> = cx.subnets.by_network(network).cloned().collect();
+    subnets.sort_by_key(|subnet| (subnet.meta.created_at, subnet.cidr));
+    subnets
+}
+
+/// The first address from `offset` into a pool, wrapping around, that neither a stored port nor `pending` has.
+pub(crate) fn free_address(
+    cx: &Context,
+    subnet: &Subnet,
+    pending: &[FixedIp],
+    offset: u128,
+) -> Option<IpAddr> {
+    let search = |mut from: u128, last: u128| loop {
+        let number = cx.ports.index.addresses.first_free(&subnet.id, from, last)?;
+        let ip = subnet.ip_version().address(number);
+        if !pending.contains(&FixedIp { ip, subnet: subnet.id }) {
+            return Some(ip);
+        }
+        from = number.checked_add(1)?;
+    };
+    subnet.allocation_pools.iter().find_map(|pool| {
+        let (first, last) = (IpRange::number(pool.start), IpRange::number(pool.end));
+        search(first + offset % (last - first).saturating_add(1), last).or_else(|| search(first, last))
+    })
+}
+
+/// The addresses in a prefix that a host can have.
+pub(crate) fn host_range(cidr: IpNet) -> IpRange {
+    let (all, version) = (IpRange::from(cidr), IpVersion::of(cidr.addr()));
+    if cidr.prefix_len() + 1 >= version.bits() {
+        return all; // A point-to-point link has neither a network nor a broadcast address.
+    }
+    let end = IpRange::number(all.end) - u128::from(version == IpVersion::V4);
+    IpRange { start: version.address(IpRange::number(all.start) + 1), end: version.address(end) }
+}
+
+/// A MAC under `base_mac` that no port in the cloud has.
+pub(crate) fn new_mac(cx: &mut Context) -> Result<Mac> {
+    let base = cx.settings.networking.base_mac;
+    let kept = if base.0[3] == 0 { 3 } else { 4 };
+    for _ in 0..256 {
+        let mut mac = base;
+        cx.random.fill(&mut mac.0[kept..]);
+        if !cx.ports.index.by_mac.contains(mac) {
+            return Ok(mac);
+        }
+    }
+    refuse!(Conflict "MacAddressGenerationFailure", "No free MAC address was found. An operator can change base_mac.")
+}

@@ -1,0 +1,44 @@
+//! Every business rule. A rule is a function of a [`Context`] and an input: it does no I/O, and the clock and
+//! randomness are passed in. If it fails, the transaction undoes whatever it had done.
+//!
+//! Inputs are named as on the wire, and have been checked for form. Policy has been checked too: rules only
+//! keep callers from referring to what their project cannot see.
+
+pub mod agent;
+pub mod binding;
+mod command;
+mod context;
+pub mod credential;
+mod error;
+pub mod floating_ip;
+mod ipam;
+mod managed;
+pub mod network;
+mod notice;
+pub mod port;
+pub mod port_forwarding;
+pub mod quota;
+pub mod rbac;
+pub mod router;
+pub mod security;
+mod segment;
+pub mod subnet;
+pub mod topology;
+
+pub use command::{Command, Engine, Request};
+pub use context::{Caller, Context};
+pub use error::{Class, Error, Result};
+pub use managed::{Edit, Label, Managed, TagEdit};
+use serde::{Deserialize, Deserializer};
+
+/// Tells a `null`, which clears a value, from an absent member, which keeps it.
+fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(input: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(input).map(Some)
+}
+
+/// Replaces a field if the input has a value for it.
+fn set<T>(field: &mut T, value: Option<T>) {
+    if let Some(value) = value {
+        *field = value;
+    }
+}

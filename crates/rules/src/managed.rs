@@ -1,0 +1,145 @@
+//! What is the same for every kind of record that users create, update and delete.
+
+use std::collections::BTreeSet;
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use baryon_model::{Meta, ProjectId, Record, Snapshot, Text, Uuid};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{invalid, refuse};
+use crate::{Context, Result, quota, set};
+
+const MAX_TAGS: usize = 50;
+
+pub trait Managed: Record {
+    type New: Debug + Serialize + DeserializeOwned + Send;
+    type Changes: Debug + Serialize + DeserializeOwned + Send;
+
+    fn create(cx: &mut Context, meta: Meta, new: Self::New) -> Result<Self::Id>;
+
+    /// `record` already has its new name and description.
+    fn update(cx: &mut Context, record: Self, changes: Self::Changes) -> Result<()>;
+
+    fn delete(cx: &mut Context, record: &Self) -> Result<()>;
+
+    /// Whether a project that does not own the record may see it and refer to it.
+    fn is_open_to(&self, _: &Snapshot, _project: &str) -> bool {
+        false
+    }
+
+    /// The ids of at least those records that are open to the project, found without a scan.
+    fn open_to(_: &Snapshot, _project: &str) -> Vec<Uuid> {
+        Vec::new()
+    }
+}
+
+/// The part of an input that goes into [`Meta`].
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Label {
+    pub project_id: Option<ProjectId>,
+    pub name: Option<Text>,
+    pub description: Option<Text>,
+    pub tags: Option<BTreeSet<Text>>,
+}
+
+impl Label {
+    fn stick_on(self, meta: &mut Meta) -> Result<()> {
+        set(&mut meta.project, self.project_id);
+        set(&mut meta.name, self.name);
+        set(&mut meta.description, self.description);
+        self.tags.map_or(Ok(()), |tags| TagEdit::Replace(tags).apply(&mut meta.tags))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum TagEdit {
+    Replace(BTreeSet<Text>),
+    Add(BTreeSet<Text>),
+    Remove(Text),
+}
+
+impl TagEdit {
+    fn apply(self, tags: &mut BTreeSet<Text>) -> Result<()> {
+        match self {
+            Self::Replace(new) => *tags = new,
+            Self::Add(new) => tags.extend(new),
+            Self::Remove(tag) if tags.remove(&tag) => {}
+            Self::Remove(tag) => refuse!(NotFound "TagNotFound", "Tag {tag} could not be found."),
+        }
+        if tags.len() > MAX_TAGS {
+            invalid!("a resource can have at most {MAX_TAGS} tags");
+        }
+        Ok(())
+    }
+}
+
+/// `if_revision` holds the revision numbers of an `If-Match`, if there was one.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(bound = "")]
+pub enum Edit<R: Managed> {
+    /// All or nothing.
+    Create(Vec<(Label, R::New)>),
+    Update {
+        id: R::Id,
+        if_revision: Option<Vec<u64>>,
+        label: Label,
+        changes: R::Changes,
+    },
+    Tag {
+        id: R::Id,
+        if_revision: Option<Vec<u64>>,
+        edit: TagEdit,
+    },
+    Delete {
+        id: R::Id,
+        if_revision: Option<Vec<u64>>,
+    },
+}
+
+impl<R: Managed> Edit<R> {
+    /// Returns the ids of what it created.
+    pub(crate) fn run(self, cx: &mut Context) -> Result<Vec<Uuid>> {
+        match self {
+            Self::Create(items) => {
+                return items.into_iter().map(|(label, new)| Self::create(cx, label, new)).collect();
+            }
+            Self::Update { id, if_revision, label, changes } => {
+                let mut record = R::clone(&*Self::current(cx, id, if_revision)?);
+                label.stick_on(record.meta_mut())?;
+                R::update(cx, record, changes)?;
+            }
+            Self::Tag { id, if_revision, edit } => {
+                let mut record = R::clone(&*Self::current(cx, id, if_revision)?);
+                edit.apply(&mut record.meta_mut().tags)?;
+                cx.put(record);
+            }
+            Self::Delete { id, if_revision } => {
+                let record = Self::current(cx, id, if_revision)?;
+                R::delete(cx, &record)?;
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn create(cx: &mut Context, label: Label, new: R::New) -> Result<Uuid> {
+        let mut meta = Meta::of(&cx.caller.project);
+        label.stick_on(&mut meta)?;
+        let id = R::create(cx, meta, new)?;
+        quota::check(cx, R::KIND, &R::table(cx)[id].meta().project)?;
+        Ok(id.into())
+    }
+
+    fn current(cx: &Context, id: R::Id, if_revision: Option<Vec<u64>>) -> Result<Arc<R>> {
+        let record = cx.find::<R>(id)?;
+        let revision = record.meta().revision;
+        match if_revision {
+            Some(expected) if !expected.contains(&revision) => refuse!(
+                Stale "RevisionNumberConstraintFailed",
+                "The revision number is {revision}, and the request asked for one of {expected:?}."
+            ),
+            _ => Ok(record),
+        }
+    }
+}

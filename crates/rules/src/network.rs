@@ -1,0 +1,154 @@
+//! Networks.
+
+use baryon_model::{
+    Access, FloatingIp, IpVersion, Kind, Meta, Network, NetworkId, Port, Role, Snapshot, Subnet, Text,
+    Topology, Uuid,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::context::ids;
+use crate::error::{invalid, refuse};
+pub use crate::segment::Wish;
+use crate::{Context, Managed, Result, rbac, security, segment, set};
+
+pub(crate) const MIN_IPV6_MTU: u32 = 1280;
+const MIN_MTU: u32 = 68;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct New {
+    #[serde(default)]
+    pub availability_zone_hints: Vec<Text>,
+    #[serde(flatten)]
+    pub changes: Changes,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Changes {
+    pub admin_state_up: Option<bool>,
+    pub shared: Option<bool>,
+    #[serde(rename = "router:external")]
+    pub external: Option<bool>,
+    pub is_default: Option<bool>,
+    /// 0 asks for the most that the segments carry.
+    pub mtu: Option<u32>,
+    pub port_security_enabled: Option<bool>,
+    pub dns_domain: Option<Text>,
+    #[serde(flatten)]
+    pub segment: Wish,
+    pub segments: Option<Vec<Wish>>,
+}
+
+impl Managed for Network {
+    type New = New;
+    type Changes = Changes;
+
+    fn create(
+        cx: &mut Context,
+        meta: Meta,
+        New { availability_zone_hints, mut changes }: New,
+    ) -> Result<NetworkId> {
+        let wishes = match changes.segments.take().filter(|wishes| !wishes.is_empty()) {
+            None => vec![std::mem::take(&mut changes.segment)],
+            Some(wishes) if changes.segment.is_empty() => wishes,
+            Some(_) => {
+                refuse!(Invalid "SegmentsSetInConjunctionWithProviders", "Give segments or provider attributes, not both.")
+            }
+        };
+        security::group::default_of(cx, &meta.project);
+        let mut network = Self {
+            id: cx.new_id::<Self>(),
+            meta,
+            admin_up: true,
+            segments: Vec::new(),
+            mtu: 0,
+            port_security: true,
+            is_default: false,
+            dns_domain: Text::default(),
+            zone_hints: availability_zone_hints,
+        };
+        for wish in wishes {
+            network.segments.push(segment::choose(cx, &wish)?);
+            cx.put(network.clone());
+        }
+        let id = network.id;
+        Self::update(cx, network, changes)?;
+        Ok(id)
+    }
+
+    fn update(cx: &mut Context, mut network: Self, changes: Changes) -> Result<()> {
+        ensure_same_segments(&network, &changes)?;
+        set(&mut network.admin_up, changes.admin_state_up);
+        set(&mut network.port_security, changes.port_security_enabled);
+        set(&mut network.dns_domain, changes.dns_domain);
+        if changes.mtu.is_some() || network.mtu == 0 {
+            network.mtu = checked_mtu(cx, &network, changes.mtu.unwrap_or(0))?;
+        }
+        for (access, wanted) in [(Access::Shared, changes.shared), (Access::External, changes.external)] {
+            match wanted {
+                Some(true) => rbac::open_network(cx, &network, access),
+                Some(false) => rbac::close_network(cx, &network, access)?,
+                None => {}
+            }
+        }
+        set(&mut network.is_default, changes.is_default);
+        network.is_default &= cx.rbac_policies.is_external(network.id);
+        if network.is_default
+            && let Some(other) = cx.networks.by_default(()).find(|other| other.id != network.id)
+        {
+            refuse!(Conflict "DefaultExternalNetworkExists", "Network {} is already the default external network.", other.id);
+        }
+        cx.put(network);
+        Ok(())
+    }
+
+    /// Takes its subnets, its service port and its unused floating IPs along.
+    fn delete(cx: &mut Context, network: &Self) -> Result<()> {
+        let id = network.id;
+        for unused in ids(cx.floating_ips.by_network(id).filter(|floating| floating.router.is_none())) {
+            let floating = cx.floating_ips[unused].clone();
+            FloatingIp::delete(cx, &floating)?;
+        }
+        if let Some(port) = cx.ports.by_network(id).find(|port| port.role != Role::Service) {
+            refuse!(Conflict "NetworkInUse", "Network {id} still has ports in use, such as {}.", port.id);
+        }
+        ids(cx.ports.by_network(id)).into_iter().for_each(|port| cx.remove::<Port>(port));
+        ids(cx.subnets.by_network(id)).into_iter().for_each(|subnet| cx.remove::<Subnet>(subnet));
+        ids(cx.topologies.by_network(id)).into_iter().for_each(|topology| cx.remove::<Topology>(topology));
+        rbac::forget(cx, id.0);
+        cx.remove::<Self>(id);
+        Ok(())
+    }
+
+    fn is_open_to(&self, snapshot: &Snapshot, project: &str) -> bool {
+        Access::ALL.iter().any(|&access| snapshot.rbac_policies.grants(self.id, access, project))
+    }
+
+    fn open_to(snapshot: &Snapshot, project: &str) -> Vec<Uuid> {
+        snapshot.rbac_policies.granted_to(Kind::Network, project).collect()
+    }
+}
+
+/// Clients may send the segments back as they are.
+fn ensure_same_segments(network: &Network, changes: &Changes) -> Result<()> {
+    let is_met = |wish: &Wish| network.segments.iter().any(|segment| wish.is_met_by(segment));
+    let all_are_met =
+        |wishes: &Vec<Wish>| wishes.len() == network.segments.len() && wishes.iter().all(is_met);
+    if !is_met(&changes.segment) || !changes.segments.as_ref().is_none_or(all_are_met) {
+        invalid!("a network's segments cannot be changed");
+    }
+    Ok(())
+}
+
+fn checked_mtu(cx: &Context, network: &Network, wanted: u32) -> Result<u32> {
+    let most = segment::max_mtu(cx.settings, &network.segments);
+    let mtu = if wanted == 0 { most } else { wanted };
+    if !(MIN_MTU..=most).contains(&mtu) {
+        invalid!("the MTU of this network must be between {MIN_MTU} and {most}");
+    }
+    if mtu < MIN_IPV6_MTU
+        && cx.subnets.by_network(network.id).any(|subnet| subnet.ip_version() == IpVersion::V6)
+    {
+        refuse!(Conflict "NetworkMTUSubnetConflict", "The network has an IPv6 subnet, which needs an MTU of {MIN_IPV6_MTU}.");
+    }
+    Ok(mtu)
+}

@@ -1,0 +1,252 @@
+//! Ports.
+
+mod security;
+pub(crate) mod service;
+
+use baryon_model::{
+    Binding, DhcpOption, IpAllocation, IpVersion, Mac, Meta, Network, NetworkId, Port, PortId, Role,
+    Snapshot, Text, Uuid,
+};
+pub use security::{PairWish, SecurityChanges};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{invalid, refuse};
+pub use crate::ipam::Wish as IpWish;
+use crate::{Context, Managed, Result, binding, floating_ip, ipam, router, set};
+
+const MAX_DHCP_OPTIONS: usize = 64;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct New {
+    pub network_id: NetworkId,
+    #[serde(flatten)]
+    pub changes: Changes,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Changes {
+    pub admin_state_up: Option<bool>,
+    /// `null` asks for a new one.
+    #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
+    pub mac_address: Option<Option<Mac>>,
+    pub fixed_ips: Option<Vec<IpWish>>,
+    pub device_id: Option<Text>,
+    pub device_owner: Option<Text>,
+    pub extra_dhcp_opts: Option<Vec<DhcpOptionChange>>,
+    pub dns_name: Option<Text>,
+    #[serde(flatten)]
+    pub security: SecurityChanges,
+    #[serde(flatten)]
+    pub binding: binding::Changes,
+}
+
+/// Sets one DHCP option, or with no value removes it. Other options stay.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct DhcpOptionChange {
+    pub opt_name: Text,
+    pub opt_value: Option<Text>,
+    pub ip_version: Option<IpVersion>,
+}
+
+impl Managed for Port {
+    type New = New;
+    type Changes = Changes;
+
+    fn create(cx: &mut Context, meta: Meta, New { network_id, mut changes }: New) -> Result<PortId> {
+        let network = cx.find::<Network>(network_id)?;
+        let mut port = blank(cx, meta, network_id, Role::Guest)?;
+        let wants_default_addresses = changes.fixed_ips.is_none();
+        if changes.fixed_ips.as_ref().is_some_and(Vec::is_empty) {
+            port.ip_allocation = IpAllocation::None;
+        }
+        changes.security.fill_defaults(cx, &port, &network, changes.device_owner.as_deref());
+        let binding = std::mem::take(&mut changes.binding);
+        apply(cx, &mut port, changes)?;
+        if wants_default_addresses {
+            ipam::assign_default(cx, &mut port)?;
+        }
+        binding::change(cx, &mut port, binding)?;
+        let id = port.id;
+        cx.put(port);
+        Ok(id)
+    }
+
+    fn update(cx: &mut Context, mut port: Self, mut changes: Changes) -> Result<()> {
+        let old = cx.ports[port.id].clone();
+        let binding = std::mem::take(&mut changes.binding);
+        apply(cx, &mut port, changes)?;
+        binding::change(cx, &mut port, binding)?;
+        ensure_still_fit_for_role(&old, &port)?;
+        floating_ip::ensure_targets_remain(cx, &port)?;
+        cx.put(port);
+        match old.role {
+            Role::Service => service::settle(cx, old.network),
+            _ => Ok(()),
+        }
+    }
+
+    /// Frees the port's addresses and detaches its floating IPs.
+    fn delete(cx: &mut Context, port: &Self) -> Result<()> {
+        if !matches!(port.role, Role::Guest | Role::Service) {
+            refuse!(
+                Conflict "ServicePortInUse",
+                "Port {} is a {} port. Remove it through {}, which it belongs to.", port.id, port.device_owner, port.device_id
+            );
+        }
+        remove(cx, port.id);
+        match port.role {
+            Role::Service => service::settle(cx, port.network),
+            _ => Ok(()),
+        }
+    }
+
+    /// A network's owner sees every port on it.
+    fn is_open_to(&self, snapshot: &Snapshot, project: &str) -> bool {
+        snapshot.networks[self.network].meta.project == project
+    }
+
+    fn open_to(snapshot: &Snapshot, project: &str) -> Vec<Uuid> {
+        let networks = snapshot.networks.by_project(project.into());
+        networks.flat_map(|network| snapshot.ports.index.by_network.ids(network.id)).collect()
+    }
+}
+
+/// A port with a new id and MAC, no addresses and no port security. It is not stored yet.
+pub(crate) fn blank(cx: &mut Context, meta: Meta, network: NetworkId, role: Role) -> Result<Port> {
+    let mut port = Port {
+        id: cx.new_id::<Port>(),
+        meta,
+        network,
+        mac: ipam::new_mac(cx)?,
+        admin_up: true,
+        fixed_ips: Vec::new(),
+        ip_allocation: IpAllocation::Immediate,
+        role: Role::Guest,
+        device_id: Text::default(),
+        device_owner: Text::default(),
+        port_security: false,
+        groups: Vec::new(),
+        allowed_addresses: Vec::new(),
+        dhcp_options: Vec::new(),
+        dns_name: Text::default(),
+        binding: Binding::default(),
+        inactive_bindings: Vec::new(),
+        generation: 0,
+    };
+    cast(cx, &mut port, role);
+    Ok(port)
+}
+
+/// Gives a port its role, and the `device_owner` and `device_id` by which clients know that role.
+pub(crate) fn cast(cx: &Context, port: &mut Port, role: Role) {
+    port.role = role;
+    let (owner, device) = match role {
+        Role::Guest => return,
+        Role::Service if binding::has_ovn(cx.settings) => {
+            ("network:distributed", format!("ovnmeta-{}", port.network))
+        }
+        Role::Service => ("network:dhcp", format!("dhcp-{}", port.network)),
+        Role::RouterInterface(router) => ("network:router_interface", router.to_string()),
+        Role::RouterGateway(router) => ("network:router_gateway", router.to_string()),
+        Role::FloatingIp(floating) => ("network:floatingip", floating.to_string()),
+    };
+    (port.device_owner, port.device_id) = (owner.into(), device.into());
+    (port.port_security, port.groups, port.allowed_addresses) = (false, Vec::new(), Vec::new());
+}
+
+pub(crate) fn remove(cx: &mut Context, id: PortId) {
+    floating_ip::detach_all(cx, id);
+    cx.remove::<Port>(id);
+}
+
+fn apply(cx: &mut Context, port: &mut Port, changes: Changes) -> Result<()> {
+    set(&mut port.admin_up, changes.admin_state_up);
+    if changes.device_id.is_some() || changes.device_owner.is_some() {
+        set(&mut port.device_id, changes.device_id);
+        set(&mut port.device_owner, changes.device_owner);
+        router::ensure_not_impersonated(cx, port)?;
+    }
+    if let Some(mac) = changes.mac_address {
+        change_mac(cx, port, mac)?;
+    }
+    if let Some(wishes) = changes.fixed_ips {
+        ipam::assign(cx, port, &wishes)?;
+        if !port.fixed_ips.is_empty() {
+            port.ip_allocation = IpAllocation::Immediate;
+        }
+    }
+    if let Some(name) = changes.dns_name {
+        port.dns_name = host_label(cx, &name)?;
+    }
+    change_dhcp_options(port, changes.extra_dhcp_opts.unwrap_or_default())?;
+    changes.security.apply(cx, port)
+}
+
+fn change_mac(cx: &mut Context, port: &mut Port, wanted: Option<Mac>) -> Result<()> {
+    let mac = wanted.map_or_else(|| ipam::new_mac(cx), Ok)?;
+    if mac == port.mac {
+        return Ok(());
+    }
+    if !mac.is_unicast() {
+        invalid!("{mac} is not a unicast MAC address");
+    }
+    if port.binding.bound().is_some() {
+        refuse!(Conflict "PortBound", "Port {} is bound, so its MAC address cannot change.", port.id);
+    }
+    if cx.ports.by_mac(mac).any(|other| other.network == port.network) {
+        refuse!(Conflict "MacAddressInUse", "The MAC address {mac} is in use on network {}.", port.network);
+    }
+    port.mac = mac;
+    if !matches!(port.role, Role::RouterInterface(_)) {
+        for fixed in port.fixed_ips.clone() {
+            ipam::assign_implied(cx, port, &cx.subnets[fixed.subnet])?;
+        }
+    }
+    Ok(())
+}
+
+/// A fully qualified name must be in the cloud's domain.
+fn host_label(cx: &Context, name: &str) -> Result<Text> {
+    let domain = cx.settings.networking.dns_domain.trim_end_matches('.');
+    match name.strip_suffix('.') {
+        Some(full) if !full.ends_with(&format!(".{domain}")) => {
+            invalid!("the dns_name {name} is not in the domain {domain}")
+        }
+        _ => Ok(name.into()),
+    }
+}
+
+fn change_dhcp_options(port: &mut Port, changes: Vec<DhcpOptionChange>) -> Result<()> {
+    for DhcpOptionChange { opt_name, opt_value, ip_version } in changes {
+        let ip_version = ip_version.unwrap_or(IpVersion::V4);
+        port.dhcp_options.retain(|option| (&option.opt_name, option.ip_version) != (&opt_name, ip_version));
+        port.dhcp_options.extend(opt_value.map(|opt_value| DhcpOption { opt_name, opt_value, ip_version }));
+        if port.dhcp_options.len() > MAX_DHCP_OPTIONS {
+            invalid!("a port can have {MAX_DHCP_OPTIONS} extra_dhcp_opts");
+        }
+    }
+    Ok(())
+}
+
+/// The cloud's own ports can be renamed and readdressed, but stay what they are.
+fn ensure_still_fit_for_role(old: &Port, new: &Port) -> Result<()> {
+    let subnets = |port: &Port| {
+        port.fixed_ips.iter().map(|fixed| fixed.subnet).collect::<std::collections::BTreeSet<_>>()
+    };
+    let keeps_addresses = match old.role {
+        Role::Guest => return Ok(()),
+        Role::Service | Role::RouterGateway(_) => true,
+        Role::RouterInterface(_) => subnets(old) == subnets(new),
+        Role::FloatingIp(_) => old.fixed_ips == new.fixed_ips,
+    };
+    let identity = |port: &Port| {
+        (port.device_id.clone(), port.device_owner.clone(), port.binding.host.clone(), port.port_security)
+    };
+    if !keeps_addresses || identity(old) != identity(new) {
+        refuse!(
+            Conflict "ServicePortInUse",
+            "Port {} is a {} port: its device, host, subnets and port security are not set by hand.", old.id, old.device_owner
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,41 @@
+//! The port that reserves an address in each subnet with DHCP, for the services on each guest's own host.
+
+use baryon_model::{FixedIp, Meta, NetworkId, Port, Role};
+
+use crate::error::refuse;
+use crate::{Context, Result, ipam};
+
+/// Creates, readdresses or removes the network's service port, to match its subnets.
+pub(crate) fn settle(cx: &mut Context, network: NetworkId) -> Result<()> {
+    let mut subnets = ipam::subnets_of(cx, network);
+    subnets.retain(|subnet| subnet.dhcp);
+    let existing = cx.ports.serving_on(network).next().map(|port| Port::clone(port));
+    let mut port = match existing {
+        Some(port) if subnets.is_empty() => {
+            super::remove(cx, port.id);
+            return Ok(());
+        }
+        Some(port) => port,
+        None if subnets.is_empty() => return Ok(()),
+        None => {
+            let meta = Meta::of(&cx.networks[network].meta.project);
+            super::blank(cx, meta, network, Role::Service)?
+        }
+    };
+    port.fixed_ips.retain(|fixed| subnets.iter().any(|subnet| subnet.id == fixed.subnet));
+    for subnet in &subnets {
+        if subnet.is_autoconfigured() {
+            ipam::assign_implied(cx, &mut port, subnet)?;
+        } else if port.ip_on(subnet.id).is_none() {
+            let Some(ip) = ipam::free_address(cx, subnet, &[], 0) else {
+                refuse!(
+                    Conflict "IpAddressGenerationFailure",
+                    "DHCP needs a free address in the allocation pools of {}: widen them, or turn DHCP off.", subnet.cidr
+                );
+            };
+            port.fixed_ips.push(FixedIp { ip, subnet: subnet.id });
+        }
+    }
+    cx.put(port);
+    Ok(())
+}

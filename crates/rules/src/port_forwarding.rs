@@ -1,0 +1,143 @@
+//! Port forwardings: one floating IP shared among several ports, by transport port.
+
+use std::net::IpAddr;
+
+use baryon_model::{
+    FloatingIp, FloatingIpId, Meta, PortForwarding, PortForwardingId, PortId, PortRange, Text, Transport,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{invalid, refuse};
+use crate::{Context, Managed, Result, floating_ip, set};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct New {
+    pub floatingip_id: FloatingIpId,
+    pub protocol: Transport,
+    pub internal_port_id: PortId,
+    pub internal_ip_address: IpAddr,
+    #[serde(flatten)]
+    pub ports: Ports,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Changes {
+    pub protocol: Option<Transport>,
+    pub internal_port_id: Option<PortId>,
+    pub internal_ip_address: Option<IpAddr>,
+    #[serde(flatten)]
+    pub ports: Ports,
+}
+
+/// Each side is given as a number, or as `first:last`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Ports {
+    pub external_port: Option<u16>,
+    pub external_port_range: Option<Text>,
+    pub internal_port: Option<u16>,
+    pub internal_port_range: Option<Text>,
+}
+
+impl Ports {
+    /// The external and the internal range.
+    fn parse(&self) -> Result<[Option<PortRange>; 2]> {
+        Ok([
+            range(self.external_port, self.external_port_range.as_deref())?,
+            range(self.internal_port, self.internal_port_range.as_deref())?,
+        ])
+    }
+}
+
+fn range(port: Option<u16>, range: Option<&str>) -> Result<Option<PortRange>> {
+    let Some(text) = range else { return Ok(port.map(|port| PortRange { first: port, last: port })) };
+    let (first, last) = text.split_once(':').unwrap_or((text, text));
+    match (first.parse(), last.parse()) {
+        (Ok(first @ 1..), Ok(last)) if port.is_some_and(|port| (port, port) != (first, last)) => {
+            invalid!("give a port or a port range, not both")
+        }
+        (Ok(first @ 1..), Ok(last)) if first <= last => Ok(Some(PortRange { first, last })),
+        _ => invalid!("'{text}' is not a port range: write first:last, from 1 to 65535"),
+    }
+}
+
+impl Managed for PortForwarding {
+    type New = New;
+    type Changes = Changes;
+
+    fn create(cx: &mut Context, meta: Meta, new: New) -> Result<PortForwardingId> {
+        let floating = cx.find::<FloatingIp>(new.floatingip_id)?;
+        let [Some(external_ports), Some(internal_ports)] = new.ports.parse()? else {
+            invalid!("a port forwarding needs its external and its internal port")
+        };
+        let (target, _) =
+            floating_ip::find_path(cx, &floating, new.internal_port_id, Some(new.internal_ip_address))?;
+        let id = cx.new_id::<Self>();
+        let meta = Meta { project: floating.meta.project.clone(), ..meta };
+        store(
+            cx,
+            Self {
+                id,
+                meta,
+                floating_ip: floating.id,
+                protocol: new.protocol,
+                external_ports,
+                target,
+                internal_ports,
+            },
+        )?;
+        Ok(id)
+    }
+
+    fn update(cx: &mut Context, mut forwarding: Self, changes: Changes) -> Result<()> {
+        let [external_ports, internal_ports] = changes.ports.parse()?;
+        set(&mut forwarding.protocol, changes.protocol);
+        set(&mut forwarding.external_ports, external_ports);
+        set(&mut forwarding.internal_ports, internal_ports);
+        if changes.internal_port_id.is_some() || changes.internal_ip_address.is_some() {
+            let port = changes.internal_port_id.unwrap_or(forwarding.target.port);
+            let floating = &cx.floating_ips[forwarding.floating_ip];
+            (forwarding.target, _) = floating_ip::find_path(cx, floating, port, changes.internal_ip_address)?;
+        }
+        store(cx, forwarding)
+    }
+
+    fn delete(cx: &mut Context, forwarding: &Self) -> Result<()> {
+        remove(cx, forwarding.id);
+        Ok(())
+    }
+}
+
+fn store(cx: &mut Context, new: PortForwarding) -> Result<()> {
+    let floating = cx.floating_ips[new.floating_ip].clone();
+    if floating.target.is_some() {
+        refuse!(Conflict "FipAssociated", "Floating IP {} leads to a port as a whole.", floating.ip);
+    }
+    if cx.floating_ips.by_port(new.target.port).any(|other| other.target == Some(new.target)) {
+        refuse!(Conflict "PortHasBindingFloatingIP", "{} of port {} has a floating IP of its own.", new.target.ip, new.target.port);
+    }
+    if ![1, new.external_ports.count()].contains(&new.internal_ports.count()) {
+        invalid!("the internal ports must be one, or as many as the external ports");
+    }
+    let (_, router) = floating_ip::find_path(cx, &floating, new.target.port, Some(new.target.ip.into()))?;
+    for other in cx.port_forwardings.by_floating_ip(floating.id).filter(|other| other.id != new.id) {
+        if floating.router != Some(router) {
+            refuse!(Invalid "BadRequest", "Floating IP {} forwards through another router.", floating.ip);
+        }
+        if other.protocol == new.protocol && other.external_ports.overlaps(new.external_ports) {
+            refuse!(Invalid "BadRequest", "Port forwarding {} already has these external ports.", other.id);
+        }
+    }
+    cx.put(new);
+    cx.edit::<FloatingIp>(floating.id, |floating| floating.router = Some(router));
+    cx.touch::<FloatingIp>(floating.id);
+    Ok(())
+}
+
+pub(crate) fn remove(cx: &mut Context, id: PortForwardingId) {
+    let floating = cx.port_forwardings[id].floating_ip;
+    cx.remove::<PortForwarding>(id);
+    if !cx.port_forwardings.index.by_floating_ip.contains(floating) {
+        cx.edit::<FloatingIp>(floating, |floating| floating.router = None);
+    }
+    cx.touch::<FloatingIp>(floating);
+}

@@ -1,0 +1,72 @@
+//! How much a project may create. Commands run one at a time, so a count is all that a quota needs.
+
+use std::collections::BTreeMap;
+
+use baryon_config::ServerSettings;
+use baryon_model::{Kind, Meta, Quota, Snapshot};
+
+use crate::error::{invalid, refuse};
+use crate::{Context, Result};
+
+pub const LIMITED: [Kind; 10] = [
+    Kind::Network,
+    Kind::Subnet,
+    Kind::SubnetPool,
+    Kind::Port,
+    Kind::Router,
+    Kind::FloatingIp,
+    Kind::RbacPolicy,
+    Kind::SecurityGroup,
+    Kind::SecurityRule,
+    Kind::AddressGroup,
+];
+
+/// The project's limit, or -1 for none.
+pub fn limit(snapshot: &Snapshot, settings: &ServerSettings, kind: Kind, project: &str) -> i64 {
+    let own = snapshot.quotas.by_project(project.into()).find_map(|quota| quota.limits.get(&kind).copied());
+    own.unwrap_or_else(|| default_limit(settings, kind))
+}
+
+pub fn default_limit(settings: &ServerSettings, kind: Kind) -> i64 {
+    settings.quotas.limit(kind.as_str()).max(-1)
+}
+
+/// Fails if what was just created took the project past its limit.
+pub(crate) fn check(cx: &Context, kind: Kind, project: &str) -> Result<()> {
+    let limit = limit(cx, cx.settings, kind, project);
+    if LIMITED.contains(&kind) && is_past(cx.count(kind, project), limit) {
+        refuse!(Conflict "OverQuota", "Quota exceeded for resources: ['{kind}']. The project's limit is {limit}.");
+    }
+    Ok(())
+}
+
+fn is_past(used: u64, limit: i64) -> bool {
+    u64::try_from(limit).is_ok_and(|limit| used > limit)
+}
+
+/// A limit below what is already in use takes `force`.
+pub(crate) fn set(cx: &mut Context, project: &str, limits: BTreeMap<Kind, i64>, force: bool) -> Result<()> {
+    for (&kind, &limit) in &limits {
+        let used = cx.count(kind, project);
+        if !force && is_past(used, limit) {
+            invalid!("the limit of {limit} for {kind} is below the {used} in use: set force to do it anyway");
+        }
+    }
+    let existing = cx.quotas.by_project(project.into()).next().map(|quota| Quota::clone(quota));
+    let mut quota = existing.unwrap_or_else(|| Quota {
+        id: cx.new_id::<Quota>(),
+        meta: Meta::of(project),
+        limits: BTreeMap::new(),
+    });
+    quota.limits.extend(limits);
+    cx.put(quota);
+    Ok(())
+}
+
+pub(crate) fn reset(cx: &mut Context, project: &str) -> Result<()> {
+    let Some(id) = cx.quotas.by_project(project.into()).next().map(|quota| quota.id) else {
+        refuse!(NotFound "ProjectQuotaNotFound", "Project {project} has no quota of its own.");
+    };
+    cx.remove::<Quota>(id);
+    Ok(())
+}

@@ -1,0 +1,155 @@
+//! Sharing a record with other projects. A grant cannot be taken back from a project that relies on it.
+
+use baryon_model::{
+    Access, AddressGroup, Kind, Meta, Network, ProjectId, RbacPolicy, RbacPolicyId, Role, SecurityGroup,
+    Snapshot, Uuid,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::context::ids;
+use crate::error::{invalid, refuse};
+use crate::{Context, Error, Managed, Result, set};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct New {
+    pub object_type: Kind,
+    pub object_id: Uuid,
+    pub action: Access,
+    pub target_tenant: ProjectId,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Changes {
+    pub target_tenant: Option<ProjectId>,
+}
+
+impl Managed for RbacPolicy {
+    type New = New;
+    type Changes = Changes;
+
+    fn create(cx: &mut Context, meta: Meta, new: New) -> Result<RbacPolicyId> {
+        let New { object_type: object_kind, object_id: object, action: access, target_tenant: target } = new;
+        let is_owner = match (object_kind, access) {
+            (Kind::Network, _) => cx.caller.owns(&*cx.find::<Network>(object.into())?),
+            (Kind::SecurityGroup, Access::Shared) => {
+                cx.caller.owns(&*cx.find::<SecurityGroup>(object.into())?)
+            }
+            (Kind::AddressGroup, Access::Shared) => cx.caller.owns(&*cx.find::<AddressGroup>(object.into())?),
+            _ => invalid!("{access} cannot be granted on a {object_kind}"),
+        };
+        if !is_owner {
+            invalid!("only the owner of {object_kind} {object} can share it");
+        }
+        let policy = Self { id: cx.new_id::<Self>(), meta, object_kind, object, access, target };
+        ensure_unique(cx, &policy)?;
+        let id = policy.id;
+        cx.put(policy);
+        Ok(id)
+    }
+
+    fn update(cx: &mut Context, mut policy: Self, changes: Changes) -> Result<()> {
+        let old = policy.clone();
+        set(&mut policy.target, changes.target_tenant);
+        ensure_unique(cx, &policy)?;
+        cx.put(policy);
+        ensure_nobody_relied_on(cx, &old)
+    }
+
+    fn delete(cx: &mut Context, policy: &Self) -> Result<()> {
+        cx.remove::<Self>(policy.id);
+        if policy.access == Access::External && !cx.rbac_policies.is_external(policy.object) {
+            ensure_unused_as_external(cx, policy.object)?;
+            cx.edit::<Network>(policy.object.into(), |network| network.is_default = false);
+        }
+        ensure_nobody_relied_on(cx, policy)
+    }
+}
+
+fn ensure_unique(cx: &Context, policy: &RbacPolicy) -> Result<()> {
+    if cx
+        .rbac_policies
+        .by_grant((policy.object, policy.access, policy.target.clone()))
+        .any(|it| it.id != policy.id)
+    {
+        refuse!(Conflict "DuplicateRbacPolicy", "An RBAC policy with these values exists already.");
+    }
+    Ok(())
+}
+
+/// `gone` is no longer in the snapshot as it was.
+fn ensure_nobody_relied_on(cx: &Context, gone: &RbacPolicy) -> Result<()> {
+    let RbacPolicy { object_kind: kind, object, access, .. } = *gone;
+    let owner = cx.meta(kind, object).map(|meta| &meta.project);
+    let has_lost_access = |project: &&ProjectId| {
+        let was_covered = gone.target == RbacPolicy::EVERYONE || gone.target == **project;
+        was_covered
+            && !project.is_empty()
+            && Some(*project) != owner
+            && !cx.rbac_policies.grants(object, access, project)
+    };
+    if users(cx, gone).iter().any(has_lost_access) {
+        refuse!(Conflict "RbacPolicyInUse", "Another project uses {kind} {object} through this policy.");
+    }
+    Ok(())
+}
+
+/// The projects that use the policy's object in the way that it grants.
+fn users<'a>(snapshot: &'a Snapshot, policy: &RbacPolicy) -> Vec<&'a ProjectId> {
+    let object = policy.object;
+    let rule_owners = snapshot.security_rules.by_remote(object).map(|rule| &rule.meta.project);
+    let ports = snapshot.ports.by_network(object.into());
+    match (policy.object_kind, policy.access) {
+        (Kind::Network, Access::Shared) => ports.map(|port| &port.meta.project).collect(),
+        (Kind::Network, Access::External) => ports
+            .filter_map(|port| match port.role {
+                Role::RouterGateway(router) => Some(&snapshot.routers[router].meta.project),
+                Role::FloatingIp(floating) => Some(&snapshot.floating_ips[floating].meta.project),
+                _ => None,
+            })
+            .collect(),
+        _ => {
+            snapshot.ports.by_group(object.into()).map(|port| &port.meta.project).chain(rule_owners).collect()
+        }
+    }
+}
+
+fn ensure_unused_as_external(cx: &Context, network: Uuid) -> Result<()> {
+    let has_gateway =
+        cx.ports.routing_on(network.into()).any(|port| matches!(port.role, Role::RouterGateway(_)));
+    if has_gateway || cx.floating_ips.index.by_network.contains(network.into()) {
+        refuse!(Conflict "ExternalNetworkInUse", "Network {network} has router gateways or floating IPs, so it stays external.");
+    }
+    Ok(())
+}
+
+/// `shared=true` or `router:external=true`: a grant to everyone, unless the network is that already.
+pub(crate) fn open_network(cx: &mut Context, network: &Network, access: Access) {
+    let is_open = match access {
+        Access::Shared => cx.rbac_policies.grants(network.id, access, RbacPolicy::EVERYONE),
+        Access::External => cx.rbac_policies.is_external(network.id),
+    };
+    if !is_open {
+        let (id, meta) = (cx.new_id::<RbacPolicy>(), Meta::of(&network.meta.project));
+        let target = RbacPolicy::EVERYONE.into();
+        cx.put(RbacPolicy { id, meta, object_kind: Kind::Network, object: network.id.0, access, target });
+        cx.touch::<Network>(network.id);
+    }
+}
+
+/// `shared=false` takes back the grant to everyone, and `router:external=false` every external grant.
+pub(crate) fn close_network(cx: &mut Context, network: &Network, access: Access) -> Result<()> {
+    let grants = cx.rbac_policies.by_access((network.id.0, access));
+    for id in ids(grants.filter(|policy| access == Access::External || policy.target == RbacPolicy::EVERYONE))
+    {
+        let policy = cx.rbac_policies[id].clone();
+        let name = if access == Access::Shared { "InvalidSharedSetting" } else { "ExternalNetworkInUse" };
+        RbacPolicy::delete(cx, &policy).map_err(|error| Error { name: name.into(), ..error })?;
+        cx.touch::<Network>(network.id);
+    }
+    Ok(())
+}
+
+/// Removes the grants on a record that is being deleted.
+pub(crate) fn forget(cx: &mut Context, object: Uuid) {
+    ids(cx.rbac_policies.by_object(object)).into_iter().for_each(|id| cx.remove::<RbacPolicy>(id));
+}

@@ -1,0 +1,140 @@
+//! A router's ports on the subnets that it serves.
+
+use baryon_model::{Binding, FixedIp, Meta, Port, PortId, Role, Router, RouterId, Subnet, SubnetId, Uuid};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{invalid, refuse};
+use crate::{Context, Result, floating_ip, ipam, port};
+
+/// An interface, named by its port or its subnet.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Choice {
+    pub port_id: Option<PortId>,
+    pub subnet_id: Option<SubnetId>,
+}
+
+/// The ids of an interface's port, its network, and then the subnets that were added or removed.
+pub struct Interface(Vec<Uuid>);
+
+impl Interface {
+    fn new(port: &Port, subnets: impl IntoIterator<Item = SubnetId>) -> Self {
+        Self([port.id.0, port.network.0].into_iter().chain(subnets.into_iter().map(Uuid::from)).collect())
+    }
+}
+
+impl From<Interface> for Vec<Uuid> {
+    fn from(interface: Interface) -> Self {
+        interface.0
+    }
+}
+
+pub(crate) fn add(cx: &mut Context, id: RouterId, choice: Choice) -> Result<Interface> {
+    let router = cx.find::<Router>(id)?;
+    let (port, subnets) = match (choice.port_id, choice.subnet_id) {
+        (Some(port), None) => adopt_port(cx, id, port)?,
+        (None, Some(subnet)) => (take_gateway_address(cx, &router, subnet)?, vec![subnet]),
+        _ => refuse!(Invalid "BadRequest", "Give either subnet_id or port_id."),
+    };
+    let interface = Interface::new(&port, subnets);
+    cx.put(port);
+    cx.touch::<Router>(id);
+    super::settle(cx, id);
+    Ok(interface)
+}
+
+fn adopt_port(cx: &Context, router: RouterId, id: PortId) -> Result<(Port, Vec<SubnetId>)> {
+    let mut port = Port::clone(&*cx.find(id)?);
+    if !cx.caller.owns(&port) {
+        refuse!(Forbidden "PolicyNotAuthorized", "Port {id} belongs to another project.");
+    }
+    if port.role != Role::Guest || !(port.device_id.is_empty() || port.device_id == router.to_string()) {
+        refuse!(Conflict "PortInUse", "Port {id} is in use by {}.", port.device_id);
+    }
+    if port.fixed_ips.is_empty() || port.ips().filter(|ip| ip.is_ipv4()).count() > 1 {
+        refuse!(Invalid "BadRequest", "A router's port needs an address, and can have only one for IPv4.");
+    }
+    let subnets: Vec<_> = port.fixed_ips.iter().map(|fixed| fixed.subnet).collect();
+    for subnet in &subnets {
+        super::ensure_no_overlap(cx, router, &cx.subnets[*subnet])?;
+    }
+    port::cast(cx, &mut port, Role::RouterInterface(router));
+    (port.binding, port.inactive_bindings) = (Binding::default(), Vec::new());
+    Ok((port, subnets))
+}
+
+fn take_gateway_address(cx: &mut Context, router: &Router, id: SubnetId) -> Result<Port> {
+    let subnet = cx.find::<Subnet>(id)?;
+    if !cx.caller.owns(&*subnet) {
+        refuse!(Invalid "BadRequest", "Subnet {id} belongs to another project.");
+    }
+    let Some(ip) = subnet.gateway else {
+        refuse!(Invalid "BadRequest", "Subnet {id} has no gateway_ip for the router to take.")
+    };
+    if subnet.address_mode.is_some() && subnet.ra_mode.is_none() {
+        refuse!(Invalid "BadRequest", "Subnet {id} has no ipv6_ra_mode, so it expects a router outside the cloud.");
+    }
+    super::ensure_no_overlap(cx, router.id, &subnet)?;
+
+    // One port carries all of a network's IPv6 subnets, so that guests see one router.
+    let role = Role::RouterInterface(router.id);
+    let carries_ipv6 = |port: &Port| {
+        port.role == role && port.network == subnet.network && port.ips().any(|ip| ip.is_ipv6())
+    };
+    let shared = cx
+        .ports
+        .by_router(router.id)
+        .find(|port| ip.is_ipv6() && carries_ipv6(port))
+        .map(|port| Port::clone(port));
+    let mut port =
+        shared.map_or_else(|| port::blank(cx, Meta::of(&router.meta.project), subnet.network, role), Ok)?;
+    let wishes: Vec<_> =
+        port.fixed_ips.iter().copied().chain([FixedIp { ip, subnet: id }]).map(ipam::Wish::from).collect();
+    ipam::assign(cx, &mut port, &wishes)?;
+    Ok(port)
+}
+
+pub(crate) fn remove(cx: &mut Context, id: RouterId, choice: Choice) -> Result<Interface> {
+    cx.find::<Router>(id)?;
+    let mut port = find(cx, id, choice)?;
+    let goes = |fixed: &FixedIp| choice.port_id.is_some() || Some(fixed.subnet) == choice.subnet_id;
+    let subnets: Vec<_> =
+        port.fixed_ips.extract_if(.., |fixed| goes(fixed)).map(|fixed| fixed.subnet).collect();
+    for subnet in cx.subnets.all_of(subnets.iter().copied()) {
+        if let Some(route) = cx.routers[id].routes.iter().find(|route| subnet.cidr.contains(&route.nexthop)) {
+            refuse!(Conflict "RouterInterfaceInUseByRoute", "The route to {} needs subnet {}.", route.destination, subnet.id);
+        }
+        if let Some(floating) = floating_ip::reaching(cx, id, subnet) {
+            refuse!(Conflict "RouterInterfaceInUseByFloatingIP", "Floating IP {floating} needs subnet {}.", subnet.id);
+        }
+    }
+    let interface = Interface::new(&port, subnets);
+    if port.fixed_ips.is_empty() {
+        port::remove(cx, port.id);
+    } else {
+        cx.put(port);
+    }
+    cx.touch::<Router>(id);
+    super::settle(cx, id);
+    Ok(interface)
+}
+
+fn find(cx: &Context, router: RouterId, choice: Choice) -> Result<Port> {
+    let mut interfaces = cx.ports.by_router(router).filter(|port| port.role == Role::RouterInterface(router));
+    let port = match (choice.port_id, choice.subnet_id) {
+        (Some(id), subnet) => match interfaces.find(|port| port.id == id) {
+            Some(port) if subnet.is_none_or(|subnet| port.ip_on(subnet).is_some()) => port,
+            Some(_) => refuse!(Invalid "SubnetMismatchForPort", "Port {id} is not on that subnet."),
+            None => {
+                refuse!(NotFound "RouterInterfaceNotFound", "Router {router} has no interface with port {id}.")
+            }
+        },
+        (None, Some(id)) => match interfaces.find(|port| port.ip_on(id).is_some()) {
+            Some(port) => port,
+            None => {
+                refuse!(NotFound "RouterInterfaceNotFoundForSubnet", "Router {router} has no interface on subnet {id}.")
+            }
+        },
+        (None, None) => invalid!("give subnet_id or port_id"),
+    };
+    Ok(Port::clone(port))
+}

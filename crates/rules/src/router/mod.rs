@@ -1,0 +1,119 @@
+//! Routers. These rules only keep records: a router's [`Provider`] does the work, by watching them.
+
+pub mod gateway;
+pub mod interface;
+pub(crate) mod routes;
+pub mod schedule;
+
+use baryon_model::{
+    IpRange, Meta, Placement, Port, Provider, Role, Route, Router, RouterId, Subnet, Text, Topology,
+    WiringState,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::context::ids;
+use crate::error::refuse;
+use crate::{Context, Managed, Result, binding, set};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct New {
+    #[serde(default)]
+    pub availability_zone_hints: Vec<Text>,
+    #[serde(flatten)]
+    pub changes: Changes,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Changes {
+    pub admin_state_up: Option<bool>,
+    pub external_gateway_info: Option<gateway::Wish>,
+    pub routes: Option<Vec<Route>>,
+}
+
+impl Managed for Router {
+    type New = New;
+    type Changes = Changes;
+
+    fn create(cx: &mut Context, meta: Meta, new: New) -> Result<RouterId> {
+        let router = Self {
+            id: cx.new_id::<Self>(),
+            meta,
+            admin_up: true,
+            gateway: None,
+            routes: Vec::new(),
+            zone_hints: new.availability_zone_hints,
+            flavor: None,
+            provider: if binding::has_ovn(cx.settings) { Provider::Ovn } else { Provider::Linux },
+            placement: Placement { election_token: cx.random_uuid(), ..Placement::default() },
+            failure: None,
+        };
+        let id = router.id;
+        Self::update(cx, router, new.changes)?;
+        Ok(id)
+    }
+
+    fn update(cx: &mut Context, mut router: Self, changes: Changes) -> Result<()> {
+        let id = router.id;
+        set(&mut router.admin_up, changes.admin_state_up);
+        set(&mut router.routes, changes.routes);
+        cx.put(router);
+        if let Some(wish) = changes.external_gateway_info {
+            gateway::change(cx, id, wish)?;
+        }
+        routes::check(cx, id)?;
+        settle(cx, id);
+        Ok(())
+    }
+
+    fn delete(cx: &mut Context, router: &Self) -> Result<()> {
+        let id = router.id;
+        if let Some(port) = cx.ports.by_router(id).find(|port| port.role == Role::RouterInterface(id)) {
+            refuse!(Conflict "RouterInUse", "Router {id} still has interfaces, such as port {}.", port.id);
+        }
+        gateway::clear(cx, id)?;
+        for topology in ids(cx.topologies.by_router(id)) {
+            cx.edit::<Topology>(topology, |topology| topology.router = None);
+        }
+        cx.remove::<Self>(id);
+        Ok(())
+    }
+}
+
+/// Hands a router whose ports may have changed to its provider.
+fn settle(cx: &mut Context, id: RouterId) {
+    if cx.routers[id].provider == Provider::Linux {
+        return schedule::settle(cx, id);
+    }
+    // Other providers plug the ports themselves, and report on the router as a whole.
+    for port in ids(cx.ports.by_router(id).filter(|port| port.binding.host.is_empty())) {
+        cx.edit::<Port>(port, |port| port.binding.wiring = WiringState::Wired);
+    }
+}
+
+/// The subnets that a router has a port on, its gateway's too.
+fn subnets<'a>(cx: &'a Context, id: RouterId) -> impl Iterator<Item = &'a Subnet> {
+    cx.ports.by_router(id).flat_map(|port| &port.fixed_ips).map(|fixed| &*cx.subnets[fixed.subnet])
+}
+
+/// A router cannot tell two subnets with the same addresses apart.
+fn ensure_no_overlap(cx: &Context, id: RouterId, subnet: &Subnet) -> Result<()> {
+    match subnets(cx, id).find(|other| IpRange::from(other.cidr).overlaps(&subnet.cidr.into())) {
+        Some(other) if other.id == subnet.id => {
+            refuse!(Invalid "BadRequest", "Router {id} already has a port on subnet {}.", subnet.id)
+        }
+        Some(other) => refuse!(
+            Invalid "BadRequest",
+            "{} of subnet {} overlaps with {} of subnet {}, which is on router {id}.", subnet.cidr, subnet.id, other.cidr, other.id
+        ),
+        None => Ok(()),
+    }
+}
+
+/// Clients take a port with a router's `device_id` for that router's.
+pub(crate) fn ensure_not_impersonated(cx: &Context, port: &Port) -> Result<()> {
+    let router = port.device_id.parse().ok().and_then(|id| cx.routers.get(id));
+    if port.role == Role::Guest && router.is_some_and(|router| !cx.caller.owns(&**router)) {
+        refuse!(Conflict "DeviceIDNotOwnedByProject", "The device_id {} is not this project's.", port.device_id);
+    }
+    Ok(())
+}

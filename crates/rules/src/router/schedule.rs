@@ -1,0 +1,187 @@
+//! Which hosts may run each router of the provider `linux`.
+//!
+//! The server only names candidates, and binds the router's ports on all of them. They elect the one that runs
+//! it among themselves, so a silent agent or a lost server moves nothing.
+
+use std::cmp::Reverse;
+
+use baryon_model::{Agent, AgentId, Binding, Host, Job, Outcome, Port, Provider, Router, RouterId, Uuid};
+use serde::{Deserialize, Serialize};
+
+use crate::context::ids;
+use crate::error::refuse;
+use crate::{Context, Error, Result, binding};
+
+/// What a candidate says of a router.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Standing {
+    Active,
+    Standby,
+    Failed(String),
+}
+
+/// Brings a router's candidates up to number, and its ports' bindings into line with them.
+pub(super) fn settle(cx: &mut Context, id: RouterId) {
+    if !cx.routers[id].placement.pinned {
+        let candidates = choose(cx, &cx.routers[id]);
+        cx.edit::<Router>(id, |router| router.placement.candidates = candidates);
+    }
+    cx.edit::<Router>(id, |router| {
+        let placement = &mut router.placement;
+        placement.active.take_if(|active| !placement.candidates.contains(active));
+    });
+    bind_ports(cx, id);
+}
+
+/// Keeps the present candidates unless they cannot reach the router's networks and another host can.
+fn choose(cx: &Context, router: &Router) -> Vec<Host> {
+    let present = &router.placement.candidates;
+    let reaches_all = |host: &Host| cx.ports.by_router(router.id).all(|port| can_bind(cx, port, host));
+    let is_alive = |host: &Host| cx.agents.routing_on(host).is_some_and(|(agent, _)| agent.alive);
+    let mut chosen: Vec<Host> =
+        present.iter().filter(|host| !is_alive(host) || reaches_all(host)).cloned().collect();
+
+    let usable =
+        cx.agents.routing(()).filter(|agent| agent.alive && agent.admin_up && !present.contains(&agent.host));
+    let mut others: Vec<&Host> = usable.map(|agent| &agent.host).collect();
+    // Ranking hosts by a hash with the router's id spreads routers evenly, and needs no count of them.
+    others.sort_by_cached_key(|host| {
+        (Reverse(can_vote(cx, host)), Uuid::new_v5(&router.id.0, host.as_bytes()))
+    });
+    for host in others {
+        if has_room(cx, &chosen) && can_join(cx, &chosen, host) && reaches_all(host) {
+            chosen.push(host.clone());
+        }
+    }
+    if chosen.is_empty() { present.clone() } else { chosen }
+}
+
+fn can_bind(cx: &Context, port: &Port, host: &Host) -> bool {
+    port.bound_hosts().any(|bound| bound == host)
+        || matches!(
+            binding::attempt(cx, port, &Binding { host: host.clone(), ..Binding::default() }),
+            Outcome::Bound(_)
+        )
+}
+
+fn can_vote(cx: &Context, host: &Host) -> bool {
+    cx.agents.routing_on(host).is_some_and(|(_, routing)| routing.election_ip.is_some())
+}
+
+/// A host that cannot take part in elections runs its routers alone.
+fn can_join(cx: &Context, candidates: &[Host], host: &Host) -> bool {
+    candidates.is_empty() || candidates.iter().chain([host]).all(|host| can_vote(cx, host))
+}
+
+fn has_room(cx: &Context, candidates: &[Host]) -> bool {
+    let most = cx.settings.networking.max_l3_agents_per_router;
+    most == 0 || candidates.len() < most
+}
+
+/// Each port gets a binding on each candidate. The active one is on the host that runs the router.
+fn bind_ports(cx: &mut Context, id: RouterId) {
+    let placement = cx.routers[id].placement.clone();
+    let mut hosts = placement.candidates;
+    hosts.sort_by_key(|host| Some(host) != placement.active.as_ref());
+    for port in ids(cx.ports.by_router(id)) {
+        let mut port = Port::clone(&cx.ports[port]);
+        let mut bindings = Vec::new();
+        for host in &hosts {
+            let known = port.binding_on(host).cloned();
+            let fresh = Binding { host: host.clone(), ..Binding::default() };
+            bindings.push(known.unwrap_or_else(|| binding::bind(cx, &mut port, fresh)));
+        }
+        let mut bindings = bindings.into_iter();
+        port.binding = bindings.next().unwrap_or_default();
+        port.inactive_bindings = bindings.collect();
+        cx.put(port);
+    }
+}
+
+/// Offers a host that has appeared or changed to the routers that lack candidates, and checks those it has.
+pub(crate) fn offer_host(cx: &mut Context, host: &Host) {
+    let Some((_, routing)) = cx.agents.routing_on(host) else { return };
+    if routing.election_ip.is_none() {
+        let shared =
+            ids(cx.routers.by_host(host.clone()).filter(|router| router.placement.candidates.len() > 1));
+        shared.into_iter().for_each(|router| withdraw(cx, router, host));
+    }
+    let lists = cx.routers.index.by_candidates.keys_from(Vec::new());
+    let short = lists.filter(|candidates| has_room(cx, candidates) || candidates.contains(host));
+    for router in ids(short.flat_map(|candidates| cx.routers.by_candidates(candidates.clone()))) {
+        settle(cx, router);
+    }
+}
+
+/// Takes a host whose agent was deleted out of every router.
+pub(crate) fn withdraw_host(cx: &mut Context, host: &Host) {
+    ids(cx.routers.by_host(host.clone())).into_iter().for_each(|router| withdraw(cx, router, host));
+}
+
+fn withdraw(cx: &mut Context, id: RouterId, host: &Host) {
+    cx.edit::<Router>(id, |router| router.placement.candidates.retain(|candidate| candidate != host));
+    settle(cx, id);
+}
+
+pub(crate) fn add_candidate(cx: &mut Context, id: RouterId, agent: AgentId) -> Result<()> {
+    let (router, host) = (cx.find::<Router>(id)?, routing_host(cx, agent)?);
+    let candidates = &router.placement.candidates;
+    if router.provider != Provider::Linux {
+        refuse!(Conflict "RouterDoesntSupportScheduling", "Only routers of the provider linux are scheduled onto agents.");
+    }
+    if candidates.contains(&host) {
+        return Ok(());
+    }
+    if !can_join(cx, candidates, &host) {
+        refuse!(Conflict "RouterHostedByL3Agent", "Router {id} has a host. To share it, every host needs [baryon] election_ip.");
+    }
+    if let Some(port) = cx.ports.by_router(id).find(|port| !can_bind(cx, port, &host)) {
+        refuse!(Conflict "RouterL3AgentMismatch", "{host} cannot carry network {} of router {id}.", port.network);
+    }
+    cx.edit::<Router>(id, |router| {
+        router.placement.pinned = true;
+        router.placement.candidates.push(host);
+    });
+    settle(cx, id);
+    Ok(())
+}
+
+pub(crate) fn remove_candidate(cx: &mut Context, id: RouterId, agent: AgentId) -> Result<()> {
+    let (router, host) = (cx.find::<Router>(id)?, routing_host(cx, agent)?);
+    if !router.placement.candidates.contains(&host) {
+        refuse!(Conflict "RouterNotHostedByL3Agent", "Router {id} is not on agent {agent}.");
+    }
+    cx.edit::<Router>(id, |router| router.placement.pinned = true);
+    withdraw(cx, id, &host);
+    Ok(())
+}
+
+fn routing_host(cx: &Context, id: AgentId) -> Result<Host> {
+    let agent = cx.find::<Agent>(id)?;
+    match agent.job {
+        Job::Routing(_) => Ok(agent.host.clone()),
+        _ => Err(Error::new(
+            crate::Class::NotFound,
+            "InvalidL3Agent",
+            format!("Agent {id} is not an L3 agent."),
+        )),
+    }
+}
+
+/// Only a candidate can speak for a router.
+pub(crate) fn observe(cx: &mut Context, host: &Host, id: RouterId, standing: Standing) {
+    if !cx.routers.get(id).is_some_and(|router| router.placement.candidates.contains(host)) {
+        return;
+    }
+    cx.edit::<Router>(id, |router| {
+        if matches!(standing, Standing::Active) {
+            (router.placement.active, router.failure) = (Some(host.clone()), None);
+            return;
+        }
+        router.placement.active.take_if(|active| active == host);
+        if let (Standing::Failed(reason), None) = (standing, &router.placement.active) {
+            router.failure = Some(format!("{host}: {reason}"));
+        }
+    });
+    bind_ports(cx, id);
+}

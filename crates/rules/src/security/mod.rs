@@ -1,0 +1,6 @@
+//! Security groups, their rules, and the address groups that rules can name.
+
+pub mod address_group;
+pub mod group;
+mod protocol;
+pub mod rule;

@@ -1,0 +1,98 @@
+//! Security group rules. A rule never changes: users replace it.
+
+use baryon_model::{
+    AddressGroup, AddressGroupId, Direction, IpNet, IpVersion, Meta, Protocol, Remote, SecurityGroup,
+    SecurityGroupId, SecurityRule, SecurityRuleId, Snapshot, Text, Traffic, Uuid,
+};
+use serde::{Deserialize, Serialize};
+
+use super::protocol;
+use crate::error::{invalid, refuse};
+use crate::{Context, Managed, Result};
+
+baryon_model::words!(Ethertype { Ipv4 = "IPv4", Ipv6 = "IPv6" });
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct New {
+    pub security_group_id: SecurityGroupId,
+    pub direction: Direction,
+    pub ethertype: Option<Ethertype>,
+    pub protocol: Option<Text>,
+    pub port_range_min: Option<u16>,
+    pub port_range_max: Option<u16>,
+    pub remote_ip_prefix: Option<IpNet>,
+    pub remote_group_id: Option<SecurityGroupId>,
+    pub remote_address_group_id: Option<AddressGroupId>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Changes {}
+
+impl Managed for SecurityRule {
+    type New = New;
+    type Changes = Changes;
+
+    fn create(cx: &mut Context, meta: Meta, new: New) -> Result<SecurityRuleId> {
+        let group = cx.find::<SecurityGroup>(new.security_group_id)?.id;
+        let ip_version = if new.ethertype == Some(Ethertype::Ipv6) { IpVersion::V6 } else { IpVersion::V4 };
+        let (protocol, protocol_name) =
+            protocol::parse(new.protocol.as_deref(), ip_version, new.port_range_min, new.port_range_max)?;
+        let traffic =
+            Traffic { direction: new.direction, ip_version, protocol, remote: remote(cx, &new, ip_version)? };
+        if let Some(twin) =
+            cx.security_rules.by_group(group).find(|rule| meaning(rule.traffic) == meaning(traffic))
+        {
+            refuse!(Conflict "SecurityGroupRuleExists", "Security group rule already exists. Rule id is {}.", twin.id);
+        }
+        let id = cx.new_id::<Self>();
+        cx.put(Self { id, meta, group, traffic, protocol_name });
+        cx.touch::<SecurityGroup>(group);
+        Ok(id)
+    }
+
+    fn update(_: &mut Context, _: Self, _: Changes) -> Result<()> {
+        invalid!("a security group rule cannot be changed: replace it")
+    }
+
+    fn delete(cx: &mut Context, rule: &Self) -> Result<()> {
+        cx.remove::<Self>(rule.id);
+        cx.touch::<SecurityGroup>(rule.group);
+        Ok(())
+    }
+
+    /// A group's owner sees every rule in it.
+    fn is_open_to(&self, snapshot: &Snapshot, project: &str) -> bool {
+        snapshot.security_groups[self.group].meta.project == project
+    }
+
+    fn open_to(snapshot: &Snapshot, project: &str) -> Vec<Uuid> {
+        let groups = snapshot.security_groups.by_project(project.into());
+        groups.flat_map(|group| snapshot.security_rules.index.by_group.ids(group.id)).collect()
+    }
+}
+
+fn remote(cx: &Context, new: &New, ip_version: IpVersion) -> Result<Remote> {
+    Ok(match (new.remote_ip_prefix, new.remote_group_id, new.remote_address_group_id) {
+        (None, None, None) => Remote::Any,
+        (Some(prefix), None, None) if IpVersion::of(prefix.addr()) == ip_version => Remote::Prefix(prefix),
+        (Some(prefix), None, None) => refuse!(
+            Invalid "SecurityGroupRuleParameterConflict",
+            "Conflicting value ethertype {} for CIDR {prefix}.", ip_version.ethertype()
+        ),
+        (None, Some(group), None) => Remote::Group(cx.find::<SecurityGroup>(group)?.id),
+        (None, None, Some(group)) => Remote::AddressGroup(cx.find::<AddressGroup>(group)?.id),
+        _ => refuse!(
+            Invalid "SecurityGroupMultipleRemoteEntites",
+            "Only one of remote_ip_prefix, remote_group_id and remote_address_group_id may be given."
+        ),
+    })
+}
+
+/// One spelling for rules that allow the same packets.
+fn meaning(traffic: Traffic) -> (Direction, IpVersion, Protocol, Remote) {
+    let remote = match traffic.remote {
+        Remote::Prefix(prefix) if prefix.prefix_len() == 0 => Remote::Any,
+        other => other,
+    };
+    (traffic.direction, traffic.ip_version, traffic.protocol, remote)
+}

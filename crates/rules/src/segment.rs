@@ -1,0 +1,156 @@
+//! Gives networks their segments, and says how large a frame each carries.
+
+use std::ops::RangeInclusive;
+
+use baryon_config::ServerSettings;
+use baryon_model::{IpVersion, NetworkType, Physnet, Segment};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{invalid, refuse};
+use crate::{Context, Error, Result};
+
+/// The outer Ethernet, UDP and VXLAN headers.
+const VXLAN_OVERHEAD: u32 = 30;
+
+/// An operator's choice of segment. What it leaves open comes from the configured ranges.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Wish {
+    #[serde(rename = "provider:network_type")]
+    pub network_type: Option<NetworkType>,
+    #[serde(rename = "provider:physical_network")]
+    pub physnet: Option<Physnet>,
+    #[serde(rename = "provider:segmentation_id")]
+    pub id: Option<u32>,
+}
+
+impl Wish {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.network_type.is_none() && self.physnet.is_none() && self.id.is_none()
+    }
+
+    pub(crate) fn is_met_by(&self, segment: &Segment) -> bool {
+        self.network_type.is_none_or(|wished| wished == segment.network_type())
+            && self.physnet.as_ref().is_none_or(|wished| Some(wished) == segment.physnet())
+            && self.id.is_none_or(|wished| Some(wished) == segment.segmentation_id())
+    }
+}
+
+/// A free segment that meets the wish. It is taken once a stored network has it.
+pub(crate) fn choose(cx: &Context, wish: &Wish) -> Result<Segment> {
+    let ml2 = &cx.settings.ml2;
+    let network_type = match wish.network_type {
+        Some(network_type) => network_type,
+        None if wish.is_empty() => return first_free(cx, &ml2.project_network_types, None),
+        None => invalid!("provider:network_type is needed with the other provider attributes"),
+    };
+    if !ml2.type_drivers.contains(&network_type) {
+        invalid!("the network type {network_type} is not in [ml2] type_drivers");
+    }
+    let physnet = wish.physnet.clone().filter(|physnet| !physnet.is_empty());
+    let segment = match (network_type, physnet, wish.id) {
+        (NetworkType::Local, None, None) => Segment::Local,
+        (NetworkType::Flat, Some(physnet), None) if ml2.flat_networks.allows(&physnet) => {
+            Segment::Flat { physnet }
+        }
+        (NetworkType::Flat, Some(physnet), None) => {
+            invalid!("'{physnet}' is not in [ml2_type_flat] flat_networks")
+        }
+        (NetworkType::Vlan, Some(physnet), _)
+            if !ml2.network_vlan_ranges.iter().any(|range| range.physnet == physnet) =>
+        {
+            invalid!("'{physnet}' is not in [ml2_type_vlan] network_vlan_ranges")
+        }
+        (NetworkType::Vlan, Some(physnet), Some(tag)) => {
+            Segment::Vlan { physnet, tag: tag.try_into().map_err(Error::invalid)? }
+        }
+        (NetworkType::Vlan, physnet, None) => first_free(cx, &[network_type], physnet.as_ref())?,
+        (NetworkType::Vxlan, None, Some(vni)) => {
+            Segment::Vxlan { vni: vni.try_into().map_err(Error::invalid)? }
+        }
+        (NetworkType::Geneve, None, Some(vni)) => {
+            Segment::Geneve { vni: vni.try_into().map_err(Error::invalid)? }
+        }
+        (NetworkType::Vxlan | NetworkType::Geneve, None, None) => first_free(cx, &[network_type], None)?,
+        (NetworkType::Flat | NetworkType::Vlan, None, _) => {
+            invalid!("this {network_type} network needs provider:physical_network")
+        }
+        (NetworkType::Local | NetworkType::Flat, _, Some(_)) => {
+            invalid!("a {network_type} network has no provider:segmentation_id")
+        }
+        (_, Some(_), _) => invalid!("a {network_type} network has no provider:physical_network"),
+    };
+    ensure_free(cx, &segment)?;
+    Ok(segment)
+}
+
+fn ensure_free(cx: &Context, segment: &Segment) -> Result<()> {
+    if segment.claim().is_none_or(|(space, id)| !cx.networks.index.segments.contains(&space, id)) {
+        return Ok(());
+    }
+    match segment {
+        Segment::Local => Ok(()),
+        Segment::Flat { physnet } => {
+            refuse!(Conflict "FlatNetworkInUse", "{physnet} already has a flat network.")
+        }
+        Segment::Vlan { physnet, tag } => {
+            refuse!(Conflict "VlanIdInUse", "VLAN {tag} on {physnet} is in use.")
+        }
+        Segment::Vxlan { vni } | Segment::Geneve { vni } => {
+            refuse!(Conflict "TunnelIdInUse", "VNI {vni} is in use.")
+        }
+    }
+}
+
+fn first_free(cx: &Context, types: &[NetworkType], physnet: Option<&Physnet>) -> Result<Segment> {
+    if let Some(segment) = types.iter().find_map(|&network_type| from_ranges(cx, network_type, physnet)) {
+        return Ok(segment);
+    }
+    let types: Vec<_> = types.iter().map(|network_type| network_type.as_str()).collect();
+    refuse!(
+        Conflict "NoNetworkAvailable",
+        "No {} segment is left in the configured ranges. An operator can widen them.", types.join(" or ")
+    )
+}
+
+fn from_ranges(cx: &Context, network_type: NetworkType, physnet: Option<&Physnet>) -> Option<Segment> {
+    let ml2 = &cx.settings.ml2;
+    let free = |physnet: Option<&Physnet>, ids: RangeInclusive<u32>| {
+        let space = (network_type, physnet.cloned());
+        let id = cx.networks.index.segments.first_free(&space, (*ids.start()).into(), (*ids.end()).into())?;
+        u32::try_from(id).ok()
+    };
+    let free_vni = |ranges: &[RangeInclusive<baryon_model::Vni>]| {
+        ranges.iter().find_map(|vnis| free(None, vnis.start().get()..=vnis.end().get())?.try_into().ok())
+    };
+    match network_type {
+        NetworkType::Local => Some(Segment::Local),
+        NetworkType::Flat => None,
+        NetworkType::Vxlan => free_vni(&ml2.vxlan_vni_ranges).map(|vni| Segment::Vxlan { vni }),
+        NetworkType::Geneve => free_vni(&ml2.geneve_vni_ranges).map(|vni| Segment::Geneve { vni }),
+        NetworkType::Vlan => {
+            let mut ranges =
+                ml2.network_vlan_ranges.iter().filter(|range| physnet.is_none_or(|it| *it == range.physnet));
+            ranges.find_map(|range| {
+                let tags = range.tags.as_ref()?;
+                let tag = free(Some(&range.physnet), tags.start().get().into()..=tags.end().get().into())?;
+                Some(Segment::Vlan { physnet: range.physnet.clone(), tag: tag.try_into().ok()? })
+            })
+        }
+    }
+}
+
+/// The largest packet that all of these segments carry.
+pub(crate) fn max_mtu(settings: &ServerSettings, segments: &[Segment]) -> u32 {
+    let (ml2, global) = (&settings.ml2, settings.networking.global_physnet_mtu);
+    let path = if ml2.path_mtu == 0 { global } else { ml2.path_mtu.min(global) };
+    let tunnel = path.saturating_sub(if ml2.overlay_ip_version == IpVersion::V4 { 20 } else { 40 });
+    let mtu = |segment: &Segment| match segment {
+        Segment::Local => global,
+        Segment::Flat { physnet } | Segment::Vlan { physnet, .. } => {
+            ml2.physical_network_mtus.get(physnet).map_or(global, |&mtu| mtu.min(global))
+        }
+        Segment::Vxlan { .. } => tunnel.saturating_sub(VXLAN_OVERHEAD),
+        Segment::Geneve { .. } => tunnel.saturating_sub(ml2.geneve_header_size),
+    };
+    segments.iter().map(mtu).min().unwrap_or(global)
+}

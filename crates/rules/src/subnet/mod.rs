@@ -1,0 +1,176 @@
+//! Subnets.
+
+mod layout;
+pub mod pool;
+
+use std::net::IpAddr;
+
+use baryon_model::{
+    IpAllocation, IpNet, IpRange, IpVersion, Ipv6Mode, Meta, Network, NetworkId, Port, Role, Route, Snapshot,
+    Subnet, SubnetId, SubnetPoolId, Uuid,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::context::ids;
+use crate::error::{invalid, refuse};
+use crate::network::MIN_IPV6_MTU;
+use crate::port::service;
+use crate::{Context, Managed, Result, ipam, router, set};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct New {
+    pub network_id: NetworkId,
+    pub ip_version: IpVersion,
+    pub cidr: Option<IpNet>,
+    pub subnetpool_id: Option<SubnetPoolId>,
+    #[serde(default)]
+    pub use_default_subnetpool: bool,
+    pub prefixlen: Option<u8>,
+    pub ipv6_address_mode: Option<Ipv6Mode>,
+    pub ipv6_ra_mode: Option<Ipv6Mode>,
+    #[serde(flatten)]
+    pub changes: Changes,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Changes {
+    #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
+    pub gateway_ip: Option<Option<IpAddr>>,
+    pub allocation_pools: Option<Vec<IpRange>>,
+    pub enable_dhcp: Option<bool>,
+    pub dns_nameservers: Option<Vec<IpAddr>>,
+    pub host_routes: Option<Vec<Route>>,
+}
+
+impl Managed for Subnet {
+    type New = New;
+    type Changes = Changes;
+
+    fn create(cx: &mut Context, meta: Meta, new: New) -> Result<SubnetId> {
+        let network = cx.find::<Network>(new.network_id)?;
+        let (cidr, subnet_pool) = pool::choose_prefix(cx, &meta.project, &new)?;
+        ensure_fits(cx, &network, cidr, subnet_pool)?;
+        let mut changes = new.changes;
+        let gateway = changes.gateway_ip.take().unwrap_or_else(|| Some(layout::default_gateway(cidr)));
+        let mut subnet = Self {
+            id: cx.new_id::<Self>(),
+            meta,
+            network: network.id,
+            cidr,
+            gateway,
+            allocation_pools: layout::default_pools(cidr, gateway),
+            dhcp: true,
+            dns_servers: Vec::new(),
+            routes: Vec::new(),
+            address_mode: new.ipv6_address_mode,
+            ra_mode: new.ipv6_ra_mode,
+            subnet_pool,
+        };
+        apply(cx, &mut subnet, changes)?;
+        cx.put(subnet.clone());
+        if subnet.is_autoconfigured() {
+            autoconfigure_ports(cx, &subnet)?;
+        }
+        settle(cx, &subnet)?;
+        Ok(subnet.id)
+    }
+
+    fn update(cx: &mut Context, mut subnet: Self, changes: Changes) -> Result<()> {
+        if let Some(gateway) = changes.gateway_ip.filter(|gateway| *gateway != subnet.gateway) {
+            ensure_gateway_can_move(cx, &subnet, gateway)?;
+        }
+        apply(cx, &mut subnet, changes)?;
+        cx.put(subnet.clone());
+        settle(cx, &subnet)
+    }
+
+    fn delete(cx: &mut Context, subnet: &Self) -> Result<()> {
+        let id = subnet.id;
+        let lets_go = |port: &Port| match port.role {
+            Role::Service => true,
+            Role::RouterInterface(_) => false,
+            _ => subnet.is_autoconfigured(),
+        };
+        if let Some(port) = cx.ports.by_subnet(id).find(|port| !lets_go(port)) {
+            refuse!(Conflict "SubnetInUse", "Ports still have addresses from subnet {id}, such as port {}.", port.id);
+        }
+        for port in ids(cx.ports.by_subnet(id)) {
+            cx.edit::<Port>(port, |port| port.fixed_ips.retain(|fixed| fixed.subnet != id));
+        }
+        cx.remove::<Self>(id);
+        settle(cx, subnet)
+    }
+
+    fn is_open_to(&self, snapshot: &Snapshot, project: &str) -> bool {
+        let network = &snapshot.networks[self.network];
+        network.meta.project == project || network.is_open_to(snapshot, project)
+    }
+
+    fn open_to(snapshot: &Snapshot, project: &str) -> Vec<Uuid> {
+        let own = snapshot.networks.by_project(project.into()).map(|network| network.id.0);
+        let networks = own.chain(Network::open_to(snapshot, project));
+        networks.flat_map(|network| snapshot.subnets.index.by_network.ids(network.into())).collect()
+    }
+}
+
+fn apply(cx: &Context, subnet: &mut Subnet, changes: Changes) -> Result<()> {
+    set(&mut subnet.gateway, changes.gateway_ip);
+    set(&mut subnet.allocation_pools, changes.allocation_pools);
+    set(&mut subnet.dhcp, changes.enable_dhcp);
+    set(&mut subnet.dns_servers, changes.dns_nameservers);
+    set(&mut subnet.routes, changes.host_routes);
+    subnet.allocation_pools.sort();
+    layout::check(subnet, &cx.settings.networking)
+}
+
+/// Brings along what depends on a network's subnets.
+fn settle(cx: &mut Context, subnet: &Subnet) -> Result<()> {
+    service::settle(cx, subnet.network)?;
+    router::gateway::settle_on(cx, subnet.network)?;
+    cx.touch::<Network>(subnet.network);
+    Ok(())
+}
+
+fn ensure_fits(cx: &Context, network: &Network, cidr: IpNet, pool: Option<SubnetPoolId>) -> Result<()> {
+    let version = IpVersion::of(cidr.addr());
+    if version == IpVersion::V6 && network.mtu < MIN_IPV6_MTU {
+        refuse!(Conflict "NetworkMTUSubnetConflict", "IPv6 needs an MTU of {MIN_IPV6_MTU}, and the network's is {}.", network.mtu);
+    }
+    for other in cx.subnets.by_network(network.id).filter(|other| other.ip_version() == version) {
+        if IpRange::from(cidr).overlaps(&other.cidr.into()) {
+            invalid!("{cidr} overlaps with {}, subnet {} of the same network", other.cidr, other.id);
+        }
+        if other.subnet_pool != pool {
+            refuse!(Invalid "NetworkSubnetPoolAffinityError", "A network's subnets of one IP version must share their subnet pool.");
+        }
+    }
+    Ok(())
+}
+
+fn ensure_gateway_can_move(cx: &Context, subnet: &Subnet, new: Option<IpAddr>) -> Result<()> {
+    for port in cx.ports.routing_on(subnet.network) {
+        if let Some(ip) = port.ip_on(subnet.id).filter(|ip| Some(*ip) == subnet.gateway) {
+            refuse!(Conflict "GatewayIpInUse", "The gateway address {ip} is in use by router port {}.", port.id);
+        }
+    }
+    if let Some(ip) =
+        new.filter(|ip| cx.ports.serving_on(subnet.network).any(|port| port.ips().any(|it| it == *ip)))
+    {
+        refuse!(Conflict "GatewayIpInUse", "The address {ip} is in use by the network's DHCP port.");
+    }
+    Ok(())
+}
+
+/// Running guests will hear of the new prefix and give themselves an address in it.
+fn autoconfigure_ports(cx: &mut Context, subnet: &Subnet) -> Result<()> {
+    let listens = |port: &Port| {
+        matches!(port.role, Role::Guest | Role::RouterGateway(_))
+            && port.ip_allocation == IpAllocation::Immediate
+    };
+    for id in ids(cx.ports.by_network(subnet.network).filter(|port| listens(port))) {
+        let mut port = Port::clone(&cx.ports[id]);
+        ipam::assign_implied(cx, &mut port, subnet)?;
+        cx.put(port);
+    }
+    Ok(())
+}
