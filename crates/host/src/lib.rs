@@ -4,5 +4,6 @@ mod error;
 pub mod kernel;
 pub mod ovs;
 pub mod router;
+pub mod services;
 
 pub use error::{Context, Error, Result};

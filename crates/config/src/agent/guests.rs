@@ -16,8 +16,10 @@ keys! {
     Dhcp {
         /// Seconds that a lease lasts. With `-1` it never ends.
         dhcp_lease_duration: i64 = "86400";
-        /// Name servers for subnets that list none.
+        /// Where the built-in name server sends the names that it does not know.
         dnsmasq_dns_servers: Vec<IpAddr> = "";
+        /// Without `dnsmasq_dns_servers`, send them to the host's own resolvers.
+        dnsmasq_local_resolv: bool = "true";
     }
 }
 
