@@ -35,9 +35,9 @@ impl Monitor {
         Self { table, columns: columns.into_iter().collect(), r#where: Vec::new() }
     }
 
-    /// A row that stops meeting the condition looks deleted.
-    pub fn only(self, condition: Condition) -> Self {
-        Self { r#where: vec![condition], ..self }
+    /// Copies only the rows that meet one of the conditions. A row that ceases to looks deleted.
+    pub fn only(self, any_of: impl Into<Vec<Condition>>) -> Self {
+        Self { r#where: any_of.into(), ..self }
     }
 }
 
@@ -70,7 +70,7 @@ impl Client {
         let mut client = Self { database, remote: remote.clone(), connection, replica, server };
 
         let status = Monitor::new("Database", ["model", "connected", "leader"]);
-        let status = status.only(Condition::equals("name", database));
+        let status = status.only([Condition::equals("name", database)]);
         client.server = Replica::new(client.call("get_schema", [SERVER]).await?);
         client.server.add_table(&status);
         let rows = client.call("monitor_cond", (SERVER, SERVER, json!({"Database": [status]}))).await?;

@@ -46,6 +46,12 @@ impl Row {
     }
 }
 
+impl PartialEq for Row {
+    fn eq(&self, other: &Self) -> bool {
+        self.columns().chain(other.columns()).all(|(column, _)| self[column] == other[column])
+    }
+}
+
 impl Index<&str> for Row {
     type Output = Datum;
 

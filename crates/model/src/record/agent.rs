@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
-use crate::{AgentId, CredentialId, Host, LinuxBridge, Meta, Routing, Table, Text, Timestamp};
+use crate::{AgentId, Chassis, CredentialId, Host, LinuxBridge, Meta, Routing, Table, Text, Timestamp};
 
 /// One job on one host. A `baryon agent` that wires ports and runs routers is two of these.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,12 +24,22 @@ pub struct Agent {
 pub enum Job {
     LinuxBridge(LinuxBridge),
     Routing(Routing),
+    /// An `ovn-controller`.
+    Chassis(Chassis),
 }
 
 indexes!(AgentIndexes for Agent as agent {
     by_host: Host = [agent.host.clone()];
     routing: () = matches!(agent.job, Job::Routing(_)).then_some(());
+    chassis: () = agent.chassis().map(drop);
+    gateway_chassis: () = agent.chassis().filter(|chassis| chassis.gateway).map(drop);
 });
+
+impl Agent {
+    pub fn chassis(&self) -> Option<&Chassis> {
+        if let Job::Chassis(chassis) = &self.job { Some(chassis) } else { None }
+    }
+}
 
 impl Table<Agent> {
     pub fn linux_bridge_on(&self, host: &str) -> Option<(&Agent, &LinuxBridge)> {

@@ -101,6 +101,11 @@ impl Port {
         self.fixed_ips.iter().find(|fixed| fixed.subnet == subnet).map(|fixed| fixed.ip)
     }
 
+    /// The single addresses among its allowed ones: those that it may share with other ports.
+    pub fn allowed_ips(&self) -> impl Iterator<Item = IpAddr> {
+        self.allowed_addresses.iter().filter(|it| it.pair().prefix == it.ip.into()).map(|it| it.ip)
+    }
+
     /// The addresses that stand for this port as a member of its groups.
     pub fn member_prefixes(&self) -> impl Iterator<Item = IpNet> {
         self.ips()
@@ -137,6 +142,7 @@ indexes!(PortIndexes for Port as port {
     by_network: NetworkId = [port.network];
     by_mac: Mac = [port.mac];
     by_ip: IpAddr = port.ips();
+    by_allowed_ip: (NetworkId, IpAddr) = port.allowed_ips().map(|ip| (port.network, ip));
     by_subnet: SubnetId = port.fixed_ips.iter().map(|fixed| fixed.subnet);
     by_device: Text = unless_empty(&port.device_id);
     by_group: SecurityGroupId = port.groups.iter().copied();

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Physnet, Text};
+use super::{Physnet, Segment, Text};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct LinuxBridge {
@@ -19,4 +19,27 @@ pub struct LinuxBridge {
 pub struct Routing {
     /// Where this host takes part in elections, on the data network. Without one it shares no router.
     pub election_ip: Option<IpAddr>,
+}
+
+/// What an `ovn-controller` says of its host in the southbound database.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Chassis {
+    pub name: Text,
+    pub bridge_mappings: BTreeMap<Physnet, Text>,
+    pub integration_bridge: Text,
+    /// `system`, or `netdev` for the userspace datapath.
+    pub datapath_type: Text,
+    /// Whether guests attach through DPDK's vhost-user sockets.
+    pub vhost_user: bool,
+    /// Whether it offers to carry routers' gateways.
+    pub gateway: bool,
+    pub zones: Vec<Text>,
+}
+
+impl Chassis {
+    /// Whether the segment's frames can reach this chassis.
+    pub fn reaches(&self, segment: &Segment) -> bool {
+        segment.physnet().is_none_or(|physnet| self.bridge_mappings.contains_key(physnet))
+    }
 }

@@ -8,7 +8,7 @@ mod mac;
 mod segment;
 mod traffic;
 
-pub use capability::{LinuxBridge, Routing};
+pub use capability::{Chassis, LinuxBridge, Routing};
 pub use dhcp::{DhcpOption, Ipv6Mode};
 pub use id::*;
 pub use ip::{AddressPair, IpRange, IpVersion, Route};

@@ -1,0 +1,115 @@
+//! Which keys a change touches. This mirrors what each part of the [plan](crate::plan) reads.
+
+use baryon_model::{
+    Agent, Change, Delta, Network, NetworkId, Port, Provider, Role, RouterId, Snapshot, Subnet,
+};
+
+use crate::Key;
+
+/// The keys whose plans may differ because of `change`. `cloud` is any snapshot that includes it.
+pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Key> {
+    let mut found = Affected { cloud, keys: Vec::new() };
+    match change {
+        Change::AddressGroup(delta) => found.keys.push(Key::AddressGroup(delta.id)),
+        Change::Agent(delta) => found.agent(delta),
+        Change::FloatingIp(delta) => found.keys.push(Key::FloatingIp(delta.id)),
+        Change::Network(delta) => found.network(delta),
+        Change::Port(delta) => found.port(delta),
+        Change::PortForwarding(delta) => {
+            found.keys.extend(delta.sides().map(|it| Key::FloatingIp(it.floating_ip)))
+        }
+        Change::Router(delta) => {
+            found.keys.push(Key::Router(delta.id));
+            if delta.alters(|router| (router.gateway, &router.zone_hints)) {
+                found.all_of_router(delta.id);
+            }
+        }
+        Change::SecurityGroup(delta) => {
+            found.keys.push(Key::Group(delta.id));
+            if delta.alters(|group| group.stateful) {
+                found.keys.extend(cloud.security_rules.by_group(delta.id).map(|rule| Key::Rule(rule.id)));
+            }
+        }
+        Change::SecurityRule(delta) => found.keys.push(Key::Rule(delta.id)),
+        Change::Subnet(delta) => found.subnet(delta),
+        _ => {}
+    }
+    found.keys
+}
+
+struct Affected<'a> {
+    cloud: &'a Snapshot,
+    keys: Vec<Key>,
+}
+
+impl Affected<'_> {
+    fn agent(&mut self, delta: &Delta<Agent>) {
+        let is_gateway = delta.sides().filter_map(Agent::chassis).any(|chassis| chassis.gateway);
+        if is_gateway && delta.alters(|agent| (&agent.job, agent.admin_up, agent.meta.created_at)) {
+            let gateways = self.cloud.routers.by_provider(Provider::Ovn).filter_map(|router| router.gateway);
+            self.keys.extend(gateways.map(|gateway| Key::Port(gateway.port)));
+        }
+    }
+
+    fn network(&mut self, delta: &Delta<Network>) {
+        self.keys.push(Key::Network(delta.id));
+        if delta.alters(|it| (it.admin_up, it.mtu, &it.dns_domain, &it.segments)) {
+            self.all_on_network(delta.id);
+        }
+    }
+
+    fn subnet(&mut self, delta: &Delta<Subnet>) {
+        self.keys.push(Key::Subnet(delta.id));
+        if delta.alters(|it| {
+            (it.cidr, it.gateway, it.dhcp, &it.dns_servers, &it.routes, it.address_mode, it.ra_mode)
+        }) {
+            for port in self.cloud.ports.by_subnet(delta.id) {
+                self.port_and_its_router(port);
+            }
+        }
+    }
+
+    fn port(&mut self, delta: &Delta<Port>) {
+        let cloud = self.cloud;
+        self.keys.push(Key::Port(delta.id));
+        if delta.alters(|port| (port.role, port.mac, &port.fixed_ips)) {
+            for port in delta.sides() {
+                match port.role {
+                    Role::Service => self.all_on_network(port.network),
+                    Role::RouterInterface(router) | Role::RouterGateway(router) => self.all_of_router(router),
+                    Role::FloatingIp(id) => self.keys.push(Key::FloatingIp(id)),
+                    Role::Guest => {}
+                }
+            }
+        }
+        if delta.alters(|port| &port.allowed_addresses) {
+            for port in delta.sides() {
+                let shared = port.allowed_ips().flat_map(|ip| cloud.ports.by_ip(ip));
+                self.keys.extend(shared.filter(|it| it.network == port.network).map(|it| Key::Port(it.id)));
+            }
+        }
+        if delta.alters(|port| port.binding.bottom()) {
+            self.keys.extend(cloud.floating_ips.by_port(delta.id).map(|it| Key::FloatingIp(it.id)));
+        }
+    }
+
+    fn all_on_network(&mut self, network: NetworkId) {
+        self.keys.extend(self.cloud.subnets.by_network(network).map(|subnet| Key::Subnet(subnet.id)));
+        for port in self.cloud.ports.by_network(network) {
+            self.port_and_its_router(port);
+        }
+    }
+
+    fn port_and_its_router(&mut self, port: &Port) {
+        self.keys.push(Key::Port(port.id));
+        if let Some(router) = port.router() {
+            self.all_of_router(router);
+        }
+    }
+
+    fn all_of_router(&mut self, router: RouterId) {
+        self.keys.push(Key::Router(router));
+        self.keys.extend(self.cloud.ports.by_router(router).map(|port| Key::Port(port.id)));
+        self.keys.extend(self.cloud.floating_ips.by_router(router).map(|it| Key::FloatingIp(it.id)));
+    }
+}

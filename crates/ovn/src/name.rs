@@ -1,0 +1,207 @@
+//! What identifies a northbound row, spelled as Neutron spells it, and how to tell that from the row.
+
+use std::str::FromStr;
+
+use baryon_model::{
+    AddressGroupId, FloatingIpId, IpVersion, NetworkId, PortId, RouterId, SecurityGroupId, SecurityRuleId,
+    SubnetId, Text, Transport,
+};
+use baryon_ovsdb::Row;
+
+use crate::{Key, Table};
+
+/// The keys in `external_ids` that are read back.
+pub mod label {
+    pub const FLOATING_IP: &str = "neutron:fip_id";
+    pub const NETWORK: &str = "neutron:network_name";
+    pub const ROUTER: &str = "neutron:router_name";
+    pub const RULE: &str = "neutron:security_group_rule_id";
+    pub const STATIC_ROUTE: &str = "neutron:is_static_route";
+    pub const PORT: &str = "port_id";
+    pub const SUBNET: &str = "subnet_id";
+    pub const SWITCH: &str = "ls_name";
+    pub const PURPOSE: &str = "baryon:purpose";
+    /// The port's newest binding. `ovn-northd` copies it to the southbound database.
+    pub const GENERATION: &str = "baryon:generation";
+
+    /// Other tools keep labels of their own on Baryon's rows.
+    pub fn is_ours(key: &str) -> bool {
+        key.starts_with("neutron:") || key.starts_with("baryon:") || [PORT, SUBNET, SWITCH].contains(&key)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Name {
+    /// The port group of all ports with port security.
+    DropGroup,
+    /// One of its ACLs, by its match.
+    DropGroupAcl(Text),
+    AddressSet(AddressGroupId, IpVersion),
+    PortGroup(SecurityGroupId),
+    Acl(SecurityRuleId),
+    Switch(NetworkId),
+    /// With the place of its segment among the network's physical ones.
+    Localnet(NetworkId, usize),
+    /// Never planned: Neutron keeps all of a network's names in one row.
+    NetworkDns(NetworkId),
+    SubnetDhcp(SubnetId),
+    Router(RouterId),
+    /// With the prefix that it translates.
+    Snat(RouterId, Text),
+    /// With its destination and next hop.
+    Route(RouterId, Text, Text),
+    SwitchPort(PortId),
+    PortDhcp(PortId, SubnetId),
+    PortDns(PortId),
+    RouterPort(PortId),
+    GatewayChassis(PortId, Text),
+    FloatingNat(FloatingIpId),
+    Forwardings(FloatingIpId, Transport),
+}
+
+/// A row that has a [`Name`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct Recognised {
+    pub name: Name,
+    /// False if someone else could have made such a row. It is then used if the plan wants it, but never deleted.
+    pub certain: bool,
+}
+
+impl Name {
+    /// The one key that plans this row.
+    pub fn key(&self) -> Key {
+        match *self {
+            Self::DropGroup | Self::DropGroupAcl(_) => Key::PortSecurity,
+            Self::AddressSet(id, _) => Key::AddressGroup(id),
+            Self::PortGroup(id) => Key::Group(id),
+            Self::Acl(id) => Key::Rule(id),
+            Self::Switch(id) | Self::Localnet(id, _) | Self::NetworkDns(id) => Key::Network(id),
+            Self::SubnetDhcp(id) => Key::Subnet(id),
+            Self::Router(id) | Self::Snat(id, _) | Self::Route(id, ..) => Key::Router(id),
+            Self::SwitchPort(id)
+            | Self::PortDhcp(id, _)
+            | Self::PortDns(id)
+            | Self::RouterPort(id)
+            | Self::GatewayChassis(id, _) => Key::Port(id),
+            Self::FloatingNat(id) | Self::Forwardings(id, _) => Key::FloatingIp(id),
+        }
+    }
+
+    pub fn table(&self) -> Table {
+        match self {
+            Self::DropGroup | Self::PortGroup(_) => Table::PortGroup,
+            Self::DropGroupAcl(_) | Self::Acl(_) => Table::Acl,
+            Self::AddressSet(..) => Table::AddressSet,
+            Self::Switch(_) => Table::Switch,
+            Self::Localnet(..) | Self::SwitchPort(_) => Table::SwitchPort,
+            Self::NetworkDns(_) | Self::PortDns(_) => Table::Dns,
+            Self::SubnetDhcp(_) | Self::PortDhcp(..) => Table::Dhcp,
+            Self::Router(_) => Table::Router,
+            Self::Snat(..) | Self::FloatingNat(_) => Table::Nat,
+            Self::Route(..) => Table::Route,
+            Self::RouterPort(_) => Table::RouterPort,
+            Self::GatewayChassis(..) => Table::GatewayChassis,
+            Self::Forwardings(..) => Table::LoadBalancer,
+        }
+    }
+
+    /// The row's `name` column. Empty in the tables that have none.
+    pub fn text(&self) -> String {
+        // A name in a match cannot hold a hyphen.
+        let identifier = |text: String| text.replace('-', "_");
+        match self {
+            Self::DropGroup => "neutron_pg_drop".into(),
+            Self::AddressSet(id, version) => identifier(format!("ag_{id}_ip{}", u8::from(*version))),
+            Self::PortGroup(id) => identifier(format!("pg_{id}")),
+            Self::Switch(id) => format!("neutron-{id}"),
+            Self::Localnet(id, 0) => format!("provnet-{id}"),
+            Self::Localnet(id, place) => format!("provnet-{id}_{place}"),
+            Self::Router(id) => format!("neutron-{id}"),
+            Self::SwitchPort(id) => id.to_string(),
+            Self::RouterPort(id) => format!("lrp-{id}"),
+            Self::GatewayChassis(id, chassis) => format!("lrp-{id}_{chassis}"),
+            Self::Forwardings(id, protocol) => format!("pf-floatingip-{id}-{protocol}"),
+            _ => String::new(),
+        }
+    }
+
+    /// Tells a row's name, if it has one of Baryon's. `parent` is that of the row that lists it.
+    pub(crate) fn recognise(table: Table, row: &Row, parent: Option<&Self>) -> Option<Recognised> {
+        let labelled = |key| row["external_ids"].get(key).is_some();
+        let name = match row["name"].as_str() {
+            Some(text) => Self::from_text(table, text).filter(|name| name.text() == text)?,
+            None => Self::from_labels(table, row).or_else(|| Self::from_content(table, row, parent?))?,
+        };
+        let certain = match &name {
+            Self::SwitchPort(_) | Self::RouterPort(_) => labelled(label::NETWORK),
+            Self::DropGroupAcl(_) => labelled(label::PURPOSE),
+            // Neutron leaves its own rule unlabelled.
+            Self::Snat(_, prefix) => labelled(label::ROUTER) || prefix == "0.0.0.0/0",
+            Self::Route(..) => labelled(label::STATIC_ROUTE),
+            Self::GatewayChassis(port, _) => parent == Some(&Self::RouterPort(*port)),
+            _ => true,
+        };
+        Some(Recognised { name, certain })
+    }
+
+    fn from_text(table: Table, text: &str) -> Option<Self> {
+        Some(match table {
+            Table::Switch => Self::Switch(id_after("neutron-", text)?),
+            Table::Router => Self::Router(id_after("neutron-", text)?),
+            Table::PortGroup => id_after("pg_", text).map_or(Self::DropGroup, Self::PortGroup),
+            Table::AddressSet => {
+                let (group, version) = text.rsplit_once("_ip")?;
+                Self::AddressSet(id_after("ag_", group)?, version.parse::<u8>().ok()?.try_into().ok()?)
+            }
+            Table::SwitchPort if text.starts_with("provnet-") => {
+                let (network, place) = text.split_once('_').unwrap_or((text, "0"));
+                Self::Localnet(id_after("provnet-", network)?, place.parse().ok()?)
+            }
+            Table::SwitchPort => Self::SwitchPort(text.parse().ok()?),
+            Table::RouterPort => Self::RouterPort(id_after("lrp-", text)?),
+            Table::GatewayChassis => {
+                let (port, chassis) = text.split_once('_')?;
+                Self::GatewayChassis(id_after("lrp-", port)?, chassis.into())
+            }
+            Table::LoadBalancer => {
+                let (floating_ip, protocol) = text.rsplit_once('-')?;
+                Self::Forwardings(id_after("pf-floatingip-", floating_ip)?, protocol.parse().ok()?)
+            }
+            Table::Acl | Table::Dhcp | Table::Dns | Table::Nat | Table::Route => return None,
+        })
+    }
+
+    fn from_labels(table: Table, row: &Row) -> Option<Self> {
+        let labels = &row["external_ids"];
+        let port = labels.get(label::PORT).and_then(|id| id.parse().ok());
+        Some(match table {
+            Table::Acl => Self::Acl(labels.get(label::RULE)?.parse().ok()?),
+            Table::Nat => Self::FloatingNat(labels.get(label::FLOATING_IP)?.parse().ok()?),
+            Table::Dhcp => {
+                let subnet = labels.get(label::SUBNET)?.parse().ok()?;
+                port.map_or(Self::SubnetDhcp(subnet), |port| Self::PortDhcp(port, subnet))
+            }
+            Table::Dns => {
+                let network = id_after("neutron-", labels.get(label::SWITCH)?)?;
+                port.map_or(Self::NetworkDns(network), Self::PortDns)
+            }
+            _ => return None,
+        })
+    }
+
+    fn from_content(table: Table, row: &Row, parent: &Self) -> Option<Self> {
+        let text = |column| row[column].as_str().map(Text::from);
+        match (parent, table) {
+            (Self::DropGroup, Table::Acl) => Some(Self::DropGroupAcl(text("match")?)),
+            (Self::Router(id), Table::Nat) if text("type")? == "snat" => {
+                Some(Self::Snat(*id, text("logical_ip")?))
+            }
+            (Self::Router(id), Table::Route) => Some(Self::Route(*id, text("ip_prefix")?, text("nexthop")?)),
+            _ => None,
+        }
+    }
+}
+
+fn id_after<Id: FromStr>(prefix: &str, text: &str) -> Option<Id> {
+    text.strip_prefix(prefix)?.replace('_', "-").parse().ok()
+}

@@ -1,0 +1,61 @@
+//! The keys that are still to be looked at, and when.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::Key;
+
+const FIRST_DELAY: Duration = Duration::from_millis(100);
+const LONGEST_DELAY: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub struct Backlog {
+    due: BTreeSet<Key>,
+    /// The keys that could not be written, and have not been found in order since.
+    failing: HashMap<Key, Failure>,
+}
+
+struct Failure {
+    delay: Duration,
+    /// Unset while the retry is under way.
+    retry_at: Option<Instant>,
+}
+
+impl Backlog {
+    pub fn extend(&mut self, keys: impl IntoIterator<Item = Key>) {
+        self.due.extend(keys);
+    }
+
+    /// The keys to look at now, in their order.
+    pub fn take(&mut self) -> Vec<Key> {
+        let now = Instant::now();
+        for (&key, failure) in &mut self.failing {
+            if failure.retry_at.take_if(|at| *at <= now).is_some() {
+                self.due.insert(key);
+            }
+        }
+        std::mem::take(&mut self.due).into_iter().collect()
+    }
+
+    /// When there is next something to take.
+    pub fn next_due(&self) -> Option<Instant> {
+        if self.due.is_empty() {
+            self.failing.values().filter_map(|it| it.retry_at).min()
+        } else {
+            Some(Instant::now())
+        }
+    }
+
+    /// Has the key looked at again later, and says whether this is its first failure in a row.
+    pub fn postpone(&mut self, key: Key) -> bool {
+        let delay =
+            self.failing.get(&key).map_or(FIRST_DELAY, |failure| LONGEST_DELAY.min(failure.delay * 2));
+        self.failing.insert(key, Failure { delay, retry_at: Some(Instant::now() + delay) }).is_none()
+    }
+
+    pub fn settle(&mut self, key: Key) {
+        self.failing.remove(&key);
+    }
+}

@@ -1,0 +1,43 @@
+//! The names that OVN answers for a port. Each port has its own row, so that a new one rewrites no other.
+
+use std::net::IpAddr;
+
+use baryon_model::{NetworkId, Port};
+use baryon_ovsdb::Datum;
+
+use super::{Planned, Planner, joined};
+use crate::Name;
+use crate::name::label;
+
+impl Planner<'_> {
+    pub(super) fn dns(self, port: &Port) -> Option<Planned> {
+        if port.dns_name.is_empty() || port.fixed_ips.is_empty() {
+            return None;
+        }
+        let domain = self.domain(port.network);
+        let name = port.dns_name.trim_end_matches('.').to_lowercase();
+        let short = name.strip_suffix(&format!(".{domain}")).unwrap_or(&name);
+        let full = if domain.is_empty() { short.into() } else { format!("{short}.{domain}") };
+        let forward = [short, &full].map(|name| (name.to_owned(), joined(port.ips(), " ")));
+        let reverse = port.ips().map(|ip| (reverse_name(ip), full.clone()));
+        let switch = Name::Switch(port.network);
+        let row = Planned::new(Name::PortDns(port.id))
+            .with("records", Datum::map(reverse.chain(forward)))
+            .labelled([(label::SWITCH, &*switch.text()), (label::PORT, &port.id.to_string())]);
+        Some(row.within([switch]))
+    }
+
+    /// In lower case, without a final dot. May be empty.
+    pub(super) fn domain(self, network: NetworkId) -> String {
+        let own = &self.cloud.networks[network].dns_domain;
+        let domain = if own.is_empty() { &self.settings.dns_domain } else { own };
+        domain.trim_end_matches('.').to_lowercase()
+    }
+}
+
+fn reverse_name(ip: IpAddr) -> String {
+    match ip {
+        IpAddr::V4(ip) => joined(ip.octets().iter().rev(), ".") + ".in-addr.arpa",
+        IpAddr::V6(ip) => joined(format!("{:032x}", ip.to_bits()).chars().rev(), ".") + ".ip6.arpa",
+    }
+}

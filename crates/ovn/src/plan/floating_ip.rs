@@ -1,0 +1,76 @@
+//! A floating IP is a NAT rule, or a load balancer for each protocol that it forwards.
+
+use baryon_model::{FloatingIp, PortForwarding, Router, Target, Transport};
+use baryon_ovsdb::Datum;
+
+use super::{Planned, Planner};
+use crate::Name;
+use crate::name::label;
+
+impl Planner<'_> {
+    pub(super) fn floating_ip(self, floating: &FloatingIp) -> Vec<Planned> {
+        let router = floating.router.and_then(|router| self.ovn_router(router));
+        let Some((router, gateway)) = router.and_then(|router| Some((router, self.gateway(router)?))) else {
+            return Vec::new();
+        };
+        match floating.target {
+            Some(target) => {
+                vec![
+                    self.nat(floating, router, target)
+                        .referring("gateway_port", Name::RouterPort(gateway.id)),
+                ]
+            }
+            None => [Transport::Tcp, Transport::Udp, Transport::Sctp]
+                .into_iter()
+                .filter_map(|protocol| self.forwardings(floating, router, protocol))
+                .collect(),
+        }
+    }
+
+    fn nat(self, floating: &FloatingIp, router: &Router, target: Target) -> Planned {
+        let mac = self.cloud.ports[floating.floating_port].mac.to_string();
+        // With a MAC, the target's own chassis answers for the address. A port on no host needs the gateway's.
+        let distributed = self.settings.distributed_floating_ips
+            && self.cloud.ports[target.port].binding.bottom().is_some();
+        Planned::new(Name::FloatingNat(floating.id))
+            .with("type", "dnat_and_snat")
+            .with("external_ip", floating.ip.to_string())
+            .with("external_mac", Datum::set(distributed.then_some(&*mac)))
+            .with("logical_ip", target.ip.to_string())
+            .with("logical_port", target.port.to_string())
+            .labelled([
+                (label::FLOATING_IP, &*floating.id.to_string()),
+                (label::ROUTER, &Name::Router(router.id).text()),
+                ("neutron:fip_external_mac", &mac),
+                ("neutron:fip_network_id", &floating.network.to_string()),
+                ("neutron:fip_port_id", &target.port.to_string()),
+            ])
+            .within([Name::Router(router.id)])
+    }
+
+    fn forwardings(self, floating: &FloatingIp, router: &Router, protocol: Transport) -> Option<Planned> {
+        let forwardings =
+            self.cloud.port_forwardings.by_floating_ip(floating.id).filter(|it| it.protocol == protocol);
+        let vips = Datum::map(forwardings.flat_map(|forwarding| vips(floating, forwarding)));
+        // On the switches too, or a reply to a guest on the target's own network would skip the translation.
+        let switches = self.interfaces(router).map(|port| Name::Switch(port.network));
+        (!vips.is_empty()).then(|| {
+            Planned::new(Name::Forwardings(floating.id, protocol))
+                .with("protocol", protocol.as_str())
+                .with("vips", vips)
+                .labelled([
+                    (label::FLOATING_IP, &*floating.id.to_string()),
+                    (label::ROUTER, &Name::Router(router.id).text()),
+                    ("neutron:device_owner", "port_forwarding_plugin"),
+                ])
+                .within(switches.chain([Name::Router(router.id)]))
+        })
+    }
+}
+
+/// OVN has no ranges, so each port gets an entry.
+fn vips(floating: &FloatingIp, forwarding: &PortForwarding) -> impl Iterator<Item = (String, String)> {
+    let (external, internal) = (forwarding.external_ports, forwarding.internal_ports);
+    let ports = (external.first..=external.last).zip((internal.first..=internal.last).cycle());
+    ports.map(|(from, to)| (format!("{}:{from}", floating.ip), format!("{}:{to}", forwarding.target.ip)))
+}

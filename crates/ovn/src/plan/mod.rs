@@ -1,0 +1,98 @@
+//! What the northbound database should hold. Pure.
+//!
+//! Users' text goes into `external_ids` and DNS records, which OVN does not parse, and through
+//! [`dhcp_option`] into DHCP options. Every match and option elsewhere is made of ids, numbers and addresses.
+
+mod dhcp;
+mod dhcp_option;
+mod dns;
+mod floating_ip;
+mod network;
+mod port;
+mod router;
+mod router_port;
+mod security;
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use baryon_model::{Snapshot, Text};
+use baryon_ovsdb::{Datum, Row};
+
+use crate::{Key, Name};
+
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    /// For networks that have none of their own.
+    pub dns_domain: Text,
+    /// For subnets that list none.
+    pub dns_servers: Vec<IpAddr>,
+    pub lease_time: Duration,
+    /// Whether guests are told to reach the metadata address through their network's service port.
+    pub metadata: bool,
+    pub distributed_floating_ips: bool,
+}
+
+/// One row as it should be.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Planned {
+    pub name: Name,
+    pub columns: Row,
+    /// Columns that refer to one other row.
+    pub references: Vec<(&'static str, Name)>,
+    /// The rows that list this one.
+    pub parents: Vec<Name>,
+}
+
+/// The rows of one key. None if its record is gone.
+pub fn plan(cloud: &Snapshot, settings: &Settings, key: Key) -> Vec<Planned> {
+    let planner = Planner { cloud, settings };
+    let rows = match key {
+        Key::PortSecurity => Some(security::port_security()),
+        Key::AddressGroup(id) => cloud.address_groups.get(id).map(|it| security::address_sets(it)),
+        Key::Group(id) => cloud.security_groups.get(id).map(|it| vec![security::port_group(it)]),
+        Key::Rule(id) => cloud.security_rules.get(id).map(|it| Vec::from_iter(planner.acl(it))),
+        Key::Network(id) => cloud.networks.get(id).map(|it| network::switch(it)),
+        Key::Subnet(id) => cloud.subnets.get(id).map(|it| Vec::from_iter(planner.subnet_dhcp(it))),
+        Key::Router(id) => planner.ovn_router(id).map(|it| planner.router(it)),
+        Key::Port(id) => cloud.ports.get(id).map(|it| planner.port(it)),
+        Key::FloatingIp(id) => cloud.floating_ips.get(id).map(|it| planner.floating_ip(it)),
+    };
+    rows.unwrap_or_default()
+}
+
+#[derive(Clone, Copy)]
+struct Planner<'a> {
+    cloud: &'a Snapshot,
+    settings: &'a Settings,
+}
+
+impl Planned {
+    fn new(name: Name) -> Self {
+        let text = name.text();
+        let columns = if text.is_empty() { Row::new() } else { Row::new().with("name", text) };
+        Self { name, columns, references: Vec::new(), parents: Vec::new() }
+    }
+
+    fn with(self, column: &str, value: impl Into<Datum>) -> Self {
+        Self { columns: self.columns.with(column, value), ..self }
+    }
+
+    fn labelled<'a>(self, labels: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        self.with("external_ids", Datum::map(labels))
+    }
+
+    fn referring(mut self, column: &'static str, target: Name) -> Self {
+        self.references.push((column, target));
+        self
+    }
+
+    fn within(mut self, parents: impl IntoIterator<Item = Name>) -> Self {
+        self.parents.extend(parents);
+        self
+    }
+}
+
+fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}

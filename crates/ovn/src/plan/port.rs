@@ -1,0 +1,127 @@
+//! A port is a logical switch port, of a type that follows from its role.
+
+use std::collections::BTreeMap;
+
+use baryon_model::{IpNet, IpVersion, Mac, Port, Provider, Role};
+use baryon_ovsdb::Datum;
+
+use super::{Planned, Planner, joined};
+use crate::name::label;
+use crate::{DRIVER, Name};
+
+impl Planner<'_> {
+    pub(super) fn port(self, port: &Port) -> Vec<Planned> {
+        match port.role {
+            Role::Guest => self.guest_port(port),
+            // A localport is on every chassis at once, and its frames never leave one.
+            Role::Service => {
+                vec![self.switch_port(port).with("type", "localport").with("addresses", addresses(port))]
+            }
+            Role::RouterInterface(router) | Role::RouterGateway(router) => {
+                let router = &self.cloud.routers[router];
+                match router.provider {
+                    Provider::Ovn => self.router_port(router, port),
+                    // Whichever candidate runs the router claims its ports, with no word from the server.
+                    Provider::Linux => vec![open(self.switch_port(port), port)],
+                    Provider::External(_) => {
+                        vec![open(self.switch_port(port), port).with("options", placement(port))]
+                    }
+                }
+            }
+            Role::FloatingIp(_) => Vec::new(),
+        }
+    }
+
+    /// What ports of every type have.
+    pub(super) fn switch_port(self, port: &Port) -> Planned {
+        let switch = Name::Switch(port.network);
+        Planned::new(Name::SwitchPort(port.id))
+            .with("enabled", port.admin_up && self.cloud.networks[port.network].admin_up)
+            .labelled([
+                (label::NETWORK, &*switch.text()),
+                (label::GENERATION, &port.generation.to_string()),
+                ("neutron:cidrs", &joined(self.cidrs(port), " ")),
+                ("neutron:device_id", &port.device_id),
+                ("neutron:device_owner", &port.device_owner),
+                ("neutron:port_name", &port.meta.name),
+                ("neutron:project_id", &port.meta.project),
+                ("neutron:security_group_ids", &joined(&port.groups, " ")),
+                ("neutron:vnic_type", port.binding.vnic_type.as_str()),
+            ])
+            .within([switch])
+    }
+
+    /// The port's addresses, each with its subnet's prefix length.
+    pub(super) fn cidrs(self, port: &Port) -> impl Iterator<Item = IpNet> {
+        let subnets = &self.cloud.subnets;
+        port.fixed_ips.iter().filter_map(|it| IpNet::new(it.ip, subnets[it.subnet].cidr.prefix_len()).ok())
+    }
+
+    fn guest_port(self, port: &Port) -> Vec<Planned> {
+        let row = self.switch_port(port);
+        let row = if port.port_security { secured(row, port) } else { open(row, port) };
+        let mut row = match self.sharing(port) {
+            Some(options) => {
+                row.with("type", "virtual").with("addresses", addresses(port)).with("options", options)
+            }
+            None => row.with("options", placement(port)),
+        };
+        let mut rows = Vec::from_iter(self.dns(port));
+        for (column, version) in [("dhcpv4_options", IpVersion::V4), ("dhcpv6_options", IpVersion::V6)] {
+            if let Some((name, own_row)) = self.port_dhcp(port, version) {
+                row = row.referring(column, name);
+                rows.extend(own_row);
+            }
+        }
+        rows.push(row);
+        rows
+    }
+
+    /// The options of a virtual port: one on no host, whose address other ports may use. OVN sends that
+    /// address's traffic to whichever of them last announced it.
+    fn sharing(self, port: &Port) -> Option<Datum> {
+        port.ips().filter(|_| port.binding.host.is_empty()).find_map(|ip| {
+            let parents = self.cloud.ports.by_allowed_ip((port.network, ip)).map(|parent| parent.id);
+            let parents = joined(parents.filter(|&parent| parent != port.id), ",");
+            (!parents.is_empty())
+                .then(|| Datum::map([("virtual-ip", ip.to_string()), ("virtual-parents", parents)]))
+        })
+    }
+}
+
+/// The options that keep other chassis from claiming the port.
+fn placement(port: &Port) -> Datum {
+    let bound_here = port.binding.bottom().is_some_and(|level| level.driver == DRIVER);
+    Datum::map(bound_here.then_some(("requested-chassis", port.binding.host.as_str())))
+}
+
+fn addresses(port: &Port) -> String {
+    port.ips().fold(port.mac.to_string(), |text, ip| format!("{text} {ip}"))
+}
+
+/// Without port security a port may use any address, so it also gets the frames for unknown ones.
+fn open(row: Planned, port: &Port) -> Planned {
+    row.with("addresses", Datum::set([addresses(port), "unknown".into()]))
+}
+
+fn secured(row: Planned, port: &Port) -> Planned {
+    let mut sources: BTreeMap<Mac, Vec<String>> = BTreeMap::new();
+    let own = sources.entry(port.mac).or_default();
+    own.extend(port.ips().map(|ip| ip.to_string()));
+    if own.is_empty() {
+        // OVN takes a MAC with no address as leave to use any.
+        own.push(port.mac.link_local().to_string());
+    }
+    for pair in port.allowed_addresses.iter().map(|allowed| allowed.pair()) {
+        let single = pair.prefix.prefix_len() == pair.prefix.max_prefix_len();
+        let source = if single { pair.prefix.addr().to_string() } else { pair.prefix.trunc().to_string() };
+        sources.entry(pair.mac).or_default().push(source);
+    }
+    let other_macs = sources.keys().filter(|&&mac| mac != port.mac).map(Mac::to_string);
+    row.with("addresses", Datum::set(other_macs.chain([addresses(port)])))
+        .with(
+            "port_security",
+            Datum::set(sources.iter().map(|(mac, ips)| format!("{mac} {}", ips.join(" ")))),
+        )
+        .within(port.groups.iter().copied().map(Name::PortGroup).chain([Name::DropGroup]))
+}

@@ -1,0 +1,127 @@
+//! A security group is a port group, each of its rules an ACL, and an address group two address sets.
+
+use baryon_model::{AddressGroup, Direction, IpVersion, Protocol, Remote, SecurityGroup, SecurityRule};
+use baryon_ovsdb::Datum;
+
+use super::{Planned, Planner};
+use crate::Name;
+use crate::name::label;
+
+const DEFAULT: i64 = 1000;
+const BASIC_SERVICE: i64 = 1001;
+const RULE: i64 = 1002;
+const FORBIDDEN: i64 = 1003;
+
+/// OVN itself lets neighbour discovery and its own DHCP replies pass.
+pub fn port_security() -> Vec<Planned> {
+    use Direction::{Egress, Ingress};
+    let acls = [
+        ("default", Ingress, DEFAULT, "ip", "drop"),
+        ("default", Egress, DEFAULT, "ip", "drop"),
+        (
+            "dhcp",
+            Egress,
+            BASIC_SERVICE,
+            "ip4.dst == 255.255.255.255 && udp.src == 68 && udp.dst == 67",
+            "allow",
+        ),
+        ("dhcp", Egress, BASIC_SERVICE, "ip6.dst == ff02::1:2 && udp.src == 546 && udp.dst == 547", "allow"),
+        ("rogue-dhcp", Egress, FORBIDDEN, "ip4 && udp.src == 67 && udp.dst == 68", "drop"),
+        ("rogue-dhcp", Egress, FORBIDDEN, "ip6 && udp.src == 547 && udp.dst == 546", "drop"),
+    ];
+    let acls = acls.map(|(purpose, direction, priority, traffic, action)| {
+        let condition = condition(&Name::DropGroup, direction, traffic);
+        let row = Planned::new(Name::DropGroupAcl(condition.as_str().into()));
+        acl(row, direction, priority, condition, action)
+            .labelled([(label::PURPOSE, purpose)])
+            .within([Name::DropGroup])
+    });
+    std::iter::once(Planned::new(Name::DropGroup)).chain(acls).collect()
+}
+
+pub fn port_group(group: &SecurityGroup) -> Planned {
+    Planned::new(Name::PortGroup(group.id)).labelled([("neutron:security_group_id", &*group.id.to_string())])
+}
+
+pub fn address_sets(group: &AddressGroup) -> Vec<Planned> {
+    let set = |version| {
+        let prefixes = group.addresses.iter().filter(|prefix| IpVersion::of(prefix.addr()) == version);
+        Planned::new(Name::AddressSet(group.id, version))
+            .with("addresses", Datum::set(prefixes.map(|prefix| prefix.trunc().to_string())))
+            .labelled([("neutron:address_group_id", &*group.id.to_string())])
+    };
+    vec![set(IpVersion::V4), set(IpVersion::V6)]
+}
+
+impl Planner<'_> {
+    /// Nothing for a rule that OVN cannot express: allowing more than was asked would be worse.
+    pub(super) fn acl(self, rule: &SecurityRule) -> Option<Planned> {
+        let (group, traffic) = (Name::PortGroup(rule.group), rule.traffic);
+        let ip = format!("ip{}", u8::from(traffic.ip_version));
+        let remote = match traffic.remote {
+            Remote::Any => None,
+            Remote::Prefix(prefix) => (prefix.prefix_len() > 0).then(|| prefix.trunc().to_string()),
+            // `ovn-northd` keeps an address set for each port group.
+            Remote::Group(id) => Some(format!("${}_{ip}", Name::PortGroup(id).text())),
+            Remote::AddressGroup(id) => Some(format!("${}", Name::AddressSet(id, traffic.ip_version).text())),
+        };
+        let end = if traffic.direction == Direction::Ingress { "src" } else { "dst" };
+        let mut terms = vec![ip.clone()];
+        terms.extend(remote.map(|remote| format!("{ip}.{end} == {remote}")));
+        terms.extend(protocol_terms(traffic.protocol, traffic.ip_version)?);
+
+        let condition = condition(&group, traffic.direction, &terms.join(" && "));
+        let action =
+            if self.cloud.security_groups[rule.group].stateful { "allow-related" } else { "allow-stateless" };
+        let row = acl(Planned::new(Name::Acl(rule.id)), traffic.direction, RULE, condition, action);
+        Some(row.labelled([(label::RULE, &*rule.id.to_string())]).within([group]))
+    }
+}
+
+fn protocol_terms(protocol: Protocol, version: IpVersion) -> Option<Vec<String>> {
+    let mut terms = Vec::new();
+    match protocol {
+        Protocol::Any => {}
+        Protocol::Icmp { r#type, code } => {
+            let icmp = format!("icmp{}", u8::from(version));
+            terms.push(icmp.clone());
+            terms.extend(r#type.map(|r#type| format!("{icmp}.type == {type}")));
+            terms.extend(code.map(|code| format!("{icmp}.code == {code}")));
+        }
+        Protocol::Number { number, ports } => match (transport(number), ports) {
+            (None, None) => terms.push(format!("ip.proto == {number}")),
+            (None, Some(_)) => return None,
+            (Some(name), None) => terms.push(name.into()),
+            (Some(name), Some(ports)) if ports.count() == 1 => {
+                terms.push(format!("{name} && {name}.dst == {}", ports.first));
+            }
+            (Some(name), Some(ports)) => {
+                terms
+                    .push(format!("{name} && {name}.dst >= {} && {name}.dst <= {}", ports.first, ports.last));
+            }
+        },
+    }
+    Some(terms)
+}
+
+/// The protocols whose ports OVN can match.
+fn transport(number: u8) -> Option<&'static str> {
+    match number {
+        6 => Some("tcp"),
+        17 => Some("udp"),
+        132 => Some("sctp"),
+        _ => None,
+    }
+}
+
+fn condition(group: &Name, direction: Direction, traffic: &str) -> String {
+    let port = if direction == Direction::Ingress { "outport" } else { "inport" };
+    format!("{port} == @{} && {traffic}", group.text())
+}
+
+fn acl(row: Planned, direction: Direction, priority: i64, condition: String, action: &str) -> Planned {
+    row.with("direction", if direction == Direction::Ingress { "to-lport" } else { "from-lport" })
+        .with("priority", priority)
+        .with("match", condition)
+        .with("action", action)
+}

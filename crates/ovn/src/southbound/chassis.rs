@@ -1,0 +1,120 @@
+//! Chassis as agents. One is alive while it echoes `nb_cfg`, so no two clocks are ever compared.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::time::Duration;
+
+use baryon_model::{AgentId, Chassis, Host, Snapshot, Text, Uuid};
+use baryon_ovsdb::{Monitor, Replica, Row};
+use tokio::time::Instant;
+
+/// What a chassis's agent record should say, where it does not.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ChassisFinding {
+    pub id: AgentId,
+    pub host: Host,
+    pub chassis: Chassis,
+    pub alive: bool,
+}
+
+pub fn monitors() -> [Monitor; 3] {
+    [
+        Monitor::new("SB_Global", ["nb_cfg"]),
+        Monitor::new("Chassis", ["name", "hostname", "other_config"]),
+        Monitor::new("Chassis_Private", ["name", "nb_cfg", "external_ids"]),
+    ]
+}
+
+/// The values of `nb_cfg` that have reached the southbound database. While `ovn-northd` is away none does,
+/// and so no chassis is blamed.
+pub struct Pings {
+    patience: Duration,
+    latest: i64,
+    waiting: VecDeque<(Instant, i64)>,
+    overdue: i64,
+}
+
+impl Pings {
+    pub fn new(patience: Duration) -> Self {
+        Self { patience, latest: 0, waiting: VecDeque::new(), overdue: 0 }
+    }
+
+    pub fn next_due(&self) -> Option<Instant> {
+        self.waiting.front().map(|&(due, _)| due)
+    }
+
+    /// Says whether a ping has fallen due.
+    pub fn update(&mut self, replica: &Replica) -> bool {
+        let now = Instant::now();
+        let latest = replica.rows("SB_Global").find_map(|(_, row)| row["nb_cfg"].as_integer()).unwrap_or(0);
+        if latest < self.latest {
+            // The northbound database was made anew, and counts from the start.
+            *self = Self::new(self.patience);
+        }
+        if latest > std::mem::replace(&mut self.latest, latest) {
+            self.waiting.push_back((now + self.patience, latest));
+        }
+        let before = self.overdue;
+        while let Some((_, ping)) = self.waiting.pop_front_if(|(due, _)| *due <= now) {
+            self.overdue = ping;
+        }
+        self.overdue != before
+    }
+
+    /// Unknown while the chassis is behind but not yet late.
+    fn is_alive(&self, echoed: i64) -> Option<bool> {
+        if echoed >= self.latest { Some(true) } else { (echoed < self.overdue).then_some(false) }
+    }
+}
+
+pub fn findings(replica: &Replica, pings: &Pings, cloud: &Snapshot) -> Vec<ChassisFinding> {
+    let mut recorded = BTreeMap::new();
+    for agent in cloud.agents.chassis(()) {
+        let (id, host, alive) = (agent.id, agent.host.clone(), agent.alive);
+        recorded
+            .extend(agent.chassis().map(|it| (id, ChassisFinding { id, host, chassis: it.clone(), alive })));
+    }
+    let private: HashMap<_, _> =
+        replica.rows("Chassis_Private").map(|(_, row)| (row["name"].as_str(), row)).collect();
+    let mut findings = Vec::new();
+    for (_, row) in replica.rows("Chassis") {
+        let private = private.get(&row["name"].as_str()).copied();
+        let chassis = describe(row, private);
+        let id = agent_id(&chassis.name);
+        let record = recorded.remove(&id);
+        let alive = private.map_or(Some(false), |row| pings.is_alive(row["nb_cfg"].as_integer()?));
+        let alive = alive.unwrap_or(record.as_ref().is_some_and(|record| record.alive));
+        let found =
+            ChassisFinding { id, host: row["hostname"].as_str().unwrap_or_default().into(), chassis, alive };
+        // A dead chassis gets no new record, so its agent stays deleted once an operator deletes it.
+        if record.map_or(alive, |record| record != found) {
+            findings.push(found);
+        }
+    }
+    // An `ovn-controller` that is stopped takes its rows with it.
+    let gone = recorded.into_values().filter(|record| record.alive);
+    findings.extend(gone.map(|record| ChassisFinding { alive: false, ..record }));
+    findings
+}
+
+/// A chassis's name is usually a UUID, and Neutron shows that as the agent's id.
+fn agent_id(name: &str) -> AgentId {
+    name.parse().unwrap_or_else(|_| Uuid::new_v5(&Uuid::NAMESPACE_DNS, name.as_bytes()).into())
+}
+
+fn describe(row: &Row, private: Option<&Row>) -> Chassis {
+    let config = |key| row["other_config"].get(key).unwrap_or_default();
+    let list = |key| config(key).split(',').map(str::trim);
+    let mappings = list("ovn-bridge-mappings").filter_map(|mapping| mapping.split_once(':'));
+    let zones = list("ovn-cms-options").filter_map(|option| option.strip_prefix("availability-zones="));
+    let bridge = private.and_then(|row| row["external_ids"].get("neutron:ovn-bridge"));
+    let datapath_type = Some(config("datapath-type")).filter(|name| !name.is_empty()).unwrap_or("system");
+    Chassis {
+        name: row["name"].as_str().unwrap_or_default().into(),
+        bridge_mappings: mappings.map(|(physnet, bridge)| (physnet.into(), bridge.into())).collect(),
+        integration_bridge: bridge.unwrap_or("br-int").into(),
+        datapath_type: datapath_type.into(),
+        vhost_user: datapath_type == "netdev" && list("iface-types").any(|kind| kind == "dpdkvhostuser"),
+        gateway: list("ovn-cms-options").any(|option| option == "enable-chassis-as-gw"),
+        zones: zones.flat_map(|zones| zones.split(':')).map(Text::from).collect(),
+    }
+}

@@ -1,0 +1,83 @@
+//! What the chassis report, compared with the records. Baryon never writes to the southbound database.
+
+mod chassis;
+mod ports;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use baryon_model::{Change, PortId, Snapshot};
+use baryon_ovsdb::{Client, Endpoint, Result};
+pub use chassis::ChassisFinding;
+use chassis::Pings;
+use ports::PortBindings;
+pub use ports::PortFinding;
+
+use crate::{Key, affected};
+
+pub struct Southbound {
+    client: Client,
+    cloud: Arc<Snapshot>,
+    pings: Pings,
+    bindings: PortBindings,
+    unchecked_ports: BTreeSet<PortId>,
+    unchecked_chassis: bool,
+}
+
+impl Southbound {
+    /// A chassis that takes longer than `patience` to answer a ping is dead.
+    pub async fn connect(endpoint: &Endpoint, patience: Duration, cloud: Arc<Snapshot>) -> Result<Self> {
+        let mut client = Client::connect(endpoint, "OVN_Southbound").await?;
+        client.monitor(chassis::monitors().into_iter().chain([ports::monitor()])).await?;
+        let unchecked_ports = cloud.ports.iter().map(|port| port.id).collect();
+        let (pings, bindings) = (Pings::new(patience), PortBindings::default());
+        Ok(Self { client, cloud, pings, bindings, unchecked_ports, unchecked_chassis: true })
+    }
+
+    /// Moves on to a newer snapshot. Without the changes that led to it, everything is checked.
+    pub fn advance<'c>(
+        &mut self,
+        cloud: Arc<Snapshot>,
+        changes: Option<impl IntoIterator<Item = &'c Change>>,
+    ) {
+        if let Some(changes) = changes {
+            for change in changes {
+                self.unchecked_chassis |= matches!(change, Change::Agent(_));
+                let keys = affected(change, &cloud).into_iter();
+                self.unchecked_ports
+                    .extend(keys.filter_map(|key| if let Key::Port(id) = key { Some(id) } else { None }));
+            }
+        } else {
+            self.unchecked_chassis = true;
+            self.unchecked_ports.extend(cloud.ports.iter().map(|port| port.id));
+        }
+        self.cloud = cloud;
+    }
+
+    /// Waits until the database changes or a ping falls due. Safe to cancel.
+    pub async fn changed(&mut self) -> Result<()> {
+        match self.pings.next_due() {
+            Some(due) => tokio::time::timeout_at(due, self.client.changed()).await.unwrap_or(Ok(())),
+            None => self.client.changed().await,
+        }
+    }
+
+    /// Where the records are behind. Each finding comes once, so connect anew if one cannot be recorded.
+    pub fn findings(&mut self) -> Result<(Vec<ChassisFinding>, Vec<PortFinding>)> {
+        let changes = self.client.take_changes()?;
+        let replica = self.client.replica();
+        for change in &changes {
+            self.unchecked_ports.extend(self.bindings.update(replica, change));
+            self.unchecked_chassis |= change.table != ports::TABLE;
+        }
+        self.unchecked_chassis |= self.pings.update(replica);
+
+        let mut chassis = Vec::new();
+        if std::mem::take(&mut self.unchecked_chassis) {
+            chassis = chassis::findings(replica, &self.pings, &self.cloud);
+        }
+        let ports = self.cloud.ports.all_of(std::mem::take(&mut self.unchecked_ports));
+        Ok((chassis, ports.flat_map(|port| self.bindings.findings(replica, &self.cloud, port)).collect()))
+    }
+}

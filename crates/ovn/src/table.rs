@@ -1,0 +1,127 @@
+//! The northbound tables that Baryon writes, and which of their columns are its own.
+
+/// A table comes before those whose rows it holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Table {
+    Switch,
+    Router,
+    PortGroup,
+    SwitchPort,
+    RouterPort,
+    GatewayChassis,
+    Acl,
+    AddressSet,
+    Dhcp,
+    Dns,
+    Nat,
+    Route,
+    LoadBalancer,
+}
+
+/// A column that lists rows of another table. Each member adds and removes itself, so nobody handles the
+/// whole list, and members that are not Baryon's stay.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct List {
+    pub parent: Table,
+    pub column: &'static str,
+    pub member: Table,
+    /// Whether a member may also be in a list that is someone else's.
+    pub shared: bool,
+}
+
+const fn list(parent: Table, column: &'static str, member: Table, shared: bool) -> List {
+    List { parent, column, member, shared }
+}
+
+const LISTS: &[List] = &[
+    list(Table::Switch, "ports", Table::SwitchPort, false),
+    list(Table::Switch, "dns_records", Table::Dns, true),
+    list(Table::Switch, "load_balancer", Table::LoadBalancer, true),
+    list(Table::PortGroup, "ports", Table::SwitchPort, true),
+    list(Table::PortGroup, "acls", Table::Acl, false),
+    list(Table::Router, "ports", Table::RouterPort, false),
+    list(Table::Router, "nat", Table::Nat, false),
+    list(Table::Router, "static_routes", Table::Route, false),
+    list(Table::Router, "load_balancer", Table::LoadBalancer, true),
+    list(Table::RouterPort, "gateway_chassis", Table::GatewayChassis, false),
+];
+
+impl Table {
+    pub const ALL: [Self; 13] = [
+        Self::Switch,
+        Self::Router,
+        Self::PortGroup,
+        Self::SwitchPort,
+        Self::RouterPort,
+        Self::GatewayChassis,
+        Self::Acl,
+        Self::AddressSet,
+        Self::Dhcp,
+        Self::Dns,
+        Self::Nat,
+        Self::Route,
+        Self::LoadBalancer,
+    ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|table| table.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Switch => "Logical_Switch",
+            Self::Router => "Logical_Router",
+            Self::PortGroup => "Port_Group",
+            Self::SwitchPort => "Logical_Switch_Port",
+            Self::RouterPort => "Logical_Router_Port",
+            Self::GatewayChassis => "Gateway_Chassis",
+            Self::Acl => "ACL",
+            Self::AddressSet => "Address_Set",
+            Self::Dhcp => "DHCP_Options",
+            Self::Dns => "DNS",
+            Self::Nat => "NAT",
+            Self::Route => "Logical_Router_Static_Route",
+            Self::LoadBalancer => "Load_Balancer",
+        }
+    }
+
+    /// The columns that Baryon keeps as planned, or at their default if the plan is silent. Those that the live
+    /// schema lacks are skipped. All others, such as an ACL's logging, are the operator's.
+    pub fn columns(self) -> impl Iterator<Item = &'static str> {
+        let columns: &[&str] = match self {
+            Self::Switch => &["name", "other_config"],
+            Self::Router => &["name", "enabled", "options"],
+            Self::PortGroup => &["name"],
+            Self::SwitchPort => &[
+                "name",
+                "type",
+                "enabled",
+                "addresses",
+                "port_security",
+                "options",
+                "tag",
+                "tag_request",
+                "dhcpv4_options",
+                "dhcpv6_options",
+            ],
+            Self::RouterPort => {
+                &["name", "enabled", "mac", "networks", "options", "ipv6_ra_configs", "ha_chassis_group"]
+            }
+            Self::GatewayChassis => &["name", "chassis_name", "priority"],
+            Self::Acl => &["direction", "priority", "match", "action"],
+            Self::AddressSet => &["name", "addresses"],
+            Self::Dhcp => &["cidr", "options"],
+            Self::Dns => &["records"],
+            Self::Nat => {
+                &["type", "external_ip", "external_mac", "logical_ip", "logical_port", "gateway_port"]
+            }
+            Self::Route => &["ip_prefix", "nexthop", "policy", "output_port"],
+            Self::LoadBalancer => &["name", "protocol", "vips"],
+        };
+        columns.iter().copied().chain(["external_ids"])
+    }
+
+    pub fn lists(self) -> impl Iterator<Item = &'static List> {
+        LISTS.iter().filter(move |list| list.parent == self)
+    }
+}
