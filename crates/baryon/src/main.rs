@@ -1,6 +1,17 @@
 //! The command line, and the wiring of the other crates.
 
-use clap::Parser;
+mod agent;
+mod config;
+mod vif;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use crate::config::ConfigArgs;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -8,8 +19,53 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// OpenStack networking in one binary.
 #[derive(Parser)]
 #[command(version)]
-struct Cli {}
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
 
-fn main() {
-    Cli::parse();
+#[derive(Subcommand)]
+enum Command {
+    /// Wire this host's guests and routers
+    Agent(ConfigArgs),
+    /// Plug or unplug a port, for a hypervisor without Nova
+    #[command(subcommand)]
+    Vif(vif::Command),
+    /// Started by the agent, and outlives it
+    #[command(hide = true)]
+    Elector,
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    start_logging();
+    match run(command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Agent(config) => block_on(agent::run(config)),
+        Command::Vif(command) => block_on(vif::run(command)),
+        Command::Elector => Ok(baryon_host::router::run_elector()?),
+    }
+}
+
+/// `RUST_LOG` chooses what is logged.
+fn start_logging() {
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into());
+    let logger = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
+    logger.with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).init();
+}
+
+fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(command);
+    runtime.shutdown_background();
+    outcome
 }

@@ -1,9 +1,13 @@
 //! What runs on each host: the agent that builds the host's plan, and the plugging of a guest's tap.
 
+pub mod agent;
+mod bridge;
 mod error;
+mod firewall;
 pub mod kernel;
 pub mod ovs;
 pub mod router;
 pub mod services;
+pub mod vif;
 
 pub use error::{Context, Error, Result};

@@ -43,7 +43,7 @@ impl Address {
         matches!(self.net, IpNet::V6(net) if net.addr().is_unicast_link_local())
     }
 
-    fn parse(body: &[u8]) -> Option<Self> {
+    pub(super) fn parse(body: &[u8]) -> Option<Self> {
         let attributes = Attributes::after(8, body);
         let ip = attributes.ip(libc::IFA_LOCAL).or_else(|| attributes.ip(libc::IFA_ADDRESS))?;
         Some(Self { link: u32_at(4, body)?, net: IpNet::new(ip, body[1]).ok()? })

@@ -96,8 +96,10 @@ impl Kernel {
     }
 
     /// Makes a VXLAN device that learns where each MAC is from the frames that it receives.
-    pub fn add_vxlan(&self, name: &str, vni: u32, local: IpAddr, port: u16) -> Result<Link> {
-        let vxlan = LinkVxlan::new(name, vni).port(port).learning(true).down();
+    ///
+    /// A `ttl` of 0 is the kernel's default.
+    pub fn add_vxlan(&self, name: &str, vni: u32, local: IpAddr, port: u16, ttl: u8) -> Result<Link> {
+        let vxlan = LinkVxlan::new(name, vni).port(port).ttl(ttl).learning(true).down();
         let vxlan = match local {
             IpAddr::V4(local) => vxlan.local(local),
             IpAddr::V6(local) => vxlan.local6(local),

@@ -7,18 +7,22 @@ mod address;
 pub mod conntrack;
 mod fdb;
 mod link;
+mod monitor;
 mod namespace;
 mod netlink;
 pub mod nft;
 mod packet;
 mod route;
 pub mod sysctl;
+mod tap;
 
 pub use address::Address;
 pub use link::{Link, LinkKind, Setting};
+pub use monitor::{LinkMonitor, Links};
 pub use namespace::Namespace;
 pub use packet::PacketSocket;
 pub use route::Route;
+pub use tap::{TapOptions, add_tap};
 
 use crate::{Context, Result};
 

@@ -5,6 +5,7 @@
 
 use std::io;
 use std::net::IpAddr;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Mutex;
 
 use rtnetlink::packet_core::{
@@ -85,6 +86,48 @@ impl Socket {
     }
 }
 
+/// The kernel's announcements of changes.
+pub struct Events {
+    socket: sys::Socket,
+    datagram: Vec<u8>,
+}
+
+impl Events {
+    pub fn open(protocol: i32, groups: &[u32]) -> io::Result<Self> {
+        let mut socket = sys::Socket::new(protocol as isize)?;
+        socket.bind_auto()?;
+        socket.set_non_blocking(true)?;
+        socket.set_rx_buf_sz(4 << 20)?;
+        groups.iter().try_for_each(|&group| socket.add_membership(group))?;
+        Ok(Self { socket, datagram: Vec::with_capacity(64 << 10) })
+    }
+
+    pub fn listen(&self, group: u32, on: bool) -> io::Result<()> {
+        if on { self.socket.add_membership(group) } else { self.socket.drop_membership(group) }
+    }
+
+    /// Hands over the type and body of each that is waiting. Returns false if the kernel had to drop some.
+    pub fn drain(&mut self, mut handle: impl FnMut(u16, &[u8])) -> bool {
+        let mut complete = true;
+        loop {
+            self.datagram.clear();
+            match self.socket.recv(&mut self.datagram, 0) {
+                Ok(_) => {
+                    messages(&self.datagram).for_each(|event| handle(event.message_type(), event.payload()))
+                }
+                Err(error) if error.raw_os_error() == Some(libc::ENOBUFS) => complete = false,
+                Err(error) => return complete && error.kind() == io::ErrorKind::WouldBlock,
+            }
+        }
+    }
+}
+
+impl AsFd for Events {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}
+
 fn serialize(message: &impl NetlinkSerializable) -> Vec<u8> {
     let mut body = vec![0; message.buffer_len()];
     message.serialize(&mut body);
@@ -119,7 +162,7 @@ pub fn gone<T>(result: io::Result<T>) -> io::Result<()> {
     }
 }
 
-pub fn messages(mut datagram: &[u8]) -> impl Iterator<Item = NetlinkBuffer<&[u8]>> {
+fn messages(mut datagram: &[u8]) -> impl Iterator<Item = NetlinkBuffer<&[u8]>> {
     std::iter::from_fn(move || {
         let message = NetlinkBuffer::new_checked(datagram).ok()?;
         datagram = datagram.get((message.length() as usize).next_multiple_of(4)..).unwrap_or_default();

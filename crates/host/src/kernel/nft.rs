@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::{Seek, Write};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::process::Command;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::netlink::{Attributes, Socket};
+use super::netlink::{Attributes, Events, Socket};
 use crate::{Context, Error, Result};
 
 /// Runs a script as one transaction: all of it takes effect at once, or none of it. Returns what it printed.
@@ -34,10 +35,70 @@ pub fn run(script: &str) -> Result<String> {
 
 /// A number that each transaction in this namespace changes, whoever makes it. Asking starts no program.
 pub fn generation() -> Result<u32> {
-    const GET: u16 = (libc::NFNL_SUBSYS_NFTABLES << 8 | libc::NFT_MSG_GETGEN) as u16;
-    const ID: u16 = 1;
-    let replies =
-        Socket::open(libc::NETLINK_NETFILTER).and_then(|socket| socket.request_raw(GET, &[0; 4], 0));
-    let replies = replies.to(|| "ask nftables for its generation")?;
-    Ok(replies.first().and_then(|body| Attributes::after(4, body).array(ID)).map_or(0, u32::from_be_bytes))
+    generation_of(&Socket::open(libc::NETLINK_NETFILTER).to(|| "open a netfilter socket")?)
+}
+
+fn generation_of(socket: &Socket) -> Result<u32> {
+    let replies = socket.request_raw(GET_GENERATION, &[0; 4], 0).to(|| "ask nftables for its generation")?;
+    let id = replies.first().and_then(|body| Attributes::after(4, body).array(GENERATION_ID));
+    Ok(id.map_or(0, u32::from_be_bytes))
+}
+
+// From linux/netfilter/nf_tables.h.
+const GET_GENERATION: u16 = 0xa10;
+const GENERATION_ID: u16 = 1;
+/// The first attribute of a table, chain, rule, set or element.
+const TABLE_NAME: u16 = 1;
+const CHANGES: u32 = libc::NFNLGRP_NFTABLES as u32;
+
+/// Notices when somebody else changes the tables of one name. It is readable when there may be news.
+pub struct Guard {
+    table: &'static str,
+    events: Events,
+    socket: Socket,
+    disturbed: bool,
+}
+
+impl Guard {
+    pub fn open(table: &'static str) -> Result<Self> {
+        let action = || "watch nftables";
+        let events = Events::open(libc::NETLINK_NETFILTER, &[CHANGES]).to(action)?;
+        Ok(Self {
+            table,
+            events,
+            socket: Socket::open(libc::NETLINK_NETFILTER).to(action)?,
+            disturbed: false,
+        })
+    }
+
+    /// Whether the tables may have been changed by others since the last call.
+    pub fn take_disturbed(&mut self) -> bool {
+        let complete = self.events.drain(|_, body| {
+            self.disturbed |= Attributes::after(4, body).text(TABLE_NAME).as_deref() == Some(self.table);
+        });
+        std::mem::take(&mut self.disturbed) || !complete
+    }
+
+    /// Whether another transaction came while one of ours ran. No event is left to say so.
+    pub fn missed_some(&self) -> bool {
+        self.disturbed
+    }
+
+    /// Runs a script of our own, which is no disturbance.
+    pub fn run(&mut self, script: &str) -> Result<()> {
+        // Events do not say whose they are until the last, and ours could overflow the socket. So stop
+        // listening, and count transactions instead.
+        let before = generation_of(&self.socket)?;
+        self.events.listen(CHANGES, false).to(|| "pause the watch on nftables")?;
+        let outcome = run(script);
+        self.events.listen(CHANGES, true).to(|| "resume the watch on nftables")?;
+        self.disturbed |= generation_of(&self.socket)?.wrapping_sub(before) > u32::from(outcome.is_ok());
+        outcome.map(drop)
+    }
+}
+
+impl AsFd for Guard {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.events.as_fd()
+    }
 }

@@ -1,0 +1,134 @@
+//! The loop that makes the host match its plan. Start-up, change and repair are all the same pass.
+
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+
+use baryon_config::{AgentSettings, Backend, Ovs};
+use baryon_protocol::agent::{PortReport, PortState};
+use baryon_protocol::host::Plan;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tracing::warn;
+
+use super::reports::Outbox;
+use super::stream::{self, Update};
+use super::waker::Waker;
+use crate::bridge::{Bridges, Outcomes};
+use crate::router::{Routers, Switch};
+use crate::services::Services;
+use crate::{Context, Result};
+
+/// How often to look for damage that the kernel does not announce, and to try again what failed.
+const REPAIR_INTERVAL: Duration = Duration::from_secs(10);
+
+pub struct Host {
+    /// Absent where OVN wires the ports.
+    bridges: Option<Bridges>,
+    routers: Routers,
+    services: Services,
+    waker: Waker,
+    outbox: Arc<Outbox>,
+}
+
+/// Why a pass runs, if not just because a link has changed.
+#[derive(Debug, Clone, Copy)]
+struct Cause {
+    /// The plan has changed, or the [`Waker`] was used.
+    news: bool,
+    /// Time to check the host itself, in place of what was last done to it.
+    repair: bool,
+}
+
+impl Host {
+    pub fn open(settings: &AgentSettings, waker: Waker, outbox: Arc<Outbox>) -> Result<Self> {
+        let (bridges, switch) = match settings.agent.backend {
+            Backend::LinuxBridge => (Some(Bridges::open(super::fabric(settings))?), None),
+            Backend::Ovn => {
+                let Ovs { ovsdb_connection, integration_bridge } = &settings.ovs;
+                (
+                    None,
+                    Some(Switch {
+                        connection: ovsdb_connection.to_string(),
+                        bridge: integration_bridge.to_string(),
+                    }),
+                )
+            }
+        };
+        let for_routers = waker.clone();
+        let routers = Routers::new(settings.agent.election_ip, switch, move || for_routers.wake());
+        Ok(Self { bridges, routers, services: Services::new(settings)?, waker, outbox })
+    }
+
+    pub fn run(mut self, updates: &Receiver<Update>) -> Result<()> {
+        // Until a whole plan has come, the host stays as it is.
+        let mut plan = None;
+        let mut next_repair = Instant::now() + REPAIR_INTERVAL;
+        let mut busy = false;
+        loop {
+            self.wait_until(if busy { Instant::now() } else { next_repair })?;
+            let mut cause = Cause { news: self.waker.take(), repair: Instant::now() >= next_repair };
+            for update in updates.try_iter() {
+                self.take(update, &mut plan);
+                cause.news = true;
+            }
+            if cause.repair {
+                next_repair = Instant::now() + REPAIR_INTERVAL;
+            }
+            if let Some(bridges) = &mut self.bridges {
+                cause.repair |= bridges.catch_up(cause.repair);
+            }
+            if let Some(plan) = &plan {
+                self.converge(plan, cause);
+                busy = self
+                    .bridges
+                    .as_mut()
+                    .is_some_and(|bridges| bridges.remove_one_unused() || bridges.has_news());
+            }
+        }
+    }
+
+    fn take(&self, update: Update, plan: &mut Option<Plan>) {
+        match update {
+            Update::Whole(whole) => {
+                *plan = Some(whole);
+                self.outbox.forget_all();
+            }
+            Update::Changes { put, delete } => stream::apply(plan.get_or_insert_default(), put, delete),
+        }
+    }
+
+    fn converge(&mut self, plan: &Plan, cause: Cause) {
+        let changed = cause.news || cause.repair;
+        if cause.repair {
+            self.routers.distrust();
+            self.services.distrust();
+        }
+        // Routers first, because they make their own ports' taps.
+        if changed {
+            self.outbox.set_routers(self.routers.converge(plan));
+        }
+        let outcomes =
+            self.bridges.as_mut().map(|bridges| bridges.converge(plan, changed)).unwrap_or_default();
+        // Before the report, because a guest boots on it and asks for its lease at once.
+        let attached = outcomes.iter().filter_map(|(port, tap)| Some((*port, *tap.as_ref().ok()?))).collect();
+        self.services.converge(plan, &attached).unwrap_or_else(|error| warn!("{error}"));
+        self.outbox.set_ports(port_reports(plan, outcomes));
+    }
+
+    fn wait_until(&self, deadline: Instant) -> Result<()> {
+        let sources = self.bridges.iter().flat_map(Bridges::events).chain([self.waker.as_fd()]);
+        let mut sources: Vec<_> =
+            sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
+        let patience = Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok();
+        rustix::io::retry_on_intr(|| poll(&mut sources, patience.as_ref())).map(drop).to(|| "wait for events")
+    }
+}
+
+fn port_reports(plan: &Plan, outcomes: Outcomes) -> Vec<PortReport> {
+    let report = |(id, outcome): (_, Result<_, _>)| {
+        let state = outcome.map_or_else(|reason| PortState::Down { reason }, |_| PortState::Wired);
+        Some(PortReport { id, generation: plan.ports.get(&id)?.generation, state })
+    };
+    outcomes.into_iter().filter_map(report).collect()
+}

@@ -1,0 +1,77 @@
+//! `baryon agent`: follows this host's plan, builds it, and reports back.
+//!
+//! Talking to the server is asynchronous. Building is one plain thread, which takes whatever has arrived and
+//! converges on the result. Forwarding needs neither: the agent may be killed at any moment.
+
+mod host;
+mod reports;
+mod server;
+mod stream;
+mod waker;
+mod watch;
+
+use std::sync::{Arc, mpsc};
+use std::thread;
+
+use baryon_config::{AgentSettings, Backend};
+use baryon_protocol::VERSION;
+use baryon_protocol::agent::{Hello, LinuxBridge, Routing};
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+
+use self::host::Host;
+use self::reports::Outbox;
+use self::server::Server;
+pub use self::waker::Waker;
+use crate::bridge::layout::Fabric;
+use crate::{Context, Error, Result};
+
+/// Returns only if the agent cannot go on.
+pub async fn run(settings: AgentSettings) -> Result<()> {
+    let server = Server::new(&settings.agent)?;
+    let (waker, outbox) = (Waker::new()?, Arc::new(Outbox::default()));
+    let hello = hello(&settings);
+    let host = Host::open(&settings, waker.clone(), outbox.clone())?;
+
+    let (updates, inbox) = mpsc::channel();
+    let (ended, end) = oneshot::channel();
+    let runtime = Handle::current();
+    let build = move || {
+        let _entered = runtime.enter();
+        ended.send(host.run(&inbox))
+    };
+    thread::Builder::new().name("host".into()).spawn(build).to(|| "start a thread")?;
+
+    let deliver = |update| {
+        // If nobody takes it, the thread has ended, and so does this function.
+        let _ = updates.send(update);
+        waker.wake();
+    };
+    tokio::select! {
+        never = watch::follow(&server, &hello, deliver) => match never {},
+        never = outbox.send_to(&server) => match never {},
+        outcome = end => outcome.unwrap_or_else(|_| Err(Error::Refused("the agent has crashed".into()))),
+    }
+}
+
+fn hello(settings: &AgentSettings) -> Hello {
+    let agent = &settings.agent;
+    Hello {
+        versions: vec![VERSION],
+        host: agent.host.clone(),
+        linux_bridge: (agent.backend == Backend::LinuxBridge).then(|| fabric(settings).mappings),
+        routing: agent.run_routers.then_some(Routing { election_ip: agent.election_ip }),
+    }
+}
+
+fn fabric(AgentSettings { linux_bridge, vxlan, .. }: &AgentSettings) -> Fabric {
+    Fabric {
+        mappings: LinuxBridge {
+            interface_mappings: linux_bridge.physical_interface_mappings.clone(),
+            bridge_mappings: linux_bridge.bridge_mappings.clone(),
+            local_ip: vxlan.local_ip.filter(|_| vxlan.enable_vxlan),
+        },
+        vxlan_port: vxlan.udp_dstport.get(),
+        vxlan_ttl: vxlan.ttl.unwrap_or(0),
+    }
+}

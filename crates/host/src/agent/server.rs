@@ -1,0 +1,96 @@
+//! HTTP to whichever server answers.
+
+use std::error::Error as _;
+use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use baryon_config::Agent;
+use baryon_protocol::KEEPALIVE;
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::{Certificate, Client, Response, redirect};
+use serde::Serialize;
+
+use crate::{Context, Error, Result};
+
+pub struct Server {
+    client: Client,
+    urls: Vec<String>,
+    turn: AtomicUsize,
+}
+
+impl Server {
+    pub fn new(settings: &Agent) -> Result<Self> {
+        let mut client = Client::builder()
+            .default_headers(authorization(settings)?)
+            .no_proxy()
+            .redirect(redirect::Policy::none())
+            .connect_timeout(Duration::from_secs(3))
+            .read_timeout(3 * KEEPALIVE)
+            .tls_built_in_root_certs(
+                settings.ca_file.is_none() && settings.server_url.iter().any(|url| url.scheme() == "https"),
+            );
+        if let Some(path) = &settings.ca_file {
+            let pem = fs::read(path).to(|| format!("read ca_file {}", path.display()))?;
+            let authorities = Certificate::from_pem_bundle(&pem).unwrap_or_default();
+            if authorities.is_empty() {
+                return Err(Error::Refused(format!(
+                    "ca_file {} holds no certificate in PEM form",
+                    path.display()
+                )));
+            }
+            client = authorities
+                .into_iter()
+                .fold(client, |client, authority| client.add_root_certificate(authority));
+        }
+        Ok(Self {
+            client: client.build().map_err(|error| Error::Refused(explain(&error)))?,
+            urls: settings.server_url.iter().map(|url| url.as_str().trim_end_matches('/').into()).collect(),
+            turn: AtomicUsize::new(0),
+        })
+    }
+
+    /// The server whose turn it is.
+    pub fn url(&self) -> &str {
+        &self.urls[self.turn.load(Ordering::Relaxed) % self.urls.len()]
+    }
+
+    pub fn try_next(&self) {
+        self.turn.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub async fn post(&self, path: &str, body: &impl Serialize) -> Result<Response, String> {
+        let request = self.client.post(format!("{}{path}", self.url())).json(body);
+        let response = request.send().await.map_err(|error| explain(&error))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let text: String = response.text().await.unwrap_or_default().chars().take(500).collect();
+        let advice = match status.as_u16() {
+            401 | 403 => " (set [baryon] token to one that `baryon credential` made for this host)",
+            _ => "",
+        };
+        Err(format!("it answered {status}: {}{advice}", text.trim()))
+    }
+}
+
+fn authorization(settings: &Agent) -> Result<HeaderMap> {
+    let token = match (&settings.token, &settings.token_file) {
+        (Some(token), _) => token.expose().to_owned(),
+        (None, Some(path)) => {
+            fs::read_to_string(path).to(|| format!("read token_file {}", path.display()))?
+        }
+        (None, None) => return Ok(HeaderMap::new()),
+    };
+    let mut value = HeaderValue::try_from(format!("Bearer {}", token.trim())).map_err(|_| {
+        Error::Refused("the token is not one line of text: copy it from `baryon credential`".into())
+    })?;
+    value.set_sensitive(true);
+    Ok(HeaderMap::from_iter([(AUTHORIZATION, value)]))
+}
+
+/// The innermost cause, which is the one that says what happened.
+pub fn explain(error: &reqwest::Error) -> String {
+    std::iter::successors(error.source(), |&cause| cause.source()).last().unwrap_or(error).to_string()
+}

@@ -1,0 +1,72 @@
+//! Keeps a watch stream open, through any outage.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use baryon_protocol::agent::{Hello, WATCH_PATH};
+use tracing::{info, warn};
+
+use super::server::{Server, explain};
+use super::stream::{Follower, Update};
+
+/// Far above any real message, and a bound on what a broken peer can make the agent hold.
+const LONGEST_LINE: usize = 256 << 20;
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+pub async fn follow(server: &Server, hello: &Hello, deliver: impl Fn(Update)) -> Infallible {
+    // With jitter, so that a cloud's agents do not all come back in the same instant.
+    let backoff = ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(50))
+        .with_max_delay(LONGEST_PAUSE)
+        .with_jitter()
+        .without_max_times();
+    let (mut follower, mut pauses, mut complaints) = (Follower::default(), backoff.build(), Vec::new());
+    loop {
+        let Err(cause) = read(server, hello, &mut follower, &deliver).await;
+        if follower.is_synced() {
+            (pauses, complaints) = (backoff.build(), Vec::new());
+        }
+        let complaint = format!("no plan from {}: {cause}", server.url());
+        if !complaints.contains(&complaint) {
+            warn!("{complaint}; leaving the host as it is, and trying again");
+            complaints.truncate(16);
+            complaints.insert(0, complaint);
+        }
+        follower.start_over();
+        server.try_next();
+        tokio::time::sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
+    }
+}
+
+async fn read(
+    server: &Server,
+    hello: &Hello,
+    follower: &mut Follower,
+    deliver: impl Fn(Update),
+) -> Result<Infallible, String> {
+    let mut response = server.post(WATCH_PATH, hello).await?;
+    let mut line = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(|error| explain(&error))? {
+        for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
+            line.extend_from_slice(piece);
+            if line.len() > LONGEST_LINE {
+                return Err(format!("it sent a message of over {} MiB", LONGEST_LINE >> 20));
+            }
+            if !piece.ends_with(b"\n") {
+                continue;
+            }
+            let message = serde_json::from_slice(&std::mem::take(&mut line));
+            let Some(update) =
+                follower.take(message.map_err(|error| format!("it sent a bad message: {error}"))?)?
+            else {
+                continue;
+            };
+            if let Update::Whole(plan) = &update {
+                info!(ports = plan.ports.len(), routers = plan.routers.len(), "following {}", server.url());
+            }
+            deliver(update);
+        }
+    }
+    Err("it ended the stream".into())
+}

@@ -1,0 +1,201 @@
+//! The steps from the links that a host has to those that it should have.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use super::layout::{Bridge, Keeper, Layout, Tap, Uplink, UplinkKind, is_tap_name};
+use crate::kernel::{Link, LinkKind, Links, Setting};
+
+/// The alias of the links that the agent answers for. It removes no other.
+const LABEL: &str = "baryon";
+
+/// The flood peers of each VXLAN device, by its index.
+pub type Peers = BTreeMap<u32, BTreeSet<IpAddr>>;
+
+/// A step for one link.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Step {
+    AddBridge,
+    AddVlan { parent: u32, tag: u16 },
+    AddVxlan { vni: u32, local: IpAddr, port: u16, ttl: u8 },
+    Delete,
+    Set(Setting),
+    DisableIpv6,
+    AddPeer(IpAddr),
+    RemovePeer(IpAddr),
+}
+
+/// With `netfilter`, the firewall needs `br_netfilter` to see this bridge's packets.
+pub fn bridge(bridge: &Bridge, netfilter: bool, links: &Links) -> Result<Vec<Step>, String> {
+    let name = &bridge.name;
+    let existing = links.get(name);
+    let has_netfilter = match existing.map(|link| &link.kind) {
+        None => false,
+        Some(LinkKind::Bridge { netfilter }) => *netfilter,
+        Some(_) => return Err(format!("{name} is not a bridge")),
+    };
+    let mut steps = match (&bridge.keeper, existing) {
+        (Keeper::Operator { .. }, None) => {
+            return Err(format!("the bridge {name} does not exist: make it, or correct bridge_mappings"));
+        }
+        (Keeper::Operator { .. }, Some(_)) => Vec::new(),
+        (Keeper::Agent, None) => {
+            [vec![Step::AddBridge], settle(None, bridge.mtu, None, true, links)].concat()
+        }
+        (Keeper::Agent, Some(_)) => settle(existing, bridge.mtu, None, true, links),
+    };
+    if netfilter && !has_netfilter {
+        steps.push(Step::Set(Setting::Netfilter(true)));
+    }
+    Ok(steps)
+}
+
+/// `home` is the link of the uplink's bridge.
+pub fn uplink(
+    uplink: &Uplink,
+    mtu: u32,
+    home: &Link,
+    links: &Links,
+    peers: &Peers,
+) -> Result<Vec<Step>, String> {
+    let name = &uplink.name;
+    let existing = links.get(name);
+    if let Some(link) = existing.filter(|link| link.controller != Some(home.index)) {
+        check_free(link, links)?;
+    }
+    let absent = |name| format!("{name} does not exist: correct physical_interface_mappings");
+    let (kind, add) = match uplink.kind {
+        UplinkKind::Interface => return Ok(borrow(existing.ok_or_else(|| absent(name))?, home)),
+        UplinkKind::Vlan { ref parent, tag } => {
+            let parent = links.get(parent).ok_or_else(|| absent(parent))?;
+            if parent.mtu < mtu {
+                return Err(format!(
+                    "{} has MTU {}, and the network needs {mtu}: raise it",
+                    parent.name, parent.mtu
+                ));
+            }
+            (LinkKind::Vlan { parent: parent.index, tag }, Step::AddVlan { parent: parent.index, tag })
+        }
+        UplinkKind::Vxlan { vni, local, port, ttl, .. } => {
+            (LinkKind::Vxlan { vni, local: Some(local), port }, Step::AddVxlan { vni, local, port, ttl })
+        }
+    };
+    let (mut steps, kept) = match existing {
+        None => (vec![add], None),
+        Some(link) if link.kind != kind && is_ours(link) => (vec![Step::Delete, add], None),
+        Some(link) if link.kind != kind => {
+            return Err(format!("{name} exists, but is not the {kind:?} that is needed"));
+        }
+        Some(link) if matches!(kind, LinkKind::Vlan { .. }) && !is_ours(link) => {
+            return Ok(borrow(link, home));
+        }
+        Some(link) => (Vec::new(), Some(link)),
+    };
+    steps.extend(settle(kept, mtu, Some(home), true, links));
+    if let UplinkKind::Vxlan { peers: wanted, .. } = &uplink.kind {
+        let none = BTreeSet::new();
+        let actual = kept.and_then(|link| peers.get(&link.index)).unwrap_or(&none);
+        steps.extend(wanted.difference(actual).copied().map(Step::AddPeer));
+        steps.extend(actual.difference(wanted).copied().map(Step::RemovePeer));
+    }
+    Ok(steps)
+}
+
+/// An interface in a bridge no longer answers for its addresses, so taking one could cut the host off.
+fn check_free(link: &Link, links: &Links) -> Result<(), String> {
+    let name = &link.name;
+    if let Some(address) = links.addresses_of(link).find(|address| !address.is_link_local()) {
+        return Err(format!(
+            "{name} has the host's address {}, which a bridge would strand: \
+             put both into a bridge of your own, and name that in bridge_mappings",
+            address.net
+        ));
+    }
+    match links.controller_of(link) {
+        Some(other) if !is_ours(other) => Err(format!("{name} is already in {}: take it out", other.name)),
+        _ => Ok(()),
+    }
+}
+
+/// Uses an interface of the operator's, and changes as little of it as will do.
+fn borrow(link: &Link, home: &Link) -> Vec<Step> {
+    let join = (link.controller != Some(home.index)).then_some(Setting::Controller(Some(home.index)));
+    join.into_iter().chain((!link.up).then_some(Setting::Up(true))).map(Step::Set).collect()
+}
+
+pub fn tap(tap: &Tap, link: &Link, mtu: u32, home: &Link, links: &Links) -> Vec<Step> {
+    let mut steps = settle(Some(link), mtu, Some(home), tap.enabled, links);
+    if !tap.enabled {
+        // Lowered first, so that it is never up in the bridge.
+        steps.sort_by_key(|step| *step != Step::Set(Setting::Up(false)));
+    }
+    steps
+}
+
+/// Takes a tap out of service. One that is up and in no bridge would lead to the host's own stack.
+pub fn shut(link: &Link, links: &Links) -> Vec<Step> {
+    let lower = link.up.then_some(Setting::Up(false));
+    let leave = is_held(link, links).then_some(Setting::Controller(None));
+    lower.into_iter().chain(leave).map(Step::Set).collect()
+}
+
+/// The taps in the agent's bridges that the layout does not know.
+pub fn strays<'a>(layout: &Layout, links: &'a Links) -> Vec<&'a Link> {
+    let known = |link: &Link| {
+        let home = links.controller_of(link).and_then(|home| layout.bridges.get(&home.name));
+        home.is_some_and(|home| home.taps.contains_key(&link.name))
+    };
+    links.iter().filter(|link| is_tap_name(&link.name) && is_held(link, links) && !known(link)).collect()
+}
+
+/// The agent's bridges and uplinks that no tap needs.
+pub fn unused<'a>(layout: &Layout, links: &'a Links) -> Vec<&'a Link> {
+    let mut needed = BTreeSet::new();
+    for bridge in layout.bridges.values().filter(|bridge| is_needed(bridge, links)) {
+        needed.insert(&bridge.name);
+        needed.extend(bridge.uplink.as_ref().map(|uplink| &uplink.name));
+    }
+    // The host may live on an address that somebody put on a bridge, and so on that bridge's uplink too.
+    let addressed = |link: &Link| links.addresses_of(link).any(|address| !address.is_link_local());
+    let lived_on = |link: &Link| addressed(link) || links.controller_of(link).is_some_and(addressed);
+    let made = |link: &Link| {
+        matches!(link.kind, LinkKind::Bridge { .. } | LinkKind::Vlan { .. } | LinkKind::Vxlan { .. })
+    };
+    let mut unused: Vec<_> = links
+        .iter()
+        .filter(|link| made(link) && is_ours(link) && !needed.contains(&link.name) && !lived_on(link))
+        .collect();
+    // An uplink that outlived its bridge would lead to the host's own stack.
+    unused.sort_by_key(|link| matches!(link.kind, LinkKind::Bridge { .. }));
+    unused
+}
+
+pub fn is_needed(bridge: &Bridge, links: &Links) -> bool {
+    bridge.taps.keys().any(|tap| links.get(tap).is_some())
+}
+
+/// What a link of the agent's needs, `None` being one that was just made. IPv6 goes before the link comes up.
+fn settle(link: Option<&Link>, mtu: u32, home: Option<&Link>, up: bool, links: &Links) -> Vec<Step> {
+    let is = |test: &dyn Fn(&Link) -> bool| link.is_some_and(test);
+    let placed = is(&|link| home.is_none_or(|home| link.controller == Some(home.index)));
+    let has_ipv6 = is(&|link| links.addresses_of(link).any(|address| address.is_link_local()));
+    let steps = [
+        (!is(&|link| link.mtu == mtu)).then_some(Step::Set(Setting::Mtu(mtu))),
+        (!is(&is_ours) || !placed || has_ipv6).then_some(Step::DisableIpv6),
+        (!is(&is_ours)).then(|| Step::Set(Setting::Alias(LABEL.into()))),
+        home.filter(|_| !placed).map(|home| Step::Set(Setting::Controller(Some(home.index)))),
+        (is(&|link| link.up) != up).then_some(Step::Set(Setting::Up(up))),
+    ];
+    steps.into_iter().flatten().collect()
+}
+
+fn is_ours(link: &Link) -> bool {
+    link.alias == LABEL
+}
+
+/// Whether the tap is in a bridge of the agent's, or in the operator's by the agent's doing.
+fn is_held(tap: &Link, links: &Links) -> bool {
+    links
+        .controller_of(tap)
+        .is_some_and(|home| matches!(home.kind, LinkKind::Bridge { .. }) && (is_ours(home) || is_ours(tap)))
+}

@@ -1,0 +1,165 @@
+//! Some nftables objects, and the script that turns one collection of them into another.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+/// The name of the firewall's table in each family.
+pub const TABLE: &str = "baryon";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Family {
+    Bridge,
+    Inet,
+    Arp,
+}
+
+impl Family {
+    pub const ALL: [Self; 3] = [Self::Bridge, Self::Inet, Self::Arp];
+}
+
+impl fmt::Display for Family {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bridge => "bridge",
+            Self::Inet => "inet",
+            Self::Arp => "arp",
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Name(Family, String);
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {TABLE} {}", self.0, self.1)
+    }
+}
+
+#[derive(Debug, PartialEq)]
+struct Chain {
+    /// Such as `forward priority 0`.
+    hook: Option<String>,
+    rules: Vec<String>,
+}
+
+/// Keys, each with its value if this is a map.
+type Elements = BTreeMap<String, Option<String>>;
+
+/// May hold elements of a set that is declared elsewhere. A name keeps its declaration and hook for life.
+#[derive(Debug, Default)]
+pub struct Ruleset {
+    sets: BTreeMap<Name, String>,
+    elements: BTreeMap<Name, Elements>,
+    chains: BTreeMap<Name, Chain>,
+}
+
+impl Ruleset {
+    /// Declares a set or a map: `type ipv4_addr; flags interval`.
+    pub fn set(&mut self, family: Family, name: &str, declaration: &str) {
+        self.sets.insert(Name(family, name.into()), declaration.into());
+    }
+
+    pub fn element(&mut self, family: Family, set: &str, key: impl ToString) {
+        self.elements.entry(Name(family, set.into())).or_default().insert(key.to_string(), None);
+    }
+
+    pub fn entry(&mut self, family: Family, map: &str, key: impl ToString, value: impl ToString) {
+        self.elements
+            .entry(Name(family, map.into()))
+            .or_default()
+            .insert(key.to_string(), Some(value.to_string()));
+    }
+
+    pub fn chain(&mut self, family: Family, name: &str, rules: impl IntoIterator<Item = impl ToString>) {
+        let rules = rules.into_iter().map(|rule| rule.to_string()).collect();
+        self.chains.insert(Name(family, name.into()), Chain { hook: None, rules });
+    }
+
+    pub fn hook(
+        &mut self,
+        family: Family,
+        name: &str,
+        hook: &str,
+        rules: impl IntoIterator<Item = impl ToString>,
+    ) {
+        let rules = rules.into_iter().map(|rule| rule.to_string()).collect();
+        self.chains.insert(Name(family, name.into()), Chain { hook: Some(hook.into()), rules });
+    }
+
+    /// Makes the tables hold these objects and nothing else.
+    pub fn script_from_scratch(&self) -> String {
+        let empty = |family| {
+            format!("add table {family} {TABLE}\ndelete table {family} {TABLE}\nadd table {family} {TABLE}\n")
+        };
+        Family::ALL.map(empty).concat() + &self.script_from(&Self::default())
+    }
+
+    /// Each thing is made before what refers to it, and deleted after.
+    pub fn script_from(&self, old: &Self) -> String {
+        let mut script = Vec::new();
+        for (name, chain) in only_in(&self.chains, &old.chains) {
+            let hook = chain.hook.as_ref().map(|hook| format!(" {{ type filter hook {hook}; }}"));
+            script.push(format!("add chain {name}{}", hook.unwrap_or_default()));
+        }
+        for (name, declaration) in only_in(&self.sets, &old.sets) {
+            let kind = if declaration.contains(':') { "map" } else { "set" };
+            script.push(format!("add {kind} {name} {{ {declaration}; }}"));
+        }
+        script.extend(changed_in(&old.chains, &self.chains).map(|(name, _)| format!("flush chain {name}")));
+        self.change_elements(old, &mut script);
+        for (name, chain) in changed_in(&self.chains, &old.chains) {
+            script.extend(chain.rules.iter().map(|rule| format!("add rule {name} {rule}")));
+        }
+        script.extend(only_in(&old.chains, &self.chains).map(|(name, _)| format!("delete chain {name}")));
+        script.extend(only_in(&old.sets, &self.sets).map(|(name, _)| format!("delete set {name}")));
+        script.into_iter().map(|line| line + "\n").collect()
+    }
+
+    fn change_elements(&self, old: &Self, script: &mut Vec<String>) {
+        let none = Elements::new();
+        // nft 1.0 mistakes a new interval for an overlap with one that the same script deletes.
+        let refilled = |name| self.sets.get(name).is_some_and(|declaration| declaration.contains("interval"));
+        for (name, before) in changed_in(&old.elements, &self.elements) {
+            let after = self.elements.get(name).unwrap_or(&none);
+            let gone: Vec<_> = changed_in(before, after).map(|(key, _)| key.as_str()).collect();
+            let deleted = old.sets.contains_key(name) && !self.sets.contains_key(name);
+            if refilled(name) {
+                script.push(format!("flush set {name}"));
+            } else if !gone.is_empty() && !deleted {
+                script.push(format!("delete element {name} {{ {} }}", gone.join(", ")));
+            }
+        }
+        for (name, after) in changed_in(&self.elements, &old.elements) {
+            let before = old.elements.get(name).filter(|_| !refilled(name)).unwrap_or(&none);
+            let spell = |(key, value): (&String, &Option<String>)| match value {
+                Some(value) => format!("{key} : {value}"),
+                None => key.clone(),
+            };
+            let new: Vec<_> = changed_in(after, before).map(spell).collect();
+            if !new.is_empty() {
+                script.push(format!("add element {name} {{ {} }}", new.join(", ")));
+            }
+        }
+    }
+}
+
+fn only_in<'a, K: Ord, V>(
+    these: &'a BTreeMap<K, V>,
+    others: &'a BTreeMap<K, V>,
+) -> impl Iterator<Item = (&'a K, &'a V)> {
+    these.iter().filter(|(key, _)| !others.contains_key(key))
+}
+
+/// The entries of `these` that `others` lacks, or has with another value.
+pub fn changed_in<'a, K: Ord, V: PartialEq>(
+    these: &'a BTreeMap<K, V>,
+    others: &'a BTreeMap<K, V>,
+) -> impl Iterator<Item = (&'a K, &'a V)> {
+    these.iter().filter(|(key, value)| others.get(key) != Some(value))
+}
+
+/// A link's name as a key. The settings and the layout let through none that holds a quote.
+pub fn quoted(link: &str) -> String {
+    format!("\"{link}\"")
+}
