@@ -12,8 +12,11 @@ use crate::kernel::{Address, Kernel, LinkKind, Namespace, Route, Setting, conntr
 use crate::{Error, Result};
 
 /// Under `net/`. Legs inherit the defaults when they are made.
-const PARAMETERS: [(&str, &str); 14] = [
+const PARAMETERS: &[(&str, &str)] = &[
     ("ipv4/ip_forward", "1"),
+    // Routes with several next hops share out connections, not whole pairs of hosts.
+    ("ipv4/fib_multipath_hash_policy", "1"),
+    ("ipv6/fib_multipath_hash_policy", "1"),
     // A guest that followed a redirect would skip NAT.
     ("ipv4/conf/all/send_redirects", "0"),
     ("ipv4/conf/default/send_redirects", "0"),
@@ -174,7 +177,7 @@ impl RouterNamespace {
 
 /// Skips what is already set, since some writes flush caches, and what this kernel lacks, such as all of IPv6.
 fn set_parameters() -> Result<()> {
-    for (key, value) in PARAMETERS {
+    for &(key, value) in PARAMETERS {
         let key = format!("net/{key}");
         if sysctl::get(&key).is_some_and(|now| now != value) {
             sysctl::set(&key, value)?;

@@ -1,0 +1,9 @@
+//! Routers, judged by the packets that cross them.
+
+mod failover;
+mod nat;
+mod probe;
+mod routing;
+mod site;
+
+pub use site::{INTERNET, Site};
