@@ -10,7 +10,9 @@ use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};
 
 use crate::router::{interface, routes, schedule};
-use crate::{Caller, Context, Edit, Error, Result, agent, binding, notice, quota, security, topology};
+use crate::{
+    Caller, Context, Edit, Error, Result, agent, binding, flavor, notice, provider, quota, security, topology,
+};
 
 macro_rules! edits {
     ($($record:ident),+ $(,)?) => {
@@ -40,6 +42,7 @@ edits! {
     AddressGroup,
     Agent,
     Credential,
+    Flavor,
     FloatingIp,
     Network,
     Port,
@@ -48,6 +51,7 @@ edits! {
     Router,
     SecurityGroup,
     SecurityRule,
+    ServiceProfile,
     Subnet,
     SubnetPool,
 }
@@ -62,6 +66,8 @@ pub enum Command {
     RemoveRoutes(RouterId, Vec<Route>),
     ScheduleRouter(RouterId, AgentId),
     UnscheduleRouter(RouterId, AgentId),
+    AddProfile(FlavorId, ServiceProfileId),
+    RemoveProfile(FlavorId, ServiceProfileId),
     AddAddresses(AddressGroupId, Vec<IpNet>),
     RemoveAddresses(AddressGroupId, Vec<IpNet>),
     EnsureDefaultGroup(ProjectId),
@@ -82,6 +88,8 @@ pub enum Command {
         ports: Vec<binding::Observation>,
         routers: Vec<(RouterId, schedule::Standing)>,
     },
+    /// What an external driver says is wrong with each of these routers, if anything.
+    ObserveDriver(Text, Vec<(RouterId, Option<String>)>),
     /// Nova has these, or will never take them.
     ForgetNotices(Vec<NoticeId>),
 }
@@ -99,6 +107,8 @@ impl Command {
             Self::RemoveRoutes(router, routes) => routes::remove(cx, router, &routes)?,
             Self::ScheduleRouter(router, agent) => schedule::add_candidate(cx, router, agent)?,
             Self::UnscheduleRouter(router, agent) => schedule::remove_candidate(cx, router, agent)?,
+            Self::AddProfile(id, profile) => flavor::add_profile(cx, id, profile)?,
+            Self::RemoveProfile(id, profile) => flavor::remove_profile(cx, id, profile)?,
             Self::AddAddresses(group, addresses) => security::address_group::add(cx, group, addresses)?,
             Self::RemoveAddresses(group, addresses) => security::address_group::remove(cx, group, addresses)?,
             Self::EnsureDefaultGroup(project) => drop(security::group::default_of(cx, &project)),
@@ -115,6 +125,9 @@ impl Command {
                 routers
                     .into_iter()
                     .for_each(|(router, standing)| schedule::observe(cx, &host, router, standing));
+            }
+            Self::ObserveDriver(driver, routers) => {
+                routers.into_iter().for_each(|(id, failure)| provider::observe(cx, &driver, id, failure));
             }
             Self::ForgetNotices(notices) => notices.into_iter().for_each(|id| cx.remove::<Notice>(id)),
         }

@@ -54,6 +54,8 @@ impl Networking {
             for earlier in rivals {
                 let problem = if earlier.name == provider.name {
                     format!("{} is listed twice: keep one", provider.name)
+                } else if earlier.driver == provider.driver {
+                    format!("{} and {} have the same driver: keep one", earlier.name, provider.name)
                 } else if earlier.default && provider.default {
                     format!("{} and {} are both the default: keep one", earlier.name, provider.name)
                 } else {

@@ -17,6 +17,8 @@ pub struct Router {
     pub flavor: Option<FlavorId>,
     /// Fixed when the router is made.
     pub provider: Provider,
+    /// For an external driver: that of the service profile through which the router was made.
+    pub metainfo: Text,
     /// Used by the provider `linux` alone.
     pub placement: Placement,
     /// What its provider says is wrong with it.

@@ -6,19 +6,20 @@ pub(crate) mod routes;
 pub mod schedule;
 
 use baryon_model::{
-    IpRange, Meta, Placement, Port, Provider, Role, Route, Router, RouterId, Subnet, Text, Topology,
-    WiringState,
+    FlavorId, IpRange, Meta, Placement, Port, Provider, Role, Route, Router, RouterId, Subnet, Text,
+    Topology, WiringState,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::context::ids;
 use crate::error::refuse;
-use crate::{Context, Managed, Result, binding, set};
+use crate::{Context, Managed, Result, flavor, set};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct New {
     #[serde(default)]
     pub availability_zone_hints: Vec<Text>,
+    pub flavor_id: Option<FlavorId>,
     #[serde(flatten)]
     pub changes: Changes,
 }
@@ -35,6 +36,7 @@ impl Managed for Router {
     type Changes = Changes;
 
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<RouterId> {
+        let (provider, metainfo) = flavor::provider_of(cx, new.flavor_id)?;
         let router = Self {
             id: cx.new_id::<Self>(),
             meta,
@@ -42,8 +44,9 @@ impl Managed for Router {
             gateway: None,
             routes: Vec::new(),
             zone_hints: new.availability_zone_hints,
-            flavor: None,
-            provider: if binding::has_ovn(cx.settings) { Provider::Ovn } else { Provider::Linux },
+            flavor: new.flavor_id,
+            provider,
+            metainfo,
             placement: Placement { election_token: cx.random_uuid(), ..Placement::default() },
             failure: None,
         };
