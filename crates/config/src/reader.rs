@@ -42,6 +42,11 @@ impl Reader {
                 "the indented line below is read as part of this value: remove the indent, or add a comma";
             return Err(self.refuse(key.section, key.name, problem));
         }
+        if text.contains(" #") || text.contains(" ;") {
+            let message =
+                "what looks like a comment is part of the value: put comments on lines of their own";
+            self.warn(key.section, key.name, message);
+        }
         let text = self.without_skipped_item(key, text);
         T::parse(&text).map_err(|invalid| self.refuse(key.section, key.name, invalid.0))
     }

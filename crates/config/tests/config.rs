@@ -92,6 +92,12 @@ fn what_has_no_effect_gets_one_warning_without_its_value() {
 }
 
 #[test]
+fn a_comment_after_a_value_is_pointed_out() {
+    let (_, warnings) = server("[DEFAULT]\ndns_domain = example.org  # ours").unwrap();
+    assert!(warnings[0].starts_with("0.conf:2: dns_domain: what looks like a comment"), "{warnings:?}");
+}
+
+#[test]
 fn a_mistake_names_its_file_line_and_key_and_no_password() {
     for (text, expected) in [
         ("bind_port = 1", "0.conf:1: this key is in no section"),
