@@ -2,6 +2,7 @@
 
 mod agent;
 mod config;
+mod demo;
 mod vif;
 
 use std::io::{self, IsTerminal};
@@ -28,6 +29,8 @@ struct Cli {
 enum Command {
     /// Wire this host's guests and routers
     Agent(ConfigArgs),
+    /// Build a two-host cloud in private namespaces, and show it at work
+    Demo(demo::Args),
     /// Plug or unplug a port, for a hypervisor without Nova
     #[command(subcommand)]
     Vif(vif::Command),
@@ -51,6 +54,7 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Agent(config) => block_on(agent::run(config)),
+        Command::Demo(args) => demo::run(args),
         Command::Vif(command) => block_on(vif::run(command)),
         Command::Elector => Ok(baryon_host::router::run_elector()?),
     }

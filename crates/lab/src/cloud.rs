@@ -170,6 +170,12 @@ impl Cloud {
     /// Binds a port to `hosts[host]` as Nova would, and makes its guest. Waits for nothing, and sets no address.
     #[track_caller]
     pub fn plug(&self, host: usize, port: &Resource) -> Guest {
+        self.plug_named(&self.next_guest_name(), host, port)
+    }
+
+    /// As [`Self::plug`], with a name that no other machine of the lab has.
+    #[track_caller]
+    pub fn plug_named(&self, name: &str, host: usize, port: &Resource) -> Guest {
         let mut binding = json!({"binding:host_id": self.hosts[host].name()});
         if port["device_owner"] == "" {
             binding = merged(binding, json!({"device_owner": "compute:nova"}));
@@ -177,15 +183,23 @@ impl Cloud {
         if port["device_id"] == "" {
             binding = merged(binding, json!({"device_id": format!("{:032x}", fastrand::u128(..))}));
         }
-        self.attach(host, &self.api.update("ports", port.id(), binding))
+        self.make_guest(name, host, &self.api.update("ports", port.id(), binding))
     }
 
     /// Makes a guest for a port on `hosts[host]`, and tells the server nothing.
     #[track_caller]
     pub fn attach(&self, host: usize, port: &Resource) -> Guest {
-        let number = self.guests.fetch_add(1, Ordering::Relaxed) + 1;
+        self.make_guest(&self.next_guest_name(), host, port)
+    }
+
+    fn next_guest_name(&self) -> String {
+        format!("guest{}", self.guests.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+
+    #[track_caller]
+    fn make_guest(&self, name: &str, host: usize, port: &Resource) -> Guest {
         let mtu = self.api.show("networks", port.text("network_id"))["mtu"].as_u64().expect("an MTU");
-        let machine = self.controller.sibling(&format!("guest{number}"));
+        let machine = self.controller.sibling(name);
         Guest::new(machine, &self.hosts[host], port.clone(), mtu, self.backend.clone())
     }
 }

@@ -21,6 +21,7 @@ mod frames;
 mod guest;
 mod host;
 mod machine;
+mod metadata;
 mod ovn;
 mod paper_agent;
 mod process;
@@ -38,10 +39,13 @@ pub use frames::Wire;
 pub use guest::{Guest, Lease};
 pub use host::Host;
 pub use machine::Machine;
+pub use metadata::NovaMetadata;
 pub use ovn::Ovn;
 pub use paper_agent::PaperAgent;
 pub use process::{Process, output_of};
-pub use requirements::{PROGRAMS, find_program, gain_namespaces, require, require_namespaces};
+pub use requirements::{
+    PROGRAMS, find_program, gain_namespaces, in_user_namespace, require, require_namespaces, search_path,
+};
 pub use server::{Server, ServerBuilder};
 pub use stand_in::{Asked, StandIn};
 pub use traffic::{Address, Service};

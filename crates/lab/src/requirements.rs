@@ -28,8 +28,19 @@ pub(crate) static SEARCH_PATH: LazyLock<OsString> = LazyLock::new(|| {
     path
 });
 
+pub fn search_path() -> &'static OsString {
+    &SEARCH_PATH
+}
+
 pub fn find_program(name: &str) -> Option<PathBuf> {
     env::split_paths(&*SEARCH_PATH).map(|directory| directory.join(name)).find(|path| path.is_file())
+}
+
+const RESTARTED: &str = "BARYON_LAB_IN_USER_NAMESPACE";
+
+/// Whether [`gain_namespaces`] had to make a user namespace, which others must then join to enter a machine.
+pub fn in_user_namespace() -> bool {
+    env::var_os(RESTARTED).is_some()
 }
 
 /// Makes sure that this process may create and enter namespaces.
@@ -37,7 +48,6 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
 /// Without root it starts again, with the same arguments, as the root of a new user namespace: a process with
 /// threads cannot join one. So call this before doing anything that must not happen twice.
 pub fn gain_namespaces() -> Result<(), String> {
-    const RESTARTED: &str = "BARYON_LAB_IN_USER_NAMESPACE";
     const AS_ROOT: [&str; 2] = ["--user", "--map-root-user"];
 
     fn probe(options: &[&str]) -> Result<(), String> {
@@ -52,7 +62,7 @@ pub fn gain_namespaces() -> Result<(), String> {
 
     static OUTCOME: LazyLock<Result<(), String>> = LazyLock::new(|| {
         let Err(mut cause) = probe(&[]) else { return Ok(()) };
-        if env::var_os(RESTARTED).is_none() {
+        if !in_user_namespace() {
             let restart = |program| {
                 let mut unshare = Command::new("unshare");
                 unshare.args(AS_ROOT).arg(program).args(env::args_os().skip(1)).env(RESTARTED, "1").exec()

@@ -1,6 +1,11 @@
 //! Baryon as its users meet it: the real binary, real clients and real packets. One module for each topic.
 
+#[macro_use]
+mod backends;
+
+mod demo;
 mod lab;
+mod services;
 
 /// The binary under test.
 const BARYON: &str = env!("CARGO_BIN_EXE_baryon");

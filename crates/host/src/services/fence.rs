@@ -44,6 +44,15 @@ impl Fence {
         self.installed = Some(wanted);
         Ok(())
     }
+
+    /// Notices if the rules are gone, as after `nft flush ruleset`. Reading them is cheaper than writing all anew.
+    pub fn check(&mut self) {
+        let rules = |script: &str| script.matches(" drop").count();
+        let stands = || {
+            nft::run(&format!("list chain {TABLE} fence")).is_ok_and(|found| rules(&found) == rules(&table()))
+        };
+        self.installed.take_if(|_| !stands());
+    }
 }
 
 fn elements(port: &Port, network: &Network) -> impl Iterator<Item = Element> {

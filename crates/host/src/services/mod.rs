@@ -107,7 +107,7 @@ impl Services {
 
     /// Makes the next [`converge`](Self::converge) put back what somebody may have removed.
     pub fn distrust(&mut self) {
-        self.fence = Fence::default();
+        self.fence.check();
         self.localports.iter_mut().for_each(Localports::distrust);
     }
 }
