@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::router::{interface, routes, schedule};
 use crate::{
-    Caller, Context, Edit, Error, Result, agent, binding, flavor, notice, provider, quota, security, topology,
+    Caller, Context, Edit, Error, Result, agent, binding, chassis, flavor, notice, provider, quota, security,
+    topology,
 };
 
 macro_rules! edits {
@@ -82,6 +83,7 @@ pub enum Command {
 
     RegisterAgent(Host, Vec<Job>),
     SetAgentAlive(Host, bool),
+    ObserveChassis(Vec<chassis::Observation>),
     /// What a host's back end has seen.
     Observe {
         host: Host,
@@ -120,6 +122,7 @@ impl Command {
             Self::DeleteTopology(project) => topology::delete(cx, &project)?,
             Self::RegisterAgent(host, jobs) => agent::register(cx, &host, jobs),
             Self::SetAgentAlive(host, alive) => agent::set_alive(cx, &host, alive),
+            Self::ObserveChassis(all) => all.into_iter().for_each(|seen| chassis::observe(cx, seen)),
             Self::Observe { host, ports, routers } => {
                 ports.into_iter().for_each(|seen| binding::observe(cx, &host, seen));
                 routers

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use baryon_model::{Binding, Host, Port, PortId, Provider, Snapshot, Uuid, WiringState};
+use baryon_model::{Binding, Host, Port, PortId, Snapshot, Uuid, WiringState};
 use baryon_ovsdb::{Change, Condition, Edit, Monitor, Replica, Row};
 
 use crate::DRIVER;
@@ -14,16 +14,14 @@ pub const TABLE: &str = "Port_Binding";
 #[derive(Debug, Clone, PartialEq)]
 pub struct PortFinding {
     pub port: PortId,
-    /// Empty for a port of an OVN router, which is on every host.
     pub host: Host,
     pub generation: u64,
     pub state: WiringState,
 }
 
-/// A chassis sets `up` once the port's flows are installed. A router's ports are patches, which are never `up`.
+/// A chassis sets `up` once the port's flows are installed.
 pub fn monitor() -> Monitor {
-    Monitor::new(TABLE, ["logical_port", "chassis", "up", "external_ids"])
-        .only([Condition::equals("up", true), Condition::equals("type", "patch")])
+    Monitor::new(TABLE, ["logical_port", "chassis", "external_ids"]).only([Condition::equals("up", true)])
 }
 
 /// The monitored rows, by port.
@@ -49,13 +47,9 @@ impl PortBindings {
 
     pub fn findings(&self, replica: &Replica, cloud: &Snapshot, port: &Port) -> Vec<PortFinding> {
         let row = self.0.get(&port.id).and_then(|&uuid| replica.row(TABLE, uuid));
-        let of_ovn_router =
-            port.router().is_some_and(|router| cloud.routers[router].provider == Provider::Ovn);
         let finding = |binding: &Binding| {
             let verdict = if !port.admin_up || !cloud.networks[port.network].admin_up {
                 Err("the port or its network is administratively down".into())
-            } else if of_ovn_router {
-                row.map(drop).ok_or_else(|| "OVN has not connected the router to the network".into())
             } else {
                 check_claim(replica, row, binding)
             };
@@ -67,8 +61,7 @@ impl PortBindings {
                 state: verdict.map_or_else(WiringState::Down, |()| WiringState::Wired),
             })
         };
-        let is_ours =
-            |binding: &&Binding| binding.bottom().map_or(of_ovn_router, |level| level.driver == DRIVER);
+        let is_ours = |binding: &&Binding| binding.bottom().is_some_and(|level| level.driver == DRIVER);
         port.bindings().filter(is_ours).filter_map(finding).collect()
     }
 }
@@ -76,7 +69,7 @@ impl PortBindings {
 fn check_claim(replica: &Replica, row: Option<&Row>, binding: &Binding) -> Result<(), String> {
     let claimant = |row: &Row| replica.row("Chassis", row["chassis"].as_uuid()?)?["hostname"].as_str();
     let generation = |row: &Row| row["external_ids"].get(label::GENERATION)?.parse::<u64>().ok();
-    match row.filter(|row| row["up"] == true.into()).and_then(|row| Some((claimant(row)?, generation(row)))) {
+    match row.and_then(|row| Some((claimant(row)?, generation(row)))) {
         None => {
             Err(format!("no device on the integration bridge of {} has this port's iface-id", binding.host))
         }

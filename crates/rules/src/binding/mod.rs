@@ -1,6 +1,7 @@
 //! Binding: asking the mechanism drivers, in order, whether they can carry a port on a host.
 
 mod linux_bridge;
+mod ovn;
 
 use baryon_config::ServerSettings;
 use baryon_model::{
@@ -30,6 +31,7 @@ trait MechanismDriver {
 fn driver(name: &str) -> Option<&'static dyn MechanismDriver> {
     match name {
         LINUX_BRIDGE => Some(&linux_bridge::Driver),
+        OVN => Some(&ovn::Driver),
         _ => None,
     }
 }

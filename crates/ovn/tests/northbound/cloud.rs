@@ -1,0 +1,85 @@
+//! A cloud without a server: the real rules on a snapshot, and requests to feed them.
+
+use std::fs;
+use std::sync::Arc;
+
+use baryon_config::{ServerSettings, Sources};
+use baryon_model::{Apply, Change, Provider, Router, Snapshot, Timestamp, Txn, Uuid};
+use baryon_rules::{Caller, Engine, Request};
+use serde_json::{Value, json};
+
+const CONFIG: &str = "[ml2]\nmechanism_drivers = ovn\ntype_drivers = flat,vlan,geneve\ntenant_network_types = geneve
+[ml2_type_geneve]\nvni_ranges = 1:999\nmax_header_size = 38\n[ml2_type_vlan]\nnetwork_vlan_ranges = physnet1:1:999";
+
+pub struct Cloud {
+    pub snapshot: Snapshot,
+    /// All since they were last taken.
+    pub changes: Vec<Change>,
+    engine: Engine,
+    clock: i64,
+}
+
+impl Cloud {
+    pub fn new(seed: u64) -> Self {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, CONFIG).unwrap();
+        let (settings, _) =
+            ServerSettings::load(&Sources { files: vec![file.path().into()], dirs: vec![] }).unwrap();
+        let snapshot = Snapshot { epoch: Uuid::new_v4(), ..Snapshot::default() };
+        Self { snapshot, changes: Vec::new(), engine: Engine::seeded(Arc::new(settings), seed), clock: 0 }
+    }
+
+    pub fn now(&self) -> Arc<Snapshot> {
+        Arc::new(self.snapshot.clone())
+    }
+
+    /// Runs a command, given in its JSON form, as an administrator.
+    pub fn run(&mut self, command: Value) -> Result<Vec<Uuid>, String> {
+        let command = serde_json::from_value(command).map_err(|error| error.to_string())?;
+        let request = Request { caller: Caller { project: "p".into(), privileged: true }, command };
+        self.clock += 1;
+        let mut txn = Txn::begin(&mut self.snapshot, Timestamp(self.clock));
+        let ids = self.engine.apply(&mut txn, request).map_err(|error| error.to_string())?;
+        self.changes.extend(txn.commit());
+        Ok(ids)
+    }
+
+    #[track_caller]
+    pub fn create(&mut self, kind: &str, attributes: Value) -> Uuid {
+        self.run(create(kind, attributes)).unwrap()[0]
+    }
+
+    /// A router as a flavor of that provider would make it.
+    pub fn router(&mut self, provider: Provider) -> Uuid {
+        let id = self.create("Router", json!({}));
+        let mut txn = Txn::begin(&mut self.snapshot, Timestamp(self.clock));
+        txn.edit::<Router>(id.into(), |router| router.provider = provider);
+        self.changes.extend(txn.commit());
+        id
+    }
+
+    /// A network with one subnet. Returns both ids.
+    pub fn network(&mut self, cidr: &str, attributes: Value) -> (Uuid, Uuid) {
+        let network = self.create("Network", attributes);
+        (network, self.create("Subnet", json!({"network_id": network, "ip_version": 4, "cidr": cidr})))
+    }
+}
+
+pub fn create(kind: &str, attributes: Value) -> Value {
+    json!({"Edit": {kind: {"Create": [[{"name": attributes["name"]}, attributes]]}}})
+}
+
+pub fn update(kind: &str, id: Uuid, changes: Value) -> Value {
+    json!({"Edit": {kind: {"Update": {"id": id, "label": {"name": changes["name"]}, "changes": changes}}}})
+}
+
+pub fn delete(kind: &str, id: Uuid) -> Value {
+    json!({"Edit": {kind: {"Delete": {"id": id}}}})
+}
+
+pub fn chassis(number: u8, gateway: bool) -> Value {
+    let name = format!("host{number}");
+    json!({"ObserveChassis": [{"id": Uuid::from_u128(number.into()), "host": name, "alive": true, "chassis": {
+        "name": name, "bridge_mappings": {"physnet1": "br-ex"}, "integration_bridge": "br-int",
+        "datapath_type": "system", "vhost_user": false, "gateway": gateway, "zones": []}}]})
+}

@@ -1,0 +1,73 @@
+//! The `ovn` mechanism driver.
+
+use baryon_config::Ovn;
+use baryon_model::{Chassis, Connectivity, FreeForm, PortId, Segment, VnicType, device_name};
+use serde_json::Value;
+
+use super::{Attempt, MechanismDriver, OVN, Offer};
+
+pub(super) struct Driver;
+
+impl MechanismDriver for Driver {
+    fn connectivity(&self) -> Connectivity {
+        Connectivity::L2
+    }
+
+    fn bind(&self, attempt: &Attempt) -> Result<Offer, String> {
+        let host = &attempt.binding.host;
+        if attempt.binding.vnic_type != VnicType::Normal {
+            return Err(format!("it only binds the vnic_type normal, not {}", attempt.binding.vnic_type));
+        }
+        // A host that was installed anew leaves a dead chassis behind, beside its live one.
+        let agents = attempt.snapshot.agents.by_host(host.clone());
+        let on_host = agents.filter_map(|agent| Some((agent.alive, agent.chassis()?)));
+        let chassis = match on_host.max_by_key(|&(alive, _)| alive) {
+            Some((true, chassis)) => chassis,
+            Some((false, _)) => return Err(format!("the OVN chassis on {host} is dead")),
+            None => return Err(format!("no OVN chassis has the hostname {host}")),
+        };
+        let Some(segment) = attempt.segments.iter().find(|segment| obstacle(chassis, segment).is_none())
+        else {
+            let obstacles: Vec<_> = attempt.segments.iter().filter_map(|it| obstacle(chassis, it)).collect();
+            return Err(format!("the chassis on {host} {}", obstacles.join(", and ")));
+        };
+        Ok(Offer {
+            segment: segment.clone(),
+            vif_type: if chassis.vhost_user { "vhostuser" } else { "ovs" }.into(),
+            details: details(chassis, &attempt.settings.ovn, attempt.port.id),
+        })
+    }
+}
+
+/// What keeps a chassis from carrying a segment.
+fn obstacle(chassis: &Chassis, segment: &Segment) -> Option<String> {
+    match segment {
+        Segment::Geneve { .. } => None,
+        Segment::Flat { physnet } | Segment::Vlan { physnet, .. } => {
+            (!chassis.reaches(segment)).then(|| format!("has no {physnet} in its ovn-bridge-mappings"))
+        }
+        Segment::Local | Segment::Vxlan { .. } => {
+            Some(format!("cannot carry {} networks", segment.network_type()))
+        }
+    }
+}
+
+fn details(chassis: &Chassis, settings: &Ovn, port: PortId) -> FreeForm {
+    let mut details: Vec<(&str, Value)> = vec![
+        ("backend", OVN.into()),
+        ("bridge_name", chassis.integration_bridge.as_str().into()),
+        ("datapath_type", chassis.datapath_type.as_str().into()),
+        ("port_filter", (!chassis.vhost_user).into()),
+    ];
+    if chassis.vhost_user {
+        let socket = settings.vhost_sock_dir.join(device_name("vhu", port));
+        details.extend([
+            ("vhostuser_socket", socket.to_string_lossy().into()),
+            ("vhostuser_mode", "server".into()),
+            ("vhostuser_ovs_plug", true.into()),
+        ]);
+    } else {
+        details.push(("ovs_create_tap", settings.ovs_create_tap.into()));
+    }
+    details.into_iter().map(|(key, value)| (key.into(), value)).collect()
+}
