@@ -22,7 +22,7 @@ impl ConfigArgs {
     /// Reads the settings with `load`, and logs its warnings.
     pub fn load<T>(
         &self,
-        load: fn(&Sources) -> baryon_config::Result<(T, Vec<Warning>)>,
+        load: impl FnOnce(&Sources) -> baryon_config::Result<(T, Vec<Warning>)>,
     ) -> anyhow::Result<T> {
         let (settings, warnings) = load(&self.sources())?;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));

@@ -8,6 +8,8 @@ pub mod kernel;
 pub mod ovs;
 pub mod router;
 pub mod services;
+#[cfg(test)]
+mod testing;
 pub mod vif;
 
 pub use error::{Context, Error, Result};

@@ -3,7 +3,10 @@
 #[macro_use]
 mod backends;
 
+mod bridges;
 mod demo;
+mod frames;
+mod groups;
 mod lab;
 mod services;
 

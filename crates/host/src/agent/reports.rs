@@ -5,11 +5,13 @@ use std::convert::Infallible;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use baryon_model::{PortId, RouterId};
-use baryon_protocol::agent::{HEARTBEAT, PortReport, REPORT_PATH, Report, RouterReport};
+use baryon_model::Uuid;
+use baryon_protocol::agent::{
+    HEARTBEAT, PortReport, PortState, REPORT_PATH, Report, RouterReport, RouterState,
+};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
-use tracing::{debug, info};
+use tracing::{info, warn};
 
 use super::server::Server;
 
@@ -24,27 +26,22 @@ pub struct Outbox {
 
 #[derive(Default)]
 struct State {
-    ports: BTreeMap<PortId, Entry<PortReport>>,
-    routers: BTreeMap<RouterId, Entry<RouterReport>>,
+    ports: Ledger<PortReport>,
+    routers: Ledger<RouterReport>,
     /// Counts the whole plans so far. The answer to a report from before one confirms nothing.
     round: u64,
-}
-
-struct Entry<R> {
-    report: R,
-    heard: bool,
 }
 
 impl Outbox {
     /// Takes the state of all ports, and sends what is new in it.
     pub fn set_ports(&self, reports: Vec<PortReport>) {
-        if replace(&mut self.state().ports, reports, |report| report.id) {
+        if self.state().ports.replace(reports) {
             self.news.notify_one();
         }
     }
 
     pub fn set_routers(&self, reports: Vec<RouterReport>) {
-        if replace(&mut self.state().routers, reports, |report| report.id) {
+        if self.state().routers.replace(reports) {
             self.news.notify_one();
         }
     }
@@ -56,35 +53,37 @@ impl Outbox {
     }
 
     pub async fn send_to(&self, server: &Server) -> Infallible {
+        let mut failing = false;
         loop {
             let _ = timeout(HEARTBEAT / 2, self.news.notified()).await;
             let (report, round) = {
                 let state = self.state();
-                (Report { ports: unheard(&state.ports), routers: unheard(&state.routers) }, state.round)
+                (Report { ports: state.ports.unheard(), routers: state.routers.unheard() }, state.round)
             };
             // An agent that has never had a plan is of no use, and should not look alive.
             if round == 0 {
                 continue;
             }
-            match server.post(REPORT_PATH, &report).await {
+            let sent = server.post(REPORT_PATH, &report).await;
+            match &sent {
                 Ok(_) => self.confirm(&report, round),
                 Err(cause) => {
-                    debug!("cannot report to {}: {cause}", server.url());
+                    if !failing {
+                        warn!("cannot report to {}: {cause}; trying again", server.url());
+                    }
                     sleep(Duration::from_millis(500)).await;
                     self.news.notify_one();
                 }
             }
+            failing = sent.is_err();
         }
     }
 
     fn confirm(&self, report: &Report, round: u64) {
         let mut state = self.state();
-        if state.round == round {
-            let more = confirm(&mut state.ports, &report.ports, |report| report.id)
-                | confirm(&mut state.routers, &report.routers, |report| report.id);
-            if more {
-                self.news.notify_one();
-            }
+        if state.round == round && state.ports.confirm(&report.ports) | state.routers.confirm(&report.routers)
+        {
+            self.news.notify_one();
         }
     }
 
@@ -93,43 +92,79 @@ impl Outbox {
     }
 }
 
-/// Returns whether anything is new.
-fn replace<Id: Ord, R: PartialEq + std::fmt::Debug>(
-    entries: &mut BTreeMap<Id, Entry<R>>,
-    reports: Vec<R>,
-    id: fn(&R) -> Id,
-) -> bool {
-    let (mut old, mut news) = (std::mem::take(entries), false);
-    for report in reports {
-        let entry = old.remove(&id(&report)).filter(|entry| entry.report == report).unwrap_or_else(|| {
-            info!("{report:?}");
-            news = true;
-            Entry { report, heard: false }
-        });
-        entries.insert(id(&entry.report), entry);
+/// The newest report on each subject, and whether the server has heard it.
+struct Ledger<R>(BTreeMap<Uuid, (R, bool)>);
+
+impl<R> Default for Ledger<R> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
     }
-    news
 }
 
-fn unheard<Id, R: Clone>(entries: &BTreeMap<Id, Entry<R>>) -> Vec<R> {
-    entries
-        .values()
-        .filter(|entry| !entry.heard)
-        .take(MOST_AT_ONCE)
-        .map(|entry| entry.report.clone())
-        .collect()
+impl<R: News> Ledger<R> {
+    /// Returns whether anything is new.
+    fn replace(&mut self, reports: Vec<R>) -> bool {
+        let (mut old, mut news) = (std::mem::take(&mut self.0), false);
+        for report in reports {
+            let entry =
+                old.remove(&report.subject()).filter(|(known, _)| *known == report).unwrap_or_else(|| {
+                    report.log();
+                    news = true;
+                    (report, false)
+                });
+            self.0.insert(entry.0.subject(), entry);
+        }
+        news
+    }
+
+    fn unheard(&self) -> Vec<R> {
+        self.0
+            .values()
+            .filter(|(_, heard)| !heard)
+            .take(MOST_AT_ONCE)
+            .map(|(report, _)| report.clone())
+            .collect()
+    }
+
+    /// Returns whether anything is still unheard.
+    fn confirm(&mut self, sent: &[R]) -> bool {
+        for report in sent {
+            if let Some((newest, heard)) = self.0.get_mut(&report.subject()) {
+                *heard = newest == report;
+            }
+        }
+        self.0.values().any(|(_, heard)| !heard)
+    }
 }
 
-/// Returns whether anything is still unheard.
-fn confirm<Id: Ord, R: PartialEq>(
-    entries: &mut BTreeMap<Id, Entry<R>>,
-    sent: &[R],
-    id: fn(&R) -> Id,
-) -> bool {
-    for report in sent {
-        if let Some(entry) = entries.get_mut(&id(report)) {
-            entry.heard = entry.report == *report;
+trait News: Clone + PartialEq {
+    fn subject(&self) -> Uuid;
+    fn log(&self);
+}
+
+impl News for PortReport {
+    fn subject(&self) -> Uuid {
+        self.id.into()
+    }
+
+    fn log(&self) {
+        match &self.state {
+            PortState::Wired => info!("port {} is wired", self.id),
+            PortState::Down { reason } => info!("port {} is down: {reason}", self.id),
         }
     }
-    entries.values().any(|entry| !entry.heard)
+}
+
+impl News for RouterReport {
+    fn subject(&self) -> Uuid {
+        self.id.into()
+    }
+
+    fn log(&self) {
+        match &self.state {
+            RouterState::Active => info!("router {} is active", self.id),
+            RouterState::Standby => info!("router {} stands by", self.id),
+            RouterState::Failed { reason } => warn!("router {} has failed: {reason}", self.id),
+        }
+    }
 }

@@ -199,3 +199,64 @@ fn is_held(tap: &Link, links: &Links) -> bool {
         .controller_of(tap)
         .is_some_and(|home| matches!(home.kind, LinkKind::Bridge { .. }) && (is_ours(home) || is_ours(tap)))
 }
+
+#[cfg(test)]
+mod tests {
+    use baryon_model::{PortId, Segment};
+    use baryon_protocol::host::Plan;
+
+    use super::*;
+    use crate::kernel::Address;
+    use crate::testing::{add_port, fabric, id, link};
+
+    const BRIDGE: LinkKind = LinkKind::Bridge { netfilter: false };
+
+    fn flat_plan() -> Plan {
+        let mut plan = Plan::default();
+        add_port(&mut plan, 1, Segment::Flat { physnet: "physnet1".into() }, None);
+        plan
+    }
+
+    #[test]
+    fn a_tap_is_up_only_once_it_is_in_its_bridge_and_then_needs_nothing_more() {
+        let (home, wanted) = (link(1, "brq", BRIDGE), Tap { port: id(1), enabled: true, filtered: true });
+        let new = Link { up: false, ..link(2, "tap", LinkKind::Tap) };
+        let steps = tap(&wanted, &new, 1500, &home, &Links::default());
+        assert_eq!(steps[0], Step::DisableIpv6);
+        assert!(steps.ends_with(&[Step::Set(Setting::Controller(Some(1))), Step::Set(Setting::Up(true))]));
+        let wired = Link { up: true, controller: Some(1), alias: LABEL.into(), ..new };
+        assert_eq!(tap(&wanted, &wired, 1500, &home, &Links::default()), []);
+    }
+
+    #[test]
+    fn a_bridge_that_the_host_has_an_address_on_is_shared_and_never_removed() {
+        let mut links = Links::default();
+        links.insert(Link { alias: LABEL.into(), ..link(1, "brq00000001-00", BRIDGE) });
+        links.insert(Link { controller: Some(1), ..link(2, "eth1", LinkKind::Other) });
+        assert_eq!(unused(&Layout::default(), &links).len(), 1);
+
+        links.insert_address(Address { link: 1, net: "192.0.2.7/24".parse().unwrap() });
+        assert!(unused(&Layout::default(), &links).is_empty());
+        let layout = Layout::new(&flat_plan(), &fabric(), &links);
+        assert_eq!(
+            layout.bridges["brq00000001-00"].keeper,
+            Keeper::Operator { members: ["eth1".into()].into() }
+        );
+    }
+
+    #[test]
+    fn an_interface_is_not_taken_from_the_operators_bond_or_from_another_network() {
+        let mut links = Links::default();
+        links.insert(link(1, "bond0", LinkKind::Other));
+        links.insert(Link { controller: Some(1), ..link(2, "eth1", LinkKind::Other) });
+        let eth1 = Uplink { name: "eth1".into(), kind: UplinkKind::Interface };
+        let steps = uplink(&eth1, 1500, &link(3, "brq", BRIDGE), &links, &Peers::new());
+        assert_eq!(steps.unwrap_err(), "eth1 is already in bond0: take it out");
+
+        let mut plan = flat_plan();
+        add_port(&mut plan, 2, Segment::Flat { physnet: "physnet1".into() }, None);
+        let layout = Layout::new(&plan, &fabric(), &links);
+        assert!(layout.refused[&id::<PortId>(2)].starts_with("eth1 already carries the network"));
+        assert_eq!(layout.taps().count(), 1);
+    }
+}

@@ -86,11 +86,8 @@ impl Firewall {
             self.probe_again();
         }
         let wanted = self.planner.parts(plan, layout, self.tracking);
-        let secured = |tap: &str| is_secured(&wanted, tap);
-        let unsecured = layout.taps().filter(|(name, tap)| tap.filtered && !secured(name));
-        self.troubles =
-            unsecured.map(|(name, _)| (name.clone(), Protection::Missing(Tracking::ADVICE.into()))).collect();
-        match self.update(&wanted).or_else(|_| self.rebuild(&wanted)) {
+        self.troubles = unprotected(layout, &wanted);
+        match self.install(&wanted) {
             Ok(()) => self.installed = Some(wanted),
             Err(error) => {
                 warn!("cannot update the firewall: {error}");
@@ -107,17 +104,15 @@ impl Firewall {
         }
     }
 
-    fn update(&mut self, wanted: &Parts) -> Result<()> {
-        let Some(installed) = &self.installed else {
-            return Err(crate::Error::Refused("nothing to update".into()));
-        };
-        let script = parts::script(installed, wanted, self.tracking);
-        if script.is_empty() {
-            return Ok(());
+    fn install(&mut self, wanted: &Parts) -> Result<()> {
+        if let Some(installed) = &self.installed {
+            let script = parts::script(installed, wanted, self.tracking);
+            match if script.is_empty() { Ok(()) } else { self.nft.run(&script) } {
+                Ok(()) => return Ok(()),
+                Err(error) => warn!("cannot change the firewall, so rebuilding it: {error}"),
+            }
         }
-        self.nft
-            .run(&script)
-            .inspect_err(|error| warn!("cannot change the firewall, so rebuilding it: {error}"))
+        self.rebuild(wanted)
     }
 
     /// One transaction, so no packet sees a moment without rules.
@@ -182,6 +177,11 @@ impl AsFd for Firewall {
     }
 }
 
+fn unprotected(layout: &Layout, wanted: &Parts) -> BTreeMap<String, Protection> {
+    let taps = layout.taps().filter(|(name, tap)| tap.filtered && !is_secured(wanted, name));
+    taps.map(|(name, _)| (name.clone(), Protection::Missing(Tracking::ADVICE.into()))).collect()
+}
+
 fn is_secured(parts: &Parts, tap: &str) -> bool {
     matches!(parts.get(&Key::Link(tap.into())), Some(Part::Link(_, rules)) if rules.security.is_some())
 }
@@ -192,11 +192,72 @@ fn tables_exist() -> bool {
 
 /// Connections outlive the agent, so each bridge must get back the zone that they are in.
 fn zones_in_use(tracking: Tracking) -> Vec<(String, u16)> {
-    let listing = nft::run(&format!("list map {} {TABLE} zones", tracking.family())).unwrap_or_default();
+    parse_zones(&nft::run(&format!("list map {} {TABLE} zones", tracking.family())).unwrap_or_default())
+}
+
+fn parse_zones(listing: &str) -> Vec<(String, u16)> {
     let entries = listing.split([',', '{', '}']).filter_map(|entry| entry.split_once(" : "));
     entries
         .filter_map(|(bridge, zone)| {
             Some((bridge.trim().trim_matches('"').into(), zone.trim().parse().ok()?))
         })
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use baryon_model::{Direction, IpVersion, Protocol, Remote, Segment, Traffic};
+    use baryon_protocol::host::{Addresses, Group, Item};
+
+    use super::*;
+    use crate::kernel::Links;
+    use crate::testing::{add_port, fabric, id};
+
+    /// Port 1 is in a group that lets in its own members. Port 2 has no port security.
+    fn plan(members: &[&str]) -> (Plan, Layout) {
+        let mut plan = Plan::default();
+        add_port(&mut plan, 1, Segment::Local, Some(vec![id(7)]));
+        add_port(&mut plan, 2, Segment::Local, None);
+        let (direction, remote) = (Direction::Ingress, Remote::Group(id(7)));
+        let rule = Traffic { direction, ip_version: IpVersion::V4, protocol: Protocol::Any, remote };
+        plan.put(Item::Group(Group { id: id(7), stateful: true, rules: [rule].into() }));
+        plan.put(Item::Addresses(Addresses {
+            id: id(7),
+            prefixes: members.iter().map(|it| it.parse().unwrap()).collect(),
+        }));
+        let layout = Layout::new(&plan, &fabric(), &Links::default());
+        (plan, layout)
+    }
+
+    #[test]
+    fn a_new_member_is_one_element_and_no_change_is_no_script() {
+        let mut planner = Planner::new([]);
+        let [before, after] =
+            [&["10.0.0.1/32", "10.1.0.0/16"][..], &["10.0.0.1/32", "10.0.0.2/32", "10.1.0.0/16"]]
+                .map(plan)
+                .map(|(plan, layout)| planner.parts(&plan, &layout, Tracking::Bridge));
+        assert_eq!(
+            parts::script(&before, &after, Tracking::Bridge),
+            "add element bridge baryon hosts4_00000007-0000-0000-0000-000000000000 { 10.0.0.2 }\n"
+        );
+        assert_eq!(parts::script(&after, &after, Tracking::Bridge), "");
+    }
+
+    #[test]
+    fn without_connection_tracking_only_filtered_ports_are_refused() {
+        let (plan, layout) = plan(&[]);
+        let parts = Planner::new([]).parts(&plan, &layout, Tracking::Unavailable);
+        let refusal = ("tap00000001-00".into(), Protection::Missing(Tracking::ADVICE.into()));
+        assert_eq!(unprotected(&layout, &parts), [refusal].into());
+        assert!(!parts::render(parts.values(), Tracking::Unavailable).script_from_scratch().contains("ct "));
+    }
+
+    #[test]
+    fn a_bridge_gets_back_the_zone_that_the_kernel_lists() {
+        let listing = "table inet baryon {\n\tmap zones {\n\t\ttypeof iifname : ct zone\n\t\t\
+                       elements = { \"br-ex\" : 9,\n\t\t\t     \"brq00000001-00\" : 77 }\n\t}\n}\n";
+        let (plan, layout) = plan(&[]);
+        let parts = Planner::new(parse_zones(listing)).parts(&plan, &layout, Tracking::Netfilter);
+        assert!(parts.values().any(|part| *part == Part::Zone("brq00000001-00".into(), 77)));
+    }
 }

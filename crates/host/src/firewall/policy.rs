@@ -163,7 +163,8 @@ impl Lookup {
         let Class { members, version, protocol } = self.class;
         let header = if version == IpVersion::V4 { "ip" } else { "ip6" };
         let address = format!("{header} {remote}");
-        let port = match (protocol == Some(icmp(version)), reply) {
+        let is_icmp = protocol == Some(icmp(version));
+        let port = match (is_icmp, reply) {
             (false, false) => "th dport",
             (false, true) => "th sport",
             (true, false) => "th sport", // where type and code are
@@ -174,7 +175,7 @@ impl Lookup {
             .flatten()
             .collect();
         let rule = |member: Option<String>| {
-            let words = [
+            let mut words = [
                 reply.then(|| "ct direction reply".into()),
                 Some(format!("meta protocol {header}")),
                 protocol.map(|number| format!("meta l4proto {number}")),
@@ -182,6 +183,10 @@ impl Lookup {
                 (!key.is_empty()).then(|| format!("{} {}", key.join(" . "), self.values)),
                 Some("accept".into()),
             ];
+            if is_icmp && !reply {
+                // Otherwise nft leaves the protocol out when it lists the rule, which then reads as one on ports.
+                words.swap(2, 4);
+            }
             words.into_iter().flatten().collect::<Vec<String>>().join(" ")
         };
         match members {
