@@ -83,6 +83,10 @@ pub fn uplink(
     let (mut steps, kept) = match existing {
         None => (vec![add], None),
         Some(link) if link.kind != kind && is_ours(link) => (vec![Step::Delete, add], None),
+        // Neutron's may flood by multicast, or swallow ARP for a table that nobody fills any more.
+        Some(link) if is_vxlan(link) && !is_ours(link) && link.controller == Some(home.index) => {
+            (vec![Step::Delete, add], None)
+        }
         Some(link) if link.kind != kind => {
             return Err(format!("{name} exists, but is not the {kind:?} that is needed"));
         }
@@ -187,6 +191,10 @@ fn settle(link: Option<&Link>, mtu: u32, home: Option<&Link>, up: bool, links: &
         (is(&|link| link.up) != up).then_some(Step::Set(Setting::Up(up))),
     ];
     steps.into_iter().flatten().collect()
+}
+
+fn is_vxlan(link: &Link) -> bool {
+    matches!(link.kind, LinkKind::Vxlan { .. })
 }
 
 fn is_ours(link: &Link) -> bool {

@@ -67,13 +67,13 @@ pub struct Tap {
 impl Layout {
     pub fn new(plan: &Plan, fabric: &Fabric, links: &Links) -> Self {
         let mut layout = Self::default();
-        let mut homes = BTreeMap::new();
+        let (mut homes, mut claimed) = (BTreeMap::new(), BTreeMap::new());
         let mut taps = BTreeSet::new();
         for port in plan.ports.values() {
             let Wiring::LinuxBridge { segment } = &port.wiring else { continue };
-            let home = homes
-                .entry((port.network, segment))
-                .or_insert_with(|| layout.add(Bridge::new(plan, port.network, segment, fabric, links)?));
+            let home = homes.entry((port.network, segment)).or_insert_with(|| {
+                layout.add(Bridge::new(plan, port.network, segment, fabric, links)?, &mut claimed)
+            });
             let name = port.id.tap_name();
             let reason = match home.as_ref().map(|home| layout.bridges.get_mut(home)) {
                 Ok(Some(bridge)) if taps.insert(name.clone()) => {
@@ -89,12 +89,11 @@ impl Layout {
     }
 
     /// Returns the bridge's name. A network that is here by two segments gets one uplink, since two would loop.
-    fn add(&mut self, bridge: Bridge) -> Result<String, String> {
-        let others = self.bridges.values().filter(|other| other.network != bridge.network);
-        for other in others {
-            let shared = |name: &&str| other.devices().any(|theirs| theirs == *name);
-            if let Some(device) = bridge.devices().find(shared) {
-                return Err(format!("{device} already carries the network {}", other.network));
+    fn add(&mut self, bridge: Bridge, claimed: &mut BTreeMap<String, NetworkId>) -> Result<String, String> {
+        for device in bridge.devices() {
+            let network = *claimed.entry(device.into()).or_insert(bridge.network);
+            if network != bridge.network {
+                return Err(format!("{device} already carries the network {network}"));
             }
         }
         Ok(self.bridges.entry(bridge.name.clone()).or_insert(bridge).name.clone())
