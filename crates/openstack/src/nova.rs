@@ -1,25 +1,18 @@
 //! Tells Nova what happened to its guests' ports.
 
 use baryon_config::Login;
-use baryon_model::{PortId, Uuid, words};
+use baryon_model::{NovaEvent, PortId, Uuid, words};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tracing::{debug, warn};
 
 use crate::{Error, Result, Session};
 
-words!(EventName {
-    Plugged = "network-vif-plugged",
-    Unplugged = "network-vif-unplugged",
-    Deleted = "network-vif-deleted",
-    Changed = "network-changed",
-});
-
 words!(EventStatus { Completed = "completed", Failed = "failed" });
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub struct Event {
-    pub name: EventName,
+    pub name: NovaEvent,
     pub server_uuid: Uuid,
     #[serde(rename = "tag")]
     pub port: PortId,

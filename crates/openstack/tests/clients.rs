@@ -10,7 +10,7 @@ use baryon_lab::rig::Keystone;
 use baryon_lab::{Asked, Reply, StandIn};
 use baryon_model::{PortId, Uuid};
 use baryon_openstack::keystone::{Identity, Refusal, Validator};
-use baryon_openstack::nova::{Event, EventName, EventStatus, Notifier, Outcome};
+use baryon_openstack::nova::{Event, EventStatus, Notifier, Outcome};
 use baryon_openstack::{Cloud, Session};
 use futures_util::future::join_all;
 use jiff::Timestamp;
@@ -206,7 +206,7 @@ fn without_keystone(service: &StandIn) -> Login {
 #[tokio::test]
 async fn an_event_is_retried_only_if_nova_may_still_want_it() {
     use Outcome::{Delivered, Dropped, Retry};
-    let (name, status) = (EventName::Plugged, EventStatus::Completed);
+    let (name, status) = (baryon_model::NovaEvent::Plugged, EventStatus::Completed);
     let event = Event { name, server_uuid: Uuid::nil(), port: PortId(Uuid::max()), status };
     let receipts = |first: u16, second: u16| json!({"events": [{"code": first}, {"code": second}]});
     for (status, body, expected) in [

@@ -110,7 +110,7 @@ pub struct Address {
     pub ip: IpAddr,
 }
 
-/// The tunnel ends of the other hosts on a VXLAN network.
+/// The tunnel ends of all hosts on a VXLAN network, this one's too.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Peers {
     pub id: NetworkId,

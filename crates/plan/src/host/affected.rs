@@ -1,0 +1,100 @@
+//! Which items of which hosts a change touches. This mirrors what each item's plan reads.
+
+use std::collections::BTreeSet;
+
+use baryon_model::{Agent, Change, Delta, Network, Port, Role, Router, RouterId, Snapshot};
+use baryon_protocol::host::Key;
+
+use crate::Touched;
+
+pub fn by(change: &Change, cloud: &Snapshot) -> Vec<Touched<Key>> {
+    let mut found = Affected { cloud, touched: Vec::new() };
+    match change {
+        Change::AddressGroup(delta) => found.shared(Key::Addresses(delta.id.into())),
+        Change::Agent(delta) => found.agent(delta),
+        Change::FloatingIp(delta) => delta.sides().for_each(|it| found.on_candidates(it.router)),
+        Change::Network(delta) => found.network(delta),
+        Change::Port(delta) => found.port(delta),
+        Change::PortForwarding(delta) => {
+            let floating_ips = cloud.floating_ips.all_of(delta.sides().map(|it| it.floating_ip));
+            floating_ips.for_each(|it| found.on_candidates(it.router));
+        }
+        Change::Router(delta) => found.router(delta),
+        Change::SecurityGroup(delta) => found.shared(Key::Group(delta.id)),
+        Change::SecurityRule(delta) => delta.sides().for_each(|rule| found.shared(Key::Group(rule.group))),
+        Change::Subnet(delta) => delta.sides().for_each(|subnet| found.shared(Key::Network(subnet.network))),
+        _ => {}
+    }
+    found.touched
+}
+
+struct Affected<'a> {
+    cloud: &'a Snapshot,
+    touched: Vec<Touched<Key>>,
+}
+
+impl Affected<'_> {
+    fn agent(&mut self, delta: &Delta<Agent>) {
+        if !delta.alters(|agent| &agent.job) {
+            return;
+        }
+        let cloud = self.cloud;
+        for host in delta.sides().map(|agent| &agent.host).collect::<BTreeSet<_>>() {
+            cloud.ports.by_host(host.clone()).for_each(|port| self.shared(Key::Peers(port.network)));
+            cloud.routers.by_host(host.clone()).for_each(|router| self.on_candidates(Some(router.id)));
+        }
+    }
+
+    fn network(&mut self, delta: &Delta<Network>) {
+        self.shared(Key::Network(delta.id));
+        if delta.alters(|network| network.admin_up) {
+            self.cloud.ports.by_network(delta.id).for_each(|port| self.on_hosts(port));
+        }
+    }
+
+    fn port(&mut self, delta: &Delta<Port>) {
+        let has_moved = delta.alters(|port| port.bound_hosts().collect::<BTreeSet<_>>());
+        let is_readdressed = delta.alters(|port| (port.role, port.mac, &port.fixed_ips));
+        let is_renamed = delta.alters(|port| &port.dns_name);
+        let is_regrouped = delta.alters(|port| (&port.groups, &port.allowed_addresses));
+        for port in delta.sides() {
+            self.on_hosts(port);
+            self.on_candidates(port.router());
+            if has_moved && port.bound_hosts().next().is_some() {
+                self.shared(Key::Peers(port.network));
+            }
+            if is_readdressed && matches!(port.role, Role::Service | Role::RouterInterface(_)) {
+                self.shared(Key::Network(port.network));
+            }
+            if (is_readdressed || is_renamed) && !port.dns_name.is_empty() {
+                self.shared(Key::Names(port.network));
+            }
+            if is_readdressed || is_regrouped {
+                port.groups.iter().for_each(|group| self.shared(Key::Addresses(group.0)));
+            }
+        }
+    }
+
+    fn router(&mut self, delta: &Delta<Router>) {
+        let hosts = delta.sides().flat_map(|router| &router.placement.candidates);
+        self.touched.extend(hosts.map(|host| Touched::Own(host.clone(), Key::Router(delta.id))));
+        if delta.alters(|router| router.admin_up) {
+            self.cloud.ports.by_router(delta.id).for_each(|port| self.shared(Key::Network(port.network)));
+        }
+    }
+
+    fn on_hosts(&mut self, port: &Port) {
+        self.touched.extend(port.bound_hosts().map(|host| Touched::Own(host.clone(), Key::Port(port.id))));
+    }
+
+    fn on_candidates(&mut self, router: Option<RouterId>) {
+        for router in self.cloud.routers.all_of(router) {
+            let hosts = router.placement.candidates.iter();
+            self.touched.extend(hosts.map(|host| Touched::Own(host.clone(), Key::Router(router.id))));
+        }
+    }
+
+    fn shared(&mut self, key: Key) {
+        self.touched.push(Touched::Shared(key));
+    }
+}

@@ -1,0 +1,71 @@
+//! A host's plan. Its own items are its ports and routers. All else is shared, and comes with the ports that need it.
+
+mod affected;
+mod network;
+mod port;
+mod router;
+mod security;
+
+use baryon_model::{Change, Segment, Snapshot, Text};
+use baryon_protocol::host::{Item, Key, Port, Wiring};
+pub(crate) use router::forwardings;
+
+use crate::{Planner, Touched};
+
+pub struct Hosts {
+    /// For networks that have none of their own.
+    pub dns_domain: Text,
+}
+
+impl Planner for Hosts {
+    type Key = Key;
+    type Item = Item;
+
+    fn candidates(&self, cloud: &Snapshot, host: &Text) -> Vec<Key> {
+        let ports = cloud.ports.by_host(host.clone()).map(|port| Key::Port(port.id));
+        ports.chain(cloud.routers.by_host(host.clone()).map(|router| Key::Router(router.id))).collect()
+    }
+
+    fn own(&self, cloud: &Snapshot, host: &Text, key: Key) -> Option<Item> {
+        match key {
+            Key::Port(id) => port::plan(cloud, host, id).map(Item::Port),
+            Key::Router(id) => router::plan(cloud, host, id).map(Item::Router),
+            _ => None,
+        }
+    }
+
+    fn shared(&self, cloud: &Snapshot, key: Key) -> Option<Item> {
+        match key {
+            Key::Network(id) => network::plan(cloud, id, &self.dns_domain).map(Item::Network),
+            Key::Peers(id) => Some(Item::Peers(network::peers(cloud, id))),
+            Key::Names(id) => Some(Item::Names(network::names(cloud, id))),
+            Key::Group(id) => security::group(cloud, id).map(Item::Group),
+            Key::Addresses(id) => Some(Item::Addresses(security::addresses(cloud, id))),
+            Key::Port(_) | Key::Router(_) => None,
+        }
+    }
+
+    fn needs(item: &Item) -> Vec<Key> {
+        match item {
+            Item::Port(port) => needs_of(port),
+            Item::Group(group) => {
+                group.rules.iter().filter_map(|rule| rule.remote.group_id()).map(Key::Addresses).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn affected(change: &Change, cloud: &Snapshot) -> Vec<Touched<Key>> {
+        affected::by(change, cloud)
+    }
+}
+
+fn needs_of(port: &Port) -> Vec<Key> {
+    let mut keys = vec![Key::Network(port.network)];
+    if let Wiring::LinuxBridge { segment } = &port.wiring {
+        keys.push(Key::Names(port.network));
+        keys.extend(matches!(segment, Segment::Vxlan { .. }).then_some(Key::Peers(port.network)));
+    }
+    keys.extend(port.filter.iter().flat_map(|filter| &filter.groups).copied().map(Key::Group));
+    keys
+}

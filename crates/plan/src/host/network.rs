@@ -1,0 +1,67 @@
+//! What all ports of a network share.
+
+use std::collections::BTreeMap;
+
+use baryon_model::{self as model, Host, Mac, NetworkId, Provider, Role, Snapshot};
+use baryon_protocol::host::{Names, Network, Peers, ServicePort, Subnet};
+
+use super::port;
+
+pub fn plan(cloud: &Snapshot, id: NetworkId, default_domain: &str) -> Option<Network> {
+    let network = cloud.networks.get(id)?;
+    let domain = if network.dns_domain.is_empty() { default_domain } else { &network.dns_domain };
+    let service_port = cloud.ports.serving_on(id).next();
+    Some(Network {
+        id,
+        mtu: network.mtu,
+        domain: domain.trim_end_matches('.').into(),
+        subnets: cloud.subnets.by_network(id).map(|it| subnet(cloud, it)).collect(),
+        service_port: service_port.map(|it| ServicePort {
+            id: it.id,
+            mac: it.mac,
+            addresses: port::addresses(it),
+        }),
+    })
+}
+
+fn subnet(cloud: &Snapshot, subnet: &model::Subnet) -> Subnet {
+    Subnet {
+        id: subnet.id,
+        cidr: subnet.cidr,
+        gateway: subnet.gateway,
+        dhcp: subnet.dhcp,
+        dns_servers: subnet.dns_servers.clone(),
+        routes: subnet.routes.clone(),
+        address_mode: subnet.address_mode,
+        ra_mode: subnet.ra_mode,
+        router_mac: router_mac(cloud, subnet),
+    }
+}
+
+/// Of several routers on a subnet, the one on the gateway address is the way out.
+fn router_mac(cloud: &Snapshot, subnet: &model::Subnet) -> Option<Mac> {
+    let interfaces = cloud.ports.routing_on(subnet.network).filter(|port| {
+        let Role::RouterInterface(router) = port.role else { return false };
+        let router = &cloud.routers[router];
+        router.provider == Provider::Linux && router.admin_up && port.ip_on(subnet.id).is_some()
+    });
+    interfaces.min_by_key(|port| port.ip_on(subnet.id) != subnet.gateway).map(|port| port.mac)
+}
+
+pub fn peers(cloud: &Snapshot, id: NetworkId) -> Peers {
+    let places = cloud.ports.index.by_network_and_host.keys_from((id, Host::default()));
+    let hosts = places.take_while(|(network, _)| *network == id).map(|(_, host)| host);
+    Peers {
+        id,
+        tunnel_ips: hosts.filter_map(|host| cloud.agents.linux_bridge_on(host)?.1.local_ip).collect(),
+    }
+}
+
+pub fn names(cloud: &Snapshot, id: NetworkId) -> Names {
+    let mut hosts = BTreeMap::<_, Vec<_>>::new();
+    for port in cloud.ports.named_on(id) {
+        let label = port.dns_name.split('.').next().unwrap_or_default();
+        hosts.entry(label.to_ascii_lowercase().into()).or_default().extend(port.ips());
+    }
+    Names { id, hosts }
+}

@@ -1,0 +1,51 @@
+//! A router of the provider `linux`, as one of its candidates sees it.
+
+use baryon_model::{self as model, FloatingIpId, Host, Placement, Provider, Role, RouterId, Snapshot};
+use baryon_protocol::host::{Candidate, Election, FloatingIp, Forwarding, Gateway, Router};
+
+use super::port;
+
+pub fn plan(cloud: &Snapshot, host: &Host, id: RouterId) -> Option<Router> {
+    let router = cloud.routers.get(id)?;
+    if router.provider != Provider::Linux || !router.admin_up || !router.placement.candidates.contains(host) {
+        return None;
+    }
+    // A port that this host cannot carry must not keep the router from serving its other networks.
+    let is_here = |port: &model::Port| port.binding_on(host).and_then(port::wiring).is_some();
+    let interfaces =
+        cloud.ports.by_router(id).filter(|port| port.role == Role::RouterInterface(id) && is_here(port));
+    let gateway = router.gateway.filter(|gateway| is_here(&cloud.ports[gateway.port]));
+    let floating_ips = cloud.floating_ips.by_router(id).map(|floating| FloatingIp {
+        ip: floating.ip,
+        fixed_ip: floating.target.map(|target| target.ip),
+        forwardings: forwardings(cloud, floating.id),
+    });
+    Some(Router {
+        id,
+        election: election(cloud, &router.placement, host),
+        interfaces: interfaces.map(|port| port.id).collect(),
+        gateway: gateway.map(|gateway| Gateway { port: gateway.port, snat: gateway.snat }),
+        routes: router.routes.clone(),
+        floating_ips: floating_ips.collect(),
+    })
+}
+
+fn election(cloud: &Snapshot, placement: &Placement, host: &Host) -> Option<Election> {
+    let candidate = |host: &Host| {
+        Some(Candidate { host: host.clone(), ip: cloud.agents.routing_on(host)?.1.election_ip? })
+    };
+    candidate(host).map(|_| Election {
+        token: placement.election_token,
+        candidates: placement.candidates.iter().filter_map(candidate).collect(),
+    })
+}
+
+pub fn forwardings(cloud: &Snapshot, id: FloatingIpId) -> Vec<Forwarding> {
+    let forwardings = cloud.port_forwardings.by_floating_ip(id).map(|forwarding| Forwarding {
+        protocol: forwarding.protocol.number(),
+        external_ports: forwarding.external_ports,
+        internal_ip: forwarding.target.ip,
+        internal_ports: forwarding.internal_ports,
+    });
+    forwardings.collect()
+}

@@ -1,0 +1,48 @@
+//! What each host and each external driver should have, worked out from a snapshot. Nothing here does I/O.
+//!
+//! A [`Planner`] says what one item is, and which items a change touches. A [`Fleet`] uses one to keep the plans
+//! of many consumers up to date, at a cost that follows the size of each change.
+
+mod driver;
+mod fleet;
+mod host;
+
+use baryon_model::{Change, Snapshot, Text};
+pub use driver::RouterDrivers;
+pub use fleet::{Batch, Fleet};
+pub use host::Hosts;
+
+/// The plans of one kind of consumer. Each consumer has a name: a host's, or a driver's.
+///
+/// A plan is the consumer's *own* items, and the *shared* items that those need, directly or not. A shared item
+/// is the same for everyone, and is worked out once.
+pub trait Planner {
+    type Key: Copy + Ord;
+    type Item: PartialEq;
+
+    /// At least the keys of all of a consumer's own items.
+    fn candidates(&self, cloud: &Snapshot, consumer: &Text) -> Vec<Self::Key>;
+
+    fn own(&self, cloud: &Snapshot, consumer: &Text, key: Self::Key) -> Option<Self::Item>;
+
+    fn shared(&self, _cloud: &Snapshot, _key: Self::Key) -> Option<Self::Item> {
+        None
+    }
+
+    /// The shared items that must be in any plan that has this one.
+    fn needs(_item: &Self::Item) -> Vec<Self::Key> {
+        Vec::new()
+    }
+
+    /// The items that may differ because of `change`. `cloud` is any snapshot that includes it.
+    fn affected(change: &Change, cloud: &Snapshot) -> Vec<Touched<Self::Key>>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Touched<Key> {
+    /// With the consumer's name.
+    Own(Text, Key),
+    /// An own item whose consumer the snapshot no longer tells.
+    Anyones(Key),
+    Shared(Key),
+}

@@ -1,0 +1,72 @@
+//! An agent's two calls.
+
+use baryon_model::{CredentialRole, Job, Timestamp, WiringState};
+use baryon_protocol::agent::{Hello, PortReport, PortState, Report, RouterReport, RouterState};
+use baryon_rules::Command;
+use baryon_rules::agent::sends_heartbeats;
+use baryon_rules::binding::Observation;
+use baryon_rules::router::schedule::Standing;
+
+use crate::credential::identify;
+use crate::{Refusal, Stream, Watch, check_versions};
+
+/// The most characters that are kept of a reason.
+const MAX_REASON: usize = 1024;
+
+impl Watch {
+    /// Registers the agent, and returns the stream of its plan.
+    pub async fn watch_agent(&self, token: &str, hello: Hello) -> Result<Stream, Refusal> {
+        let credential = identify(&self.store.snapshot(), token, CredentialRole::Agent)?;
+        let Hello { versions, host, linux_bridge, routing } = hello;
+        if credential.meta.name != host {
+            let issued_for = &credential.meta.name;
+            return Err(Refusal::Forbidden(format!("this token is for the host {issued_for}, not {host}")));
+        }
+        check_versions(&versions)?;
+        self.hosts.presence.hear(&host);
+        let jobs = linux_bridge.map(Job::LinuxBridge).into_iter().chain(routing.map(Job::Routing));
+        self.submit(Command::RegisterAgent(host, jobs.collect())).await?;
+        self.hosts.open(credential).await
+    }
+
+    /// Every report is a heartbeat too.
+    pub async fn report_agent(&self, token: &str, report: Report) -> Result<(), Refusal> {
+        let cloud = self.store.snapshot();
+        let host = identify(&cloud, token, CredentialRole::Agent)?.meta.name.clone();
+        self.hosts.presence.hear(&host);
+        if cloud.agents.by_host(host.clone()).any(|agent| sends_heartbeats(agent) && !agent.alive) {
+            self.submit(Command::SetAgentAlive(host.clone(), true)).await?;
+        }
+        if report == Report::default() {
+            return Ok(());
+        }
+        let ports = report.ports.into_iter().map(observation).collect();
+        let routers = report.routers.into_iter().map(|report| (report.id, standing(report))).collect();
+        self.submit(Command::Observe { host, ports, routers }).await
+    }
+
+    /// Absent if this server has not heard the host since it started.
+    pub fn last_heartbeat(&self, host: &str) -> Option<Timestamp> {
+        self.hosts.presence.of(host).heard.map(|(_, time)| time)
+    }
+}
+
+fn observation(PortReport { id, generation, state }: PortReport) -> Observation {
+    let wiring = match state {
+        PortState::Wired => WiringState::Wired,
+        PortState::Down { reason } => WiringState::Down(shortened(&reason)),
+    };
+    Observation { port: id, generation, wiring }
+}
+
+fn standing(report: RouterReport) -> Standing {
+    match report.state {
+        RouterState::Active => Standing::Active,
+        RouterState::Standby => Standing::Standby,
+        RouterState::Failed { reason } => Standing::Failed(shortened(&reason)),
+    }
+}
+
+fn shortened(reason: &str) -> String {
+    reason.chars().take(MAX_REASON).collect()
+}

@@ -1,0 +1,200 @@
+//! The task that follows the store for one kind of consumer, and feeds all of their streams.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use baryon_model::{Change, Credential, CredentialId, CredentialRole, Snapshot, Text};
+use baryon_plan::{Fleet, Planner};
+use baryon_protocol::{KEEPALIVE, Message, VERSION};
+use baryon_store::Update;
+use bytes::Bytes;
+use serde::Serialize;
+use tokio::sync::mpsc::error::TrySendError;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
+use tracing::warn;
+
+use crate::line::{self, Batches};
+use crate::presence::Presence;
+use crate::{Refusal, Store, Stream, credential};
+
+/// A consumer with this many lines unread is dropped. It dials again, and gets the whole plan.
+const BACKLOG: usize = 1024;
+
+/// A consumer that dials again may have streams that nobody yet knows to be dead. The oldest goes first.
+const MOST_STREAMS: usize = 4;
+
+/// After some work, the task rests this many times as long while commits gather. So a flood of writes is
+/// sent in few, large batches, and leaves the processors to the API.
+const REST: u32 = 4;
+const LONGEST_REST: Duration = Duration::from_millis(200);
+
+#[derive(Clone)]
+pub struct Dispatcher {
+    calls: mpsc::Sender<Call>,
+    pub presence: Arc<Presence>,
+}
+
+type Call = (Arc<Credential>, oneshot::Sender<Result<Stream, Refusal>>);
+
+impl Dispatcher {
+    pub fn start<P>(store: Store, planner: P, role: CredentialRole) -> Self
+    where
+        P: Planner<Key: Serialize + Send, Item: Serialize + Send + Sync> + Send + 'static,
+    {
+        let (calls, queue) = mpsc::channel(64);
+        let presence = Arc::new(Presence::default());
+        let switchboard = Switchboard {
+            role,
+            cloud: store.snapshot(),
+            fleet: Fleet::new(planner),
+            streams: BTreeMap::new(),
+            presence: presence.clone(),
+        };
+        tokio::spawn(switchboard.run(store, queue));
+        Self { calls, presence }
+    }
+
+    /// A stream that starts no earlier than the store's present state.
+    pub async fn open(&self, credential: Arc<Credential>) -> Result<Stream, Refusal> {
+        let (reply, answer) = oneshot::channel();
+        // If the task is gone, so is `reply`, and the wait below ends.
+        let _ = self.calls.send((credential, reply)).await;
+        answer.await.unwrap_or_else(|_| Err(Refusal::Unavailable("plans cannot be sent: see the log".into())))
+    }
+}
+
+struct Switchboard<P: Planner> {
+    role: CredentialRole,
+    /// The state that every stream has reached.
+    cloud: Arc<Snapshot>,
+    fleet: Fleet<P>,
+    streams: BTreeMap<Text, Vec<Outlet>>,
+    presence: Arc<Presence>,
+}
+
+struct Outlet {
+    credential: CredentialId,
+    lines: mpsc::Sender<Bytes>,
+}
+
+impl<P: Planner<Key: Serialize, Item: Serialize>> Switchboard<P> {
+    async fn run(mut self, store: Store, mut calls: mpsc::Receiver<Call>) {
+        let mut feed = store.follow();
+        self.advance(feed.next().await);
+        let mut keepalives = interval(KEEPALIVE / 2);
+        keepalives.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                update = feed.next() => {
+                    let started = Instant::now();
+                    self.advance(update);
+                    let rest = (started.elapsed() * REST).min(LONGEST_REST);
+                    // Timers cannot wait for less.
+                    if rest >= Duration::from_millis(1) {
+                        sleep_until(Instant::now() + rest).await;
+                    }
+                }
+                call = calls.recv() => {
+                    let Some((credential, reply)) = call else { return };
+                    if !Arc::ptr_eq(&store.snapshot(), &self.cloud) {
+                        self.advance(feed.next().await);
+                    }
+                    let _ = reply.send(self.open(&credential));
+                }
+                _ = keepalives.tick() => {
+                    let keepalive = line::marker(Message::Keepalive);
+                    self.names().iter().for_each(|name| self.send(name, &keepalive));
+                }
+            }
+        }
+    }
+
+    fn open(&mut self, credential: &Credential) -> Result<Stream, Refusal> {
+        self.cloud.credentials.get(credential.id).ok_or_else(credential::unknown)?;
+        let (name, epoch, revision) = (&credential.meta.name, self.cloud.epoch, self.cloud.revision);
+        let plan = self.fleet.join(&self.cloud, name);
+        let (lines, stream) = mpsc::channel(BACKLOG);
+        for line in [
+            line::marker(Message::Welcome { version: VERSION, epoch, revision }),
+            Batches::at(revision).encode::<P::Key>(&plan, &[]),
+            line::marker(Message::Synced { revision }),
+        ] {
+            lines.try_send(line).expect("a new stream has room");
+        }
+        let outlets = self.streams.entry(name.clone()).or_default();
+        outlets.retain(|outlet| !outlet.lines.is_closed());
+        outlets.drain(..outlets.len().saturating_sub(MOST_STREAMS - 1));
+        outlets.push(Outlet { credential: credential.id, lines });
+        self.presence.note(name, |contact| (contact.connected, contact.sent) = (true, revision));
+        Ok(stream)
+    }
+
+    fn advance(&mut self, update: Update) {
+        let before = std::mem::replace(&mut self.cloud, update.snapshot.clone());
+        let cloud = &update.snapshot;
+        let batches = match update.changes() {
+            Some(changes) => {
+                let changes: Vec<_> = changes.collect();
+                changes.iter().for_each(|change| self.hang_up_after(change));
+                self.fleet.update(cloud, changes)
+            }
+            None => {
+                let is_same_history = cloud.epoch == before.epoch && cloud.revision >= before.revision;
+                for name in self.names() {
+                    self.keep(&name, |outlet| {
+                        is_same_history && cloud.credentials.get(outlet.credential).is_some()
+                    });
+                }
+                self.fleet.redo(cloud)
+            }
+        };
+        let mut lines = Batches::at(cloud.revision);
+        for (name, batch) in &batches {
+            self.presence.note(name, |contact| contact.sent = cloud.revision);
+            self.send(name, &lines.encode(&batch.put, &batch.delete));
+        }
+    }
+
+    fn hang_up_after(&mut self, change: &Change) {
+        match change {
+            Change::Credential(delta) if delta.new.is_none() => {
+                delta
+                    .sides()
+                    .for_each(|gone| self.keep(&gone.meta.name, |outlet| outlet.credential != gone.id));
+            }
+            // An agent that was deleted while it runs dials again, and so registers again.
+            Change::Agent(delta) if delta.new.is_none() && self.role == CredentialRole::Agent => {
+                delta.sides().for_each(|gone| self.keep(&gone.host, |_| false));
+            }
+            _ => {}
+        }
+    }
+
+    fn send(&mut self, name: &Text, line: &Bytes) {
+        let role = self.role;
+        self.keep(name, |outlet| {
+            let sent = outlet.lines.try_send(line.clone());
+            if matches!(sent, Err(TrySendError::Full(_))) {
+                warn!("the {role} {name} is too far behind, and will have to dial again");
+            }
+            sent.is_ok()
+        });
+    }
+
+    /// Ends those of a consumer's streams that fail the test.
+    fn keep(&mut self, name: &Text, test: impl FnMut(&Outlet) -> bool) {
+        let Some(outlets) = self.streams.get_mut(name) else { return };
+        outlets.retain(test);
+        if outlets.is_empty() {
+            self.streams.remove(name);
+            self.fleet.leave(name);
+            self.presence.note(name, |contact| contact.connected = false);
+        }
+    }
+
+    fn names(&self) -> Vec<Text> {
+        self.streams.keys().cloned().collect()
+    }
+}

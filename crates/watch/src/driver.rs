@@ -1,0 +1,51 @@
+//! An external driver's two calls, and how well it keeps up.
+
+use baryon_model::{CredentialRole, Timestamp};
+use baryon_protocol::driver::{Hello, Report, RouterState};
+use baryon_rules::Command;
+use serde::Serialize;
+
+use crate::credential::identify;
+use crate::{Refusal, Stream, Watch, check_versions};
+
+/// As this server has seen it since it started.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct DriverHealth {
+    pub connected: bool,
+    /// Whether it has yet to report on the last that it was sent.
+    pub behind: bool,
+    pub sent_revision: u64,
+    pub reported_revision: Option<u64>,
+    pub last_report: Option<Timestamp>,
+}
+
+impl Watch {
+    pub async fn watch_driver(&self, token: &str, hello: Hello) -> Result<Stream, Refusal> {
+        let credential = identify(&self.store.snapshot(), token, CredentialRole::Driver)?;
+        check_versions(&hello.versions)?;
+        self.drivers.open(credential).await
+    }
+
+    pub async fn report_driver(&self, token: &str, report: Report) -> Result<(), Refusal> {
+        let name = identify(&self.store.snapshot(), token, CredentialRole::Driver)?.meta.name.clone();
+        let failures = report.routers.into_iter().map(|router| match router.state {
+            RouterState::Active => (router.id, None),
+            RouterState::Failed { reason } => (router.id, Some(reason)),
+        });
+        self.submit(Command::ObserveDriver(name.clone(), failures.collect())).await?;
+        self.drivers.presence.hear(&name);
+        self.drivers.presence.note(&name, |contact| contact.acknowledged = Some(report.revision));
+        Ok(())
+    }
+
+    pub fn driver_health(&self, name: &str) -> DriverHealth {
+        let contact = self.drivers.presence.of(name);
+        DriverHealth {
+            connected: contact.connected,
+            behind: contact.acknowledged < Some(contact.sent),
+            sent_revision: contact.sent,
+            reported_revision: contact.acknowledged,
+            last_report: contact.heard.map(|(_, time)| time),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The server's side of the [protocol](baryon_protocol): streams plans to agents and drivers, and takes their reports.
+//!
+//! It knows nothing of HTTP. Each kind of consumer has one task that follows the store and works out who needs to
+//! hear of each change, so a change costs nothing for the hosts that it does not concern.
+
+mod agent;
+mod credential;
+mod dispatcher;
+mod driver;
+mod line;
+mod liveness;
+mod presence;
+
+use std::sync::Arc;
+
+use baryon_config::ServerSettings;
+use baryon_model::CredentialRole;
+use baryon_plan::{Hosts, RouterDrivers};
+use baryon_protocol::VERSION;
+use baryon_rules::{Command, Request};
+pub use credential::digest;
+use dispatcher::Dispatcher;
+pub use driver::DriverHealth;
+
+pub type Store = baryon_store::Store<baryon_rules::Engine>;
+
+/// Lines of JSON. It ends if its reader falls far behind, or its credential is revoked.
+pub type Stream = tokio::sync::mpsc::Receiver<bytes::Bytes>;
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0}")]
+    Unauthorized(String),
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+#[derive(Clone)]
+pub struct Watch {
+    store: Store,
+    hosts: Dispatcher,
+    drivers: Dispatcher,
+}
+
+impl Watch {
+    /// Starts the tasks behind it, which end when its last clone is dropped.
+    pub fn start(store: Store, settings: Arc<ServerSettings>) -> Self {
+        let planner = Hosts { dns_domain: settings.networking.dns_domain.clone() };
+        let hosts = Dispatcher::start(store.clone(), planner, CredentialRole::Agent);
+        let drivers = Dispatcher::start(store.clone(), RouterDrivers, CredentialRole::Driver);
+        let presence = Arc::downgrade(&hosts.presence);
+        tokio::spawn(liveness::check(store.clone(), presence, settings.networking.agent_down_time));
+        Self { store, hosts, drivers }
+    }
+
+    async fn submit(&self, command: Command) -> Result<(), Refusal> {
+        let done = self.store.submit(Request::system(command)).await;
+        done.map(drop).map_err(|failure| Refusal::Unavailable(failure.to_string()))
+    }
+}
+
+fn check_versions(versions: &[u32]) -> Result<(), Refusal> {
+    if versions.contains(&VERSION) {
+        return Ok(());
+    }
+    Err(Refusal::Invalid(format!(
+        "this server speaks version {VERSION} of the protocol, which `versions` lacks"
+    )))
+}

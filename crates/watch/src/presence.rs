@@ -1,0 +1,40 @@
+//! When each consumer was last heard. This is kept in memory alone: it changes too often to be worth a commit.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard};
+use std::time::SystemTime;
+
+use baryon_model::{Text, Timestamp};
+use tokio::time::Instant;
+
+#[derive(Default)]
+pub struct Presence(Mutex<HashMap<Text, Contact>>);
+
+#[derive(Clone, Copy, Default)]
+pub struct Contact {
+    pub connected: bool,
+    pub heard: Option<(Instant, Timestamp)>,
+    /// The revision of the last plan or batch that it was sent.
+    pub sent: u64,
+    /// The last revision that it says it has dealt with.
+    pub acknowledged: Option<u64>,
+}
+
+impl Presence {
+    pub fn of(&self, name: &str) -> Contact {
+        self.contacts().get(name).copied().unwrap_or_default()
+    }
+
+    pub fn note(&self, name: &Text, change: impl FnOnce(&mut Contact)) {
+        change(self.contacts().entry(name.clone()).or_default());
+    }
+
+    pub fn hear(&self, name: &Text) {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed();
+        self.note(name, |contact| contact.heard = Some((Instant::now(), Timestamp(now))));
+    }
+
+    fn contacts(&self) -> MutexGuard<'_, HashMap<Text, Contact>> {
+        self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+}
