@@ -19,7 +19,7 @@ fn vlans_and_bridge_family_tracking_work() {
     let has_both = "ip link add a type veth; ip link add link a name a.1 type vlan id 1
         nft 'add table bridge t; add chain bridge t c; add rule bridge t c meta ibrname a ct state new'";
     if env::var_os(INSIDE).is_none() && !Machine::new("probe").succeeds(has_both) {
-        require!("qemu-system-x86_64");
+        require!("cpio", "depmod");
         let mut rerun = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/with-full-kernel"));
         rerun.args(["env", &format!("{INSIDE}=1")]).arg(env::current_exe().unwrap());
         let output = output_of(rerun.args(["--exact", std::thread::current().name().unwrap()]));
