@@ -2,6 +2,7 @@
 
 mod agent;
 mod config;
+mod credential;
 mod demo;
 mod vif;
 
@@ -29,6 +30,8 @@ struct Cli {
 enum Command {
     /// Wire this host's guests and routers
     Agent(ConfigArgs),
+    /// Issue, list or revoke the tokens of agents and drivers
+    Credential(credential::Args),
     /// Build a two-host cloud in private namespaces, and show it at work
     Demo(demo::Args),
     /// Plug or unplug a port, for a hypervisor without Nova
@@ -54,6 +57,7 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Agent(config) => block_on(agent::run(config)),
+        Command::Credential(args) => block_on(credential::run(args)),
         Command::Demo(args) => demo::run(args),
         Command::Vif(command) => block_on(vif::run(command)),
         Command::Elector => Ok(baryon_host::router::run_elector()?),

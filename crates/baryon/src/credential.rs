@@ -1,0 +1,62 @@
+//! `baryon credential`: the tokens with which agents and external drivers dial the server.
+
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use baryon_model::{CredentialId, CredentialRole};
+use baryon_openstack::Cloud;
+use serde_json::json;
+
+const PATH: &str = "/v2.0/baryon/credentials";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+    /// The cloud's name in clouds.yaml [default: the OS_* variables]
+    #[arg(long, global = true, env = "OS_CLOUD", value_name = "NAME")]
+    os_cloud: Option<String>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Make a token and print it. It cannot be shown again
+    Issue {
+        /// agent or driver
+        role: CredentialRole,
+        /// The agent's host, or the driver's name in the server's config
+        name: String,
+    },
+    /// List the credentials, without their tokens
+    List,
+    /// End a credential, and the streams that were opened with it
+    Revoke {
+        /// As `list` shows it
+        id: CredentialId,
+    },
+}
+
+pub async fn run(Args { command, os_cloud }: Args) -> Result<()> {
+    let cloud = Cloud::from_environment(os_cloud.as_deref())?;
+    match command {
+        Command::Issue { role, name } => {
+            let answer = cloud.post(PATH, json!({"credential": {"role": role, "name": name}})).await?;
+            let token = answer["credential"]["token"].as_str().context("the server's answer has no token")?;
+            Ok(writeln!(io::stdout(), "{token}")?)
+        }
+        Command::List => list(&cloud).await,
+        Command::Revoke { id } => Ok(cloud.delete(&format!("{PATH}/{id}")).await?),
+    }
+}
+
+async fn list(cloud: &Cloud) -> Result<()> {
+    let answer = cloud.get(&format!("{PATH}?sort_key=name&sort_dir=asc")).await?;
+    let credentials = answer["credentials"].as_array().context("the server's answer has no credentials")?;
+    let rows = credentials.iter().map(|credential| {
+        ["id", "role", "created_at", "name"].map(|key| credential[key].as_str().unwrap_or(""))
+    });
+    for [id, role, issued, name] in [["ID", "ROLE", "ISSUED", "NAME"]].into_iter().chain(rows) {
+        writeln!(io::stdout(), "{id:36}  {role:6}  {issued:20}  {}", name.escape_debug())?;
+    }
+    Ok(())
+}
