@@ -26,6 +26,8 @@ keys! {
         ovn_sb_certificate: Option<PathBuf> = "";
         /// As for the northbound database.
         ovn_sb_ca_cert: Option<PathBuf> = "";
+        /// Milliseconds of silence after which a database is probed. After as many again it is given up. 0 means never.
+        ovsdb_probe_interval: u32 = "60000";
         /// A floating IP's traffic leaves from the guest's own host.
         enable_distributed_floating_ip: bool = "false";
         /// Give each network a metadata port, which `baryon agent` serves.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use backlog::Backlog;
 use baryon_model::{Change, Snapshot};
-use baryon_ovsdb::{Client, Endpoint, Monitor, Mutation, Operation};
+use baryon_ovsdb::{Client, Endpoint, Monitor, Mutation, Operation, Remote};
 pub use claim::Claim;
 use claim::GLOBAL;
 use diff::Diff;
@@ -26,10 +26,7 @@ const KEYS_PER_TRANSACTION: usize = 1000;
 pub enum Error {
     #[error(transparent)]
     Database(#[from] baryon_ovsdb::Error),
-    #[error(
-        "another server has taken the database over (epoch {epoch}), so this one writes nothing more; \
-         restart it to take the database back"
-    )]
+    #[error("another server has taken the database over (epoch {epoch}), so this one stands back")]
     Superseded { epoch: u64 },
     #[error(
         "the database holds {strangers} networks, routers and groups, and Baryon's own database knows none of \
@@ -67,6 +64,11 @@ impl<'a> Northbound<'a> {
         claim::check_same_cloud(northbound.client.replica(), &northbound.inventory, &northbound.cloud)?;
         northbound.backlog.extend(Key::all(&northbound.cloud));
         Ok(northbound)
+    }
+
+    /// The member of the cluster that it is connected to.
+    pub fn remote(&self) -> &Remote {
+        self.client.remote()
     }
 
     /// Moves on to a newer snapshot. Without the changes that led to it, every key is looked at.

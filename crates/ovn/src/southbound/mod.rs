@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use baryon_model::{Change, PortId, Snapshot};
-use baryon_ovsdb::{Client, Endpoint, Result};
+use baryon_ovsdb::{Client, Endpoint, Remote, Result};
 pub use chassis::ChassisFinding;
 use chassis::Pings;
 use ports::PortBindings;
@@ -33,6 +33,11 @@ impl Southbound {
         let unchecked_ports = cloud.ports.iter().map(|port| port.id).collect();
         let (pings, bindings) = (Pings::new(patience), PortBindings::default());
         Ok(Self { client, cloud, pings, bindings, unchecked_ports, unchecked_chassis: true })
+    }
+
+    /// The member of the cluster that it is connected to.
+    pub fn remote(&self) -> &Remote {
+        self.client.remote()
     }
 
     /// Moves on to a newer snapshot. Without the changes that led to it, everything is checked.
