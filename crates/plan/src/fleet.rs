@@ -14,8 +14,11 @@ pub struct Fleet<P: Planner> {
     /// Only those that some consumer needs.
     shared: BTreeMap<P::Key, Shared<P>>,
     /// The keys that each consumer has yet to hear of.
-    news: BTreeMap<Text, BTreeSet<P::Key>>,
+    news: BTreeMap<Text, News<P>>,
 }
+
+/// A key has an amendment if that is all that the consumer needs.
+type News<P> = BTreeMap<<P as Planner>::Key, Option<Arc<<P as Planner>::Item>>>;
 
 struct Consumer<P: Planner> {
     own: BTreeMap<P::Key, Arc<P::Item>>,
@@ -91,13 +94,13 @@ impl<P: Planner> Fleet<P> {
             }
         }
         let news = std::mem::take(&mut self.news);
-        news.into_iter().map(|(name, keys)| (name.clone(), self.batch(&name, keys))).collect()
+        news.into_iter().map(|(name, news)| (name.clone(), self.batch(&name, news))).collect()
     }
 
-    fn batch(&self, name: &Text, keys: BTreeSet<P::Key>) -> Batch<P> {
+    fn batch(&self, name: &Text, news: News<P>) -> Batch<P> {
         let mut batch = Batch { put: Vec::new(), delete: Vec::new() };
-        for key in keys {
-            match self.item(name, key) {
+        for (key, amendment) in news {
+            match amendment.or_else(|| self.item(name, key)) {
                 Some(item) => batch.put.push(item),
                 None => batch.delete.push(key),
             }
@@ -134,8 +137,14 @@ impl<P: Planner> Fleet<P> {
             return;
         }
         let old = std::mem::replace(&mut shared.item, new.clone());
+        let amendment =
+            old.as_ref().zip(new.as_ref()).and_then(|(old, new)| P::amendment(old, new)).map(Arc::new);
         for name in shared.holders.clone() {
+            let has_old = self.news.get(&name).is_none_or(|news| !news.contains_key(&key));
             self.replace(cloud, &name, key, old.as_deref(), new.as_deref());
+            if has_old {
+                self.news.entry(name).or_default().insert(key, amendment.clone());
+            }
         }
     }
 
@@ -148,7 +157,7 @@ impl<P: Planner> Fleet<P> {
         old: Option<&P::Item>,
         new: Option<&P::Item>,
     ) {
-        self.news.entry(name.clone()).or_default().insert(key);
+        self.news.entry(name.clone()).or_default().insert(key, None);
         // In this order, so that what both need is not sent again.
         new.into_iter().flat_map(P::needs).for_each(|needed| self.retain(cloud, name, needed));
         old.into_iter().flat_map(P::needs).for_each(|needed| self.release(cloud, name, needed));

@@ -34,6 +34,11 @@ pub trait Planner {
         Vec::new()
     }
 
+    /// What to send, in place of a shared item's new form, to those who have its old one.
+    fn amendment(_old: &Self::Item, _new: &Self::Item) -> Option<Self::Item> {
+        None
+    }
+
     /// The items that may differ because of `change`. `cloud` is any snapshot that includes it.
     fn affected(change: &Change, cloud: &Snapshot) -> Vec<Touched<Self::Key>>;
 }

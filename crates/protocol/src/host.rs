@@ -13,6 +13,8 @@ use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+pub use crate::amendment::Amendment;
+
 pub type Message = crate::Message<Key, Item>;
 
 macro_rules! plan {
@@ -26,13 +28,15 @@ macro_rules! plan {
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
         #[serde(tag = "kind", rename_all = "snake_case")]
         pub enum Item {
-            $($kind($kind)),+
+            $($kind($kind),)+
+            Amendment(Amendment),
         }
 
         impl Item {
             pub fn key(&self) -> Key {
                 match self {
-                    $(Self::$kind(item) => Key::$kind(item.id)),+
+                    $(Self::$kind(item) => Key::$kind(item.id),)+
+                    Self::Amendment(amendment) => amendment.key(),
                 }
             }
         }
@@ -46,7 +50,8 @@ macro_rules! plan {
         impl Plan {
             pub fn put(&mut self, item: Item) {
                 match item {
-                    $(Item::$kind(item) => drop(self.$field.insert(item.id, item))),+
+                    $(Item::$kind(item) => drop(self.$field.insert(item.id, item)),)+
+                    Item::Amendment(amendment) => amendment.apply(self),
                 }
             }
 

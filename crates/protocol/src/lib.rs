@@ -4,6 +4,7 @@
 //! and reports back what it did. Everything is JSON, and readers ignore members that they do not know.
 
 pub mod agent;
+mod amendment;
 pub mod driver;
 pub mod host;
 mod stream;

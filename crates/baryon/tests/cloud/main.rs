@@ -8,6 +8,7 @@ mod demo;
 mod frames;
 mod groups;
 mod lab;
+mod routers;
 mod services;
 
 /// The binary under test.

@@ -1,8 +1,6 @@
 //! The real rules, the reconciler and a real `ovsdb-server`.
 
-mod cloud;
 mod database;
-mod users;
 
 use std::collections::{BTreeSet, HashSet};
 use std::mem::{discriminant, take};
@@ -11,7 +9,8 @@ use std::time::Duration;
 
 use baryon_model::Provider;
 use baryon_ovn::{Claim, Error, Key, Name, Northbound, Settings, affected, plan};
-use cloud::{Cloud, chassis, delete, update};
+use baryon_sim::cloud::{Cloud, chassis, delete, update};
+use baryon_sim::users;
 use database::Database;
 use fastrand::Rng;
 use serde_json::json;

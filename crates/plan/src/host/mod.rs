@@ -7,7 +7,7 @@ mod router;
 mod security;
 
 use baryon_model::{Change, Segment, Snapshot, Text};
-use baryon_protocol::host::{Item, Key, Port, Wiring};
+use baryon_protocol::host::{Amendment, Item, Key, Port, Wiring};
 pub(crate) use router::forwardings;
 
 use crate::{Planner, Touched};
@@ -53,6 +53,10 @@ impl Planner for Hosts {
             }
             _ => Vec::new(),
         }
+    }
+
+    fn amendment(old: &Item, new: &Item) -> Option<Item> {
+        Amendment::between(old, new).map(Item::Amendment)
     }
 
     fn affected(change: &Change, cloud: &Snapshot) -> Vec<Touched<Key>> {

@@ -107,8 +107,12 @@ fn a_change_of_candidates_moves_a_router_only_off_the_host_that_is_removed() {
         format!("agents/{}/l3-routers", agents[0].id())
     };
     let add = |host| cloud.api.post(&routers_of(host), json!({"router_id": site.router.id()})).expect(201);
-    let remove =
-        |host| cloud.api.call("DELETE", &format!("{}/{}", routers_of(host), site.router.id()), Value::Null).expect(204);
+    let remove = |host| {
+        cloud
+            .api
+            .call("DELETE", &format!("{}/{}", routers_of(host), site.router.id()), Value::Null)
+            .expect(204)
+    };
 
     let probe = Probe::start(cloud.outside(), &guest, floating);
     add(second);

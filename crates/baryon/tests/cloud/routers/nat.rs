@@ -42,7 +42,9 @@ fn guests_get_out_through_snat_until_it_is_turned_off(cloud: &Cloud) {
     assert_eq!(guest.await_udp(INTERNET, 53), site.gateway_ip());
 
     outside.ip(&format!("route add 10.0.0.0/24 via {}", site.gateway_ip()));
-    site.update_router(json!({"external_gateway_info": {"network_id": site.public.id(), "enable_snat": false}}));
+    site.update_router(
+        json!({"external_gateway_info": {"network_id": site.public.id(), "enable_snat": false}}),
+    );
     eventually("the guest is seen as itself", || guest.tcp(INTERNET, 80) == Some(guest.ip()));
     assert_eq!(outside.await_tcp(guest.ip(), 22), OUTSIDE_IP);
 }
@@ -82,12 +84,16 @@ fn forwarded_ports_reach_their_guests(cloud: &Cloud) {
     forward("tcp", "8000:8001", &a, "8000:8001");
     forward("udp", "5000:5002", &b, "6000:6002");
     let _services = (a.serve_tcp(22), a.serve_tcp(8001));
-    let _numbered = [6000, 6001, 6002].map(|port| b.serve_udp_with(port, move |_, _| port.to_string().into()));
+    let _numbered =
+        [6000, 6001, 6002].map(|port| b.serve_udp_with(port, move |_, _| port.to_string().into()));
 
     assert_eq!(outside.await_tcp(ip, 2222), OUTSIDE_IP);
     outside.await_tcp(ip, 8001);
     for (external, internal) in [(5000, "6000"), (5001, "6001"), (5002, "6002")] {
-        assert_eq!(wait_for("UDP is forwarded", || outside.exchange(ip, external, b"?").ok()), internal.as_bytes());
+        assert_eq!(
+            wait_for("UDP is forwarded", || outside.exchange(ip, external, b"?").ok()),
+            internal.as_bytes()
+        );
     }
     assert_eq!(outside.tcp(ip, 22), None);
 
@@ -111,7 +117,8 @@ fn a_linux_router_ends_the_connections_of_a_floating_ip_that_moves_and_no_others
     outside.await_tcp(ip, 22);
     let connect = |from: &Machine, to, port| wait_for("a connection", || from.connect(to, port).ok());
     let inward = connect(outside, ip, 22);
-    let (outward, unrelated) = (connect(&a, OUTSIDE_IP.into(), 80), connect(&bystander, OUTSIDE_IP.into(), 80));
+    let (outward, unrelated) =
+        (connect(&a, OUTSIDE_IP.into(), 80), connect(&bystander, OUTSIDE_IP.into(), 80));
     assert!(echoes(&inward) && echoes(&outward) && echoes(&unrelated));
 
     cloud.api.update("floatingips", floating.id(), json!({"port_id": b.port.id()}));
@@ -132,5 +139,7 @@ fn a_linux_router_with_snat_lets_no_outsider_route_into_its_subnets() {
     outside.ip(&format!("route add 10.0.0.0/24 via {}", site.gateway_ip()));
     let wire = guest.wire("eth0");
     assert!(!outside.pings(guest.ip()) && !outside.pings("10.0.0.1"));
-    assert!(!wire.drain().iter().any(|frame| frame[12..14] == [8, 0] && frame[26..30] == OUTSIDE_IP.octets()));
+    assert!(
+        !wire.drain().iter().any(|frame| frame[12..14] == [8, 0] && frame[26..30] == OUTSIDE_IP.octets())
+    );
 }

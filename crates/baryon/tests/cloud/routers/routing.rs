@@ -50,7 +50,11 @@ fn ipv6_is_routed_to_the_outside_untranslated() {
     require_lab!();
     let cloud = Cloud::builder(BARYON).start();
     let public = cloud.public_network();
-    cloud.api.subnet_with(&public, "2001:db8:ffff::/64", json!({"enable_dhcp": false, "gateway_ip": OUTSIDE_IPV6}));
+    cloud.api.subnet_with(
+        &public,
+        "2001:db8:ffff::/64",
+        json!({"enable_dhcp": false, "gateway_ip": OUTSIDE_IPV6}),
+    );
     let outside = cloud.outside();
     let wire = outside.wire("eth1");
     let site = Site::with(&cloud, &public, json!({}));
@@ -61,7 +65,10 @@ fn ipv6_is_routed_to_the_outside_untranslated() {
     wire.expect("an unsolicited neighbour advertisement", |frame| {
         frame[..6] == [0x33, 0x33, 0, 0, 0, 1] && frame[6..12] == mac_of(&gateway) && frame[54] == 136
     });
-    outside.ip(&format!("address add 2001:db8:9::1/128 dev lo\nroute add 2001:db8:1::/64 via {}", gateway.ipv6()));
+    outside.ip(&format!(
+        "address add 2001:db8:9::1/128 dev lo\nroute add 2001:db8:1::/64 via {}",
+        gateway.ipv6()
+    ));
     let guest = site.boot(1);
     let _services = (outside.serve_tcp(80), guest.serve_tcp(80));
     assert_eq!(guest.await_tcp("2001:db8:9::1", 80), guest.ipv6());

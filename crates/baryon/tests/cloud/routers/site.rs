@@ -12,7 +12,6 @@ pub struct Site<'a> {
     pub cloud: &'a Cloud,
     pub public: Resource,
     pub network: Resource,
-    pub subnet: Resource,
     pub router: Resource,
     /// Lets everything in, so that only the router decides what arrives.
     open: Resource,
@@ -36,7 +35,7 @@ impl<'a> Site<'a> {
         for ethertype in ["IPv4", "IPv6"] {
             api.rule(&open, json!({"ethertype": ethertype}));
         }
-        Self { cloud, public: public.clone(), network, subnet, router, open }
+        Self { cloud, public: public.clone(), network, router, open }
     }
 
     pub fn boot(&self, host: usize) -> Guest {
@@ -50,8 +49,10 @@ impl<'a> Site<'a> {
     /// A new floating IP for a guest or for nobody, and its address.
     pub fn floating_ip(&self, guest: Option<&Guest>) -> (Resource, IpAddr) {
         let port = guest.map(|guest| guest.port.id());
-        let floating =
-            self.cloud.api.create("floatingips", json!({"floating_network_id": self.public.id(), "port_id": port}));
+        let floating = self
+            .cloud
+            .api
+            .create("floatingips", json!({"floating_network_id": self.public.id(), "port_id": port}));
         let ip = floating.text("floating_ip_address").parse().unwrap();
         (floating, ip)
     }
@@ -62,7 +63,10 @@ impl<'a> Site<'a> {
 
     /// One of the router's ports on that network.
     pub fn router_port(&self, network: &Resource) -> Resource {
-        self.cloud.api.list(&format!("ports?device_id={}&network_id={}", self.router.id(), network.id())).remove(0)
+        self.cloud
+            .api
+            .list(&format!("ports?device_id={}&network_id={}", self.router.id(), network.id()))
+            .remove(0)
     }
 
     pub fn gateway_ip(&self) -> IpAddr {
@@ -72,7 +76,11 @@ impl<'a> Site<'a> {
     /// The names of the hosts that the server lists for the router with this `ha_state`.
     pub fn hosts_that_are(&self, state: &str) -> Vec<String> {
         let agents = self.cloud.api.list(&format!("routers/{}/l3-agents", self.router.id()));
-        agents.iter().filter(|agent| agent["ha_state"] == state).map(|agent| agent.text("host").into()).collect()
+        agents
+            .iter()
+            .filter(|agent| agent["ha_state"] == state)
+            .map(|agent| agent.text("host").into())
+            .collect()
     }
 
     /// Waits until the router has one active host and this many standbys, and returns the active one.
@@ -81,7 +89,8 @@ impl<'a> Site<'a> {
             let [active] = <[String; 1]>::try_from(self.hosts_that_are("active")).ok()?;
             let host = self.cloud.hosts.iter().filter(|host| host.name() != active);
             let ready = self.hosts_that_are("standby");
-            let built = host.filter(|host| ready.iter().any(|name| name == host.name()) && self.is_built_on(host));
+            let built =
+                host.filter(|host| ready.iter().any(|name| name == host.name()) && self.is_built_on(host));
             (built.count() == standbys).then_some(active)
         });
         self.cloud.hosts.iter().find(|host| host.name() == name).unwrap()

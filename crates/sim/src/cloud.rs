@@ -20,9 +20,15 @@ pub struct Cloud {
 }
 
 impl Cloud {
+    /// With the OVN back end.
     pub fn new(seed: u64) -> Self {
+        Self::with_config(seed, "")
+    }
+
+    /// `ini` overrides the usual settings.
+    pub fn with_config(seed: u64, ini: &str) -> Self {
         let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&file, CONFIG).unwrap();
+        fs::write(&file, format!("{CONFIG}\n{ini}\n")).unwrap();
         let (settings, _) =
             ServerSettings::load(&Sources { files: vec![file.path().into()], dirs: vec![] }).unwrap();
         let snapshot = Snapshot { epoch: Uuid::new_v4(), ..Snapshot::default() };

@@ -1,0 +1,64 @@
+//! The items that grow with the cloud are sent whole only once. After that, a host hears what changed in them.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use baryon_model::{IpNet, NetworkId, Text, Uuid};
+use serde::{Deserialize, Serialize};
+
+use crate::host::{Item, Key, Plan};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "of", rename_all = "snake_case")]
+pub enum Amendment {
+    Addresses { id: Uuid, add: Vec<IpNet>, remove: Vec<IpNet> },
+    Names { id: NetworkId, put: BTreeMap<Text, Vec<IpAddr>>, remove: Vec<Text> },
+}
+
+impl Amendment {
+    /// Absent for a kind of item that is always sent whole.
+    pub fn between(old: &Item, new: &Item) -> Option<Self> {
+        match (old, new) {
+            (Item::Addresses(old), Item::Addresses(new)) => Some(Self::Addresses {
+                id: new.id,
+                add: new.prefixes.difference(&old.prefixes).copied().collect(),
+                remove: old.prefixes.difference(&new.prefixes).copied().collect(),
+            }),
+            (Item::Names(old), Item::Names(new)) => {
+                let changed = new.hosts.iter().filter(|(name, ips)| old.hosts.get(*name) != Some(ips));
+                Some(Self::Names {
+                    id: new.id,
+                    put: changed.map(|(name, ips)| (name.clone(), ips.clone())).collect(),
+                    remove: old.hosts.keys().filter(|name| !new.hosts.contains_key(*name)).cloned().collect(),
+                })
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn key(&self) -> Key {
+        match *self {
+            Self::Addresses { id, .. } => Key::Addresses(id),
+            Self::Names { id, .. } => Key::Names(id),
+        }
+    }
+
+    pub(crate) fn apply(self, plan: &mut Plan) {
+        match self {
+            Self::Addresses { id, add, remove } => {
+                let Some(addresses) = plan.addresses.get_mut(&id) else { return };
+                for prefix in &remove {
+                    addresses.prefixes.remove(prefix);
+                }
+                addresses.prefixes.extend(add);
+            }
+            Self::Names { id, put, remove } => {
+                let Some(names) = plan.names.get_mut(&id) else { return };
+                for name in &remove {
+                    names.hosts.remove(name);
+                }
+                names.hosts.extend(put);
+            }
+        }
+    }
+}
