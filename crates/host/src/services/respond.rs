@@ -22,18 +22,16 @@ pub fn respond<'a>(client: &Client, lease: LeaseTime, frame: &'a [u8]) -> Option
         Frame::Arp(message) => return one(neighbour::answer_arp(client, message)),
         Frame::Ip(packet) => packet,
     };
-    // OVN itself answers the rest.
-    let everything = client.port.wiring != Wiring::Ovn;
     match (packet.protocol, *packet.payload.first()?) {
         (IpNumber::TCP, _) => tcp(client, &packet),
-        (IpNumber::UDP, _) if everything => udp(client, lease, &packet),
+        (IpNumber::UDP, _) => udp(client, lease, &packet),
         (IpNumber::ICMP, icmpv4::TYPE_ECHO_REQUEST) | (IpNumber::IPV6_ICMP, icmpv6::TYPE_ECHO_REQUEST) => {
             one(neighbour::answer_ping(client, &packet))
         }
         (IpNumber::IPV6_ICMP, icmpv6::TYPE_NEIGHBOR_SOLICITATION) => {
             one(neighbour::answer_solicitation(client, &packet))
         }
-        (IpNumber::IPV6_ICMP, icmpv6::TYPE_ROUTER_SOLICITATION) if everything => {
+        (IpNumber::IPV6_ICMP, icmpv6::TYPE_ROUTER_SOLICITATION) if client.port.wiring != Wiring::Ovn => {
             Some(Response::Frames(Advertisements::for_client(client).frames()))
         }
         _ => None,
@@ -44,7 +42,7 @@ fn tcp<'a>(client: &Client, packet: &Packet<'a>) -> Option<Response<'a>> {
     let (ends, port) = (packet.ends, u16::from_be_bytes(field(packet.payload, 2)?));
     let served = match port {
         metadata::PORT => is_metadata(ends.our_ip),
-        dns::PORT => client.is_service_ip(ends.our_ip) && client.port.wiring != Wiring::Ovn,
+        dns::PORT => client.is_service_ip(ends.our_ip),
         _ => false,
     };
     served.then_some(Response::Tcp { ends, segment: packet.payload })
@@ -60,6 +58,8 @@ fn udp<'a>(client: &Client, lease: LeaseTime, packet: &Packet<'a>) -> Option<Res
                 query: datagram.payload(),
             });
         }
+        // OVN itself serves DHCP.
+        _ if client.port.wiring == Wiring::Ovn => None,
         // Another MAC is a machine nested in the guest, which has no claim on the port's address.
         _ if ends.guest_mac != client.port.mac => None,
         dhcp::v4::SERVER_PORT if ends.our_ip.is_ipv4() => dhcp::v4::answer(client, lease, datagram.payload()),

@@ -6,6 +6,7 @@ mod zone;
 use std::io;
 
 use baryon_config::Dhcp;
+use baryon_protocol::host::Wiring;
 use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -92,7 +93,9 @@ pub fn judge(client: &Client, query: &[u8]) -> Verdict {
             None => return Verdict::Relay,
             Some(records) => {
                 reply.set_flags(PacketFlag::AUTHORITATIVE_ANSWER);
-                if records.is_empty() {
+                // OVN keeps the guests' names to itself, and passes on a question for a type that one lacks.
+                let may_exist = client.port.wiring == Wiring::Ovn && question.qname.get_labels().len() == 2;
+                if records.is_empty() && !may_exist {
                     *reply.rcode_mut() = RCODE::NameError;
                 }
                 let record = |data: RData<'static>| {
