@@ -88,6 +88,10 @@ impl Affected<'_> {
                 self.keys.extend(shared.filter(|it| it.network == port.network).map(|it| Key::Port(it.id)));
             }
         }
+        if delta.alters(|port| (&port.allowed_addresses, &port.groups)) {
+            let with_pairs = delta.sides().filter(|port| !port.allowed_addresses.is_empty());
+            self.keys.extend(with_pairs.flat_map(|port| &port.groups).copied().map(Key::Group));
+        }
         if delta.alters(|port| port.binding.bottom()) {
             self.keys.extend(cloud.floating_ips.by_port(delta.id).map(|it| Key::FloatingIp(it.id)));
         }

@@ -38,6 +38,8 @@ pub enum Name {
     DropGroupAcl(Text),
     AddressSet(AddressGroupId, IpVersion),
     PortGroup(SecurityGroupId),
+    /// The allowed address pairs of a group's members.
+    PairSet(SecurityGroupId, IpVersion),
     Acl(SecurityRuleId),
     Switch(NetworkId),
     /// With the place of its segment among the network's physical ones.
@@ -73,7 +75,7 @@ impl Name {
         match *self {
             Self::DropGroup | Self::DropGroupAcl(_) => Key::PortSecurity,
             Self::AddressSet(id, _) => Key::AddressGroup(id),
-            Self::PortGroup(id) => Key::Group(id),
+            Self::PortGroup(id) | Self::PairSet(id, _) => Key::Group(id),
             Self::Acl(id) => Key::Rule(id),
             Self::Switch(id) | Self::Localnet(id, _) | Self::NetworkDns(id) => Key::Network(id),
             Self::SubnetDhcp(id) => Key::Subnet(id),
@@ -91,7 +93,7 @@ impl Name {
         match self {
             Self::DropGroup | Self::PortGroup(_) => Table::PortGroup,
             Self::DropGroupAcl(_) | Self::Acl(_) => Table::Acl,
-            Self::AddressSet(..) => Table::AddressSet,
+            Self::AddressSet(..) | Self::PairSet(..) => Table::AddressSet,
             Self::Switch(_) => Table::Switch,
             Self::Localnet(..) | Self::SwitchPort(_) => Table::SwitchPort,
             Self::NetworkDns(_) | Self::PortDns(_) => Table::Dns,
@@ -113,6 +115,7 @@ impl Name {
             Self::DropGroup => "neutron_pg_drop".into(),
             Self::AddressSet(id, version) => identifier(format!("ag_{id}_ip{}", u8::from(*version))),
             Self::PortGroup(id) => identifier(format!("pg_{id}")),
+            Self::PairSet(id, version) => identifier(format!("pairs_{id}_ip{}", u8::from(*version))),
             Self::Switch(id) => format!("neutron-{id}"),
             Self::Localnet(id, 0) => format!("provnet-{id}"),
             Self::Localnet(id, place) => format!("provnet-{id}_{place}"),
@@ -151,7 +154,11 @@ impl Name {
             Table::PortGroup => id_after("pg_", text).map_or(Self::DropGroup, Self::PortGroup),
             Table::AddressSet => {
                 let (group, version) = text.rsplit_once("_ip")?;
-                Self::AddressSet(id_after("ag_", group)?, version.parse::<u8>().ok()?.try_into().ok()?)
+                let version = version.parse::<u8>().ok()?.try_into().ok()?;
+                match id_after("ag_", group) {
+                    Some(id) => Self::AddressSet(id, version),
+                    None => Self::PairSet(id_after("pairs_", group)?, version),
+                }
             }
             Table::SwitchPort if text.starts_with("provnet-") => {
                 let (network, place) = text.split_once('_').unwrap_or((text, "0"));

@@ -146,6 +146,7 @@ indexes!(PortIndexes for Port as port {
     by_subnet: SubnetId = port.fixed_ips.iter().map(|fixed| fixed.subnet);
     by_device: Text = unless_empty(&port.device_id);
     by_group: SecurityGroupId = port.groups.iter().copied();
+    with_pairs_in: SecurityGroupId = port.groups.iter().copied().filter(|_| !port.allowed_addresses.is_empty());
     by_host: Host = port.bindings().filter_map(|binding| unless_empty(&binding.host));
     by_network_and_host: (NetworkId, Host) = port.bound_hosts().map(|host| (port.network, host.clone()));
     by_router: RouterId = port.router();

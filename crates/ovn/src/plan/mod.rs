@@ -50,7 +50,7 @@ pub fn plan(cloud: &Snapshot, settings: &Settings, key: Key) -> Vec<Planned> {
     let rows = match key {
         Key::PortSecurity => Some(security::port_security()),
         Key::AddressGroup(id) => cloud.address_groups.get(id).map(|it| security::address_sets(it)),
-        Key::Group(id) => cloud.security_groups.get(id).map(|it| vec![security::port_group(it)]),
+        Key::Group(id) => cloud.security_groups.get(id).map(|it| planner.port_group(it)),
         Key::Rule(id) => cloud.security_rules.get(id).map(|it| Vec::from_iter(planner.acl(it))),
         Key::Network(id) => cloud.networks.get(id).map(|it| network::switch(it)),
         Key::Subnet(id) => cloud.subnets.get(id).map(|it| Vec::from_iter(planner.subnet_dhcp(it))),

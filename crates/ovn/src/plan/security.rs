@@ -1,6 +1,8 @@
 //! A security group is a port group, each of its rules an ACL, and an address group two address sets.
 
-use baryon_model::{AddressGroup, Direction, IpVersion, Protocol, Remote, SecurityGroup, SecurityRule};
+use baryon_model::{
+    AddressGroup, Direction, IpNet, IpVersion, Protocol, Remote, SecurityGroup, SecurityRule,
+};
 use baryon_ovsdb::Datum;
 
 use super::{Planned, Planner};
@@ -39,21 +41,30 @@ pub fn port_security() -> Vec<Planned> {
     std::iter::once(Planned::new(Name::DropGroup)).chain(acls).collect()
 }
 
-pub fn port_group(group: &SecurityGroup) -> Planned {
-    Planned::new(Name::PortGroup(group.id)).labelled([("neutron:security_group_id", &*group.id.to_string())])
-}
-
 pub fn address_sets(group: &AddressGroup) -> Vec<Planned> {
     let set = |version| {
-        let prefixes = group.addresses.iter().filter(|prefix| IpVersion::of(prefix.addr()) == version);
-        Planned::new(Name::AddressSet(group.id, version))
-            .with("addresses", Datum::set(prefixes.map(|prefix| prefix.trunc().to_string())))
+        address_set(Name::AddressSet(group.id, version), version, group.addresses.iter().copied())
             .labelled([("neutron:address_group_id", &*group.id.to_string())])
     };
     vec![set(IpVersion::V4), set(IpVersion::V6)]
 }
 
+fn address_set(name: Name, version: IpVersion, prefixes: impl Iterator<Item = IpNet>) -> Planned {
+    let prefixes = prefixes.filter(|prefix| IpVersion::of(prefix.addr()) == version);
+    Planned::new(name).with("addresses", Datum::set(prefixes.map(|prefix| prefix.trunc().to_string())))
+}
+
 impl Planner<'_> {
+    /// `ovn-northd` keeps an address set for each port group, but leaves its members' address pairs out of that.
+    pub(super) fn port_group(self, group: &SecurityGroup) -> Vec<Planned> {
+        let pairs = |version| {
+            let allowed = self.cloud.ports.with_pairs_in(group.id).flat_map(|port| &port.allowed_addresses);
+            address_set(Name::PairSet(group.id, version), version, allowed.map(|it| it.pair().prefix))
+        };
+        let rows = [Planned::new(Name::PortGroup(group.id)), pairs(IpVersion::V4), pairs(IpVersion::V6)];
+        rows.map(|row| row.labelled([("neutron:security_group_id", &*group.id.to_string())])).into()
+    }
+
     /// Nothing for a rule that OVN cannot express: allowing more than was asked would be worse.
     pub(super) fn acl(self, rule: &SecurityRule) -> Option<Planned> {
         let (group, traffic) = (Name::PortGroup(rule.group), rule.traffic);
@@ -61,8 +72,10 @@ impl Planner<'_> {
         let remote = match traffic.remote {
             Remote::Any => None,
             Remote::Prefix(prefix) => (prefix.prefix_len() > 0).then(|| prefix.trunc().to_string()),
-            // `ovn-northd` keeps an address set for each port group.
-            Remote::Group(id) => Some(format!("${}_{ip}", Name::PortGroup(id).text())),
+            Remote::Group(id) => {
+                let (members, pairs) = (Name::PortGroup(id), Name::PairSet(id, traffic.ip_version));
+                Some(format!("{{${}_{ip}, ${}}}", members.text(), pairs.text()))
+            }
             Remote::AddressGroup(id) => Some(format!("${}", Name::AddressSet(id, traffic.ip_version).text())),
         };
         let end = if traffic.direction == Direction::Ingress { "src" } else { "dst" };
