@@ -4,6 +4,7 @@ mod agent;
 mod config;
 mod credential;
 mod demo;
+mod serve;
 mod vif;
 
 use std::io::{self, IsTerminal};
@@ -11,6 +12,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 use crate::config::ConfigArgs;
@@ -28,6 +30,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Serve the Networking API
+    Serve(ConfigArgs),
     /// Wire this host's guests and routers
     Agent(ConfigArgs),
     /// Issue, list or revoke the tokens of agents and drivers
@@ -56,6 +60,7 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<()> {
     match command {
+        Command::Serve(config) => block_on(serve::run(config)),
         Command::Agent(config) => block_on(agent::run(config)),
         Command::Credential(args) => block_on(credential::run(args)),
         Command::Demo(args) => demo::run(args),
@@ -69,6 +74,17 @@ fn start_logging() {
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into());
     let logger = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
     logger.with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).init();
+}
+
+/// Ends at SIGTERM or SIGINT.
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
 }
 
 fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {

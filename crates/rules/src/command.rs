@@ -11,9 +11,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::router::{interface, routes, schedule};
 use crate::{
-    Caller, Context, Edit, Error, Result, agent, binding, chassis, flavor, notice, provider, quota, security,
-    topology,
+    Caller, Context, Edit, Error, Managed, Result, agent, binding, chassis, flavor, notice, provider, quota,
+    security, topology,
 };
+
+/// A kind of record whose edits are commands.
+pub trait Editable: Managed {
+    fn wrap(edit: Edit<Self>) -> AnyEdit;
+}
+
+impl<R: Editable> From<Edit<R>> for Command {
+    fn from(edit: Edit<R>) -> Self {
+        Self::Edit(R::wrap(edit))
+    }
+}
 
 macro_rules! edits {
     ($($record:ident),+ $(,)?) => {
@@ -31,9 +42,9 @@ macro_rules! edits {
             }
         }
 
-        $(impl From<Edit<$record>> for Command {
-            fn from(edit: Edit<$record>) -> Self {
-                Self::Edit(AnyEdit::$record(Box::new(edit)))
+        $(impl Editable for $record {
+            fn wrap(edit: Edit<Self>) -> AnyEdit {
+                AnyEdit::$record(Box::new(edit))
             }
         })+
     };

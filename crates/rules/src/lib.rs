@@ -28,7 +28,7 @@ mod segment;
 pub mod subnet;
 pub mod topology;
 
-pub use command::{Command, Engine, Request};
+pub use command::{Command, Editable, Engine, Request};
 pub use context::{Caller, Context};
 pub use error::{Class, Error, Result};
 pub use managed::{Edit, Label, Managed, TagEdit};

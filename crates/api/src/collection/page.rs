@@ -1,0 +1,100 @@
+//! A list's order, and the page of it that a query asks for.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use baryon_rules::Editable;
+use serde_json::{Value, json};
+
+use super::render::Column;
+use crate::describe::{Datum, Resource, Shape, conformed};
+use crate::http::{Call, Fault, Result, View};
+
+pub struct Page<R: 'static> {
+    /// Each with whether it descends. The id breaks ties.
+    keys: Vec<(Column<R>, bool)>,
+    limit: Option<usize>,
+    /// The page starts after this record, or if it is reversed, ends before it.
+    marker: Option<Arc<R>>,
+    is_reversed: bool,
+}
+
+impl<R: Editable> Page<R> {
+    pub fn parse(resource: &'static Resource<R>, call: &Call) -> Result<Self> {
+        let query = &call.query;
+        let limit = query
+            .last("limit")
+            .map(|it| conformed::<usize>("limit", &Shape::COUNT, it.into()))
+            .transpose()?;
+        let most = call.settings().http.pagination_max_limit.0.map(usize::from);
+        let limit = limit.filter(|limit| *limit > 0).into_iter().chain(most).min();
+        let marker =
+            query.last("marker").filter(|_| limit.is_some()).map(|id| resource.find(call, id)).transpose()?;
+        let is_reversed =
+            limit.is_some() && query.last("page_reverse").is_some_and(|it| Datum::Bool(true).matches(it));
+        Ok(Self { keys: sort_keys(resource, call)?, limit, marker, is_reversed })
+    }
+
+    /// The page's records, given all that match in the order of their ids.
+    pub fn cut<'a>(
+        &self,
+        view: &'a View,
+        matching: impl DoubleEndedIterator<Item = &'a Arc<R>>,
+    ) -> Vec<Arc<R>> {
+        let limit = self.limit.unwrap_or(usize::MAX);
+        let towards = if self.is_reversed { Ordering::Less } else { Ordering::Greater };
+        let past_marker = matching.filter(|record| {
+            self.marker.as_ref().is_none_or(|marker| self.compare(view, record, marker) == towards)
+        });
+        if self.keys.is_empty() && !self.is_reversed {
+            return past_marker.take(limit).cloned().collect();
+        }
+        let mut records = Vec::from_iter(past_marker);
+        records.sort_by(|a, b| self.compare(view, a, b));
+        let skipped = if self.is_reversed { records.len().saturating_sub(limit) } else { 0 };
+        records.into_iter().skip(skipped).take(limit).cloned().collect()
+    }
+
+    fn compare(&self, view: &View, a: &R, b: &R) -> Ordering {
+        let mut orders = self.keys.iter().map(|(column, descends)| {
+            let order = column.read(view, a).compare(&column.read(view, b));
+            if *descends { order.reverse() } else { order }
+        });
+        orders.find(|order| order.is_ne()).unwrap_or_else(|| a.id().cmp(&b.id()))
+    }
+
+    /// The way to the neighbouring pages, wherever there may be one.
+    pub fn links(&self, call: &Call, records: &[Arc<R>]) -> Vec<Value> {
+        let Some(limit) = self.limit else { return Vec::new() };
+        let link = |rel: &str, marker: Option<&Arc<R>>, backwards: bool| {
+            let mut query = form_urlencoded::Serializer::new(String::new());
+            query.extend_pairs(
+                call.query.pairs().filter(|(key, _)| !matches!(*key, "marker" | "page_reverse")),
+            );
+            query.extend_pairs(marker.map(|record| ("marker", record.id().to_string())));
+            query.extend_pairs(backwards.then_some(("page_reverse", "True")));
+            json!({"rel": rel, "href": format!("{}?{}", call.url(), query.finish())})
+        };
+        let is_full = records.len() == limit;
+        let next = (is_full || self.is_reversed).then(|| link("next", records.last(), false));
+        let previous = (is_full || !self.is_reversed).then(|| link("previous", records.first(), true));
+        next.into_iter().chain(previous).collect()
+    }
+}
+
+fn sort_keys<R: Editable>(resource: &'static Resource<R>, call: &Call) -> Result<Vec<(Column<R>, bool)>> {
+    let query = &call.query;
+    if query.all("sort_key").count() != query.all("sort_dir").count() {
+        return Err(Fault::bad_request("The number of sort_keys and sort_dirs must be same"));
+    }
+    let key = |(name, direction)| {
+        let column = Column::named(resource, call, name).filter(|column| column.attribute.shape.is_scalar());
+        let column = column
+            .ok_or_else(|| Fault::bad_request(format!("['{name}'] is invalid attribute for sort_keys")))?;
+        match direction {
+            "asc" | "desc" => Ok((column, direction == "desc")),
+            _ => Err(Fault::bad_request(format!("'{direction}' is not a sort_dir: use asc or desc"))),
+        }
+    };
+    query.all("sort_key").zip(query.all("sort_dir")).map(key).collect()
+}

@@ -1,0 +1,75 @@
+//! Creates, updates and deletes.
+
+use baryon_rules::{Edit, Editable, Label};
+use serde_json::Value;
+
+use crate::describe::{Operation, Resource, wrapped};
+use crate::http::{Call, Fault, Object, Reply, Result};
+
+const MAX_BULK: usize = 5000;
+
+pub async fn create<R: Editable>(resource: &'static Resource<R>, mut call: Call) -> Result<Reply> {
+    let mut body = call.object()?;
+    let Some(bulk) = body.remove(resource.plural) else {
+        let new = resource.admit(&call, wrapped(body, resource.name)?)?;
+        let done = call.submit(Edit::<R>::Create(vec![new])).await?;
+        return Ok(resource.reply_after(&call, &done, done.output[0].into())?.created());
+    };
+    let all = items(resource.plural, bulk)?.into_iter().map(|mut input| {
+        // Neutron also takes each item wrapped as a single one would be.
+        let input = if input.contains_key(resource.name) {
+            wrapped(std::mem::take(&mut input), resource.name)?
+        } else {
+            input
+        };
+        resource.admit(&call, input)
+    });
+    let edit = Edit::<R>::Create(all.collect::<Result<_>>()?);
+    let done = call.submit(edit).await?;
+    let records = done.output.iter().filter_map(|id| R::table(&call).get((*id).into()));
+    Ok(resource.reply_with_all(&call, records).created())
+}
+
+fn items(key: &str, bulk: Value) -> Result<Vec<Object>> {
+    match serde_json::from_value::<Vec<Object>>(bulk) {
+        Ok(items) if (1..=MAX_BULK).contains(&items.len()) => Ok(items),
+        _ => Err(Fault::bad_request(format!("'{key}' must be a list of 1 to {MAX_BULK} objects."))),
+    }
+}
+
+impl<R: Editable> Resource<R> {
+    /// Takes the input for a new record past validation and the policy.
+    pub fn admit(&self, call: &Call, mut input: Object) -> Result<(Label, R::New)> {
+        self.validate(Operation::Create, &mut input)?;
+        self.settle_project(call, &mut input)?;
+        if let Some(parent) = self.enclosing() {
+            input.insert(parent.attribute().into(), call.param("id").into());
+        }
+        if let Some(parent) = &self.parent {
+            parent.ensure_visible(
+                call,
+                input.get(parent.attribute()).and_then(Value::as_str).unwrap_or_default(),
+            )?;
+        }
+        self.authorize_input(call, Operation::Create, None, &input)?;
+        (self.prepare)(call, &mut input)?;
+        self.command(input)
+    }
+}
+
+pub async fn update<R: Editable>(resource: &'static Resource<R>, mut call: Call) -> Result<Reply> {
+    let mut input = wrapped(call.object()?, resource.name)?;
+    resource.validate(Operation::Update, &mut input)?;
+    let record = resource.named_by(&call)?;
+    resource.authorize_input(&call, Operation::Update, Some(&record), &input)?;
+    let ((label, changes), id, if_revision) = (resource.command(input)?, record.id(), call.if_revision()?);
+    let done = call.submit(Edit::<R>::Update { id, if_revision, label, changes }).await?;
+    resource.reply_after(&call, &done, id)
+}
+
+pub async fn delete<R: Editable>(resource: &'static Resource<R>, mut call: Call) -> Result<Reply> {
+    let id = resource.acted_on(&call, &format!("delete_{}", resource.policy_name))?.id();
+    let if_revision = call.if_revision()?;
+    call.submit(Edit::<R>::Delete { id, if_revision }).await?;
+    Ok(Reply::no_content())
+}

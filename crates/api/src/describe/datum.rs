@@ -1,0 +1,185 @@
+//! An attribute's value, borrowed from its record. Rendering, filters, sorting and the policy all work on this.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::net::{IpAddr, Ipv4Addr};
+
+use baryon_model::{FreeForm, IpNet, Mac, Text, Timestamp, Uuid};
+use serde::{Serialize, Serializer};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Datum<'a> {
+    /// The attribute is left out.
+    Absent,
+    Null,
+    Bool(bool),
+    Int(i64),
+    Text(Cow<'a, str>),
+    Id(Uuid),
+    Ip(IpAddr),
+    Prefix(IpNet),
+    Mac(Mac),
+    Time(Timestamp),
+    List(Vec<Datum<'a>>),
+    Object(Vec<(&'static str, Datum<'a>)>),
+    Free(Cow<'a, FreeForm>),
+}
+
+impl<'a> Datum<'a> {
+    pub fn list(items: impl IntoIterator<Item = impl Into<Self>>) -> Self {
+        Self::List(items.into_iter().map(Into::into).collect())
+    }
+
+    pub fn id(id: impl Into<Uuid>) -> Self {
+        Self::Id(id.into())
+    }
+
+    pub fn id_or_null(id: Option<impl Into<Uuid>>) -> Self {
+        id.map(Self::id).into()
+    }
+
+    pub fn ids(ids: impl IntoIterator<Item = impl Into<Uuid>>) -> Self {
+        Self::list(ids.into_iter().map(Self::id))
+    }
+
+    /// An object with one more member.
+    pub fn with(mut self, name: &'static str, value: impl Into<Self>) -> Self {
+        if let Self::Object(members) = &mut self {
+            members.push((name, value.into()));
+        }
+        self
+    }
+
+    /// Whether a filter or a policy rule with this text means this value. A list matches if an item does.
+    pub fn matches(&self, text: &str) -> bool {
+        match self {
+            Self::Null => text.is_empty(),
+            Self::Bool(value) => super::shape::boolean(text) == Some(*value),
+            Self::Int(value) => text.parse() == Ok(*value),
+            Self::Text(value) => value == text,
+            Self::Id(value) => text.parse() == Ok(*value),
+            Self::Ip(value) => text.parse() == Ok(*value),
+            Self::Prefix(value) => text.parse() == Ok(*value),
+            Self::Mac(value) => text.parse() == Ok(*value),
+            Self::Time(value) => super::shape::time(text) == Some(*value),
+            Self::List(items) => items.iter().any(|item| item.matches(text)),
+            Self::Object(members) => text.split_once('=').is_some_and(|(key, text)| {
+                members.iter().any(|(name, value)| match (key.strip_prefix(name), value) {
+                    (Some(""), _) => value.matches(text),
+                    (Some("_substr"), Self::Ip(ip)) => ip.to_string().contains(text),
+                    _ => false,
+                })
+            }),
+            Self::Absent | Self::Free(_) => false,
+        }
+    }
+
+    /// The order of two values of one attribute. Nothing comes first, and addresses sort as their text does.
+    pub fn compare(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Self::Bool(a), Self::Bool(b)) => a.cmp(b),
+            (Self::Int(a), Self::Int(b)) => a.cmp(b),
+            (Self::Text(a), Self::Text(b)) => a.cmp(b),
+            (Self::Id(a), Self::Id(b)) => a.cmp(b),
+            (Self::Ip(a), Self::Ip(b)) => a.to_string().cmp(&b.to_string()),
+            (Self::Prefix(a), Self::Prefix(b)) => a.to_string().cmp(&b.to_string()),
+            (Self::Mac(a), Self::Mac(b)) => a.cmp(b),
+            (Self::Time(a), Self::Time(b)) => a.cmp(b),
+            _ => other.is_nothing().cmp(&self.is_nothing()),
+        }
+    }
+
+    /// Appends the JSON. This is most of the work of a read, so what needs no escaping skips the serializer.
+    pub fn write(&self, out: &mut Vec<u8>) {
+        let mut quoted =
+            |text: &[u8]| [b"\"", text, b"\""].iter().for_each(|part| out.extend_from_slice(part));
+        match self {
+            Self::Id(id) => quoted(id.hyphenated().encode_lower(&mut [0; 36]).as_bytes()),
+            Self::List(items) => {
+                out.push(b'[');
+                for (place, item) in items.iter().enumerate() {
+                    out.extend((place > 0).then_some(b','));
+                    item.write(out);
+                }
+                out.push(b']');
+            }
+            Self::Object(members) => {
+                out.push(b'{');
+                for (place, (name, value)) in
+                    members.iter().filter(|(_, it)| !matches!(it, Self::Absent)).enumerate()
+                {
+                    out.extend_from_slice(if place > 0 { b",\"" } else { b"\"" });
+                    out.extend_from_slice(name.as_bytes());
+                    out.extend_from_slice(b"\":");
+                    value.write(out);
+                }
+                out.push(b'}');
+            }
+            _ => serde_json::to_writer(out, self).expect("a datum is JSON"),
+        }
+    }
+
+    fn is_nothing(&self) -> bool {
+        matches!(self, Self::Absent | Self::Null)
+    }
+}
+
+impl Serialize for Datum<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Absent | Self::Null => out.serialize_none(),
+            Self::Bool(value) => value.serialize(out),
+            Self::Int(value) => value.serialize(out),
+            Self::Text(value) => value.serialize(out),
+            Self::Id(value) => value.serialize(out),
+            Self::Ip(value) => value.serialize(out),
+            Self::Prefix(value) => value.serialize(out),
+            Self::Mac(value) => value.serialize(out),
+            Self::Time(value) => jiff::Timestamp::from_second(value.0).unwrap_or_default().serialize(out),
+            Self::List(items) => items.serialize(out),
+            Self::Object(members) => out
+                .collect_map(members.iter().filter(|(_, value)| *value != Self::Absent).map(|(k, v)| (k, v))),
+            Self::Free(members) => members.serialize(out),
+        }
+    }
+}
+
+macro_rules! conversions {
+    ($($from:ty => $convert:expr,)+) => {$(
+        impl<'a> From<$from> for Datum<'a> {
+            fn from(value: $from) -> Self {
+                $convert(value)
+            }
+        }
+    )+};
+}
+
+conversions! {
+    bool => Self::Bool,
+    u8 => |value: u8| Self::Int(value.into()),
+    u16 => |value: u16| Self::Int(value.into()),
+    u32 => |value: u32| Self::Int(value.into()),
+    u64 => |value: u64| Self::Int(value.try_into().unwrap_or(i64::MAX)),
+    &'a str => |value: &'a str| Self::Text(value.into()),
+    &'a Text => |value: &'a Text| Self::Text(value.as_str().into()),
+    String => |value: String| Self::Text(value.into()),
+    IpAddr => Self::Ip,
+    Ipv4Addr => |value: Ipv4Addr| Self::Ip(value.into()),
+    IpNet => Self::Prefix,
+    Mac => Self::Mac,
+    Timestamp => Self::Time,
+    &'a FreeForm => |value| Self::Free(Cow::Borrowed(value)),
+    FreeForm => |value| Self::Free(Cow::Owned(value)),
+}
+
+impl<'a, T: Into<Self>> From<Option<T>> for Datum<'a> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}
+
+impl<'a, const N: usize> From<[(&'static str, Self); N]> for Datum<'a> {
+    fn from(members: [(&'static str, Self); N]) -> Self {
+        Self::Object(members.into())
+    }
+}

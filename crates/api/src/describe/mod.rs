@@ -1,0 +1,118 @@
+//! The vocabulary in which a resource is described.
+
+mod attribute;
+mod datum;
+mod input;
+mod policy;
+mod shape;
+
+use std::sync::Arc;
+
+pub use attribute::{Attribute, attribute, input_only};
+use baryon_model::{Kind, Uuid};
+use baryon_rules::{Command, Editable, Error, Managed};
+pub use datum::Datum;
+pub use input::{Operation, conformed, wrapped};
+pub use policy::{Owned, ReadRules, Subject};
+pub use shape::{Shape, optional, required, time};
+
+use crate::http::{Call, Object, Result, View};
+
+pub struct Resource<R> {
+    /// The key of one in a body: `security_group`.
+    pub name: &'static str,
+    /// The key of a list in a body: `security_groups`.
+    pub plural: &'static str,
+    /// The collection, after `/v2.0`. One that is inside its parent names that `{id}`.
+    pub path: &'static str,
+    /// What follows `get_` or `create_` in the policy's rules.
+    pub policy_name: &'static str,
+    pub parent: Option<Parent>,
+    pub operations: &'static [Operation],
+    pub attributes: Vec<Attribute<R>>,
+    /// Whether a record is one of this resource, where several resources share a kind of record.
+    pub includes: fn(&R) -> bool,
+    /// Checks and completes a valid input to create one, before the rules get it.
+    pub prepare: fn(&View, &mut Object) -> Result<()>,
+    /// What must be done before a list is answered, if anything.
+    pub before_list: fn(&Call) -> Option<Command>,
+}
+
+/// The record that a resource lives in. The policy may ask who owns it.
+pub struct Parent {
+    attribute: &'static str,
+    kind: Kind,
+    is_visible: fn(&View, Uuid) -> bool,
+}
+
+impl Parent {
+    pub fn new<P: Managed>(attribute: &'static str) -> Option<Self> {
+        let is_visible =
+            |view: &View, id: Uuid| P::table(view).get(id.into()).is_some_and(|it| view.sees(&**it));
+        Some(Self { attribute, kind: P::KIND, is_visible })
+    }
+
+    pub fn attribute(&self) -> &'static str {
+        self.attribute
+    }
+
+    pub fn ensure_visible(&self, view: &View, id: &str) -> Result<()> {
+        match id.parse() {
+            Ok(id) if (self.is_visible)(view, id) => Ok(()),
+            _ => Err(Error::not_found(self.kind, id).into()),
+        }
+    }
+}
+
+impl<R: Editable> Resource<R> {
+    /// One with every operation and no attributes yet.
+    pub fn new(name: &'static str, plural: &'static str, path: &'static str) -> Self {
+        Self {
+            name,
+            plural,
+            path,
+            policy_name: name,
+            parent: None,
+            operations: &[Operation::Create, Operation::Update, Operation::Delete],
+            attributes: Vec::new(),
+            includes: |_| true,
+            prepare: |_, _| Ok(()),
+            before_list: |_| None,
+        }
+    }
+
+    pub fn attribute(&self, name: &str) -> Option<&Attribute<R>> {
+        self.attributes.iter().find(|attribute| attribute.name == name)
+    }
+
+    /// The parent, if the path names it.
+    pub fn enclosing(&self) -> Option<&Parent> {
+        self.parent.as_ref().filter(|_| self.path.contains("{id}"))
+    }
+
+    /// The record that the request's path names.
+    pub fn named_by(&self, call: &Call) -> Result<Arc<R>> {
+        let Some(parent) = self.enclosing() else { return self.find(call, call.param("id")) };
+        let (parent_id, id) = (call.param("id"), call.param("child"));
+        parent.ensure_visible(call, parent_id)?;
+        let record = self.find(call, id)?;
+        let is_inside = Subject::record(self, call, &record).parent() == parent_id.parse().ok();
+        if is_inside { Ok(record) } else { Err(Error::not_found(R::KIND, id).into()) }
+    }
+
+    /// What the caller may not read does not exist.
+    pub fn find(&self, view: &View, id: &str) -> Result<Arc<R>> {
+        let record = id.parse::<Uuid>().ok().and_then(|id| R::table(view).get(id.into()));
+        match record.filter(|record| self.is_readable(view, record)) {
+            Some(record) => Ok(record.clone()),
+            None => Err(Error::not_found(R::KIND, id).into()),
+        }
+    }
+
+    /// The record that the request's path names, if the caller may do this to it.
+    pub fn acted_on(&self, call: &Call, rule: &str) -> Result<Arc<R>> {
+        let record = self.named_by(call)?;
+        call.authorize(rule, &Subject::record(self, call, &record))?;
+        Ok(record)
+    }
+}

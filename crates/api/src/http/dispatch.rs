@@ -1,0 +1,81 @@
+//! The way of one request: its route, its caller, its body, and then its handler.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use baryon_model::Text;
+use baryon_policy::Credentials;
+use bytes::Bytes;
+use compact_str::format_compact;
+use futures_util::FutureExt;
+use http::{HeaderValue, Request, Response, StatusCode};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper::body::{Body as _, Incoming};
+use tokio::time::timeout;
+
+use super::reply::Body;
+use super::{Call, Fault, Query, Reply, Result, View};
+use crate::Api;
+
+/// For a client to send its body.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+impl Api {
+    pub(super) async fn answer(self: &Arc<Self>, request: Request<Incoming>) -> Response<Body> {
+        let id = format_compact!(
+            "req-{}",
+            uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).as_uuid()
+        );
+        let header = HeaderValue::from_str(&id).expect("an id is a valid header");
+        let outcome = AssertUnwindSafe(self.handle(request, id)).catch_unwind().await;
+        let Reply(mut response) = outcome.unwrap_or_else(|_| Err(Fault::bug())).unwrap_or_else(Reply::from);
+        response.headers_mut().insert("x-openstack-request-id", header);
+        response
+    }
+
+    async fn handle(self: &Arc<Self>, request: Request<Incoming>, id: Text) -> Result<Reply> {
+        let (head, body) = request.into_parts();
+        // A proxy may or may not have taken the prefix off.
+        let prefix = self.settings.http.path_prefix.0.as_str();
+        let path = head.uri.path();
+        let path =
+            path.strip_prefix(prefix).filter(|rest| rest.is_empty() || rest.starts_with('/')).unwrap_or(path);
+
+        // A stranger learns nothing, not even which routes exist.
+        let route = self.routes.find(&head.method, path);
+        let credentials = match &route {
+            Ok((handler, _)) if handler.is_public => Credentials::default(),
+            _ => self.authenticator.identify(&head).await?,
+        };
+        let (handler, params) = route?;
+        let body = self.read(body).await?;
+        let (path, query) = (path.into(), Query::parse(head.uri.query().unwrap_or_default()));
+        let view = View::new(self.clone(), credentials, id).await?;
+        (handler.run)(Call { view, head, path, params, query, body }).await
+    }
+
+    async fn read(&self, body: Incoming) -> Result<Bytes> {
+        let limit = self.settings.http.max_request_body_size;
+        let too_large = || {
+            let message = format!("The request's body is larger than {limit} bytes.");
+            Fault::new(StatusCode::PAYLOAD_TOO_LARGE, "HTTPRequestEntityTooLarge", message)
+        };
+        if body.is_end_stream() {
+            return Ok(Bytes::new());
+        }
+        if body.size_hint().lower() > limit as u64 {
+            return Err(too_large());
+        }
+        match timeout(PATIENCE, Limited::new(body, limit).collect()).await {
+            Ok(Ok(body)) => Ok(body.to_bytes()),
+            Ok(Err(cause)) if cause.is::<LengthLimitError>() => Err(too_large()),
+            Ok(Err(cause)) => Err(Fault::bad_request(format!("The request's body cannot be read: {cause}."))),
+            Err(_) => Err(Fault::new(
+                StatusCode::REQUEST_TIMEOUT,
+                "HTTPRequestTimeout",
+                "The request's body came too slowly.",
+            )),
+        }
+    }
+}

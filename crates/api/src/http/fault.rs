@@ -1,0 +1,93 @@
+//! Errors, as Neutron's clients expect them.
+
+use std::borrow::Cow;
+
+use baryon_rules::Class;
+use baryon_store::Failure;
+use http::header::RETRY_AFTER;
+use http::{HeaderName, HeaderValue, StatusCode};
+use serde_json::json;
+
+use super::Reply;
+
+pub type Result<T, E = Fault> = std::result::Result<T, E>;
+
+#[derive(Debug)]
+pub struct Fault {
+    status: StatusCode,
+    name: Cow<'static, str>,
+    message: String,
+    header: Option<Box<(HeaderName, HeaderValue)>>,
+}
+
+impl Fault {
+    pub fn new(status: StatusCode, name: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
+        Self { status, name: name.into(), message: message.into(), header: None }
+    }
+
+    pub fn bad_request(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "HTTPBadRequest", message)
+    }
+
+    pub fn unauthorized(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, "HTTPUnauthorized", message)
+    }
+
+    pub fn denied(rule: &str) -> Self {
+        Self::new(
+            StatusCode::FORBIDDEN,
+            "PolicyNotAuthorized",
+            format!("rule:{rule} is disallowed by policy"),
+        )
+    }
+
+    pub fn not_found(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::NOT_FOUND, "HTTPNotFound", message)
+    }
+
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable", message)
+            .with_header(RETRY_AFTER, "1")
+    }
+
+    pub fn bug() -> Self {
+        let message = "The request ran into a bug. The server's log has the details.";
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "HTTPInternalServerError", message)
+    }
+
+    pub fn with_header(self, name: HeaderName, value: &str) -> Self {
+        Self { header: value.parse().ok().map(|value| Box::new((name, value))), ..self }
+    }
+}
+
+impl From<baryon_rules::Error> for Fault {
+    fn from(error: baryon_rules::Error) -> Self {
+        let status = match error.class {
+            Class::Invalid => StatusCode::BAD_REQUEST,
+            Class::Forbidden => StatusCode::FORBIDDEN,
+            Class::NotFound => StatusCode::NOT_FOUND,
+            Class::Conflict => StatusCode::CONFLICT,
+            Class::Stale => StatusCode::PRECONDITION_FAILED,
+        };
+        Self::new(status, error.name, error.message)
+    }
+}
+
+impl From<Failure<baryon_rules::Error>> for Fault {
+    fn from(failure: Failure<baryon_rules::Error>) -> Self {
+        match failure {
+            Failure::Refused(error) => error.into(),
+            Failure::Crashed => Self::bug(),
+            outage => Self::unavailable(outage.to_string()),
+        }
+    }
+}
+
+impl From<Fault> for Reply {
+    fn from(Fault { status, name, message, header }: Fault) -> Self {
+        let body = json!({"NeutronError": {"type": name, "message": message, "detail": ""}});
+        let mut reply = Self::ok(&body).with_status(status);
+        reply.0.headers_mut().extend(header.map(|header| *header));
+        reply
+    }
+}

@@ -1,0 +1,22 @@
+//! HTTP itself: connections, routing, and what a handler takes and gives.
+
+mod call;
+mod dispatch;
+mod fault;
+mod json;
+mod listen;
+mod query;
+mod reply;
+mod routes;
+mod tls;
+mod view;
+
+pub use call::Call;
+pub use fault::{Fault, Result};
+pub use http::Method;
+pub use json::Object;
+pub use query::Query;
+pub use reply::Reply;
+pub use routes::Routes;
+pub use tls::Tls;
+pub use view::View;

@@ -1,0 +1,115 @@
+//! Which handler answers a method and a path.
+
+use std::collections::HashMap;
+
+use baryon_model::Text;
+use baryon_policy::Policy;
+use futures_util::future::BoxFuture;
+use http::header::ALLOW;
+use http::{Method, StatusCode};
+use percent_encoding::percent_decode_str;
+
+use super::{Call, Fault, Reply, Result};
+use crate::describe::ReadRules;
+
+const VERSION: &str = "/v2.0";
+
+pub struct Routes {
+    pub policy: Policy,
+    /// By the name of each resource.
+    pub read_rules: HashMap<&'static str, ReadRules>,
+    pub listed: Vec<Route>,
+    /// To the places in `listed` of the routes that share a path.
+    matcher: matchit::Router<Vec<usize>>,
+}
+
+pub struct Route {
+    pub method: Method,
+    pub path: String,
+    pub(super) is_public: bool,
+    pub(super) run: Box<dyn Fn(Call) -> BoxFuture<'static, Result<Reply>> + Send + Sync>,
+}
+
+/// An `async fn(Call) -> Result<Reply>`.
+pub trait Handler: Fn(Call) -> Self::Answer + Send + Sync + 'static {
+    type Answer: Future<Output = Result<Reply>> + Send + 'static;
+}
+
+impl<F, A> Handler for F
+where
+    F: Fn(Call) -> A + Send + Sync + 'static,
+    A: Future<Output = Result<Reply>> + Send + 'static,
+{
+    type Answer = A;
+}
+
+/// Paths start after `/v2.0`, and need a caller who has logged in. Their parameters are in braces.
+impl Routes {
+    pub fn new(policy: Policy) -> Self {
+        Self { policy, read_rules: HashMap::new(), listed: Vec::new(), matcher: matchit::Router::new() }
+    }
+
+    pub fn get(&mut self, path: &str, handler: impl Handler) {
+        self.add(Method::GET, format!("{VERSION}{path}"), false, handler);
+    }
+
+    pub fn post(&mut self, path: &str, handler: impl Handler) {
+        self.add(Method::POST, format!("{VERSION}{path}"), false, handler);
+    }
+
+    pub fn put(&mut self, path: &str, handler: impl Handler) {
+        self.add(Method::PUT, format!("{VERSION}{path}"), false, handler);
+    }
+
+    pub fn delete(&mut self, path: &str, handler: impl Handler) {
+        self.add(Method::DELETE, format!("{VERSION}{path}"), false, handler);
+    }
+
+    /// A route from the root, which needs no login.
+    pub fn public(&mut self, method: Method, path: &str, handler: impl Handler) {
+        self.add(method, path.into(), true, handler);
+    }
+
+    fn add(&mut self, method: Method, path: String, is_public: bool, handler: impl Handler) {
+        for spelling in spellings(&path) {
+            let mut places = self.matcher.remove(&spelling).unwrap_or_default();
+            places.push(self.listed.len());
+            self.matcher.insert(spelling, places).expect("routes do not conflict");
+        }
+        self.listed.push(Route {
+            method,
+            path,
+            is_public,
+            run: Box::new(move |call| Box::pin(handler(call))),
+        });
+    }
+
+    /// The route, and the names and values of its parameters.
+    pub(super) fn find(&self, method: &Method, path: &str) -> Result<(&Route, Vec<(Text, Text)>)> {
+        let path = path.trim_end_matches('/');
+        let path = path.strip_suffix(".json").filter(|_| !path.contains("/tags/")).unwrap_or(path);
+        let Ok(found) = self.matcher.at(if path.is_empty() { "/" } else { path }) else {
+            return Err(Fault::not_found("The resource could not be found."));
+        };
+        let method = if method == Method::HEAD { &Method::GET } else { method };
+        let routes = || found.value.iter().map(|&place| &self.listed[place]);
+        let Some(route) = routes().find(|route| route.method == method) else {
+            let allowed = Vec::from_iter(routes().map(|route| route.method.as_str())).join(", ");
+            let message = format!("This path takes {allowed}, and not {method}.");
+            let fault = Fault::new(StatusCode::METHOD_NOT_ALLOWED, "HTTPMethodNotAllowed", message);
+            return Err(fault.with_header(ALLOW, &allowed));
+        };
+        let decoded =
+            |(name, value): (&str, &str)| (name.into(), percent_decode_str(value).decode_utf8_lossy().into());
+        Ok((route, found.params.iter().map(decoded).collect()))
+    }
+}
+
+/// Neutron takes a collection's name with dashes or with underscores, and clients use both.
+fn spellings(path: &str) -> Vec<String> {
+    let Some(rest) = path.strip_prefix("/v2.0/") else { return vec![path.into()] };
+    let (collection, tail) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let mut names = vec![collection.replace('_', "-"), collection.replace('-', "_")];
+    names.dedup();
+    names.iter().map(|name| format!("{VERSION}/{name}{tail}")).collect()
+}

@@ -1,0 +1,52 @@
+//! Address groups.
+
+use std::sync::LazyLock;
+
+use baryon_model::{Access, AddressGroup, AddressGroupId, IpNet};
+use baryon_rules::Command;
+
+use crate::describe::{Attribute, Datum, Resource, Shape, attribute, conformed};
+use crate::http::{Call, Reply, Result, Routes};
+
+static GROUP: LazyLock<Resource<AddressGroup>> = LazyLock::new(|| Resource {
+    attributes: attributes(),
+    ..Resource::new("address_group", "address_groups", "/address-groups")
+});
+
+pub fn register(routes: &mut Routes) {
+    routes.collection(&GROUP);
+    routes
+        .put("/address-groups/{id}/add_addresses", |call| edit(call, "add_addresses", Command::AddAddresses));
+    routes.put("/address-groups/{id}/remove_addresses", |call| {
+        edit(call, "remove_addresses", Command::RemoveAddresses)
+    });
+}
+
+fn attributes() -> Vec<Attribute<AddressGroup>> {
+    let own = [
+        Attribute::id(),
+        Attribute::name(),
+        Attribute::description(),
+        attribute("addresses", Shape::IpOrPrefix.list().clearable(), |_, it: &AddressGroup| {
+            Datum::list(it.addresses.iter().copied())
+        })
+        .initial(),
+        attribute("shared", Shape::Bool, |view, it: &AddressGroup| {
+            view.rbac_policies.grants(it.id, Access::Shared, view.project()).into()
+        })
+        .unshown(),
+    ];
+    own.into_iter().chain(Attribute::project()).chain(Attribute::history()).collect()
+}
+
+async fn edit(
+    mut call: Call,
+    rule: &str,
+    command: fn(AddressGroupId, Vec<IpNet>) -> Command,
+) -> Result<Reply> {
+    let id = GROUP.acted_on(&call, rule)?.id;
+    let addresses = call.object()?.remove("addresses").unwrap_or_default();
+    let done =
+        call.submit(command(id, conformed("addresses", &Shape::IpOrPrefix.list(), addresses)?)).await?;
+    GROUP.reply_after(&call, &done, id)
+}

@@ -1,0 +1,85 @@
+//! Agents and chassis.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use baryon_model::{Agent, FreeForm, Job, Text, Timestamp};
+use baryon_rules::agent::sends_heartbeats;
+use serde_json::{Value, json};
+
+use super::look_up;
+use crate::describe::{Attribute, Datum, Operation, Resource, Shape, attribute};
+use crate::http::{Routes, View};
+
+pub static AGENT: LazyLock<Resource<Agent>> = LazyLock::new(|| Resource {
+    attributes: attributes(),
+    operations: &[Operation::Update, Operation::Delete],
+    ..Resource::new("agent", "agents", "/agents")
+});
+
+pub fn register(routes: &mut Routes) {
+    routes.collection(&AGENT);
+}
+
+fn attributes() -> Vec<Attribute<Agent>> {
+    vec![
+        Attribute::id(),
+        Attribute { shape: Shape::TEXT.clearable(), ..Attribute::description() },
+        attribute("host", Shape::TEXT, |_, it: &Agent| (&it.host).into())
+            .indexed(|cloud, host| look_up(&cloud.agents.index.by_host, host)),
+        attribute("agent_type", Shape::TEXT, |_, it| agent_type(&it.job).into()),
+        attribute("binary", Shape::TEXT, |_, it| {
+            if it.chassis().is_some() { "ovn-controller" } else { "baryon-agent" }.into()
+        }),
+        attribute("topic", Shape::TEXT, |_, _| "n/a".into()),
+        attribute("admin_state_up", Shape::Bool, |_, it: &Agent| it.admin_up.into()).changeable(),
+        attribute("alive", Shape::Bool, |_, it| it.alive.into()),
+        attribute("availability_zone", Shape::TEXT.nullable(), |_, it| {
+            it.chassis().map(|it| it.zones.join(", ")).into()
+        }),
+        attribute("configurations", Shape::Free, |_, it| configurations(&it.job).into()),
+        attribute("created_at", Shape::TEXT, |_, it| spaced(it.meta.created_at)),
+        attribute("started_at", Shape::TEXT, |_, it| spaced(it.started_at)),
+        attribute("heartbeat_timestamp", Shape::TEXT, |view, it| spaced(last_heard(view, it))),
+    ]
+}
+
+fn agent_type(job: &Job) -> &'static str {
+    match job {
+        Job::LinuxBridge(_) => "Linux bridge agent",
+        Job::Routing(_) => "L3 agent",
+        Job::Chassis(chassis) if chassis.gateway => "OVN Controller Gateway agent",
+        Job::Chassis(_) => "OVN Controller agent",
+    }
+}
+
+/// Under the keys that Neutron's agents use.
+fn configurations(job: &Job) -> FreeForm {
+    let value = match job {
+        Job::LinuxBridge(job) => json!({
+            "interface_mappings": job.interface_mappings,
+            "bridge_mappings": job.bridge_mappings,
+            "tunneling_ip": job.local_ip,
+            "tunnel_types": Vec::from_iter(job.local_ip.map(|_| "vxlan")),
+        }),
+        Job::Routing(job) => json!({"agent_mode": "legacy", "election_ip": job.election_ip}),
+        Job::Chassis(chassis) => {
+            json!({"chassis_name": chassis.name, "bridge-mappings": joined(&chassis.bridge_mappings)})
+        }
+    };
+    if let Value::Object(members) = value { members } else { FreeForm::new() }
+}
+
+fn joined(mappings: &BTreeMap<Text, Text>) -> String {
+    Vec::from_iter(mappings.iter().map(|(physnet, bridge)| format!("{physnet}:{bridge}"))).join(",")
+}
+
+fn last_heard(view: &View, agent: &Agent) -> Timestamp {
+    let heartbeat = view.api.watch.last_heartbeat(&agent.host).filter(|_| sends_heartbeats(agent));
+    heartbeat.unwrap_or(agent.meta.updated_at)
+}
+
+/// Agents' times alone are written like this.
+fn spaced(time: Timestamp) -> Datum<'static> {
+    jiff::Timestamp::from_second(time.0).unwrap_or_default().strftime("%F %T").to_string().into()
+}

@@ -1,0 +1,73 @@
+//! The resources: one description each, and the routes that only that resource has.
+
+mod address_group;
+mod agent;
+mod availability;
+mod credential;
+mod diagnosis;
+mod flavor;
+mod floating_ip;
+mod network;
+mod port;
+mod port_forwarding;
+mod quota;
+mod rbac;
+mod router;
+mod scheduler;
+mod security;
+mod subnet;
+mod subnet_pool;
+mod topology;
+mod zone;
+
+use std::str::FromStr;
+
+use baryon_model::{FixedIp, Index, Route, Uuid};
+
+use crate::describe::{Datum, Shape, optional, required};
+use crate::http::Routes;
+
+pub fn register(routes: &mut Routes) {
+    address_group::register(routes);
+    agent::register(routes);
+    availability::register(routes);
+    credential::register(routes);
+    diagnosis::register(routes);
+    flavor::register(routes);
+    floating_ip::register(routes);
+    network::register(routes);
+    port::register(routes);
+    port_forwarding::register(routes);
+    quota::register(routes);
+    rbac::register(routes);
+    router::register(routes);
+    scheduler::register(routes);
+    security::register(routes);
+    subnet::register(routes);
+    subnet_pool::register(routes);
+    topology::register(routes);
+    zone::register(routes);
+}
+
+/// Looks a filter's value up in an index. An index leaves out the records whose key is empty.
+fn look_up<K: Ord + Clone + FromStr>(index: &Index<K>, text: &str) -> Option<Vec<Uuid>> {
+    (!text.is_empty()).then(|| text.parse().map(|key| index.ids(key).collect()).unwrap_or_default())
+}
+
+fn fixed_ips_shape() -> Shape {
+    Shape::Object(vec![optional("subnet_id", Shape::Id), optional("ip_address", Shape::Ip)]).list()
+}
+
+fn fixed_ips(all: &[FixedIp]) -> Datum<'_> {
+    Datum::list(all.iter().map(|it| [("subnet_id", Datum::id(it.subnet)), ("ip_address", it.ip.into())]))
+}
+
+fn routes_shape() -> Shape {
+    Shape::Object(vec![required("destination", Shape::Prefix), required("nexthop", Shape::Ip)])
+        .set()
+        .clearable()
+}
+
+fn routes(all: &[Route]) -> Datum<'_> {
+    Datum::list(all.iter().map(|it| [("destination", it.destination.into()), ("nexthop", it.nexthop.into())]))
+}

@@ -1,0 +1,146 @@
+//! Ports.
+
+use std::net::IpAddr;
+use std::sync::LazyLock;
+
+use baryon_model::{AllowedAddress, Binding, FreeForm, Network, Port, Snapshot, Uuid, VnicType};
+
+use super::{fixed_ips, fixed_ips_shape, look_up};
+use crate::describe::{Attribute, Datum, Parent, Resource, Shape, attribute, optional, required};
+use crate::http::{Routes, View};
+
+pub static PORT: LazyLock<Resource<Port>> = LazyLock::new(|| Resource {
+    attributes: Attribute::standard([basics(), security(), services(), binding()].into_iter().flatten()),
+    parent: Parent::new::<Network>("network_id"),
+    ..Resource::new("port", "ports", "/ports")
+});
+
+pub fn register(routes: &mut Routes) {
+    routes.collection(&PORT);
+}
+
+fn basics() -> Vec<Attribute<Port>> {
+    vec![
+        Attribute::name(),
+        attribute("network_id", Shape::Id, |_, it: &Port| Datum::id(it.network))
+            .required()
+            .indexed(|cloud, id| look_up(&cloud.ports.index.by_network, id)),
+        attribute("mac_address", Shape::Mac.nullable(), |_, it: &Port| it.mac.into())
+            .writable()
+            .indexed(|cloud, mac| look_up(&cloud.ports.index.by_mac, mac)),
+        attribute("admin_state_up", Shape::Bool, |_, it: &Port| it.admin_up.into()).writable(),
+        attribute("status", Shape::TEXT, |_, it| it.status().as_str().into()),
+        attribute("device_id", Shape::TEXT, |_, it: &Port| (&it.device_id).into())
+            .writable()
+            .indexed(|cloud, device| look_up(&cloud.ports.index.by_device, device)),
+        attribute("device_owner", Shape::TEXT, |_, it: &Port| (&it.device_owner).into()).writable(),
+        attribute("fixed_ips", fixed_ips_shape(), |_, it: &Port| fixed_ips(&it.fixed_ips))
+            .writable()
+            .indexed(by_fixed_ip),
+        attribute("ip_allocation", Shape::TEXT, |_, it| it.ip_allocation.as_str().into()),
+    ]
+}
+
+fn by_fixed_ip(cloud: &Snapshot, filter: &str) -> Option<Vec<Uuid>> {
+    match filter.split_once('=')? {
+        ("ip_address", ip) => look_up(&cloud.ports.index.by_ip, ip),
+        ("subnet_id", id) => look_up(&cloud.ports.index.by_subnet, id),
+        _ => None,
+    }
+}
+
+fn security() -> Vec<Attribute<Port>> {
+    let pair = Shape::Object(vec![
+        required("ip_address", Shape::TEXT),
+        optional("mac_address", Shape::Mac.nullable()),
+    ]);
+    vec![
+        attribute("port_security_enabled", Shape::Bool, |_, it: &Port| it.port_security.into()).writable(),
+        attribute("security_groups", Shape::Id.list().clearable(), |_, it: &Port| {
+            Datum::ids(it.groups.iter().copied())
+        })
+        .writable()
+        .indexed(|cloud, id| look_up(&cloud.ports.index.by_group, id)),
+        attribute("allowed_address_pairs", pair.list().clearable(), |_, it: &Port| {
+            Datum::list(
+                it.allowed_addresses
+                    .iter()
+                    .map(|it| [("mac_address", it.mac.into()), ("ip_address", as_written(it))]),
+            )
+        })
+        .writable(),
+    ]
+}
+
+fn as_written(allowed: &AllowedAddress) -> Datum<'_> {
+    if allowed.prefix_len.is_some() { allowed.pair().prefix.into() } else { allowed.ip.into() }
+}
+
+fn services() -> Vec<Attribute<Port>> {
+    let option = Shape::Object(vec![
+        required("opt_name", Shape::Text(64)),
+        required("opt_value", Shape::TEXT.nullable()),
+        optional("ip_version", Shape::Int(4, 6)),
+    ]);
+    let name =
+        Shape::Object(["ip_address", "hostname", "fqdn"].map(|name| required(name, Shape::TEXT)).into());
+    vec![
+        attribute("extra_dhcp_opts", option.list().nullable(), |_, it: &Port| {
+            Datum::list(it.dhcp_options.iter().map(|option| {
+                let version = u8::from(option.ip_version).into();
+                [
+                    ("opt_name", (&option.opt_name).into()),
+                    ("opt_value", (&option.opt_value).into()),
+                    ("ip_version", version),
+                ]
+            }))
+        })
+        .writable(),
+        attribute("dns_name", Shape::Dns { is_domain: false }, |_, it: &Port| (&it.dns_name).into())
+            .writable(),
+        attribute("dns_assignment", name.list(), |view, it| {
+            Datum::list(it.ips().map(|ip| dns_assignment(view, it, ip)))
+        }),
+    ]
+}
+
+fn dns_assignment<'a>(view: &View, port: &'a Port, ip: IpAddr) -> Datum<'a> {
+    let domain = view.settings().networking.dns_domain.trim_end_matches('.');
+    let hostname = match port.dns_name.as_str() {
+        "" => ["host-", &ip.to_string().replace(['.', ':'], "-")].concat(),
+        full if full.ends_with('.') => full.split('.').next().unwrap_or_default().into(),
+        name => name.into(),
+    };
+    let fqdn = if port.dns_name.ends_with('.') {
+        (&port.dns_name).into()
+    } else {
+        [&hostname, ".", domain, "."].concat().into()
+    };
+    [("ip_address", ip.into()), ("hostname", hostname.into()), ("fqdn", fqdn)].into()
+}
+
+fn binding() -> Vec<Attribute<Port>> {
+    vec![
+        attribute("binding:host_id", Shape::TEXT.clearable(), |_, it: &Port| (&it.binding.host).into())
+            .writable()
+            .indexed(|cloud, host| look_up(&cloud.ports.index.by_host, host)),
+        attribute("binding:vnic_type", Shape::word(VnicType::ALL), |_, it: &Port| {
+            it.binding.vnic_type.as_str().into()
+        })
+        .writable(),
+        attribute("binding:profile", Shape::Free.clearable(), |_, it: &Port| (&it.binding.profile).into())
+            .writable(),
+        attribute("binding:vif_type", Shape::TEXT, |_, it| it.binding.vif_type().into()),
+        attribute("binding:vif_details", Shape::Free, |_, it| vif_details(&it.binding).into()),
+    ]
+}
+
+/// The driver's details, with who bound the port and what that back end carries.
+pub fn vif_details(binding: &Binding) -> FreeForm {
+    let Some(bound) = binding.bound() else { return FreeForm::new() };
+    let drivers = bound.levels.iter().enumerate().map(|(level, it)| (level.to_string(), it.driver.as_str()));
+    let mut details = bound.details.clone();
+    details.insert("connectivity".into(), bound.connectivity.as_str().into());
+    details.insert("bound_drivers".into(), drivers.collect());
+    details
+}

@@ -1,0 +1,37 @@
+//! RBAC policies.
+
+use std::sync::LazyLock;
+
+use baryon_model::{Access, Kind, RbacPolicy};
+
+use super::look_up;
+use crate::describe::{Attribute, Datum, Resource, Shape, attribute};
+use crate::http::Routes;
+
+const SHAREABLE: &[Kind] = &[Kind::Network, Kind::SecurityGroup, Kind::AddressGroup];
+
+static POLICY: LazyLock<Resource<RbacPolicy>> = LazyLock::new(|| Resource {
+    attributes: attributes(),
+    ..Resource::new("rbac_policy", "rbac_policies", "/rbac-policies")
+});
+
+pub fn register(routes: &mut Routes) {
+    routes.collection(&POLICY);
+}
+
+fn attributes() -> Vec<Attribute<RbacPolicy>> {
+    let own = [
+        Attribute::id(),
+        attribute("object_type", Shape::word(SHAREABLE), |_, it: &RbacPolicy| it.object_kind.as_str().into())
+            .required(),
+        attribute("object_id", Shape::Id, |_, it: &RbacPolicy| Datum::Id(it.object))
+            .required()
+            .indexed(|cloud, id| look_up(&cloud.rbac_policies.index.by_object, id)),
+        attribute("action", Shape::word(Access::ALL), |_, it: &RbacPolicy| it.access.as_str().into())
+            .required(),
+        attribute("target_tenant", Shape::Tag, |_, it: &RbacPolicy| (&it.target).into())
+            .required()
+            .changeable(),
+    ];
+    own.into_iter().chain(Attribute::project()).collect()
+}

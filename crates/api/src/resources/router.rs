@@ -1,0 +1,113 @@
+//! Routers, their interfaces and their routes.
+
+use std::sync::LazyLock;
+
+use baryon_model::{Provider, Route, Router, RouterId};
+use baryon_rules::Command;
+use baryon_rules::router::interface::Choice;
+use serde_json::json;
+
+use super::{fixed_ips, fixed_ips_shape, look_up, routes, routes_shape, zone};
+use crate::describe::{Attribute, Datum, Resource, Shape, attribute, conformed, optional, wrapped};
+use crate::http::{Call, Reply, Result, Routes, View};
+
+pub static ROUTER: LazyLock<Resource<Router>> = LazyLock::new(|| Resource {
+    attributes: attributes(),
+    prepare: |view, input| zone::ensure_hints_exist(view, input),
+    ..Resource::new("router", "routers", "/routers")
+});
+
+pub fn register(routes: &mut Routes) {
+    routes.collection(&ROUTER);
+    for (action, command) in [
+        ("add_router_interface", Command::AddInterface as fn(_, _) -> _),
+        ("remove_router_interface", Command::RemoveInterface),
+    ] {
+        routes.put(&format!("/routers/{{id}}/{action}"), move |call| edit_interfaces(call, action, command));
+    }
+    for (action, command) in [
+        ("add_extraroutes", Command::AddRoutes as fn(_, _) -> _),
+        ("remove_extraroutes", Command::RemoveRoutes),
+    ] {
+        routes.put(&format!("/routers/{{id}}/{action}"), move |call| edit_routes(call, action, command));
+    }
+}
+
+fn attributes() -> Vec<Attribute<Router>> {
+    let gateway = Shape::Object(vec![
+        optional("network_id", Shape::Id),
+        optional("enable_snat", Shape::Bool.nullable()),
+        optional("external_fixed_ips", fixed_ips_shape().nullable()),
+    ]);
+    Attribute::<Router>::standard([
+        Attribute::name(),
+        attribute("admin_state_up", Shape::Bool, |_, it: &Router| it.admin_up.into()).writable(),
+        attribute("status", Shape::TEXT, |_, it| {
+            if it.failure.is_some() { "ERROR" } else { "ACTIVE" }.into()
+        }),
+        attribute("status_reason", Shape::TEXT, |view, it| {
+            // The reasons of Baryon's own providers name hosts.
+            let may_know = view.caller.privileged || matches!(it.provider, Provider::External(_));
+            it.failure.as_deref().filter(|_| may_know).map_or(Datum::Absent, Datum::from)
+        }),
+        attribute("external_gateway_info", gateway.clearable(), |view, it| gateway_info(view, it).into())
+            .writable(),
+        attribute("enable_snat", Shape::Bool, |view, it| {
+            it.gateway
+                .map_or(view.settings().networking.enable_snat_by_default, |gateway| gateway.snat)
+                .into()
+        }),
+        attribute("routes", routes_shape(), |_, it: &Router| routes(&it.routes)).changeable(),
+        attribute("flavor_id", Shape::Id.nullable(), |_, it: &Router| Datum::id_or_null(it.flavor))
+            .initial()
+            .indexed(|cloud, id| look_up(&cloud.routers.index.by_flavor, id)),
+        attribute("availability_zone_hints", Shape::TEXT.set(), |_, it: &Router| Datum::list(&it.zone_hints))
+            .initial(),
+        attribute("availability_zones", Shape::TEXT.list(), |view, it| {
+            Datum::list(zone::of_router(view, it))
+        }),
+    ])
+}
+
+fn gateway_info<'a>(view: &'a View, router: &Router) -> Option<Datum<'a>> {
+    let gateway = router.gateway?;
+    let port = view.ports.get(gateway.port)?;
+    Some(Datum::from([
+        ("network_id", Datum::id(port.network)),
+        ("external_fixed_ips", fixed_ips(&port.fixed_ips)),
+        ("enable_snat", gateway.snat.into()),
+    ]))
+}
+
+async fn edit_interfaces(
+    mut call: Call,
+    rule: &str,
+    command: fn(RouterId, Choice) -> Command,
+) -> Result<Reply> {
+    let router = ROUTER.acted_on(&call, rule)?;
+    let mut body = call.object()?;
+    body.retain(|key, _| matches!(key.as_str(), "port_id" | "subnet_id"));
+    let shape = Shape::Object(vec![optional("port_id", Shape::Id), optional("subnet_id", Shape::Id)]);
+    let done = call.submit(command(router.id, conformed("the interface", &shape, body.into())?)).await?;
+    let (ends, subnets) = done.output.split_at(2);
+    Ok(Reply::ok(&json!({
+        "id": router.id,
+        "project_id": router.meta.project,
+        "tenant_id": router.meta.project,
+        "port_id": ends[0],
+        "network_id": ends[1],
+        "subnet_id": subnets.first(),
+        "subnet_ids": subnets,
+    })))
+}
+
+async fn edit_routes(
+    mut call: Call,
+    rule: &str,
+    command: fn(RouterId, Vec<Route>) -> Command,
+) -> Result<Reply> {
+    let id = ROUTER.acted_on(&call, rule)?.id;
+    let given = wrapped(call.object()?, "router")?.remove("routes").unwrap_or_default();
+    let done = call.submit(command(id, conformed("routes", &routes_shape(), given)?)).await?;
+    ROUTER.reply_after(&call, &done, id)
+}

@@ -1,0 +1,116 @@
+//! Security groups and their rules.
+
+use std::sync::LazyLock;
+
+use baryon_model::{Access, Direction, IpNet, Kind, Protocol, Remote, SecurityGroup, SecurityRule};
+use baryon_rules::Command;
+use baryon_rules::security::rule::Ethertype;
+
+use super::look_up;
+use crate::collection::Lens;
+use crate::describe::{Attribute, Datum, Operation, Owned, Parent, Resource, Shape, attribute};
+use crate::http::{Call, Routes};
+
+static GROUP: LazyLock<Resource<SecurityGroup>> = LazyLock::new(|| Resource {
+    attributes: group_attributes(),
+    before_list: make_default_group,
+    ..Resource::new("security_group", "security_groups", "/security-groups")
+});
+
+static RULE: LazyLock<Resource<SecurityRule>> = LazyLock::new(|| Resource {
+    attributes: rule_attributes(),
+    parent: Parent::new::<SecurityGroup>("security_group_id"),
+    operations: &[Operation::Create, Operation::Delete],
+    ..Resource::new("security_group_rule", "security_group_rules", "/security-group-rules")
+});
+
+pub fn register(routes: &mut Routes) {
+    routes.collection(&GROUP);
+    routes.collection(&RULE);
+}
+
+/// Clients expect a project's default group to be there before the project has done anything.
+fn make_default_group(call: &Call) -> Option<Command> {
+    let filtered =
+        call.query.last("project_id").or(call.query.last("tenant_id")).filter(|_| call.caller.privileged);
+    let project = filtered.unwrap_or(call.project());
+    let is_missing =
+        (1..=255).contains(&project.len()) && !call.security_groups.index.default_of.contains(project.into());
+    let is_due = is_missing && call.authorize("create_default_security_group", &Owned(project)).is_ok();
+    is_due.then(|| Command::EnsureDefaultGroup(project.into()))
+}
+
+fn group_attributes() -> Vec<Attribute<SecurityGroup>> {
+    Attribute::<SecurityGroup>::standard([
+        Attribute::name(),
+        attribute("stateful", Shape::Bool, |_, it: &SecurityGroup| it.stateful.into()).writable(),
+        attribute("shared", Shape::Bool, |view, it| {
+            view.rbac_policies.grants(it.id, Access::Shared, view.project()).into()
+        }),
+        attribute("security_group_rules", Shape::Free.list(), |view, it| {
+            let lens = Lens::new(&RULE, view, &[]);
+            Datum::list(view.security_rules.by_group(it.id).map(|rule| lens.datum(view, rule)))
+        }),
+    ])
+}
+
+fn rule_attributes() -> Vec<Attribute<SecurityRule>> {
+    let port = || Shape::Int(0, 65535).nullable();
+    Attribute::<SecurityRule>::standard([
+        attribute("security_group_id", Shape::Reference(Kind::SecurityGroup), |_, it: &SecurityRule| {
+            Datum::id(it.group)
+        })
+        .required()
+        .indexed(|cloud, id| look_up(&cloud.security_rules.index.by_group, id)),
+        attribute("direction", Shape::word(Direction::ALL), |_, it: &SecurityRule| {
+            it.traffic.direction.as_str().into()
+        })
+        .required(),
+        attribute("ethertype", Shape::word(Ethertype::ALL), |_, it: &SecurityRule| {
+            it.traffic.ip_version.ethertype().into()
+        })
+        .initial(),
+        attribute("protocol", Shape::TextOrNumber.nullable(), |_, it: &SecurityRule| {
+            it.protocol_name.as_ref().into()
+        })
+        .initial(),
+        attribute("port_range_min", port(), |_, it| port_range(it)[0].into()).initial(),
+        attribute("port_range_max", port(), |_, it| port_range(it)[1].into()).initial(),
+        attribute("remote_ip_prefix", Shape::IpOrPrefix.nullable(), |_, it| prefix(it).into()).initial(),
+        attribute("normalized_cidr", Shape::Prefix.nullable(), |_, it| {
+            prefix(it).map(|it| it.trunc()).into()
+        }),
+        attribute(
+            "remote_group_id",
+            Shape::Reference(Kind::SecurityGroup).nullable(),
+            |_, it: &SecurityRule| {
+                if let Remote::Group(id) = it.traffic.remote { Datum::id(id) } else { Datum::Null }
+            },
+        )
+        .initial(),
+        attribute(
+            "remote_address_group_id",
+            Shape::Reference(Kind::AddressGroup).nullable(),
+            |_, it: &SecurityRule| {
+                if let Remote::AddressGroup(id) = it.traffic.remote { Datum::id(id) } else { Datum::Null }
+            },
+        )
+        .initial(),
+        attribute("belongs_to_default_sg", Shape::Bool, |view, it| {
+            view.security_groups.get(it.group).is_some_and(|group| group.is_default).into()
+        }),
+    ])
+}
+
+fn prefix(rule: &SecurityRule) -> Option<IpNet> {
+    if let Remote::Prefix(prefix) = rule.traffic.remote { Some(prefix) } else { None }
+}
+
+/// For ICMP, these two hold the type and the code.
+fn port_range(rule: &SecurityRule) -> [Option<u16>; 2] {
+    match rule.traffic.protocol {
+        Protocol::Icmp { r#type, code } => [r#type.map(u16::from), code.map(u16::from)],
+        Protocol::Number { ports: Some(ports), .. } => [Some(ports.first), Some(ports.last)],
+        Protocol::Number { ports: None, .. } | Protocol::Any => [None, None],
+    }
+}

@@ -1,0 +1,70 @@
+//! `baryon serve`.
+
+mod first_login;
+mod outbox;
+mod ovn;
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use baryon_api::{Api, BasicUsers, Store};
+use baryon_config::{AuthStrategy, Database, ServerSettings};
+use baryon_openstack::nova::Notifier;
+use baryon_rules::{Engine, binding};
+use baryon_watch::Watch;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+use crate::config::ConfigArgs;
+
+pub async fn run(config: ConfigArgs) -> Result<()> {
+    let settings = Arc::new(config.load(ServerSettings::load)?);
+    let stop = crate::stop_signal()?;
+    let state_path = &settings.storage.state_path;
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(state_path);
+    made.with_context(|| format!("cannot make state_path {}", state_path.display()))?;
+
+    let Database::Sqlite(path) = &settings.storage.connection;
+    let store = Store::open(path, Engine::new(settings.clone())).await?;
+    let mut back_ends = start_back_ends(&store, &settings)?;
+
+    let (host, port) = (settings.http.bind_host.as_str(), settings.http.bind_port);
+    let listener = TcpListener::bind((host, port))
+        .await
+        .with_context(|| format!("cannot listen on {host}, port {port}"))?;
+    let address = listener.local_addr()?;
+    let users = match (settings.auth.auth_strategy, &settings.auth.http_basic_auth_user_file) {
+        (AuthStrategy::HttpBasic, Some(file)) => BasicUsers::from_file(file)?,
+        (AuthStrategy::HttpBasic, None) => first_login::prepare(&settings, address)?,
+        (AuthStrategy::Keystone, _) => BasicUsers::default(),
+        (AuthStrategy::NoAuth, _) => {
+            tracing::warn!("auth_strategy is noauth: whoever reaches {address} is an admin");
+            BasicUsers::default()
+        }
+    };
+    let api = Api::new(store.clone(), Watch::start(store, settings.clone()), settings, users)?;
+    tracing::info!("listening on {address}");
+    tokio::select! {
+        () = api.serve(listener, stop) => Ok(()),
+        Some(ended) = back_ends.join_next() => ended?,
+    }
+}
+
+/// These run until they fail, and then the server stops.
+fn start_back_ends(store: &Store, settings: &Arc<ServerSettings>) -> Result<JoinSet<Result<()>>> {
+    let mut tasks = JoinSet::new();
+    if binding::has_ovn(settings) {
+        ovn::check(settings)?;
+        tasks.spawn(ovn::run(store.clone(), settings.clone()));
+    }
+    if settings.notifies_nova() {
+        let outbox = outbox::run(store.clone(), Notifier::new(&settings.nova_login).context("[nova]")?);
+        tasks.spawn(async {
+            outbox.await;
+            Ok(())
+        });
+    }
+    Ok(tasks)
+}
