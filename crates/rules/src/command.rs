@@ -72,6 +72,7 @@ edits! {
 pub enum Command {
     Edit(AnyEdit),
 
+    EditBinding(PortId, Host, binding::multiple::Action),
     AddInterface(RouterId, interface::Choice),
     RemoveInterface(RouterId, interface::Choice),
     AddRoutes(RouterId, Vec<Route>),
@@ -112,6 +113,7 @@ impl Command {
     fn run(self, cx: &mut Context) -> Result<Vec<Uuid>> {
         match self {
             Self::Edit(edit) => return edit.run(cx),
+            Self::EditBinding(port, host, action) => binding::multiple::run(cx, port, host, action)?,
             Self::AddInterface(router, choice) => return interface::add(cx, router, choice).map(Vec::from),
             Self::RemoveInterface(router, choice) => {
                 return interface::remove(cx, router, choice).map(Vec::from);

@@ -1,8 +1,9 @@
 //! Which changes Nova must hear of.
 
-use baryon_model::{Change, Delta, Meta, Notice, NovaEvent, Port, PortId, PortStatus, Uuid};
+use baryon_model::{Binding, Change, Delta, Meta, Notice, NovaEvent, Port, PortId, PortStatus, Uuid};
 
 use crate::Context;
+use crate::binding::{LINUX_BRIDGE, OVN};
 
 /// Puts into the outbox the events that this transaction's changes call for.
 pub(crate) fn queue(cx: &mut Context) {
@@ -20,7 +21,7 @@ pub(crate) fn queue(cx: &mut Context) {
 
 fn events_of(cx: &Context, change: &Change) -> Vec<(NovaEvent, Uuid, PortId)> {
     let events: Vec<(NovaEvent, &Port)> = match change {
-        Change::Port(delta) => port_events(delta),
+        Change::Port(delta) => port_events(cx, delta),
         Change::FloatingIp(delta) if delta.alters(|floating| floating.target) => {
             let ports = cx
                 .ports
@@ -37,13 +38,18 @@ fn events_of(cx: &Context, change: &Change) -> Vec<(NovaEvent, Uuid, PortId)> {
     wanted.filter_map(|(event, port)| Some((event, server_of(port)?, port.id))).collect()
 }
 
-fn port_events(delta: &Delta<Port>) -> Vec<(NovaEvent, &Port)> {
+fn port_events<'a>(cx: &Context, delta: &'a Delta<Port>) -> Vec<(NovaEvent, &'a Port)> {
     let (old, new) = match (delta.old.as_deref(), delta.new.as_deref()) {
         (Some(old), Some(new)) => (old, new),
         (Some(old), None) => return vec![(NovaEvent::Deleted, old)],
         (None, _) => return Vec::new(),
     };
     let status = match (old.status(), new.status()) {
+        // Nova takes the event to mean that the destination is ready, so the source must not cause one.
+        _ if new.destination().is_some() => {
+            let was_told = old.migration == new.migration && may_leave(cx, old);
+            (may_leave(cx, new) && !was_told).then_some(NovaEvent::Plugged)
+        }
         (PortStatus::Down, PortStatus::Active) => Some(NovaEvent::Plugged),
         (PortStatus::Active, PortStatus::Down) => Some(NovaEvent::Unplugged),
         _ => None,
@@ -61,6 +67,24 @@ fn port_events(delta: &Delta<Port>) -> Vec<(NovaEvent, &Port)> {
         )
     });
     status.into_iter().chain(is_stale.then_some(NovaEvent::Changed)).map(|event| (event, new)).collect()
+}
+
+/// Whether a migration's destination is as ready as it can be before the guest moves.
+fn may_leave(cx: &Context, port: &Port) -> bool {
+    let is_enabled = port.admin_up && cx.networks.get(port.network).is_some_and(|network| network.admin_up);
+    port.destination().is_some_and(|there| there.is_wired() || !is_enabled || !is_plugged_early(cx, there))
+}
+
+/// Whether the host has something to wire before the hypervisor starts, which Nova does only after the event.
+fn is_plugged_early(cx: &Context, binding: &Binding) -> bool {
+    let Some((bound, level)) = binding.bound().zip(binding.bottom()) else { return false };
+    match (level.driver.as_str(), bound.vif_type.as_str()) {
+        (LINUX_BRIDGE, "tap") => true,
+        (OVN, "ovs") => {
+            cx.settings.ovn.per_port_bridge || bound.details.get("ovs_create_tap") == Some(&true.into())
+        }
+        _ => false,
+    }
 }
 
 fn server_of(port: &Port) -> Option<Uuid> {

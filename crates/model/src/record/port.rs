@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
 use crate::{
-    AddressPair, Binding, DhcpOption, FloatingIpId, Host, IpNet, IpRange, Mac, Meta, NetworkId, PortId,
-    RouterId, SecurityGroupId, SubnetId, Text,
+    AddressPair, Binding, DhcpOption, FloatingIpId, Host, IpNet, IpRange, Mac, Meta, Migration, NetworkId,
+    PortId, RouterId, SecurityGroupId, SubnetId, Text,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -32,6 +32,7 @@ pub struct Port {
     pub binding: Binding,
     /// Other hosts that are ready for it, such as its router's standbys.
     pub inactive_bindings: Vec<Binding>,
+    pub migration: Option<Box<Migration>>,
     /// The last generation that one of its bindings got.
     pub generation: u64,
 }

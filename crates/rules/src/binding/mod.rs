@@ -1,6 +1,7 @@
 //! Binding: asking the mechanism drivers, in order, whether they can carry a port on a host.
 
 mod linux_bridge;
+pub mod multiple;
 mod ovn;
 
 use baryon_config::ServerSettings;
@@ -74,13 +75,7 @@ pub(crate) fn change(cx: &Context, port: &mut Port, changes: Changes) -> Result<
     if changes.host.is_none() && changes.vnic_type.is_none() && changes.profile.is_none() {
         return Ok(());
     }
-    if changes
-        .profile
-        .as_ref()
-        .is_some_and(|it| serde_json::to_vec(it).is_ok_and(|json| json.len() > MAX_PROFILE))
-    {
-        invalid!("binding:profile is longer than {MAX_PROFILE} bytes");
-    }
+    check_profile(changes.profile.as_ref())?;
     let mut binding = port.binding.clone();
     set(&mut binding.host, changes.host);
     set(&mut binding.vnic_type, changes.vnic_type);
@@ -90,6 +85,13 @@ pub(crate) fn change(cx: &Context, port: &mut Port, changes: Changes) -> Result<
         binding = bind(cx, port, binding);
     }
     port.binding = binding;
+    Ok(())
+}
+
+fn check_profile(profile: Option<&FreeForm>) -> Result<()> {
+    if profile.is_some_and(|it| serde_json::to_vec(it).is_ok_and(|json| json.len() > MAX_PROFILE)) {
+        invalid!("binding:profile is longer than {MAX_PROFILE} bytes");
+    }
     Ok(())
 }
 

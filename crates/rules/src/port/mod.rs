@@ -75,7 +75,7 @@ impl Managed for Port {
         let old = cx.ports[port.id].clone();
         let binding = std::mem::take(&mut changes.binding);
         apply(cx, &mut port, changes)?;
-        binding::change(cx, &mut port, binding)?;
+        binding::multiple::change(cx, &mut port, binding)?;
         ensure_still_fit_for_role(&old, &port)?;
         floating_ip::ensure_targets_remain(cx, &port)?;
         cx.put(port);
@@ -131,6 +131,7 @@ pub(crate) fn blank(cx: &mut Context, meta: Meta, network: NetworkId, role: Role
         dns_name: Text::default(),
         binding: Binding::default(),
         inactive_bindings: Vec::new(),
+        migration: None,
         generation: 0,
     };
     cast(cx, &mut port, role);

@@ -1,0 +1,196 @@
+//! A port on two hosts at once: the `binding-extended` API, and `migrating_to` in `binding:profile`.
+//!
+//! Nova creates the destination's binding, sets `migrating_to`, moves the guest, activates that binding, and
+//! deletes the source's. To roll back it clears `migrating_to` and deletes the destination's.
+
+use baryon_model::{Binding, FreeForm, Host, Migration, Outcome, Port, PortId, Role, VnicType};
+use serde::{Deserialize, Serialize};
+
+use super::{Changes, bind, check_profile};
+use crate::error::{invalid, refuse};
+use crate::{Class, Context, Error, Result, set};
+
+const MIGRATING_TO: &str = "migrating_to";
+
+/// Each is in a host's plan, and Nova never needs more than two.
+const MAX_BINDINGS: usize = 16;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Action {
+    Create(Wish),
+    Update(Wish),
+    Activate,
+    Delete,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Wish {
+    pub vnic_type: Option<VnicType>,
+    pub profile: Option<FreeForm>,
+}
+
+pub(crate) fn run(cx: &mut Context, id: PortId, host: Host, action: Action) -> Result<()> {
+    let mut port = Port::clone(&*cx.find::<Port>(id)?);
+    ensure_movable(&port)?;
+    match action {
+        Action::Create(wish) => create(cx, &mut port, host, wish)?,
+        Action::Update(wish) => update(cx, &mut port, &host, wish)?,
+        Action::Activate => activate(&mut port, &host)?,
+        Action::Delete => delete(&mut port, &host)?,
+    }
+    follow_profile(cx, &mut port)?;
+    cx.put(port);
+    Ok(())
+}
+
+/// Only a guest's or a share's port has bindings that a client may manage.
+pub fn ensure_movable(port: &Port) -> Result<()> {
+    if !is_movable(port) {
+        refuse!(
+            Invalid "BadRequest",
+            "Port {} has no bindings to manage: its device_owner starts with neither compute: nor manila:.", port.id
+        );
+    }
+    Ok(())
+}
+
+fn is_movable(port: &Port) -> bool {
+    port.role == Role::Guest && ["compute:", "manila:"].iter().any(|it| port.device_owner.starts_with(it))
+}
+
+pub fn find<'a>(port: &'a Port, host: &str) -> Result<&'a Binding> {
+    port.binding_on(host).filter(|_| !host.is_empty()).ok_or_else(|| {
+        let message = format!("Port {} has no binding on the host {host}.", port.id);
+        Error::new(Class::NotFound, "PortBindingNotFound", message)
+    })
+}
+
+/// The new binding is the active one if the port has no other.
+fn create(cx: &Context, port: &mut Port, host: Host, wish: Wish) -> Result<()> {
+    if host.is_empty() {
+        invalid!("a binding needs a host");
+    }
+    if port.binding_on(&host).is_some() {
+        refuse!(Conflict "PortBindingAlreadyExists", "Port {} already has a binding on the host {host}.", port.id);
+    }
+    if port.bindings().count() >= MAX_BINDINGS {
+        invalid!("a port can have {MAX_BINDINGS} bindings: delete those that are left from earlier moves");
+    }
+    let mut binding = wish.applied_to(Binding { host, ..Binding::default() })?;
+    // Nova copies the profile from its cache, which may still tell of the last migration.
+    binding.profile.remove(MIGRATING_TO);
+    let binding = bind_or_refuse(cx, port, binding)?;
+    if port.binding.host.is_empty() {
+        port.binding = binding;
+    } else {
+        port.inactive_bindings.push(binding);
+    }
+    Ok(())
+}
+
+fn update(cx: &Context, port: &mut Port, host: &str, wish: Wish) -> Result<()> {
+    let old = find(port, host)?.clone();
+    let mut new = wish.applied_to(old.clone())?;
+    if new.vnic_type != old.vnic_type || old.bound().is_none() {
+        new = bind_or_refuse(cx, port, new)?;
+    }
+    super::set_on(port, host, |binding| *binding = new);
+    Ok(())
+}
+
+/// Neither binding is disturbed, so a port that was wired at both hosts stays `ACTIVE`.
+fn activate(port: &mut Port, host: &str) -> Result<()> {
+    let mut binding = find(port, host)?.clone();
+    if port.binding.host == host {
+        refuse!(Conflict "PortBindingAlreadyActive", "The binding of port {} on the host {host} is already active.", port.id);
+    }
+    binding.profile.remove(MIGRATING_TO);
+    port.inactive_bindings.retain(|inactive| inactive.host != host);
+    let former = std::mem::replace(&mut port.binding, binding);
+    port.inactive_bindings.extend((!former.host.is_empty()).then_some(former));
+    Ok(())
+}
+
+fn delete(port: &mut Port, host: &str) -> Result<()> {
+    find(port, host)?;
+    port.inactive_bindings.retain(|inactive| inactive.host != host);
+    if port.binding.host == host {
+        port.binding = Binding { vnic_type: port.binding.vnic_type, ..Binding::default() };
+    } else if migrating_to(port) == Some(host) {
+        // Nova would not set it again for its next try, and would wait in vain for the event that follows.
+        port.binding.profile.remove(MIGRATING_TO);
+    }
+    Ok(())
+}
+
+/// Applies a port update's `binding:` attributes. A new `binding:host_id` ends any migration, and leaves the
+/// port on that host alone.
+pub(crate) fn change(cx: &mut Context, port: &mut Port, changes: Changes) -> Result<()> {
+    if port.role != Role::Guest {
+        return super::change(cx, port, changes);
+    }
+    let new_host = changes.host.clone().filter(|host| *host != port.binding.host);
+    if let Some(host) = &new_host
+        && find(port, host).is_ok()
+    {
+        activate(port, host)?;
+    }
+    super::change(cx, port, changes)?;
+    if new_host.is_some() {
+        port.inactive_bindings.clear();
+        port.binding.profile.remove(MIGRATING_TO);
+    }
+    follow_profile(cx, port)
+}
+
+/// Starts and ends the port's migration, to match its bindings and its `migrating_to`.
+fn follow_profile(cx: &mut Context, port: &mut Port) -> Result<()> {
+    let here = port.binding.host.clone();
+    let can_leave = is_movable(port) && port.binding.bound().is_some();
+    let target = migrating_to(port).filter(|&host| can_leave && host != here).map(Host::from);
+    if let Some(migration) = port.migration.take() {
+        let is_under_way = here == migration.from && target.as_ref() == Some(&migration.to);
+        let has_arrived = here == migration.to && target.is_none() && find(port, &migration.from).is_ok();
+        if is_under_way || has_arrived {
+            port.migration = Some(migration);
+            return Ok(());
+        }
+        if migration.made_binding {
+            port.inactive_bindings.retain(|inactive| inactive.host != migration.to);
+        }
+    }
+    let Some(to) = target else { return Ok(()) };
+    let made_binding = port.binding_on(&to).is_none();
+    if made_binding {
+        let Binding { vnic_type, profile, .. } = port.binding.clone();
+        create(cx, port, to.clone(), Wish { vnic_type: Some(vnic_type), profile: Some(profile) })?;
+    }
+    port.migration = Some(Box::new(Migration { from: here, to, made_binding, handover: None }));
+    Ok(())
+}
+
+fn migrating_to(port: &Port) -> Option<&str> {
+    port.binding.profile.get(MIGRATING_TO)?.as_str().filter(|host| !host.is_empty())
+}
+
+/// A binding that failed is not kept: the error makes Nova try another host.
+fn bind_or_refuse(cx: &Context, port: &mut Port, binding: Binding) -> Result<Binding> {
+    let binding = bind(cx, port, binding);
+    if let Outcome::Failed(refusals) = &binding.outcome {
+        let reasons: Vec<_> = refusals.iter().map(|it| format!("{}: {}", it.driver, it.reason)).collect();
+        refuse!(
+            Conflict "PortBindingError",
+            "Port {} cannot be bound to the host {} ({}).", port.id, binding.host, reasons.join("; ")
+        );
+    }
+    Ok(binding)
+}
+
+impl Wish {
+    fn applied_to(self, mut binding: Binding) -> Result<Binding> {
+        check_profile(self.profile.as_ref())?;
+        set(&mut binding.vnic_type, self.vnic_type);
+        set(&mut binding.profile, self.profile);
+        Ok(binding)
+    }
+}
