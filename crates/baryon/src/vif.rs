@@ -1,12 +1,14 @@
 //! `baryon vif`: plugs and unplugs a port, for a hypervisor without Nova.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use baryon_config::AgentSettings;
+use baryon_config::{AgentSettings, Backend};
 use baryon_host::kernel::TapOptions;
-use baryon_host::vif::{self, Style, Vif};
-use baryon_model::{Mac, NetworkId, PortId};
+use baryon_host::ovs::Database;
+use baryon_host::vif::{self, Style, Vif, Wishes};
+use baryon_model::{FreeForm, Mac, NetworkId, PortId, VnicType};
 use baryon_openstack::Cloud;
 use serde::Deserialize;
 use serde_json::json;
@@ -15,7 +17,7 @@ use crate::config::ConfigArgs;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Make a port's tap, and print its name
+    /// Make a port's tap, connect it, and print its name
     Plug {
         #[command(flatten)]
         target: Target,
@@ -31,14 +33,27 @@ pub enum Command {
         /// Make a tap with several queues
         #[arg(long)]
         multi_queue: bool,
+        /// On Open vSwitch, plug through a bridge of the port's own [default: [ovs] per_port_bridge]
+        #[arg(long)]
+        per_port_bridge: bool,
+        /// For an offloaded port, the representor of its virtual function
+        #[arg(long, value_name = "DEVICE")]
+        representor: Option<String>,
     },
-    /// Remove a port's tap
+    /// Remove a port's tap, and whatever connects it
     Unplug {
         #[command(flatten)]
         target: Target,
         /// Also unbind the port, if it is bound to this host
         #[arg(long)]
         unbind: bool,
+    },
+    /// Remove the port bridges whose tap is gone, os-vif's too, and print their names
+    ///
+    /// Run it while Nova plugs nothing on this host, such as at boot.
+    Clean {
+        #[command(flatten)]
+        config: ConfigArgs,
     },
 }
 
@@ -62,46 +77,66 @@ struct Port {
     network_id: NetworkId,
     mac_address: Mac,
     status: String,
-    /// Both are hidden from those who may not bind.
-    #[serde(rename = "binding:host_id")]
+    /// Hidden from those who may not bind.
+    #[serde(flatten)]
+    binding: Option<Binding>,
+}
+
+/// Under its own names, or as part of a port.
+#[derive(Deserialize)]
+struct Binding {
+    #[serde(alias = "binding:host_id")]
     host: Option<String>,
-    #[serde(rename = "binding:vif_type")]
-    vif_type: Option<String>,
+    #[serde(alias = "binding:vif_type")]
+    vif_type: String,
+    #[serde(alias = "binding:vnic_type")]
+    vnic_type: VnicType,
+    #[serde(alias = "binding:vif_details")]
+    vif_details: FreeForm,
 }
 
 pub async fn run(command: Command) -> Result<()> {
     match command {
-        Command::Plug { target, bind, wait, owner, multi_queue } => {
-            let cloud = target.cloud()?;
-            let vif = bound_vif(&cloud, &target, bind).await?;
-            vif::plug(&vif, TapOptions { owner, multi_queue })?;
+        Command::Plug { target, bind, wait, owner, multi_queue, per_port_bridge, representor } => {
+            let (cloud, settings) = (target.cloud()?, target.settings()?);
+            let wishes = Wishes {
+                integration_bridge: settings.ovs.integration_bridge.to_string(),
+                port_bridge: per_port_bridge || settings.ovs.per_port_bridge,
+                representor,
+            };
+            let vif = bound_vif(&cloud, &target.port, &settings.agent.host, bind, wishes).await?;
+            let database = Database::new(&settings.ovs.ovsdb_connection)?;
+            let device = vif::plug(&vif, TapOptions { owner, multi_queue }, &database)?;
             if let Some(seconds) = wait {
                 await_active(&cloud, vif.port, Duration::from_secs(seconds.into())).await?;
             }
-            println!("{}", vif.port.tap_name());
-            Ok(())
+            println!("{device}");
         }
-        Command::Unplug { target, unbind } => unplug(&target, unbind).await,
+        Command::Unplug { target, unbind } => unplug(&target, unbind).await?,
+        Command::Clean { config } => {
+            let settings = AgentSettings::load(&config.sources())?.0;
+            vif::clean(&Database::new(&settings.ovs.ovsdb_connection)?)?
+                .iter()
+                .for_each(|name| println!("{name}"));
+        }
     }
+    Ok(())
 }
 
-async fn bound_vif(cloud: &Cloud, target: &Target, bind: bool) -> Result<Vif> {
-    let (name, here) = (&target.port, target.host()?);
-    let mut port = find(cloud, name).await?.with_context(|| format!("there is no port {name}"))?;
-    let failed = |port: &Port| port.vif_type.as_deref() == Some("binding_failed");
-    match port.host.as_deref().unwrap_or_default() {
-        _ if port.vif_type.is_none() => {
-            bail!("these credentials cannot see bindings: use an administrator's")
-        }
-        host if host == here && !(bind && failed(&port)) => {}
-        host if bind && (host.is_empty() || failed(&port)) => port = set_host(cloud, port.id, &here).await?,
+async fn bound_vif(cloud: &Cloud, name: &str, here: &str, bind: bool, wishes: Wishes) -> Result<Vif> {
+    let port = find(cloud, name).await?.with_context(|| format!("there is no port {name}"))?;
+    let active = port.binding.context("these credentials cannot see bindings: use an administrator's")?;
+    let failed = |binding: &Binding| binding.vif_type == "binding_failed";
+    let binding = match active.host.as_deref().unwrap_or_default() {
+        host if host == here && !(bind && failed(&active)) => active,
+        host if bind && (host.is_empty() || failed(&active)) => set_host(cloud, port.id, here).await?,
         "" => bail!("the port {name} is not bound: add --bind"),
-        host => {
-            bail!("the port {name} is bound to {host}, and this is {here}: unbind it there, or give --host")
-        }
-    }
+        host => inactive_binding(cloud, port.id, here).await?.with_context(|| {
+            format!("the port {name} is bound to {host}, and this is {here}: unbind it there, or give --host")
+        })?,
+    };
     ensure!(
-        !failed(&port),
+        !failed(&binding),
         "the port {name} cannot be bound to {here}: is its agent running? The server's log says why"
     );
     let network = cloud.get(&format!("/v2.0/networks/{}", port.network_id)).await?;
@@ -109,25 +144,46 @@ async fn bound_vif(cloud: &Cloud, target: &Target, bind: bool) -> Result<Vif> {
         port: port.id,
         mac: port.mac_address,
         mtu: u32::deserialize(&network["network"]["mtu"]).context("the network has no MTU")?,
-        style: Style::of(&port.vif_type.unwrap_or_default())?,
+        style: Style::of(&binding.vif_type, binding.vnic_type, &binding.vif_details, wishes)?,
     })
 }
 
+/// The one that a migration to this host has made.
+async fn inactive_binding(cloud: &Cloud, port: PortId, here: &str) -> Result<Option<Binding>> {
+    match cloud.get(&format!("/v2.0/ports/{port}/bindings")).await {
+        // A port that no guest owns cannot have one.
+        Err(error) if error.status() == Some(400) => Ok(None),
+        reply => {
+            let bindings = Vec::<Binding>::deserialize(&reply?["bindings"])?;
+            Ok(bindings.into_iter().find(|binding| binding.host.as_deref() == Some(here)))
+        }
+    }
+}
+
 async fn unplug(target: &Target, unbind: bool) -> Result<()> {
+    let settings = target.settings()?;
+    let connection = &settings.ovs.ovsdb_connection;
+    let has_switch = settings.agent.backend == Backend::Ovn
+        || connection.strip_prefix("unix:").is_none_or(|socket| Path::new(socket).exists());
+    let database = has_switch.then(|| Database::new(connection)).transpose()?;
     // With an id this works while the server is down, and after the port was deleted.
-    if let Ok(id) = target.port.parse() {
-        vif::unplug(id)?;
+    let id = target.port.parse().ok();
+    if let Some(id) = id {
+        vif::unplug(id, database.as_ref())?;
         if !unbind {
             return Ok(());
         }
     }
     let cloud = target.cloud()?;
     let Some(port) = find(&cloud, &target.port).await? else {
-        ensure!(target.port.parse::<PortId>().is_ok(), "there is no port {}: give its id", target.port);
+        ensure!(id.is_some(), "there is no port {}: give its id", target.port);
         return Ok(());
     };
-    vif::unplug(port.id)?;
-    if unbind && port.host == Some(target.host()?) {
+    if id.is_none() {
+        vif::unplug(port.id, database.as_ref())?;
+    }
+    if unbind && port.binding.and_then(|binding| binding.host).is_some_and(|host| host == settings.agent.host)
+    {
         set_host(&cloud, port.id, "").await?;
     }
     Ok(())
@@ -141,9 +197,9 @@ async fn find(cloud: &Cloud, port: &str) -> Result<Option<Port>> {
     Ok(found.pop())
 }
 
-async fn set_host(cloud: &Cloud, port: PortId, host: &str) -> Result<Port> {
+async fn set_host(cloud: &Cloud, port: PortId, host: &str) -> Result<Binding> {
     let reply = cloud.put(&format!("/v2.0/ports/{port}"), json!({"port": {"binding:host_id": host}})).await?;
-    Ok(Port::deserialize(&reply["port"])?)
+    Ok(Binding::deserialize(&reply["port"])?)
 }
 
 async fn await_active(cloud: &Cloud, id: PortId, patience: Duration) -> Result<()> {
@@ -164,10 +220,11 @@ impl Target {
         Ok(Cloud::from_environment(self.os_cloud.as_deref())?)
     }
 
-    fn host(&self) -> Result<String> {
-        match &self.host {
-            Some(host) => Ok(host.clone()),
-            None => Ok(AgentSettings::load(&self.config.sources())?.0.agent.host.into()),
+    fn settings(&self) -> Result<AgentSettings> {
+        let mut settings = AgentSettings::load(&self.config.sources())?.0;
+        if let Some(host) = &self.host {
+            settings.agent.host = host.into();
         }
+        Ok(settings)
     }
 }

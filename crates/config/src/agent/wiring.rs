@@ -38,6 +38,8 @@ keys! {
         ovsdb_connection: Text = "unix:/var/run/openvswitch/db.sock";
         /// The bridge that OVN programs.
         integration_bridge: Text = "br-int";
+        /// `baryon vif` plugs each new port through a bridge of its own.
+        per_port_bridge: bool = "false";
     }
 }
 

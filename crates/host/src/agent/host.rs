@@ -45,7 +45,7 @@ impl Host {
         let (bridges, switch) = match settings.agent.backend {
             Backend::LinuxBridge => (Some(Bridges::open(super::fabric(settings))?), None),
             Backend::Ovn => {
-                let Ovs { ovsdb_connection, integration_bridge } = &settings.ovs;
+                let Ovs { ovsdb_connection, integration_bridge, .. } = &settings.ovs;
                 (
                     None,
                     Some(Switch {

@@ -1,20 +1,15 @@
 //! Devices on the integration bridge. Each change is one transaction, blocks, and is safe to repeat.
 
-use std::time::Duration;
-
 use baryon_model::{PortId, Uuid};
-use baryon_ovsdb::{Client, Condition, Datum, Endpoint, Mutation, Operation, Row};
+use baryon_ovsdb::{Condition, Datum, Mutation, Operation, Row};
 
-use crate::{Context, Error, Result};
-
-/// Marks the devices that Baryon plugged, with the part of it that did.
-const OWNER: &str = "baryon-owner";
-const IFACE_ID: &str = "iface-id";
+use super::{Database, IFACE_ID, OWNER};
+use crate::{Error, Result};
 
 /// The devices that one part of the agent has on the bridge. It holds no connection between calls.
 #[derive(Debug, Clone)]
 pub struct IntegrationBridge {
-    endpoint: Endpoint,
+    database: Database,
     name: String,
     owner: &'static str,
 }
@@ -28,15 +23,14 @@ pub struct Plugged {
 impl IntegrationBridge {
     /// `connection` is like `unix:/run/openvswitch/db.sock`, and `owner` a word such as `metadata`.
     pub fn new(connection: &str, name: &str, owner: &'static str) -> Result<Self> {
-        let endpoint = Endpoint { probe_interval: Duration::from_secs(10), ..connection.parse()? };
-        Ok(Self { endpoint, name: name.into(), owner })
+        Ok(Self { database: Database::new(connection)?, name: name.into(), owner })
     }
 
     /// Puts the device on the bridge as `port`. With none it stays there, but OVN releases the port that it had.
     pub fn plug(&self, device: &str, port: Option<PortId>) -> Result<()> {
         let iface_id = port.map(|port| (IFACE_ID, port.to_string()));
         let labels = Datum::map(iface_id.into_iter().chain([(OWNER, self.owner.to_owned())]));
-        self.session(async |client| {
+        self.database.session(async |client| {
             let found = client.transact(&[find("Bridge", &self.name), find("Port", device)]).await?;
             let Some(bridge) = found[0].rows.first().and_then(|bridge| bridge["_uuid"].as_uuid()) else {
                 return Err(Error::Refused(format!(
@@ -53,7 +47,7 @@ impl IntegrationBridge {
 
     /// Takes the device off the bridge, and leaves the device itself alone.
     pub fn unplug(&self, device: &str) -> Result<()> {
-        self.session(async |client| {
+        self.database.session(async |client| {
             let found = client.transact(&[find("Port", device)]).await?;
             let ports = Datum::set(found[0].rows.iter().filter_map(|port| port["_uuid"].as_uuid()));
             let bridge = Condition::equals("name", &*self.name);
@@ -68,7 +62,7 @@ impl IntegrationBridge {
     pub fn plugged(&self) -> Result<Vec<Plugged>> {
         let ours = Condition::includes("external_ids", Datum::map([(OWNER, self.owner)]));
         let select = [Operation::select("Interface", ours, &["name", "external_ids"])];
-        let found = self.session(async |client| Ok(client.transact(&select).await?))?;
+        let found = self.database.session(async |client| Ok(client.transact(&select).await?))?;
         let plugged = |interface: &Row| Plugged {
             device: interface["name"].as_str().unwrap_or_default().into(),
             port: interface["external_ids"].get(IFACE_ID).and_then(|id| id.parse().ok()),
@@ -76,17 +70,6 @@ impl IntegrationBridge {
         let mut all: Vec<_> = found[0].rows.iter().map(plugged).collect();
         all.sort_by(|a, b| a.device.cmp(&b.device));
         Ok(all)
-    }
-
-    /// Runs on a thread of its own, because the caller's may belong to a runtime already.
-    fn session<T: Send>(&self, work: impl AsyncFnOnce(&mut Client) -> Result<T> + Send) -> Result<T> {
-        let run = || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            let session = async { work(&mut Client::connect(&self.endpoint, "Open_vSwitch").await?).await };
-            runtime.to(|| "start a runtime")?.block_on(session)
-        };
-        std::thread::scope(|scope| scope.spawn(run).join())
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }
 
@@ -115,10 +98,4 @@ fn relabel(device: &str, labels: Datum) -> Vec<Operation> {
         Mutation::insert("external_ids", labels),
     ];
     vec![Operation::mutate("Interface", Condition::equals("name", device), swap)]
-}
-
-impl From<baryon_ovsdb::Error> for Error {
-    fn from(error: baryon_ovsdb::Error) -> Self {
-        Self::Program { program: "Open vSwitch", message: error.to_string() }
-    }
 }

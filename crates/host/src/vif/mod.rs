@@ -1,10 +1,15 @@
 //! A hypervisor's part in wiring a port, for hosts without Nova. Both directions are safe to repeat.
 
+mod ovs;
+mod style;
 mod tap;
 
 use baryon_model::{Mac, PortId};
+pub use style::{Device, OvsPort, Style, Wishes};
 
-use crate::kernel::{Kernel, TapOptions};
+use self::ovs::Makers;
+use crate::kernel::{Kernel, Setting, TapOptions};
+use crate::ovs::{Database, Step, Switch, keep_host_out};
 use crate::{Error, Result};
 
 /// A bound port, as the API shows it.
@@ -17,30 +22,76 @@ pub struct Vif {
     pub style: Style,
 }
 
-/// What a port's `binding:vif_type` asks of the host.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Style {
-    /// Only the tap. The agent notices it, and does the rest.
-    Tap,
-}
-
-impl Style {
-    pub fn of(vif_type: &str) -> Result<Self> {
-        match vif_type {
-            "tap" | "bridge" => Ok(Self::Tap),
-            _ => Err(Error::Refused(format!("cannot plug a port whose binding:vif_type is {vif_type:?}"))),
-        }
-    }
-}
-
-pub fn plug(vif: &Vif, options: TapOptions) -> Result<()> {
+/// Returns what the hypervisor attaches the guest to: a device's name, or a socket's path.
+pub fn plug(vif: &Vif, options: TapOptions, database: &Database) -> Result<String> {
     let kernel = Kernel::open()?;
-    match vif.style {
-        Style::Tap => tap::make(&kernel, vif, options),
+    let Style::Ovs(wish) = &vif.style else {
+        return tap::make(&kernel, vif, options).map(|()| vif.port.tap_name());
+    };
+    let device = wish.device.name(vif.port);
+    let is_new_tap = wish.device == Device::Tap && kernel.link(&device)?.is_none();
+    if wish.device == Device::Tap {
+        tap::make(&kernel, vif, options)?;
     }
+    let plugged = plug_into_switch(&kernel, vif, wish, database);
+    if plugged.is_err() && is_new_tap {
+        tap::remove(&kernel, vif.port)?;
+    }
+    plugged.map(|()| if let Device::VhostUser { socket } = &wish.device { socket.clone() } else { device })
 }
 
-/// Needs only the id, since the port may be gone by now.
-pub fn unplug(port: PortId) -> Result<()> {
-    tap::remove(&Kernel::open()?, port)
+fn plug_into_switch(kernel: &Kernel, vif: &Vif, wish: &OvsPort, database: &Database) -> Result<()> {
+    let device = wish.device.name(vif.port);
+    let link = match wish.device {
+        Device::Tap | Device::Representor(_) => Some(kernel.existing_link(&device)?),
+        Device::VhostUser { .. } => None,
+    };
+    let switch = database.change(|switch| {
+        // A bridge of this port's own is about to be completed, so it is not left over.
+        let mut steps = ovs::sweep(switch, Makers::Baryon, |name| exists(kernel, name));
+        let own = ovs::unplug(switch, vif.port);
+        steps.retain(|step| !own.contains(step));
+        steps.extend(ovs::plug(switch, vif, wish)?);
+        Ok(steps)
+    })?;
+    if let Some(link) = link {
+        keep_host_out(&device)?;
+        kernel.set_link(&link, [Setting::Up(true)])?;
+    }
+    complaint_about(&switch, &device).map_or(Ok(()), Err)
+}
+
+fn complaint_about(switch: &Switch, device: &str) -> Option<Error> {
+    let (_, _, port) = switch.ports().find(|(_, name, _)| *name == device)?;
+    Some(Error::Program { program: "Open vSwitch", message: port.interface["error"].as_str()?.into() })
+}
+
+/// Needs only the id, since the port may be gone by now. A host without Open vSwitch has no `database`.
+pub fn unplug(port: PortId, database: Option<&Database>) -> Result<()> {
+    let kernel = Kernel::open()?;
+    if let Some(database) = database {
+        database.change(|switch| {
+            let left_over = ovs::sweep(switch, Makers::Baryon, |name| exists(&kernel, name));
+            Ok([ovs::unplug(switch, port), left_over].concat())
+        })?;
+    }
+    tap::remove(&kernel, port)
+}
+
+/// Removes every port bridge that leads to no guest, os-vif's too, and returns their names.
+pub fn clean(database: &Database) -> Result<Vec<String>> {
+    let (kernel, mut steps) = (Kernel::open()?, Vec::new());
+    database.change(|switch| {
+        steps = ovs::sweep(switch, Makers::Any, |name| exists(&kernel, name));
+        Ok(steps.clone())
+    })?;
+    Ok(steps
+        .into_iter()
+        .filter_map(|step| if let Step::RemoveBridge(name) = step { Some(name) } else { None })
+        .collect())
+}
+
+/// In doubt it does, so that nothing is removed.
+fn exists(kernel: &Kernel, link: &str) -> bool {
+    !matches!(kernel.link(link), Ok(None))
 }
