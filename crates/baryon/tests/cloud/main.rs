@@ -3,11 +3,13 @@
 #[macro_use]
 mod backends;
 
+mod agents;
 mod bridges;
 mod demo;
 mod frames;
 mod groups;
 mod lab;
+mod notifier;
 mod routers;
 mod services;
 

@@ -3,30 +3,10 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 
-use baryon_lab::{Cloud, Guest, Machine, OUTSIDE_IP, eventually, require_lab, wait_for};
+use baryon_lab::{Cloud, CloudBuilder, Guest, Machine, OUTSIDE_IP, eventually, require_lab, wait_for};
 use serde_json::json;
 
 use super::{INTERNET, Site};
-
-macro_rules! on_both_backends {
-    ($($test:ident),+ $(,)?) => {$(
-        mod $test {
-            use baryon_lab::{Cloud, Ovn, require_lab};
-
-            #[test]
-            fn linuxbridge() {
-                require_lab!();
-                super::$test(&Cloud::builder(crate::BARYON).start());
-            }
-
-            #[test]
-            fn ovn() {
-                require_lab!("ovn-controller");
-                super::$test(&Cloud::builder(crate::BARYON).backend(Ovn).start());
-            }
-        }
-    )+};
-}
 
 on_both_backends! {
     guests_get_out_through_snat_until_it_is_turned_off,
@@ -34,7 +14,8 @@ on_both_backends! {
     forwarded_ports_reach_their_guests,
 }
 
-fn guests_get_out_through_snat_until_it_is_turned_off(cloud: &Cloud) {
+fn guests_get_out_through_snat_until_it_is_turned_off(cloud: CloudBuilder) {
+    let cloud = &cloud.start();
     let (site, outside) = (Site::new(cloud), cloud.outside());
     let guest = site.boot(1);
     let _services = (outside.serve_tcp(80), outside.serve_udp(53), guest.serve_tcp(22));
@@ -49,7 +30,8 @@ fn guests_get_out_through_snat_until_it_is_turned_off(cloud: &Cloud) {
     assert_eq!(outside.await_tcp(guest.ip(), 22), OUTSIDE_IP);
 }
 
-fn a_floating_ip_works_both_ways_and_follows_its_port(cloud: &Cloud) {
+fn a_floating_ip_works_both_ways_and_follows_its_port(cloud: CloudBuilder) {
+    let cloud = &cloud.start();
     let (site, outside) = (Site::new(cloud), cloud.outside());
     let (a, b) = (site.boot(0), site.boot(1));
     let _services = (outside.serve_tcp(80), a.serve_tcp(22), b.serve_tcp(23));
@@ -70,7 +52,8 @@ fn a_floating_ip_works_both_ways_and_follows_its_port(cloud: &Cloud) {
     eventually("the address leads nowhere", || outside.tcp(ip, 23).is_none());
 }
 
-fn forwarded_ports_reach_their_guests(cloud: &Cloud) {
+fn forwarded_ports_reach_their_guests(cloud: CloudBuilder) {
+    let cloud = &cloud.start();
     let (site, outside) = (Site::new(cloud), cloud.outside());
     let (a, b) = (site.boot(0), site.boot(1));
     let (floating, ip) = site.floating_ip(None);
