@@ -19,6 +19,7 @@ const EXTENSIONS: &[(&str, Condition, &str)] = &[
     ("availability_zone", always, "The zones that gateway chassis are in"),
     ("binding", always, "A port's host, and how it is plugged there"),
     ("binding-details", always, "connectivity and bound_drivers in binding:vif_details"),
+    ("binding-extended", always, "A port on two hosts, while its guest migrates"),
     ("default-subnetpools", always, "Subnets from the cloud's default pool"),
     ("dns-integration", always, "Guests resolve each other's dns_name"),
     ("empty-string-filtering", always, "Filters that match an empty value"),

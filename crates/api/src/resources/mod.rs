@@ -3,6 +3,7 @@
 mod address_group;
 mod agent;
 mod availability;
+mod binding;
 mod credential;
 mod diagnosis;
 mod flavor;
@@ -31,6 +32,7 @@ pub fn register(routes: &mut Routes) {
     address_group::register(routes);
     agent::register(routes);
     availability::register(routes);
+    binding::register(routes);
     credential::register(routes);
     diagnosis::register(routes);
     flavor::register(routes);

@@ -1,0 +1,100 @@
+//! A port's bindings, each known by its host.
+
+use baryon_model::{Binding, Host, Port, VnicType};
+use baryon_rules::Command;
+use baryon_rules::binding::multiple::{self, Action, Wish};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::port::{PORT, vif_details};
+use crate::collection::sift;
+use crate::describe::{Shape, conformed, optional, wrapped};
+use crate::http::{Call, Fault, Reply, Result, Routes};
+
+pub fn register(routes: &mut Routes) {
+    routes.get("/ports/{id}/bindings", list);
+    routes.post("/ports/{id}/bindings", create);
+    routes.get("/ports/{id}/bindings/{child}", show);
+    routes.put("/ports/{id}/bindings/{child}", update);
+    routes.delete("/ports/{id}/bindings/{child}", delete);
+    routes.put("/ports/{id}/bindings/{child}/activate", activate);
+}
+
+#[derive(Deserialize)]
+struct Input {
+    host: Option<Host>,
+    #[serde(flatten)]
+    wish: Wish,
+}
+
+async fn list(call: Call) -> Result<Reply> {
+    let port = PORT.acted_on(&call, "get_port_binding")?;
+    multiple::ensure_movable(&port)?;
+    let bindings = port.bindings().filter(|it| !it.host.is_empty()).map(|it| render(&port, it));
+    Ok(Reply::ok(&json!({"bindings": sift(&call.query, bindings)})))
+}
+
+async fn show(call: Call) -> Result<Reply> {
+    multiple::ensure_movable(&*PORT.acted_on(&call, "get_port_binding")?)?;
+    Ok(Reply::ok(&json!({"binding": current(&call, call.param("child"))?})))
+}
+
+async fn create(mut call: Call) -> Result<Reply> {
+    let port = PORT.acted_on(&call, "create_port_binding")?.id;
+    let Input { host, wish } = input(&call)?;
+    let host = host.ok_or_else(|| Fault::bad_request("Required attribute 'host' not specified"))?;
+    call.submit(Command::EditBinding(port, host.clone(), Action::Create(wish))).await?;
+    Ok(Reply::ok(&json!({"binding": current(&call, &host)?})).created())
+}
+
+/// Neutron has no rule for this, and it can do all that a new binding can.
+async fn update(mut call: Call) -> Result<Reply> {
+    let (port, host) = (PORT.acted_on(&call, "create_port_binding")?.id, Host::from(call.param("child")));
+    let Input { host: named, wish } = input(&call)?;
+    if named.is_some_and(|named| named != host) {
+        return Err(Fault::bad_request("A binding's host cannot change: create one on the other host."));
+    }
+    call.submit(Command::EditBinding(port, host.clone(), Action::Update(wish))).await?;
+    Ok(Reply::ok(&json!({"binding": current(&call, &host)?})))
+}
+
+/// Neutron's answer has no envelope.
+async fn activate(mut call: Call) -> Result<Reply> {
+    let (port, host) = (PORT.acted_on(&call, "activate")?.id, Host::from(call.param("child")));
+    call.submit(Command::EditBinding(port, host.clone(), Action::Activate)).await?;
+    Ok(Reply::ok(&current(&call, &host)?))
+}
+
+async fn delete(mut call: Call) -> Result<Reply> {
+    let (port, host) = (PORT.acted_on(&call, "delete_port_binding")?.id, Host::from(call.param("child")));
+    call.submit(Command::EditBinding(port, host, Action::Delete)).await?;
+    Ok(Reply::no_content())
+}
+
+fn input(call: &Call) -> Result<Input> {
+    let shape = Shape::Object(vec![
+        optional("host", Shape::TEXT),
+        optional("vnic_type", Shape::word(VnicType::ALL)),
+        optional("profile", Shape::Free.clearable()),
+        // Neutron takes these, and has no use for them either.
+        optional("project_id", Shape::TEXT),
+        optional("tenant_id", Shape::TEXT),
+    ]);
+    conformed("binding", &shape, wrapped(call.object()?, "binding")?.into())
+}
+
+fn current(call: &Call, host: &str) -> Result<Value> {
+    let port = PORT.named_by(call)?;
+    Ok(render(&port, multiple::find(&port, host)?))
+}
+
+fn render(port: &Port, binding: &Binding) -> Value {
+    json!({
+        "host": binding.host,
+        "status": if binding.host == port.binding.host { "ACTIVE" } else { "INACTIVE" },
+        "vnic_type": binding.vnic_type,
+        "profile": binding.profile,
+        "vif_type": binding.vif_type(),
+        "vif_details": vif_details(binding),
+    })
+}
