@@ -102,6 +102,10 @@ impl Condition {
         Self(column, "==", value.into())
     }
 
+    pub fn differs(column: &'static str, value: impl Into<Datum>) -> Self {
+        Self(column, "!=", value.into())
+    }
+
     /// The set has all of these members, or the map all of these pairs.
     pub fn includes(column: &'static str, value: impl Into<Datum>) -> Self {
         Self(column, "includes", value.into())

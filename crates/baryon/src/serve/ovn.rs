@@ -15,6 +15,7 @@ use baryon_ovn::{ChassisFinding, Claim, Error, Northbound, PortFinding, Settings
 use baryon_ovsdb::{Endpoint, Remote, Tls};
 use baryon_rules::{Command, Engine, Request, binding, chassis};
 use baryon_store::Store;
+use tokio::sync::Notify;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep};
 use tracing::{info, warn};
 
@@ -34,16 +35,21 @@ pub fn check(settings: &ServerSettings) -> Result<()> {
 /// Ends only if [`check`] fails. Safe to drop at any point, and to call again.
 pub async fn run(store: Store<Engine>, settings: Arc<ServerSettings>) -> Result<()> {
     check(&settings)?;
+    let wants_ping = Notify::new();
     tokio::select! {
-        never = keep_northbound(&store, &settings) => match never {},
-        never = keep_southbound(&store, &settings) => match never {},
+        never = keep_northbound(&store, &settings, &wants_ping) => match never {},
+        never = keep_southbound(&store, &settings, &wants_ping) => match never {},
     }
 }
 
-async fn keep_northbound(store: &Store<Engine>, settings: &ServerSettings) -> Infallible {
+async fn keep_northbound(
+    store: &Store<Engine>,
+    settings: &ServerSettings,
+    wants_ping: &Notify,
+) -> Infallible {
     let (mut claim, mut retry) = (Claim::default(), Retry::new("northbound"));
     loop {
-        let Err(error) = write_northbound(store, settings, &mut claim, &mut retry).await;
+        let Err(error) = write_northbound(store, settings, wants_ping, &mut claim, &mut retry).await;
         retry.after(&error).await;
         match error.downcast_ref() {
             Some(Error::Superseded { .. }) => {
@@ -59,6 +65,7 @@ async fn keep_northbound(store: &Store<Engine>, settings: &ServerSettings) -> In
 async fn write_northbound(
     store: &Store<Engine>,
     settings: &ServerSettings,
+    wants_ping: &Notify,
     claim: &mut Claim,
     retry: &mut Retry,
 ) -> Result<Infallible> {
@@ -76,16 +83,21 @@ async fn write_northbound(
         tokio::select! {
             update = feed.next() => northbound.advance(update.snapshot.clone(), update.changes()),
             work = northbound.needs_work() => work?,
+            () = wants_ping.notified() => northbound.ping_chassis().await?,
             _ = pings.tick() => northbound.ping_chassis().await?,
         }
         northbound.reconcile().await?;
     }
 }
 
-async fn keep_southbound(store: &Store<Engine>, settings: &ServerSettings) -> Infallible {
+async fn keep_southbound(
+    store: &Store<Engine>,
+    settings: &ServerSettings,
+    wants_ping: &Notify,
+) -> Infallible {
     let mut retry = Retry::new("southbound");
     loop {
-        let Err(error) = read_southbound(store, settings, &mut retry).await;
+        let Err(error) = read_southbound(store, settings, wants_ping, &mut retry).await;
         retry.after(&error).await;
     }
 }
@@ -93,6 +105,7 @@ async fn keep_southbound(store: &Store<Engine>, settings: &ServerSettings) -> In
 async fn read_southbound(
     store: &Store<Engine>,
     settings: &ServerSettings,
+    wants_ping: &Notify,
     retry: &mut Retry,
 ) -> Result<Infallible> {
     let (endpoint, mut feed) = (southbound_endpoint(&settings.ovn)?, store.follow());
@@ -101,6 +114,9 @@ async fn read_southbound(
     info!("following OVN's southbound database at {}", southbound.remote());
     loop {
         let (chassis, ports) = southbound.findings()?;
+        if southbound.needs_ping() {
+            wants_ping.notify_one();
+        }
         let submit = |command| store.submit(Request::system(command));
         // All at once, so that they share a commit.
         futures_util::future::try_join_all(commands(chassis, ports).map(submit)).await?;

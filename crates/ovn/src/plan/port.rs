@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use baryon_model::{IpNet, IpVersion, Mac, Port, Provider, Role};
+use baryon_model::{Binding, IpNet, IpVersion, Mac, Migration, Port, Provider, Role};
 use baryon_ovsdb::Datum;
 
 use super::{Planned, Planner, joined};
@@ -89,10 +89,23 @@ impl Planner<'_> {
     }
 }
 
-/// The options that keep other chassis from claiming the port.
+/// The options that say which chassis may claim the port. While its guest migrates, two do.
 fn placement(port: &Port) -> Datum {
-    let bound_here = port.binding.bottom().is_some_and(|level| level.driver == DRIVER);
-    Datum::map(bound_here.then_some(("requested-chassis", port.binding.host.as_str())))
+    let is_ours = |binding: &&Binding| binding.bottom().is_some_and(|level| level.driver == DRIVER);
+    let on = |host: &str| port.binding_on(host).filter(is_ours);
+    let migration = port.migration.as_deref().filter(|it| on(&it.from).and(on(&it.to)).is_some());
+    let requested = match migration {
+        // Both get every frame, so no controller has to act when the guest resumes.
+        Some(Migration { from, to, handover, .. }) if handover.is_some() || port.destination().is_some() => {
+            Some(format!("{from},{to}"))
+        }
+        _ => on(&port.binding.host).map(|binding| binding.host.to_string()),
+    };
+    // Without a handover nothing else keeps stale frames out of the new tap. A vhost-user port has no queue.
+    let waits_for_rarp = migration.is_some_and(|it| it.handover.is_none())
+        && port.destination().is_some_and(|binding| binding.vif_type() != "vhostuser");
+    let strategy = waits_for_rarp.then(|| ("activation-strategy", "rarp".into()));
+    Datum::map(requested.map(|hosts| ("requested-chassis", hosts)).into_iter().chain(strategy))
 }
 
 fn addresses(port: &Port) -> String {

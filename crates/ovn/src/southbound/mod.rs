@@ -1,5 +1,6 @@
 //! What the chassis report, compared with the records. Baryon never writes to the southbound database.
 
+mod arrivals;
 mod chassis;
 mod ports;
 
@@ -29,7 +30,8 @@ impl Southbound {
     /// A chassis that takes longer than `patience` to answer a ping is dead.
     pub async fn connect(endpoint: &Endpoint, patience: Duration, cloud: Arc<Snapshot>) -> Result<Self> {
         let mut client = Client::connect(endpoint, "OVN_Southbound").await?;
-        client.monitor(chassis::monitors().into_iter().chain([ports::monitor()])).await?;
+        let ports = ports::monitor(client.replica());
+        client.monitor(chassis::monitors().into_iter().chain([ports])).await?;
         let unchecked_ports = cloud.ports.iter().map(|port| port.id).collect();
         let (pings, bindings) = (Pings::new(patience), PortBindings::default());
         Ok(Self { client, cloud, pings, bindings, unchecked_ports, unchecked_chassis: true })
@@ -82,7 +84,13 @@ impl Southbound {
         if std::mem::take(&mut self.unchecked_chassis) {
             chassis = chassis::findings(replica, &self.pings, &self.cloud);
         }
+        self.unchecked_ports.extend(self.bindings.arrivals.start_round());
         let ports = self.cloud.ports.all_of(std::mem::take(&mut self.unchecked_ports));
         Ok((chassis, ports.flat_map(|port| self.bindings.findings(replica, &self.cloud, port)).collect()))
+    }
+
+    /// Whether the last [`findings`](Self::findings) left a migration waiting for the chassis to be pinged.
+    pub fn needs_ping(&self) -> bool {
+        self.bindings.arrivals.has_new()
     }
 }

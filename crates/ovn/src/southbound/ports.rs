@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 
 use baryon_model::{Binding, Host, Port, PortId, Snapshot, Uuid, WiringState};
-use baryon_ovsdb::{Change, Condition, Edit, Monitor, Replica, Row};
+use baryon_ovsdb::{Change, Condition, Datum, Edit, Monitor, Replica, Row};
 
+use super::arrivals::Arrivals;
 use crate::DRIVER;
 use crate::name::label;
 
 pub const TABLE: &str = "Port_Binding";
+/// Where a migrating guest is going.
+const ADDITIONAL: &str = "additional_chassis";
 
 /// What a binding's record should say, where it does not.
 #[derive(Debug, Clone, PartialEq)]
@@ -19,14 +22,20 @@ pub struct PortFinding {
     pub state: WiringState,
 }
 
-/// A chassis sets `up` once the port's flows are installed.
-pub fn monitor() -> Monitor {
-    Monitor::new(TABLE, ["logical_port", "chassis", "external_ids"]).only([Condition::equals("up", true)])
+/// The ports that a chassis has claimed.
+pub fn monitor(replica: &Replica) -> Monitor {
+    let claims =
+        ["chassis", ADDITIONAL].into_iter().filter(|column| replica.schema().has_column(TABLE, column));
+    let claimed: Vec<_> = claims.map(|column| Condition::differs(column, Datum::EMPTY)).collect();
+    Monitor::new(TABLE, ["logical_port", "chassis", ADDITIONAL, "up", "external_ids"]).only(claimed)
 }
 
-/// The monitored rows, by port.
 #[derive(Default)]
-pub struct PortBindings(HashMap<PortId, Uuid>);
+pub struct PortBindings {
+    /// The monitored rows.
+    rows: HashMap<PortId, Uuid>,
+    pub arrivals: Arrivals,
+}
 
 impl PortBindings {
     /// Returns the port that the change is about.
@@ -35,23 +44,25 @@ impl PortBindings {
         if let Edit::Deleted(row) = &change.edit {
             let port = port_of(row)?;
             // Its successor may have been taken in already.
-            if self.0.get(&port) == Some(&change.uuid) {
-                self.0.remove(&port);
+            if self.rows.get(&port) == Some(&change.uuid) {
+                self.rows.remove(&port);
             }
             return Some(port);
         }
         let port = port_of(replica.row(TABLE, change.uuid)?)?;
-        self.0.insert(port, change.uuid);
+        self.rows.insert(port, change.uuid);
         Some(port)
     }
 
-    pub fn findings(&self, replica: &Replica, cloud: &Snapshot, port: &Port) -> Vec<PortFinding> {
-        let row = self.0.get(&port.id).and_then(|&uuid| replica.row(TABLE, uuid));
+    pub fn findings(&mut self, replica: &Replica, cloud: &Snapshot, port: &Port) -> Vec<PortFinding> {
+        let row = self.rows.get(&port.id).and_then(|&uuid| replica.row(TABLE, uuid));
         let finding = |binding: &Binding| {
             let verdict = if !port.admin_up || !cloud.networks[port.network].admin_up {
                 Err("the port or its network is administratively down".into())
             } else {
-                check_claim(replica, row, binding)
+                check_claim(replica, row, binding, |chassis| {
+                    self.arrivals.has_flows(replica, port.id, chassis)
+                })
             };
             // A binding that has yet to be wired is not news, and saying so would cost every port a commit.
             (verdict.is_ok() != binding.is_wired()).then(|| PortFinding {
@@ -66,17 +77,32 @@ impl PortBindings {
     }
 }
 
-fn check_claim(replica: &Replica, row: Option<&Row>, binding: &Binding) -> Result<(), String> {
-    let claimant = |row: &Row| replica.row("Chassis", row["chassis"].as_uuid()?)?["hostname"].as_str();
-    let generation = |row: &Row| row["external_ids"].get(label::GENERATION)?.parse::<u64>().ok();
-    match row.and_then(|row| Some((claimant(row)?, generation(row)))) {
-        None => {
-            Err(format!("no device on the integration bridge of {} has this port's iface-id", binding.host))
-        }
-        Some((host, _)) if host != binding.host => Err(format!("OVN has the port on {host}")),
-        Some((_, seen)) if !binding.is_wired() && seen < Some(binding.generation) => {
-            Err("OVN has not yet seen this binding".into())
-        }
-        Some(_) => Ok(()),
+/// `has_flows` is asked about a chassis that is not the port's main one.
+fn check_claim(
+    replica: &Replica,
+    row: Option<&Row>,
+    binding: &Binding,
+    has_flows: impl FnOnce(&Row) -> bool,
+) -> Result<(), String> {
+    let unclaimed =
+        || format!("no device on the integration bridge of {} has this port's iface-id", binding.host);
+    let row = row.ok_or_else(unclaimed)?;
+    let claimants = |column| row[column].uuids().filter_map(|uuid| replica.row("Chassis", uuid));
+    let is_here = |chassis: &&Row| chassis["hostname"].as_str() == Some(&binding.host);
+    let additional = claimants(ADDITIONAL).find(is_here);
+    if additional.is_none() && !claimants("chassis").any(|chassis| is_here(&chassis)) {
+        let elsewhere = claimants("chassis").find_map(|chassis| chassis["hostname"].as_str());
+        return Err(elsewhere.map_or_else(unclaimed, |host| format!("OVN has the port on {host}")));
     }
+    // `up` is false for a moment when a destination becomes the main chassis, and its flows stay.
+    if binding.is_wired() {
+        return Ok(());
+    }
+    let generation = row["external_ids"].get(label::GENERATION).and_then(|it| it.parse::<u64>().ok());
+    if generation < Some(binding.generation) {
+        return Err("OVN has not yet seen this binding".into());
+    }
+    // The main chassis sets `up` once the port's flows are installed.
+    let is_ready = additional.map_or(row["up"] == true.into(), has_flows);
+    is_ready.then_some(()).ok_or_else(|| "OVN has yet to install the port's flows".into())
 }
