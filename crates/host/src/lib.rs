@@ -4,6 +4,7 @@ pub mod agent;
 mod bridge;
 mod error;
 mod firewall;
+mod handover;
 pub mod kernel;
 pub mod ovs;
 pub mod router;

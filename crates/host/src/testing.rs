@@ -41,6 +41,7 @@ pub fn add_port(plan: &mut Plan, number: u32, segment: Segment, groups: Option<V
         owner: Owner::Guest { device_id: "".into(), project_id: "".into() },
         dns_name: "".into(),
         dhcp_options: Vec::new(),
+        handover: None,
         filter: groups.map(|groups| Filter { pairs: Vec::new(), groups }),
     }));
 }

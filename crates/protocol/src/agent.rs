@@ -1,5 +1,6 @@
 //! What an agent tells the server. Both calls are `POST`s that carry `Authorization: Bearer <token>`.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use baryon_model::{Host, PortId, RouterId};
@@ -25,6 +26,8 @@ pub struct Hello {
     pub linux_bridge: Option<LinuxBridge>,
     /// Present if the agent runs routers of the provider `linux`.
     pub routing: Option<Routing>,
+    /// Present if the agent hands a migrating guest's frames over: where another agent can ask for them.
+    pub handover: Option<SocketAddr>,
 }
 
 /// What changed since the last report. After each `synced`, an agent reports everything once.

@@ -3,7 +3,7 @@
 //! A whole plan is closed: each network, group and address set that an item names is in it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use baryon_model::{
     AddressPair, DhcpOption, Host, Ipv6Mode, Mac, NetworkId, PortId, PortRange, ProjectId, Route, RouterId,
@@ -146,7 +146,22 @@ pub struct Port {
     pub dhcp_options: Vec<DhcpOption>,
     /// Absent without port security, and where OVN does the filtering.
     pub filter: Option<Filter>,
+    /// Present while the guest migrates to or from this host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handover: Option<Handover>,
 }
+
+/// The destination's agent fetches from the source's the frames that came while the guest was paused.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Handover {
+    pub side: Side,
+    /// Where the source's agent listens.
+    pub source: SocketAddr,
+    /// Known to these two agents alone.
+    pub secret: Uuid,
+}
+
+baryon_model::words!(Side { Source = "source", Destination = "destination" });
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "driver", rename_all = "snake_case")]

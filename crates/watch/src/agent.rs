@@ -17,7 +17,7 @@ impl Watch {
     /// Registers the agent, and returns the stream of its plan.
     pub async fn watch_agent(&self, token: &str, hello: Hello) -> Result<Stream, Refusal> {
         let credential = identify(&self.store.snapshot(), token, CredentialRole::Agent)?;
-        let Hello { versions, host, linux_bridge, routing } = hello;
+        let Hello { versions, host, linux_bridge, routing, handover } = hello;
         if credential.meta.name != host {
             let issued_for = &credential.meta.name;
             return Err(Refusal::Forbidden(format!("this token is for the host {issued_for}, not {host}")));
@@ -25,6 +25,7 @@ impl Watch {
         check_versions(&versions)?;
         self.hosts.presence.hear(&host);
         let jobs = linux_bridge.map(Job::LinuxBridge).into_iter().chain(routing.map(Job::Routing));
+        let jobs = jobs.chain(handover.map(Job::Handover));
         self.submit(Command::RegisterAgent(host, jobs.collect())).await?;
         self.hosts.open(credential).await
     }

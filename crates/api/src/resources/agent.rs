@@ -48,6 +48,7 @@ fn agent_type(job: &Job) -> &'static str {
     match job {
         Job::LinuxBridge(_) => "Linux bridge agent",
         Job::Routing(_) => "L3 agent",
+        Job::Handover(_) => "Migration agent",
         Job::Chassis(chassis) if chassis.gateway => "OVN Controller Gateway agent",
         Job::Chassis(_) => "OVN Controller agent",
     }
@@ -63,6 +64,7 @@ fn configurations(job: &Job) -> FreeForm {
             "tunnel_types": Vec::from_iter(job.local_ip.map(|_| "vxlan")),
         }),
         Job::Routing(job) => json!({"agent_mode": "legacy", "election_ip": job.election_ip}),
+        Job::Handover(address) => json!({"handover_ip": address.ip(), "handover_port": address.port()}),
         Job::Chassis(chassis) => {
             json!({"chassis_name": chassis.name, "bridge-mappings": joined(&chassis.bridge_mappings)})
         }

@@ -34,6 +34,10 @@ keys! {
         run_routers: bool = "true";
         /// The address at which a router's other hosts reach this one, to elect the active one.
         election_ip: Option<IpAddr> = "${vxlan.local_ip}";
+        /// The address at which a migration's destination reaches this host, in place of the one that faces the server.
+        handover_ip: Option<IpAddr> = "";
+        /// The TCP port for that. With 0, a guest that migrates to or from here loses the frames of its pause.
+        handover_port: u16 = "9698";
     }
 }
 

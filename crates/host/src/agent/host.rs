@@ -15,6 +15,7 @@ use super::reports::Outbox;
 use super::stream::{self, Update};
 use super::waker::Waker;
 use crate::bridge::{Bridges, Outcomes};
+use crate::handover::Handovers;
 use crate::router::{Routers, Switch};
 use crate::services::Services;
 use crate::{Context, Result};
@@ -27,6 +28,7 @@ pub struct Host {
     bridges: Option<Bridges>,
     routers: Routers,
     services: Services,
+    handovers: Handovers,
     waker: Waker,
     outbox: Arc<Outbox>,
 }
@@ -57,7 +59,14 @@ impl Host {
         };
         let for_routers = waker.clone();
         let routers = Routers::new(settings.agent.election_ip, switch, move || for_routers.wake());
-        Ok(Self { bridges, routers, services: Services::new(settings)?, waker, outbox })
+        Ok(Self {
+            bridges,
+            routers,
+            services: Services::new(settings)?,
+            handovers: Handovers::default(),
+            waker,
+            outbox,
+        })
     }
 
     pub fn run(mut self, updates: &Receiver<Update>) -> Result<()> {
@@ -106,6 +115,7 @@ impl Host {
         }
         // Routers first, because they make their own ports' taps.
         if changed {
+            self.handovers.converge(plan);
             self.outbox.set_routers(self.routers.converge(plan));
         }
         let outcomes =

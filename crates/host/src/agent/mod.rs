@@ -60,6 +60,7 @@ fn hello(settings: &AgentSettings) -> Hello {
         versions: vec![VERSION],
         host: agent.host.clone(),
         linux_bridge: (agent.backend == Backend::LinuxBridge).then(|| fabric(settings).mappings),
+        handover: crate::handover::address(agent),
         routing: agent.run_routers.then_some(Routing { election_ip: agent.election_ip }),
     }
 }

@@ -13,6 +13,7 @@ mod netlink;
 pub mod nft;
 mod packet;
 mod route;
+mod sniffer;
 pub mod sysctl;
 mod tap;
 
@@ -22,6 +23,7 @@ pub use monitor::{LinkMonitor, Links};
 pub use namespace::Namespace;
 pub use packet::PacketSocket;
 pub use route::Route;
+pub use sniffer::{Counters, Flow, Sniffer};
 pub use tap::{TapOptions, add_tap};
 
 use crate::{Context, Result};

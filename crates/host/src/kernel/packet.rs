@@ -14,14 +14,21 @@ impl PacketSocket {
     }
 
     pub fn send(&self, link: &Link, frame: &[u8]) -> Result<()> {
-        let mut storage = SockAddrStorage::zeroed();
-        // SAFETY: `sockaddr_ll` is a socket address, valid when zeroed, and the length given is its own.
-        let address = unsafe {
-            let address = storage.view_as::<libc::sockaddr_ll>();
-            address.sll_family = libc::AF_PACKET as u16;
-            address.sll_ifindex = link.index as i32;
-            SockAddr::new(storage, size_of::<libc::sockaddr_ll>() as u32)
-        };
-        self.0.send_to(frame, &address).map(drop).to(|| format!("send a frame on {}", link.name))
+        self.0
+            .send_to(frame, &link_address(link.index, 0))
+            .map(drop)
+            .to(|| format!("send a frame on {}", link.name))
+    }
+}
+
+pub(super) fn link_address(link: u32, protocol: u16) -> SockAddr {
+    let mut storage = SockAddrStorage::zeroed();
+    // SAFETY: `sockaddr_ll` is a socket address, valid when zeroed, and the length given is its own.
+    unsafe {
+        let address = storage.view_as::<libc::sockaddr_ll>();
+        address.sll_family = libc::AF_PACKET as u16;
+        address.sll_protocol = protocol.to_be();
+        address.sll_ifindex = link as i32;
+        SockAddr::new(storage, size_of::<libc::sockaddr_ll>() as u32)
     }
 }

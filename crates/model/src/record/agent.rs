@@ -1,5 +1,7 @@
 //! Agents, and the credentials with which they and external drivers dial the server.
 
+use std::net::SocketAddr;
+
 use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
@@ -24,6 +26,8 @@ pub struct Agent {
 pub enum Job {
     LinuxBridge(LinuxBridge),
     Routing(Routing),
+    /// Passes on the frames of a migrating guest's pause, at this address.
+    Handover(SocketAddr),
     /// An `ovn-controller`.
     Chassis(Chassis),
 }
@@ -46,6 +50,12 @@ impl Table<Agent> {
         self.by_host(host.into()).find_map(|agent| {
             if let Job::LinuxBridge(job) = &agent.job { Some((&**agent, job)) } else { None }
         })
+    }
+
+    /// Where the host's agent hands frames over, if it does and is alive.
+    pub fn handover_on(&self, host: &str) -> Option<SocketAddr> {
+        let mut alive = self.by_host(host.into()).filter(|agent| agent.alive);
+        alive.find_map(|agent| if let Job::Handover(address) = agent.job { Some(address) } else { None })
     }
 
     pub fn routing_on(&self, host: &str) -> Option<(&Agent, &Routing)> {

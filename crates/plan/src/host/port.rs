@@ -1,7 +1,7 @@
 //! A port, as one of the hosts that it is bound on sees it.
 
 use baryon_model::{self as model, Binding, PortId, Role, Snapshot};
-use baryon_protocol::host::{Address, Filter, Owner, Port, Wiring};
+use baryon_protocol::host::{Address, Filter, Handover, Owner, Port, Side, Wiring};
 
 pub fn plan(cloud: &Snapshot, host: &str, id: PortId) -> Option<Port> {
     let port = cloud.ports.get(id)?;
@@ -30,7 +30,15 @@ pub fn plan(cloud: &Snapshot, host: &str, id: PortId) -> Option<Port> {
         dns_name: port.dns_name.clone(),
         dhcp_options: port.dhcp_options.clone(),
         filter,
+        handover: handover(port, host),
     })
+}
+
+fn handover(port: &model::Port, host: &str) -> Option<Handover> {
+    let migration = port.migration.as_ref()?;
+    let model::Handover { source, secret } = migration.handover?;
+    let sides = [(&migration.from, Side::Source), (&migration.to, Side::Destination)];
+    sides.into_iter().find(|(it, _)| *it == host).map(|(_, side)| Handover { side, source, secret })
 }
 
 /// Absent if the binding is of a back end in which the agent has no part.

@@ -3,7 +3,7 @@
 //! Nova creates the destination's binding, sets `migrating_to`, moves the guest, activates that binding, and
 //! deletes the source's. To roll back it clears `migrating_to` and deletes the destination's.
 
-use baryon_model::{Binding, FreeForm, Host, Migration, Outcome, Port, PortId, Role, VnicType};
+use baryon_model::{Binding, FreeForm, Handover, Host, Migration, Outcome, Port, PortId, Role, VnicType};
 use serde::{Deserialize, Serialize};
 
 use super::{Changes, bind, check_profile};
@@ -165,7 +165,9 @@ fn follow_profile(cx: &mut Context, port: &mut Port) -> Result<()> {
         let Binding { vnic_type, profile, .. } = port.binding.clone();
         create(cx, port, to.clone(), Wish { vnic_type: Some(vnic_type), profile: Some(profile) })?;
     }
-    port.migration = Some(Box::new(Migration { from: here, to, made_binding, handover: None }));
+    let source = cx.agents.handover_on(&to).and(cx.agents.handover_on(&here));
+    let handover = source.map(|source| Handover { source, secret: cx.random_uuid() });
+    port.migration = Some(Box::new(Migration { from: here, to, made_binding, handover }));
     Ok(())
 }
 

@@ -1,0 +1,77 @@
+//! The destination's part: waits for the guest's first frame, and then gives it what it missed.
+
+use std::io::{self, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::thread;
+use std::time::Duration;
+
+use baryon_model::PortId;
+use baryon_protocol::host::Handover;
+use tracing::{info, warn};
+
+use super::Stop;
+use super::exchange::{Key, MAX_ANSWER, PATIENCE, Request};
+use super::gate::Gate;
+use crate::kernel::{Flow, Kernel, Sniffer};
+use crate::{Context, Error, Result};
+
+/// How soon a tap that libvirt makes is noticed. The guest's first frame is noticed at once.
+const INTERVAL: Duration = Duration::from_millis(10);
+
+pub fn receive(port: PortId, handover: Handover, stop: &Stop) -> Result<()> {
+    let (kernel, tap, key) = (Kernel::open()?, port.tap_name(), Key::new(handover.secret));
+    if kernel.counters(&tap)?.is_some_and(|tap| tap.received > 0) {
+        // The guest came before this agent started, and what it missed is stale.
+        return Ok(());
+    }
+    let Some((sniffer, _gate)) = await_guest(&kernel, &tap, stop)? else { return Ok(()) };
+    let request = key.request(port);
+    let mut answer =
+        ask(handover.source, &request).to(|| format!("reach the source's agent at {}", handover.source))?;
+    let frames = key.frames_in(&request, &mut answer).ok_or_else(|| {
+        Error::Refused(format!("the agent at {} does not know of this migration", handover.source))
+    })?;
+    let sent = frames.iter().filter(|frame| sniffer.send(frame).is_ok()).count();
+    info!("port {port} has arrived, and got {sent} of the {} frames of its pause", frames.len());
+    // Removing the gate takes processor time that the guest needs just now.
+    drop(sniffer);
+    while !stop.is_due() {
+        thread::sleep(INTERVAL * 10);
+    }
+    Ok(())
+}
+
+/// Absent if the migration ends first.
+fn await_guest(kernel: &Kernel, tap: &str, stop: &Stop) -> Result<Option<(Sniffer, Option<Gate>)>> {
+    let mut watched = None;
+    while !stop.is_due() {
+        match (kernel.counters(tap)?, &watched) {
+            (None, _) => thread::sleep(INTERVAL),
+            (Some(now), Some((index, sniffer, _))) if now.index == *index => {
+                if now.received > 0 || Sniffer::wait(sniffer, INTERVAL) {
+                    return Ok(watched.map(|(_, sniffer, gate)| (sniffer, gate)));
+                }
+            }
+            (Some(now), _) => {
+                let sniffer = Sniffer::open(now.index, Flow::In)?;
+                let shut = || {
+                    Gate::shut(tap).inspect_err(|error| warn!("{tap} may queue stale frames: {error}")).ok()
+                };
+                let gate = (now.received == 0).then(shut).flatten();
+                // A guest that spoke meanwhile has not opened it, and may not speak again.
+                let has_spoken = kernel.counters(tap)?.is_some_and(|tap| tap.received > 0);
+                watched = Some((now.index, sniffer, gate.filter(|_| !has_spoken)));
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn ask(source: SocketAddr, request: &Request) -> io::Result<Vec<u8>> {
+    let mut stream = TcpStream::connect_timeout(&source, PATIENCE)?;
+    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.write_all(request.as_ref())?;
+    let mut answer = Vec::new();
+    stream.take(MAX_ANSWER).read_to_end(&mut answer)?;
+    Ok(answer)
+}

@@ -1,0 +1,117 @@
+//! Gets a migrating guest the frames that came while it was paused, and no older ones.
+//!
+//! Only the source can tell which those are: the ones that its hypervisor never read from the tap. So the
+//! source keeps a copy of them ([`backlog`]), and the destination fetches it ([`exchange`]) at the guest's first
+//! frame there. Until that frame a [`gate`] keeps the new tap's queue empty. The kernel opens the gate by
+//! itself, so an agent that dies costs the guest the pause's frames and nothing else.
+
+mod arrival;
+mod backlog;
+mod departure;
+mod exchange;
+mod gate;
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use baryon_config::Agent;
+use baryon_model::PortId;
+use baryon_protocol::host::{Handover, Plan, Port, Side};
+use tracing::warn;
+
+use self::departure::Departures;
+use crate::{Context, Error, Result};
+
+/// Where this host can be asked for a backlog, if it takes part in handovers.
+pub fn address(settings: &Agent) -> Option<SocketAddr> {
+    let port = Some(settings.handover_port).filter(|&port| port != 0)?;
+    let find = || {
+        gate::probe()?;
+        settings.handover_ip.map_or_else(|| toward_server(settings), Ok)
+    };
+    let ip =
+        find().inspect_err(|error| warn!("migrating guests will lose the frames of their pause: {error}"));
+    Some(SocketAddr::new(ip.ok()?, port))
+}
+
+fn toward_server(settings: &Agent) -> Result<std::net::IpAddr> {
+    let servers = settings.server_url.iter().filter_map(|url| url.socket_addrs(|| None).ok()).flatten();
+    let mut own = servers.filter_map(|server| {
+        let any = if server.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+        // This only looks up a route.
+        let socket = UdpSocket::bind(SocketAddr::new(any, 0)).ok()?;
+        socket.connect(server).and_then(|()| socket.local_addr()).ok().map(|address| address.ip())
+    });
+    own.find(|ip| !ip.is_loopback())
+        .ok_or_else(|| Error::Refused("this host's address is unknown: set [baryon] handover_ip".into()))
+}
+
+/// This host's part in each migration of its plan.
+#[derive(Default)]
+pub struct Handovers {
+    running: BTreeMap<PortId, (Handover, Worker)>,
+    departures: Departures,
+    has_tidied: bool,
+}
+
+impl Handovers {
+    pub fn converge(&mut self, plan: &Plan) {
+        if !std::mem::replace(&mut self.has_tidied, true) {
+            gate::remove_all();
+        }
+        self.running
+            .retain(|id, (handover, _)| plan.ports.get(id).is_some_and(|it| it.handover == Some(*handover)));
+        self.departures.retain(|id| self.running.contains_key(&id));
+        for port in plan.ports.values() {
+            if let Some(handover) = port.handover.filter(|_| !self.running.contains_key(&port.id)) {
+                match self.start(port, handover) {
+                    Ok(worker) => drop(self.running.insert(port.id, (handover, worker))),
+                    Err(error) => warn!("port {}: {error}", port.id),
+                }
+            }
+        }
+    }
+
+    fn start(&mut self, port: &Port, handover: Handover) -> Result<Worker> {
+        let id = port.id;
+        match handover.side {
+            Side::Source => {
+                let recorder = self.departures.add(port, handover)?;
+                Worker::start(id, move |stop| departure::record(&recorder, stop))
+            }
+            Side::Destination => Worker::start(id, move |stop| arrival::receive(id, handover, stop)),
+        }
+    }
+}
+
+/// A thread for one port, which is told to end when this drops.
+struct Worker(Arc<Stop>);
+
+#[derive(Default)]
+struct Stop(AtomicBool);
+
+impl Worker {
+    fn start(port: PortId, work: impl FnOnce(&Stop) -> Result<()> + Send + 'static) -> Result<Self> {
+        let stop = Arc::<Stop>::default();
+        let worker = Self(stop.clone());
+        let run = move || {
+            work(&stop).unwrap_or_else(|error| warn!("port {port} loses the frames of its pause: {error}"));
+        };
+        thread::Builder::new().name("handover".into()).spawn(run).to(|| "start a thread").map(|_| worker)
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.0.0.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Stop {
+    fn is_due(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
