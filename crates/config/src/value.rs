@@ -8,7 +8,9 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use baryon_model::{Invalid, IpVersion, Mac, NetworkType, Physnet, Text, VlanTag, Vni};
+use baryon_model::{
+    Capacity, Invalid, InventoryDefaults, IpVersion, Mac, NetworkType, Physnet, Text, VlanTag, Vni,
+};
 use url::Url;
 
 pub(crate) trait Value: Sized {
@@ -37,7 +39,13 @@ macro_rules! parsed {
 }
 pub(crate) use parsed;
 
-parsed!(Mac, NetworkType);
+parsed!(Capacity, Mac, NetworkType);
+
+impl Value for InventoryDefaults {
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        Self::parse(items(text))
+    }
+}
 
 macro_rules! numbers {
     ($($type:ty),+) => {$(

@@ -7,8 +7,11 @@ mod firewall;
 mod handover;
 pub mod kernel;
 pub mod ovs;
+mod qos;
+mod routed;
 pub mod router;
 pub mod services;
+mod sriov;
 #[cfg(test)]
 mod testing;
 pub mod vif;

@@ -28,13 +28,16 @@ impl Error {
     }
 
     /// Every service wraps its message in one key: `NeutronError`, Keystone's `error`, Nova's `itemNotFound`.
+    /// Placement has a list.
     pub(crate) async fn refusal(response: Response) -> Self {
         let (url, status) = (response.url().to_string(), response.status());
         let body: Value = response.json().await.unwrap_or_default();
         let fault = body.as_object().into_iter().flatten().find_map(|(key, fault)| {
             Some((fault["type"].as_str().unwrap_or(key), fault["message"].as_str()?))
         });
-        let (kind, message) = fault.unwrap_or(("", "no reason was given"));
+        let placements =
+            || Some((body["errors"][0]["title"].as_str()?, body["errors"][0]["detail"].as_str()?));
+        let (kind, message) = fault.or_else(placements).unwrap_or(("", "no reason was given"));
         Self::Refused { url, status, kind: kind.into(), message: message.into() }
     }
 }

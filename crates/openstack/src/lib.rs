@@ -1,12 +1,14 @@
 //! Clients of the other OpenStack services.
 //!
-//! A [`Session`] logs in and keeps its token fresh. The server uses one to [validate callers' tokens](keystone)
-//! and one to [notify Nova](nova). Commands use one, as a [`Cloud`], to call the network API.
+//! A [`Session`] logs in and keeps its token fresh. The server uses one to [validate callers' tokens](keystone),
+//! one to [notify Nova](nova), and one to [report to Placement](placement).
+//! Commands use one, as a [`Cloud`], to call the network API.
 
 mod cloud;
 mod error;
 pub mod keystone;
 pub mod nova;
+pub mod placement;
 mod session;
 
 pub use cloud::Cloud;

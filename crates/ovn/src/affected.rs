@@ -18,6 +18,10 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Key> {
         Change::PortForwarding(delta) => {
             found.keys.extend(delta.sides().map(|it| Key::FloatingIp(it.floating_ip)))
         }
+        Change::QosRule(delta) => {
+            let ports = delta.sides().take(1).flat_map(|rule| cloud.ports_under(rule.policy));
+            found.keys.extend(ports.map(|port| Key::Port(port.id)));
+        }
         Change::Router(delta) => {
             found.keys.push(Key::Router(delta.id));
             if delta.alters(|router| (router.gateway, &router.zone_hints)) {
@@ -53,7 +57,7 @@ impl Affected<'_> {
 
     fn network(&mut self, delta: &Delta<Network>) {
         self.keys.push(Key::Network(delta.id));
-        if delta.alters(|it| (it.admin_up, it.mtu, &it.dns_domain, &it.segments)) {
+        if delta.alters(|it| (it.admin_up, it.mtu, &it.dns_domain, &it.segments, it.qos_policy)) {
             self.all_on_network(delta.id);
         }
     }

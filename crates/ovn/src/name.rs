@@ -3,8 +3,8 @@
 use std::str::FromStr;
 
 use baryon_model::{
-    AddressGroupId, FloatingIpId, IpVersion, NetworkId, PortId, RouterId, SecurityGroupId, SecurityRuleId,
-    SubnetId, Text, Transport,
+    AddressGroupId, Direction, FloatingIpId, IpVersion, NetworkId, PortId, RouterId, SecurityGroupId,
+    SecurityRuleId, SubnetId, Text, Transport,
 };
 use baryon_ovsdb::Row;
 
@@ -14,6 +14,7 @@ use crate::{Key, Table};
 pub mod label {
     pub const FLOATING_IP: &str = "neutron:fip_id";
     pub const NETWORK: &str = "neutron:network_name";
+    pub const QOS_PORT: &str = "neutron:port_id";
     pub const ROUTER: &str = "neutron:router_name";
     pub const RULE: &str = "neutron:security_group_rule_id";
     pub const STATIC_ROUTE: &str = "neutron:is_static_route";
@@ -55,6 +56,7 @@ pub enum Name {
     SwitchPort(PortId),
     PortDhcp(PortId, SubnetId),
     PortDns(PortId),
+    Qos(PortId, Direction),
     RouterPort(PortId),
     GatewayChassis(PortId, Text),
     FloatingNat(FloatingIpId),
@@ -83,6 +85,7 @@ impl Name {
             Self::SwitchPort(id)
             | Self::PortDhcp(id, _)
             | Self::PortDns(id)
+            | Self::Qos(id, _)
             | Self::RouterPort(id)
             | Self::GatewayChassis(id, _) => Key::Port(id),
             Self::FloatingNat(id) | Self::Forwardings(id, _) => Key::FloatingIp(id),
@@ -98,6 +101,7 @@ impl Name {
             Self::Localnet(..) | Self::SwitchPort(_) => Table::SwitchPort,
             Self::NetworkDns(_) | Self::PortDns(_) => Table::Dns,
             Self::SubnetDhcp(_) | Self::PortDhcp(..) => Table::Dhcp,
+            Self::Qos(..) => Table::Qos,
             Self::Router(_) => Table::Router,
             Self::Snat(..) | Self::FloatingNat(_) => Table::Nat,
             Self::Route(..) => Table::Route,
@@ -174,7 +178,7 @@ impl Name {
                 let (floating_ip, protocol) = text.rsplit_once('-')?;
                 Self::Forwardings(id_after("pf-floatingip-", floating_ip)?, protocol.parse().ok()?)
             }
-            Table::Acl | Table::Dhcp | Table::Dns | Table::Nat | Table::Route => return None,
+            Table::Acl | Table::Dhcp | Table::Dns | Table::Nat | Table::Qos | Table::Route => return None,
         })
     }
 
@@ -184,6 +188,11 @@ impl Name {
         Some(match table {
             Table::Acl => Self::Acl(labels.get(label::RULE)?.parse().ok()?),
             Table::Nat => Self::FloatingNat(labels.get(label::FLOATING_IP)?.parse().ok()?),
+            Table::Qos => {
+                let is_egress = row["direction"].as_str()? == "from-lport";
+                let direction = if is_egress { Direction::Egress } else { Direction::Ingress };
+                Self::Qos(labels.get(label::QOS_PORT)?.parse().ok()?, direction)
+            }
             Table::Dhcp => {
                 let subnet = labels.get(label::SUBNET)?.parse().ok()?;
                 port.map_or(Self::SubnetDhcp(subnet), |port| Self::PortDhcp(port, subnet))

@@ -10,6 +10,7 @@ pub enum Table {
     RouterPort,
     GatewayChassis,
     Acl,
+    Qos,
     AddressSet,
     Dhcp,
     Dns,
@@ -37,6 +38,7 @@ const LISTS: &[List] = &[
     list(Table::Switch, "ports", Table::SwitchPort, false),
     list(Table::Switch, "dns_records", Table::Dns, true),
     list(Table::Switch, "load_balancer", Table::LoadBalancer, true),
+    list(Table::Switch, "qos_rules", Table::Qos, false),
     list(Table::PortGroup, "ports", Table::SwitchPort, true),
     list(Table::PortGroup, "acls", Table::Acl, false),
     list(Table::Router, "ports", Table::RouterPort, false),
@@ -47,7 +49,7 @@ const LISTS: &[List] = &[
 ];
 
 impl Table {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Switch,
         Self::Router,
         Self::PortGroup,
@@ -55,6 +57,7 @@ impl Table {
         Self::RouterPort,
         Self::GatewayChassis,
         Self::Acl,
+        Self::Qos,
         Self::AddressSet,
         Self::Dhcp,
         Self::Dns,
@@ -76,6 +79,7 @@ impl Table {
             Self::RouterPort => "Logical_Router_Port",
             Self::GatewayChassis => "Gateway_Chassis",
             Self::Acl => "ACL",
+            Self::Qos => "QoS",
             Self::AddressSet => "Address_Set",
             Self::Dhcp => "DHCP_Options",
             Self::Dns => "DNS",
@@ -109,6 +113,7 @@ impl Table {
             }
             Self::GatewayChassis => &["name", "chassis_name", "priority"],
             Self::Acl => &["direction", "priority", "match", "action"],
+            Self::Qos => &["direction", "priority", "match", "action", "bandwidth"],
             Self::AddressSet => &["name", "addresses"],
             Self::Dhcp => &["cidr", "options"],
             Self::Dns => &["records"],

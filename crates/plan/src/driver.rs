@@ -1,10 +1,10 @@
-//! An external router driver's plan: its routers, with their ports and floating IPs.
+//! An external driver's plan: its routers, with their ports and floating IPs, and its part in [binding](mechanism).
 
 use baryon_model::{self as model, Change, Provider, Role, RouterId, Snapshot, Text};
 use baryon_protocol::driver::{Address, FloatingIp, Gateway, Item, Key, Network, Port, Router};
 
 use crate::host::forwardings;
-use crate::{Planner, Touched};
+use crate::{Planner, Touched, mechanism};
 
 pub struct RouterDrivers;
 
@@ -23,7 +23,7 @@ impl Planner for RouterDrivers {
             let floating_ips = cloud.floating_ips.by_router(router.id).map(|it| Key::FloatingIp(it.id));
             ports.chain(floating_ips).chain([Key::Router(router.id)])
         });
-        parts.collect()
+        parts.chain(mechanism::candidates(cloud, driver)).collect()
     }
 
     fn own(&self, cloud: &Snapshot, driver: &Text, key: Key) -> Option<Item> {
@@ -39,6 +39,8 @@ impl Planner for RouterDrivers {
                     _ => Item::Interface(port),
                 })
             }
+            Key::Question(id) => mechanism::question(cloud, driver, id).map(Item::Question),
+            Key::Port(id) => mechanism::bound(cloud, driver, id).map(Item::Port),
             Key::FloatingIp(id) => {
                 let floating = cloud.floating_ips.get(id)?;
                 Some(Item::FloatingIp(FloatingIp {
@@ -80,7 +82,7 @@ impl Planner for RouterDrivers {
             Some(router) => Some(Touched::Own(driver_of(router)?.clone(), key)),
             None => Some(Touched::Anyones(key)),
         });
-        touched.collect()
+        touched.chain(mechanism::affected(change, cloud)).collect()
     }
 }
 
@@ -112,18 +114,22 @@ fn router(router: &model::Router) -> Router {
     }
 }
 
-fn port(cloud: &Snapshot, port: &model::Port, router_id: RouterId) -> Port {
-    let network = &cloud.networks[port.network];
+pub(crate) fn addresses(cloud: &Snapshot, port: &model::Port) -> Vec<Address> {
     let addresses = port.fixed_ips.iter().map(|fixed| {
         let subnet = &cloud.subnets[fixed.subnet];
         Address { ip: fixed.ip, subnet_id: subnet.id, cidr: subnet.cidr, gateway: subnet.gateway }
     });
+    addresses.collect()
+}
+
+fn port(cloud: &Snapshot, port: &model::Port, router_id: RouterId) -> Port {
+    let network = &cloud.networks[port.network];
     Port {
         id: port.id,
         router_id,
         enabled: port.admin_up && network.admin_up,
         mac: port.mac,
-        addresses: addresses.collect(),
+        addresses: addresses(cloud, port),
         network: Network { id: network.id, mtu: network.mtu, segments: network.segments.clone() },
     }
 }

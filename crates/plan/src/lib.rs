@@ -6,6 +6,7 @@
 mod driver;
 mod fleet;
 mod host;
+mod mechanism;
 
 use baryon_model::{Change, Snapshot, Text};
 pub use driver::RouterDrivers;

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use baryon_model::{Host, PortId, RouterId};
-pub use baryon_model::{LinuxBridge, Routing};
+pub use baryon_model::{LinuxBridge, Routed, Routing, Sriov};
 use serde::{Deserialize, Serialize};
 
 /// Takes a [`Hello`], registers the agent and answers with the stream of its [plan](crate::host).
@@ -24,6 +24,10 @@ pub struct Hello {
     pub host: Host,
     /// Present if the agent wires ports to Linux bridges.
     pub linux_bridge: Option<LinuxBridge>,
+    /// Present if the host routes its guests' packets.
+    pub routed: Option<Routed>,
+    /// Present if the agent sets up SR-IOV functions.
+    pub sriov: Option<Sriov>,
     /// Present if the agent runs routers of the provider `linux`.
     pub routing: Option<Routing>,
     /// Present if the agent hands a migrating guest's frames over: where another agent can ask for them.

@@ -13,6 +13,7 @@ use crate::host::{Item, Key, Plan};
 pub enum Amendment {
     Addresses { id: Uuid, add: Vec<IpNet>, remove: Vec<IpNet> },
     Names { id: NetworkId, put: BTreeMap<Text, Vec<IpAddr>>, remove: Vec<Text> },
+    Whereabouts { id: NetworkId, add: Vec<(IpAddr, IpAddr)>, remove: Vec<(IpAddr, IpAddr)> },
 }
 
 impl Amendment {
@@ -32,6 +33,11 @@ impl Amendment {
                     remove: old.hosts.keys().filter(|name| !new.hosts.contains_key(*name)).cloned().collect(),
                 })
             }
+            (Item::Whereabouts(old), Item::Whereabouts(new)) => Some(Self::Whereabouts {
+                id: new.id,
+                add: new.guests.difference(&old.guests).copied().collect(),
+                remove: old.guests.difference(&new.guests).copied().collect(),
+            }),
             _ => None,
         }
     }
@@ -40,6 +46,7 @@ impl Amendment {
         match *self {
             Self::Addresses { id, .. } => Key::Addresses(id),
             Self::Names { id, .. } => Key::Names(id),
+            Self::Whereabouts { id, .. } => Key::Whereabouts(id),
         }
     }
 
@@ -58,6 +65,13 @@ impl Amendment {
                     names.hosts.remove(name);
                 }
                 names.hosts.extend(put);
+            }
+            Self::Whereabouts { id, add, remove } => {
+                let Some(whereabouts) = plan.whereabouts.get_mut(&id) else { return };
+                for entry in &remove {
+                    whereabouts.guests.remove(entry);
+                }
+                whereabouts.guests.extend(add);
             }
         }
     }

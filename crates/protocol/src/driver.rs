@@ -1,16 +1,18 @@
-//! What an external router driver watches and reports. Both calls are `POST`s with `Authorization: Bearer <token>`.
+//! What an external driver watches and reports. Both calls are `POST`s with `Authorization: Bearer <token>`.
 //!
 //! Each item says all that a driver needs to act on it, so a driver needs no client of the Networking API.
 
 use std::net::{IpAddr, Ipv4Addr};
 
 use baryon_model::{
-    FlavorId, FloatingIpId, IpNet, Mac, NetworkId, PortId, ProjectId, Route, RouterId, Segment, SubnetId,
-    Text,
+    Declaration, FlavorId, FloatingIpId, IpNet, Mac, NetworkId, PortId, ProjectId, Route, RouterId, Segment,
+    SubnetId, Text,
 };
 use serde::{Deserialize, Serialize};
 
+use crate::agent::PortReport;
 use crate::host::Forwarding;
+use crate::mechanism::{Answer, Bound, Question};
 
 /// Takes a [`Hello`], and answers with the stream of the [`Item`]s of the driver that the token was issued for.
 pub const WATCH_PATH: &str = "/baryon/driver/watch";
@@ -24,6 +26,9 @@ pub type Message = crate::Message<Key, Item>;
 pub struct Hello {
     /// The protocol versions that the driver speaks.
     pub versions: Vec<u32>,
+    /// Read if the driver is one of `mechanism_drivers`.
+    #[serde(flatten)]
+    pub declaration: Declaration,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -33,6 +38,8 @@ pub enum Key {
     Interface(PortId),
     Gateway(PortId),
     FloatingIp(FloatingIpId),
+    Question(PortId),
+    Port(PortId),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -42,6 +49,8 @@ pub enum Item {
     Interface(Port),
     Gateway(Gateway),
     FloatingIp(FloatingIp),
+    Question(Question),
+    Port(Bound),
 }
 
 impl Item {
@@ -51,6 +60,8 @@ impl Item {
             Self::Interface(port) => Key::Interface(port.id),
             Self::Gateway(gateway) => Key::Gateway(gateway.port.id),
             Self::FloatingIp(floating) => Key::FloatingIp(floating.id),
+            Self::Question(question) => Key::Question(question.id),
+            Self::Port(port) => Key::Port(port.id),
         }
     }
 }
@@ -122,6 +133,11 @@ pub struct Report {
     /// Those whose state changed. Any that are not this driver's are ignored.
     #[serde(default)]
     pub routers: Vec<RouterReport>,
+    #[serde(default)]
+    pub answers: Vec<Answer>,
+    /// Those that the driver has bound at the lowest level.
+    #[serde(default)]
+    pub ports: Vec<PortReport>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use baryon_model::{
-    AddressPair, DhcpOption, Host, Ipv6Mode, Mac, NetworkId, PortId, PortRange, ProjectId, Route, RouterId,
-    SecurityGroupId, Segment, SubnetId, Text, Traffic,
+    AddressPair, DhcpOption, Host, Ipv6Mode, Mac, NetworkId, Physnet, PortId, PortRange, ProjectId, Qos,
+    Route, RouterId, SecurityGroupId, Segment, SubnetId, Text, Traffic, VlanTag,
 };
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
@@ -68,6 +68,7 @@ plan! {
     Network(NetworkId) in networks,
     Peers(NetworkId) in peers,
     Names(NetworkId) in names,
+    Whereabouts(NetworkId) in whereabouts,
     Port(PortId) in ports,
     Group(SecurityGroupId) in groups,
     Addresses(Uuid) in addresses,
@@ -129,6 +130,13 @@ pub struct Names {
     pub hosts: BTreeMap<Text, Vec<IpAddr>>,
 }
 
+/// For the address of each routed guest of a network, the address of the host that it runs on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Whereabouts {
+    pub id: NetworkId,
+    pub guests: BTreeSet<(IpAddr, IpAddr)>,
+}
+
 /// A port bound to this host. A `linux` router's ports are in the plan of each of its candidates.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Port {
@@ -149,6 +157,8 @@ pub struct Port {
     /// Present while the guest migrates to or from this host.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handover: Option<Handover>,
+    #[serde(default, skip_serializing_if = "Qos::is_empty")]
+    pub qos: Qos,
 }
 
 /// The destination's agent fetches from the source's the frames that came while the guest was paused.
@@ -167,9 +177,24 @@ baryon_model::words!(Side { Source = "source", Destination = "destination" });
 #[serde(tag = "driver", rename_all = "snake_case")]
 pub enum Wiring {
     /// The agent joins the tap to this segment, and reports on it.
-    LinuxBridge { segment: Segment },
+    LinuxBridge {
+        segment: Segment,
+    },
     /// OVN carries the port and knows its status. The agent serves metadata, and plugs routers into `br-int`.
     Ovn,
+    /// The host routes the tap's packets. It gets the guest's own once the binding is `active`.
+    Routed {
+        active: bool,
+    },
+    Sriov(Function),
+}
+
+/// The part of a NIC that a guest has.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "function", rename_all = "snake_case")]
+pub enum Function {
+    Physical,
+    Virtual { physnet: Physnet, pci_slot: Option<Text>, vlan: Option<VlanTag>, spoof_check: bool },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! The messages between the server and those who do its work: host agents and external router drivers.
+//! The messages between the server and those who do its work: host agents and external drivers.
 //!
 //! A consumer dials the server, watches one stream that carries its whole plan and then the changes to it,
 //! and reports back what it did. Everything is JSON, and readers ignore members that they do not know.
@@ -7,6 +7,7 @@ pub mod agent;
 mod amendment;
 pub mod driver;
 pub mod host;
+pub mod mechanism;
 mod stream;
 
 pub use stream::{KEEPALIVE, Message, VERSION};

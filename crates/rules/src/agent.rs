@@ -41,7 +41,7 @@ impl Managed for Agent {
 
 /// Whether the job is one of `baryon agent`'s, and so lives by its heartbeats.
 pub fn sends_heartbeats(agent: &Agent) -> bool {
-    matches!(agent.job, Job::LinuxBridge(_) | Job::Routing(_) | Job::Handover(_))
+    agent.chassis().is_none()
 }
 
 fn agents_on(cx: &Context, host: &Host) -> Vec<Agent> {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::router::{interface, routes, schedule};
 use crate::{
     Caller, Context, Edit, Error, Managed, Result, agent, binding, chassis, flavor, notice, provider, quota,
-    security, topology,
+    security, segment, topology,
 };
 
 /// A kind of record whose edits are commands.
@@ -57,8 +57,11 @@ edits! {
     Flavor,
     FloatingIp,
     Network,
+    NetworkSegment,
     Port,
     PortForwarding,
+    QosPolicy,
+    QosRule,
     RbacPolicy,
     Router,
     SecurityGroup,
@@ -104,6 +107,12 @@ pub enum Command {
     },
     /// What an external driver says is wrong with each of these routers, if anything.
     ObserveDriver(Text, Vec<(RouterId, Option<String>)>),
+    /// An external mechanism driver has dialled in.
+    RegisterMechanism(Text, Declaration),
+    /// What an external mechanism driver answers, and what it has seen of the bindings that it made.
+    ObserveMechanism(Text, Vec<binding::external::Reply>, Vec<binding::Observation>),
+    /// Fails the bindings whose external driver has not answered in time.
+    ExpireQuestions,
     /// Nova has these, or will never take them.
     ForgetNotices(Vec<NoticeId>),
 }
@@ -145,6 +154,12 @@ impl Command {
             Self::ObserveDriver(driver, routers) => {
                 routers.into_iter().for_each(|(id, failure)| provider::observe(cx, &driver, id, failure));
             }
+            Self::RegisterMechanism(name, declared) => binding::external::register(cx, &name, declared),
+            Self::ObserveMechanism(name, replies, ports) => {
+                replies.into_iter().for_each(|reply| binding::external::take(cx, &name, reply));
+                ports.into_iter().for_each(|seen| binding::external::observe(cx, &name, seen));
+            }
+            Self::ExpireQuestions => binding::external::expire(cx),
             Self::ForgetNotices(notices) => notices.into_iter().for_each(|id| cx.remove::<Notice>(id)),
         }
         Ok(Vec::new())
@@ -189,6 +204,8 @@ impl Apply for Engine {
     fn apply(&mut self, txn: &mut Txn<'_>, Request { caller, command }: Request) -> Result<Vec<Uuid>> {
         let cx = &mut Context { txn, caller: &caller, settings: &self.settings, random: &mut self.random };
         let ids = command.run(cx)?;
+        binding::external::ask_anew(cx);
+        segment::dynamic::release_unused(cx);
         // Nova fails a boot if its event is lost, so the event shares the commit of the change.
         notice::queue(cx);
         Ok(ids)

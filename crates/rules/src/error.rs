@@ -56,6 +56,7 @@ impl Error {
     pub fn not_found(kind: Kind, id: impl Display) -> Self {
         let name = match kind {
             Kind::FloatingIp => "FloatingIP".into(),
+            Kind::NetworkSegment => "Segment".into(),
             Kind::SecurityRule => "SecurityGroupRule".into(),
             _ => format!("{kind:?}"),
         };

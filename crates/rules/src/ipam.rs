@@ -29,7 +29,11 @@ impl From<FixedIp> for Wish {
 
 /// Gives a new port an IPv4 address and an IPv6 one, where its network has them, and each that its MAC implies.
 pub(crate) fn assign_default(cx: &mut Context, port: &mut Port) -> Result<()> {
-    let subnets = subnets_of(cx, port.network);
+    assign_among(cx, port, &subnets_of(cx, port.network))
+}
+
+/// As [`assign_default`], from these subnets alone.
+pub(crate) fn assign_among(cx: &mut Context, port: &mut Port, subnets: &[Arc<Subnet>]) -> Result<()> {
     let (implied, pooled): (Vec<_>, Vec<_>) = subnets.iter().partition(|subnet| subnet.is_autoconfigured());
     for version in [IpVersion::V4, IpVersion::V6] {
         let choices: Vec<_> =

@@ -20,11 +20,12 @@ mod notice;
 pub mod port;
 pub mod port_forwarding;
 pub mod provider;
+pub mod qos;
 pub mod quota;
 pub mod rbac;
 pub mod router;
 pub mod security;
-mod segment;
+pub mod segment;
 pub mod subnet;
 pub mod topology;
 

@@ -1,15 +1,15 @@
 //! Networks.
 
 use baryon_model::{
-    Access, FloatingIp, IpVersion, Kind, Meta, Network, NetworkId, Port, Role, Snapshot, Subnet, Text,
-    Topology, Uuid,
+    Access, FloatingIp, IpVersion, Kind, Meta, Network, NetworkId, NetworkSegment, Port, QosPolicyId, Role,
+    Snapshot, Subnet, Text, Topology, Uuid,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::context::ids;
 use crate::error::{invalid, refuse};
 pub use crate::segment::Wish;
-use crate::{Context, Managed, Result, rbac, security, segment, set};
+use crate::{Context, Managed, Result, qos, rbac, security, segment, set};
 
 pub(crate) const MIN_IPV6_MTU: u32 = 1280;
 const MIN_MTU: u32 = 68;
@@ -33,6 +33,8 @@ pub struct Changes {
     pub mtu: Option<u32>,
     pub port_security_enabled: Option<bool>,
     pub dns_domain: Option<Text>,
+    #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
+    pub qos_policy_id: Option<Option<QosPolicyId>>,
     #[serde(flatten)]
     pub segment: Wish,
     pub segments: Option<Vec<Wish>>,
@@ -55,6 +57,7 @@ impl Managed for Network {
             }
         };
         security::group::default_of(cx, &meta.project);
+        let qos_policy = cx.qos_policies.default_of(meta.project.clone()).next().map(|policy| policy.id);
         let mut network = Self {
             id: cx.new_id::<Self>(),
             meta,
@@ -65,11 +68,13 @@ impl Managed for Network {
             is_default: false,
             dns_domain: Text::default(),
             zone_hints: availability_zone_hints,
+            qos_policy,
         };
         for wish in wishes {
-            network.segments.push(segment::choose(cx, &wish)?);
-            cx.put(network.clone());
+            let meta = Meta::of(&network.meta.project);
+            segment::add(cx, &mut network, meta, &wish)?;
         }
+        cx.put(network.clone());
         let id = network.id;
         Self::update(cx, network, changes)?;
         Ok(id)
@@ -80,13 +85,16 @@ impl Managed for Network {
         set(&mut network.admin_up, changes.admin_state_up);
         set(&mut network.port_security, changes.port_security_enabled);
         set(&mut network.dns_domain, changes.dns_domain);
+        if let Some(policy) = changes.qos_policy_id {
+            qos::attach_to_network(cx, &mut network, policy)?;
+        }
         if changes.mtu.is_some() || network.mtu == 0 {
             network.mtu = checked_mtu(cx, &network, changes.mtu.unwrap_or(0))?;
         }
         for (access, wanted) in [(Access::Shared, changes.shared), (Access::External, changes.external)] {
             match wanted {
-                Some(true) => rbac::open_network(cx, &network, access),
-                Some(false) => rbac::close_network(cx, &network, access)?,
+                Some(true) => rbac::open(cx, &network, access),
+                Some(false) => rbac::close(cx, &network, access)?,
                 None => {}
             }
         }
@@ -114,6 +122,7 @@ impl Managed for Network {
         ids(cx.ports.by_network(id)).into_iter().for_each(|port| cx.remove::<Port>(port));
         ids(cx.subnets.by_network(id)).into_iter().for_each(|subnet| cx.remove::<Subnet>(subnet));
         ids(cx.topologies.by_network(id)).into_iter().for_each(|topology| cx.remove::<Topology>(topology));
+        ids(cx.segments.by_network(id)).into_iter().for_each(|segment| cx.remove::<NetworkSegment>(segment));
         rbac::forget(cx, id.0);
         cx.remove::<Self>(id);
         Ok(())
@@ -134,7 +143,7 @@ fn ensure_same_segments(network: &Network, changes: &Changes) -> Result<()> {
     let all_are_met =
         |wishes: &Vec<Wish>| wishes.len() == network.segments.len() && wishes.iter().all(is_met);
     if !is_met(&changes.segment) || !changes.segments.as_ref().is_none_or(all_are_met) {
-        invalid!("a network's segments cannot be changed");
+        invalid!("a network's segments cannot be changed: add and delete them under /segments");
     }
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! Sharing a record with other projects. A grant cannot be taken back from a project that relies on it.
 
 use baryon_model::{
-    Access, AddressGroup, Kind, Meta, Network, ProjectId, RbacPolicy, RbacPolicyId, Role, SecurityGroup,
-    Snapshot, Uuid,
+    Access, AddressGroup, Kind, Meta, Network, ProjectId, QosPolicy, RbacPolicy, RbacPolicyId, Record, Role,
+    SecurityGroup, Snapshot, Uuid,
 };
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,7 @@ impl Managed for RbacPolicy {
                 cx.caller.owns(&*cx.find::<SecurityGroup>(object.into())?)
             }
             (Kind::AddressGroup, Access::Shared) => cx.caller.owns(&*cx.find::<AddressGroup>(object.into())?),
+            (Kind::QosPolicy, Access::Shared) => cx.caller.owns(&*cx.find::<QosPolicy>(object.into())?),
             _ => invalid!("{access} cannot be granted on a {object_kind}"),
         };
         if !is_owner {
@@ -107,6 +108,15 @@ fn users<'a>(snapshot: &'a Snapshot, policy: &RbacPolicy) -> Vec<&'a ProjectId> 
                 _ => None,
             })
             .collect(),
+        (Kind::QosPolicy, _) => {
+            let networks = snapshot.networks.by_qos_policy(object.into()).map(|it| &it.meta.project);
+            snapshot
+                .ports
+                .by_qos_policy(object.into())
+                .map(|port| &port.meta.project)
+                .chain(networks)
+                .collect()
+        }
         _ => {
             snapshot.ports.by_group(object.into()).map(|port| &port.meta.project).chain(rule_owners).collect()
         }
@@ -122,29 +132,30 @@ fn ensure_unused_as_external(cx: &Context, network: Uuid) -> Result<()> {
     Ok(())
 }
 
-/// `shared=true` or `router:external=true`: a grant to everyone, unless the network is that already.
-pub(crate) fn open_network(cx: &mut Context, network: &Network, access: Access) {
+/// `shared=true` or `router:external=true`: a grant to everyone, unless the record is that already.
+pub(crate) fn open<R: Record>(cx: &mut Context, record: &R, access: Access) {
+    let object: Uuid = record.id().into();
     let is_open = match access {
-        Access::Shared => cx.rbac_policies.grants(network.id, access, RbacPolicy::EVERYONE),
-        Access::External => cx.rbac_policies.is_external(network.id),
+        Access::Shared => cx.rbac_policies.grants(object, access, RbacPolicy::EVERYONE),
+        Access::External => cx.rbac_policies.is_external(object),
     };
     if !is_open {
-        let (id, meta) = (cx.new_id::<RbacPolicy>(), Meta::of(&network.meta.project));
+        let (id, meta) = (cx.new_id::<RbacPolicy>(), Meta::of(&record.meta().project));
         let target = RbacPolicy::EVERYONE.into();
-        cx.put(RbacPolicy { id, meta, object_kind: Kind::Network, object: network.id.0, access, target });
-        cx.touch::<Network>(network.id);
+        cx.put(RbacPolicy { id, meta, object_kind: R::KIND, object, access, target });
+        cx.touch::<R>(record.id());
     }
 }
 
 /// `shared=false` takes back the grant to everyone, and `router:external=false` every external grant.
-pub(crate) fn close_network(cx: &mut Context, network: &Network, access: Access) -> Result<()> {
-    let grants = cx.rbac_policies.by_access((network.id.0, access));
+pub(crate) fn close<R: Record>(cx: &mut Context, record: &R, access: Access) -> Result<()> {
+    let grants = cx.rbac_policies.by_access((record.id().into(), access));
     for id in ids(grants.filter(|policy| access == Access::External || policy.target == RbacPolicy::EVERYONE))
     {
         let policy = cx.rbac_policies[id].clone();
         let name = if access == Access::Shared { "InvalidSharedSetting" } else { "ExternalNetworkInUse" };
         RbacPolicy::delete(cx, &policy).map_err(|error| Error { name: name.into(), ..error })?;
-        cx.touch::<Network>(network.id);
+        cx.touch::<R>(record.id());
     }
     Ok(())
 }

@@ -17,16 +17,20 @@ impl Watch {
     /// Registers the agent, and returns the stream of its plan.
     pub async fn watch_agent(&self, token: &str, hello: Hello) -> Result<Stream, Refusal> {
         let credential = identify(&self.store.snapshot(), token, CredentialRole::Agent)?;
-        let Hello { versions, host, linux_bridge, routing, handover } = hello;
+        let Hello { versions, host, linux_bridge, routed, sriov, routing, handover } = hello;
         if credential.meta.name != host {
             let issued_for = &credential.meta.name;
             return Err(Refusal::Forbidden(format!("this token is for the host {issued_for}, not {host}")));
         }
         check_versions(&versions)?;
         self.hosts.presence.hear(&host);
-        let jobs = linux_bridge.map(Job::LinuxBridge).into_iter().chain(routing.map(Job::Routing));
-        let jobs = jobs.chain(handover.map(Job::Handover));
-        self.submit(Command::RegisterAgent(host, jobs.collect())).await?;
+        let jobs = [
+            linux_bridge.map(Job::LinuxBridge),
+            routed.map(Job::Routed),
+            sriov.map(Job::Sriov),
+            routing.map(Job::Routing), handover.map(Job::Handover),
+        ];
+        self.submit(Command::RegisterAgent(host, jobs.into_iter().flatten().collect())).await?;
         self.hosts.open(credential).await
     }
 
@@ -52,7 +56,7 @@ impl Watch {
     }
 }
 
-fn observation(PortReport { id, generation, state }: PortReport) -> Observation {
+pub(crate) fn observation(PortReport { id, generation, state }: PortReport) -> Observation {
     let wiring = match state {
         PortState::Wired => WiringState::Wired,
         PortState::Down { reason } => WiringState::Down(shortened(&reason)),

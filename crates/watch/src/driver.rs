@@ -5,7 +5,9 @@ use baryon_protocol::driver::{Hello, Report, RouterState};
 use baryon_rules::Command;
 use serde::Serialize;
 
+use crate::agent::observation;
 use crate::credential::identify;
+use crate::mechanism::reply;
 use crate::{Refusal, Stream, Watch, check_versions};
 
 /// As this server has seen it since it started.
@@ -23,6 +25,7 @@ impl Watch {
     pub async fn watch_driver(&self, token: &str, hello: Hello) -> Result<Stream, Refusal> {
         let credential = identify(&self.store.snapshot(), token, CredentialRole::Driver)?;
         check_versions(&hello.versions)?;
+        self.submit(Command::RegisterMechanism(credential.meta.name.clone(), hello.declaration)).await?;
         self.drivers.open(credential).await
     }
 
@@ -33,6 +36,11 @@ impl Watch {
             RouterState::Failed { reason } => (router.id, Some(reason)),
         });
         self.submit(Command::ObserveDriver(name.clone(), failures.collect())).await?;
+        if !report.answers.is_empty() || !report.ports.is_empty() {
+            let replies = report.answers.into_iter().map(reply).collect();
+            let ports = report.ports.into_iter().map(observation).collect();
+            self.submit(Command::ObserveMechanism(name.clone(), replies, ports)).await?;
+        }
         self.drivers.presence.hear(&name);
         self.drivers.presence.note(&name, |contact| contact.acknowledged = Some(report.revision));
         Ok(())

@@ -9,6 +9,7 @@ mod dispatcher;
 mod driver;
 mod line;
 mod liveness;
+mod mechanism;
 mod presence;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use baryon_rules::{Command, Request};
 pub use credential::digest;
 use dispatcher::Dispatcher;
 pub use driver::DriverHealth;
+pub use mechanism::answered;
 
 pub type Store = baryon_store::Store<baryon_rules::Engine>;
 
@@ -54,6 +56,7 @@ impl Watch {
         let drivers = Dispatcher::start(store.clone(), RouterDrivers, CredentialRole::Driver);
         let presence = Arc::downgrade(&hosts.presence);
         tokio::spawn(liveness::check(store.clone(), presence, settings.networking.agent_down_time));
+        tokio::spawn(mechanism::keep_time(store.clone(), Arc::downgrade(&drivers.presence)));
         Self { store, hosts, drivers }
     }
 

@@ -11,7 +11,7 @@ use crate::reader::Reader;
 use crate::value::parsed;
 use crate::{Result, Secret, machine};
 
-words!(Backend { LinuxBridge = "linuxbridge", Ovn = "ovn" });
+words!(Backend { LinuxBridge = "linuxbridge", Ovn = "ovn", Routed = "routed" });
 parsed!(Backend);
 
 keys! {
@@ -28,7 +28,7 @@ keys! {
         token_file: Option<PathBuf> = "";
         /// Certificate authorities to trust for the server, as PEM.
         ca_file: Option<PathBuf> = "";
-        /// What wires this host's ports: `linuxbridge` or `ovn`.
+        /// What wires this host's ports: `linuxbridge`, `ovn` or `routed`.
         backend: Backend = "linuxbridge";
         /// Whether routers may be placed on this host.
         run_routers: bool = "true";

@@ -1,6 +1,7 @@
 //! Segments, and the drivers that bind ports to them.
 
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use baryon_model::{Invalid, IpVersion, NetworkType, Physnet, Text, VlanTag, Vni, words};
 
@@ -14,8 +15,11 @@ parsed!(BridgeVifType);
 
 keys! {
     Ml2 {
-        /// The drivers that bind ports, in the order in which they are tried.
-        mechanism_drivers: Vec<Text> = "linuxbridge";
+        /// The drivers that bind ports, in the order in which they are tried: `linuxbridge`, `ovn`, `routed`,
+        /// `sriovnicswitch`, or the name of an external driver.
+        mechanism_drivers: Vec<Text> = "linuxbridge", skipping("l2population");
+        /// Seconds that an external mechanism driver has to answer, before the binding fails.
+        driver_timeout: Duration = "10";
         /// The types of network that may exist.
         type_drivers: Vec<NetworkType> = "local,flat,vlan,vxlan,geneve", skipping("gre");
         /// The types that a project's network gets, in order of preference.

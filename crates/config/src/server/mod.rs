@@ -34,6 +34,7 @@ settings! {
         tokens: Tokens = "keystone_authtoken";
         nova_login: Login = "nova";
         nova: Nova = "nova";
+        placement_login: Login = "placement";
         networking: Networking = "DEFAULT";
         ml2: Ml2 = "ml2";
         quotas: Quotas = "quotas";
@@ -54,7 +55,14 @@ impl ServerSettings {
         if self.notifies_nova() {
             self.nova_login.check(reader, "nova")?;
         }
+        if self.reports_to_placement() {
+            self.placement_login.check(reader, "placement")?;
+        }
         Ok(())
+    }
+
+    pub fn reports_to_placement(&self) -> bool {
+        self.placement_login.auth_url.is_some() || self.placement_login.endpoint_override.is_some()
     }
 
     /// Whether there is a Nova to tell, and something to tell it.

@@ -6,18 +6,23 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use baryon_config::{AgentSettings, Backend, Ovs};
+use baryon_model::PortId;
 use baryon_protocol::agent::{PortReport, PortState};
 use baryon_protocol::host::Plan;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tracing::warn;
 
+use super::DataPlane;
 use super::reports::Outbox;
 use super::stream::{self, Update};
 use super::waker::Waker;
-use crate::bridge::{Bridges, Outcomes};
+use crate::bridge::Bridges;
+use crate::qos::Shaper;
+use crate::routed::Routes;
 use crate::handover::Handovers;
 use crate::router::{Routers, Switch};
 use crate::services::Services;
+use crate::sriov::Functions;
 use crate::{Context, Result};
 
 /// How often to look for damage that the kernel does not announce, and to try again what failed.
@@ -25,7 +30,10 @@ const REPAIR_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Host {
     /// Absent where OVN wires the ports.
-    bridges: Option<Bridges>,
+    taps: Option<Box<dyn DataPlane>>,
+    /// Absent likewise.
+    shaper: Option<Shaper>,
+    functions: Functions,
     routers: Routers,
     services: Services,
     handovers: Handovers,
@@ -44,11 +52,17 @@ struct Cause {
 
 impl Host {
     pub fn open(settings: &AgentSettings, waker: Waker, outbox: Arc<Outbox>) -> Result<Self> {
-        let (bridges, switch) = match settings.agent.backend {
-            Backend::LinuxBridge => (Some(Bridges::open(super::fabric(settings))?), None),
+        let (taps, shaper, switch): (Option<Box<dyn DataPlane>>, _, _) = match settings.agent.backend {
+            Backend::LinuxBridge => {
+                (Some(Box::new(Bridges::open(super::fabric(settings))?)), Some(Shaper::for_bridges()), None)
+            }
+            Backend::Routed => {
+                (Some(Box::new(Routes::open(&settings.routed)?)), Some(Shaper::for_routes()), None)
+            }
             Backend::Ovn => {
                 let Ovs { ovsdb_connection, integration_bridge, .. } = &settings.ovs;
                 (
+                    None,
                     None,
                     Some(Switch {
                         connection: ovsdb_connection.to_string(),
@@ -59,14 +73,8 @@ impl Host {
         };
         let for_routers = waker.clone();
         let routers = Routers::new(settings.agent.election_ip, switch, move || for_routers.wake());
-        Ok(Self {
-            bridges,
-            routers,
-            services: Services::new(settings)?,
-            handovers: Handovers::default(),
-            waker,
-            outbox,
-        })
+        let functions = Functions::open(settings.sriov_nic.physical_device_mappings.0.clone())?;
+        Ok(Self { taps, shaper, functions, routers, services: Services::new(settings)?, handovers: Handovers::default(), waker, outbox })
     }
 
     pub fn run(mut self, updates: &Receiver<Update>) -> Result<()> {
@@ -84,15 +92,12 @@ impl Host {
             if cause.repair {
                 next_repair = Instant::now() + REPAIR_INTERVAL;
             }
-            if let Some(bridges) = &mut self.bridges {
-                cause.repair |= bridges.catch_up(cause.repair);
+            if let Some(taps) = &mut self.taps {
+                cause.repair |= taps.catch_up(cause.repair);
             }
             if let Some(plan) = &plan {
                 self.converge(plan, cause);
-                busy = self
-                    .bridges
-                    .as_mut()
-                    .is_some_and(|bridges| bridges.remove_one_unused() || bridges.has_news());
+                busy = self.taps.as_mut().is_some_and(|taps| taps.has_more_to_do());
             }
         }
     }
@@ -112,22 +117,28 @@ impl Host {
         if cause.repair {
             self.routers.distrust();
             self.services.distrust();
+            self.shaper.iter_mut().for_each(Shaper::check);
         }
         // Routers first, because they make their own ports' taps.
         if changed {
             self.handovers.converge(plan);
             self.outbox.set_routers(self.routers.converge(plan));
+            self.functions.converge(plan);
+            self.shaper
+                .iter_mut()
+                .try_for_each(|it| it.converge(plan))
+                .unwrap_or_else(|error| warn!("{error}"));
         }
-        let outcomes =
-            self.bridges.as_mut().map(|bridges| bridges.converge(plan, changed)).unwrap_or_default();
+        let outcomes = self.taps.as_mut().map(|taps| taps.converge(plan, changed)).unwrap_or_default();
         // Before the report, because a guest boots on it and asks for its lease at once.
         let attached = outcomes.iter().filter_map(|(port, tap)| Some((*port, *tap.as_ref().ok()?))).collect();
         self.services.converge(plan, &attached).unwrap_or_else(|error| warn!("{error}"));
-        self.outbox.set_ports(port_reports(plan, outcomes));
+        let outcomes = outcomes.into_iter().map(|(port, tap)| (port, tap.map(drop)));
+        self.outbox.set_ports(port_reports(plan, outcomes.chain(self.functions.outcomes())));
     }
 
     fn wait_until(&self, deadline: Instant) -> Result<()> {
-        let sources = self.bridges.iter().flat_map(Bridges::events).chain([self.waker.as_fd()]);
+        let sources = self.taps.iter().flat_map(|taps| taps.events()).chain([self.waker.as_fd()]);
         let mut sources: Vec<_> =
             sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
         let patience = Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok();
@@ -135,10 +146,13 @@ impl Host {
     }
 }
 
-fn port_reports(plan: &Plan, outcomes: Outcomes) -> Vec<PortReport> {
+fn port_reports(
+    plan: &Plan,
+    outcomes: impl Iterator<Item = (PortId, Result<(), String>)>,
+) -> Vec<PortReport> {
     let report = |(id, outcome): (_, Result<_, _>)| {
-        let state = outcome.map_or_else(|reason| PortState::Down { reason }, |_| PortState::Wired);
+        let state = outcome.map_or_else(|reason| PortState::Down { reason }, |()| PortState::Wired);
         Some(PortReport { id, generation: plan.ports.get(&id)?.generation, state })
     };
-    outcomes.into_iter().filter_map(report).collect()
+    outcomes.filter_map(report).collect()
 }

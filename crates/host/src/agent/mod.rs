@@ -3,6 +3,7 @@
 //! Talking to the server is asynchronous. Building is one plain thread, which takes whatever has arrived and
 //! converges on the result. Forwarding needs neither: the agent may be killed at any moment.
 
+mod data_plane;
 mod host;
 mod reports;
 mod server;
@@ -15,10 +16,11 @@ use std::thread;
 
 use baryon_config::{AgentSettings, Backend};
 use baryon_protocol::VERSION;
-use baryon_protocol::agent::{Hello, LinuxBridge, Routing};
+use baryon_protocol::agent::{Hello, LinuxBridge, Routed, Routing, Sriov};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
+pub(crate) use self::data_plane::DataPlane;
 use self::host::Host;
 use self::reports::Outbox;
 use self::server::Server;
@@ -55,22 +57,32 @@ pub async fn run(settings: AgentSettings) -> Result<()> {
 }
 
 fn hello(settings: &AgentSettings) -> Hello {
-    let agent = &settings.agent;
+    let (agent, functions) = (&settings.agent, &settings.sriov_nic.physical_device_mappings.0);
     Hello {
         versions: vec![VERSION],
         host: agent.host.clone(),
         linux_bridge: (agent.backend == Backend::LinuxBridge).then(|| fabric(settings).mappings),
         handover: crate::handover::address(agent),
-        routing: agent.run_routers.then_some(Routing { election_ip: agent.election_ip }),
+        routed: (agent.backend == Backend::Routed).then(|| Routed {
+            physnets: settings.routed.physical_networks.clone(),
+            local_ips: settings.routed.local_ips.clone(),
+        }),
+        sriov: (!functions.is_empty()).then(|| Sriov {
+            device_mappings: functions.clone(),
+            bandwidth: settings.sriov_providers.bandwidth(),
+        }),
+        routing: (agent.run_routers && agent.backend != Backend::Routed)
+            .then_some(Routing { election_ip: agent.election_ip }),
     }
 }
 
-fn fabric(AgentSettings { linux_bridge, vxlan, .. }: &AgentSettings) -> Fabric {
+fn fabric(AgentSettings { linux_bridge, bridge_providers, vxlan, .. }: &AgentSettings) -> Fabric {
     Fabric {
         mappings: LinuxBridge {
             interface_mappings: linux_bridge.physical_interface_mappings.clone(),
             bridge_mappings: linux_bridge.bridge_mappings.clone(),
             local_ip: vxlan.local_ip.filter(|_| vxlan.enable_vxlan),
+            bandwidth: bridge_providers.bandwidth(),
         },
         vxlan_port: vxlan.udp_dstport.get(),
         vxlan_ttl: vxlan.ttl.unwrap_or(0),

@@ -151,7 +151,7 @@ impl Uplink {
         segment: &Segment,
         fabric: &Fabric,
     ) -> Result<Option<Self>, String> {
-        let LinuxBridge { interface_mappings, bridge_mappings, local_ip } = &fabric.mappings;
+        let LinuxBridge { interface_mappings, bridge_mappings, local_ip, .. } = &fabric.mappings;
         let interface = |physnet| {
             let device = interface_mappings.get(physnet).or_else(|| bridge_mappings.get(physnet));
             device.map(ToString::to_string).ok_or_else(|| {
@@ -181,7 +181,7 @@ impl Uplink {
 }
 
 impl Tap {
-    fn new(port: &Port) -> Self {
+    pub fn new(port: &Port) -> Self {
         Self { port: port.id, enabled: port.enabled, filtered: port.filter.is_some() }
     }
 }

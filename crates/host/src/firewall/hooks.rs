@@ -14,6 +14,10 @@ pub const MARK: u32 = 0xba00_0000;
 const FOR_HOST: u32 = 0x1_0000;
 
 pub fn render(tracking: Tracking, out: &mut Ruleset) {
+    if tracking == Tracking::Routed {
+        allow_essentials(tracking, out);
+        return super::routed::hooks(out);
+    }
     keep_host_out(out);
     if tracking == Tracking::Unavailable {
         return;

@@ -31,6 +31,9 @@ pub struct Security {
 
 impl LinkRules {
     pub fn render(&self, name: &str, tracking: Tracking, out: &mut Ruleset) {
+        if tracking == Tracking::Routed {
+            return super::routed::link(self, name, out);
+        }
         let key = quoted(name);
         if self.sealed {
             out.element(Bridge, "sealed", &key);
@@ -74,6 +77,10 @@ impl Security {
         let macs = filter.pairs.iter().map(|pair| pair.mac).chain([port.mac]);
         let link_local = macs.map(|mac| AddressPair { mac, prefix: IpAddr::from(mac.link_local()).into() });
         Self { policy, sources: own.chain(pairs).chain(link_local).collect() }
+    }
+
+    pub fn prefixes(&self) -> impl Iterator<Item = IpNet> {
+        self.sources.iter().map(|source| source.prefix)
     }
 
     fn rules(&self) -> Vec<String> {

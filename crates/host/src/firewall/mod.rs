@@ -10,6 +10,7 @@ mod members;
 mod numbers;
 mod parts;
 mod policy;
+mod routed;
 mod ruleset;
 mod tracking;
 
@@ -48,7 +49,15 @@ pub struct Firewall {
 impl Firewall {
     /// Leaves the rules of an earlier agent at work.
     pub fn open() -> Result<Self> {
-        let tracking = Tracking::probe();
+        Self::with(Tracking::probe())
+    }
+
+    /// For taps that are in no bridge.
+    pub fn open_routed() -> Result<Self> {
+        Self::with(Tracking::Routed)
+    }
+
+    fn with(tracking: Tracking) -> Result<Self> {
         info!(?tracking, "connection tracking");
         let planner = Planner::new(zones_in_use(tracking));
         Ok(Self {
@@ -187,7 +196,9 @@ fn is_secured(parts: &Parts, tap: &str) -> bool {
 }
 
 fn tables_exist() -> bool {
-    nft::run(&format!("list chain {} {TABLE} to_host", Family::Bridge)).is_ok()
+    [Family::Bridge, Family::Inet]
+        .iter()
+        .any(|family| nft::run(&format!("list chain {family} {TABLE} to_host")).is_ok())
 }
 
 /// Connections outlive the agent, so each bridge must get back the zone that they are in.

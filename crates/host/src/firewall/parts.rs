@@ -99,7 +99,8 @@ impl Planner {
         let combinations =
             layout.taps().filter_map(|(_, tap)| filtered(&tap.port)).map(|(_, filter)| groups(filter));
         let policies = self.policies.assign(combinations.collect());
-        let tracked = layout.bridges.values().filter(|bridge| possible && bridge.has_filtered_ports());
+        let has_zones = possible && tracking != Tracking::Routed;
+        let tracked = layout.bridges.values().filter(|bridge| has_zones && bridge.has_filtered_ports());
         let zones = self.zones.assign(tracked.map(|bridge| bridge.name.clone()).collect());
 
         let mut parts = Vec::new();

@@ -9,6 +9,8 @@ pub enum Tracking {
     Bridge,
     /// In the inet family, to which `br_netfilter` shows the packets.
     Netfilter,
+    /// Nothing is bridged, so the inet family sees every packet by itself.
+    Routed,
     Unavailable,
 }
 
@@ -37,6 +39,6 @@ impl Tracking {
 
     /// The family in which security groups are applied.
     pub fn family(self) -> Family {
-        if self == Self::Netfilter { Family::Inet } else { Family::Bridge }
+        if matches!(self, Self::Netfilter | Self::Routed) { Family::Inet } else { Family::Bridge }
     }
 }

@@ -11,20 +11,24 @@ mod monitor;
 mod namespace;
 mod netlink;
 pub mod nft;
+mod own_route;
 mod packet;
 mod route;
 mod sniffer;
 pub mod sysctl;
 mod tap;
+mod vf;
 
 pub use address::Address;
 pub use link::{Link, LinkKind, Setting};
 pub use monitor::{LinkMonitor, Links};
 pub use namespace::Namespace;
+pub use own_route::Hop;
 pub use packet::PacketSocket;
 pub use route::Route;
 pub use sniffer::{Counters, Flow, Sniffer};
 pub use tap::{TapOptions, add_tap};
+pub use vf::{VfSetting, vf_number};
 
 use crate::{Context, Result};
 

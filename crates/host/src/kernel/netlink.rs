@@ -190,6 +190,14 @@ impl<'a> Attributes<'a> {
         Self(self.bytes(kind).unwrap_or_default())
     }
 
+    /// The members of a list, each a run of attributes itself.
+    pub fn each(self) -> impl Iterator<Item = Self> {
+        NlasIterator::new(self.0).map_while(Result::ok).filter_map(|member| {
+            let length = member.length().into();
+            member.into_inner().get(4..length).map(Self)
+        })
+    }
+
     pub fn array<const N: usize>(self, kind: u16) -> Option<[u8; N]> {
         self.bytes(kind)?.try_into().ok()
     }

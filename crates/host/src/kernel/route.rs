@@ -93,7 +93,7 @@ impl Route {
         hop
     }
 
-    fn message(self) -> RouteMessage {
+    pub(super) fn message(self) -> RouteMessage {
         let mut message = RouteMessage::default();
         message.header.address_family = match self.destination {
             IpNet::V4(_) => AddressFamily::Inet,

@@ -10,11 +10,15 @@ use super::client::Client;
 use super::dns::encode_name;
 use super::frame::{Ends, address_list, octets};
 use super::neighbour::ALL_NODES;
+use crate::routed::HOST_MAC;
 
 /// The longest that RFC 4861 allows, in seconds, so that guests keep their route while the agent is away.
 const ROUTER_LIFETIME: u16 = 9000;
 const VALID_LIFETIME: u32 = 30 * 86400;
 const PREFERRED_LIFETIME: u32 = 7 * 86400;
+
+const ON_LINK: u8 = 0x80;
+const AUTONOMOUS: u8 = 0x40;
 
 const SOURCE_MAC: u8 = 1;
 const PREFIX: u8 = 3;
@@ -31,6 +35,8 @@ struct Advertisement {
     /// False on a subnet with no router. Its guests still learn their prefix, but no default route.
     routes: bool,
     prefixes: BTreeMap<IpNet, Ipv6Mode>,
+    /// A routed guest has just these neighbours, and sends all else to the router.
+    only_neighbours: Option<Vec<IpAddr>>,
     name_servers: Vec<IpAddr>,
     domain: Option<Vec<u8>>,
     mtu: u32,
@@ -41,8 +47,12 @@ impl Advertisements {
         let mut all = BTreeMap::<Mac, Advertisement>::new();
         for (_, subnet) in client.addresses(IpVersion::V6) {
             let Some(mode) = subnet.ra_mode else { continue };
-            let one = all.entry(subnet.router_mac.unwrap_or(client.service_mac())).or_default();
-            one.routes = subnet.router_mac.is_some();
+            let router = if client.is_routed() { Some(HOST_MAC) } else { subnet.router_mac };
+            let one = all.entry(router.unwrap_or(client.service_mac())).or_default();
+            one.routes = router.is_some();
+            if client.is_routed() {
+                one.only_neighbours.get_or_insert_default().extend(client.service_ip(subnet));
+            }
             one.prefixes.insert(subnet.cidr, mode);
             one.domain = encode_name(&client.network().domain);
             one.mtu = client.network().mtu;
@@ -73,7 +83,10 @@ impl Advertisements {
                 return None;
             }
             let mut message = header(0, routes);
-            message.extend(gone.into_iter().flat_map(|(prefix, mode)| prefix_option(*prefix, *mode, 0, 0)));
+            message.extend(
+                gone.into_iter()
+                    .flat_map(|(prefix, mode)| prefix_option(*prefix, ON_LINK | autonomy(*mode), 0, 0)),
+            );
             frame(mac, &message)
         };
         old.0.iter().filter_map(withdraw).collect()
@@ -95,8 +108,12 @@ impl Advertisement {
         let mut message = header(flags, self.routes);
         message.extend(option(SOURCE_MAC, &mac.0));
         message.extend(option(MTU, &after(self.mtu, &[])));
-        for (&prefix, &mode) in &self.prefixes {
-            message.extend(prefix_option(prefix, mode, VALID_LIFETIME, PREFERRED_LIFETIME));
+        let on_link = if self.only_neighbours.is_some() { 0 } else { ON_LINK };
+        let subnets = self.prefixes.iter().map(|(&prefix, &mode)| (prefix, on_link | autonomy(mode)));
+        for (prefix, flags) in
+            subnets.chain(self.only_neighbours.iter().flatten().map(|&ip| (ip.into(), ON_LINK)))
+        {
+            message.extend(prefix_option(prefix, flags, VALID_LIFETIME, PREFERRED_LIFETIME));
         }
         if !self.name_servers.is_empty() {
             // More would crowd the frame, and no resolver uses them.
@@ -117,10 +134,11 @@ fn header(flags: u8, routes: bool) -> Vec<u8> {
         .concat()
 }
 
-fn prefix_option(prefix: IpNet, mode: Ipv6Mode, valid: u32, preferred: u32) -> Vec<u8> {
-    const ON_LINK: u8 = 0x80;
-    const AUTONOMOUS: u8 = 0x40;
-    let flags = if mode.is_autoconfigured() { ON_LINK | AUTONOMOUS } else { ON_LINK };
+fn autonomy(mode: Ipv6Mode) -> u8 {
+    if mode.is_autoconfigured() { AUTONOMOUS } else { 0 }
+}
+
+fn prefix_option(prefix: IpNet, flags: u8, valid: u32, preferred: u32) -> Vec<u8> {
     let lifetimes = [valid, preferred, 0].map(u32::to_be_bytes);
     option(
         PREFIX,

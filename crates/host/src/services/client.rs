@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
 use baryon_model::{IpVersion, Mac};
-use baryon_protocol::host::{Names, Network, Port, Subnet};
+use baryon_protocol::host::{Names, Network, Port, Subnet, Wiring};
 
 use super::dhcp::Extras;
 use super::dns::{Zone, generated_name};
@@ -58,6 +58,11 @@ impl Client {
 
     pub fn owns(&self, ip: IpAddr) -> bool {
         self.port.addresses.iter().any(|address| address.ip == ip)
+    }
+
+    /// Whether the guest's own host is its router, and has no other neighbour on its link.
+    pub fn is_routed(&self) -> bool {
+        matches!(self.port.wiring, Wiring::Routed { .. })
     }
 
     pub fn service_mac(&self) -> Mac {

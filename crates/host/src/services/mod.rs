@@ -87,6 +87,8 @@ impl Services {
             .collect();
         let guests =
             plan.ports.values().filter(|port| port.enabled && matches!(port.owner, Owner::Guest { .. }));
+        // A function's frames never pass through the host.
+        let guests = guests.filter(|port| !matches!(port.wiring, Wiring::Sriov(_)));
         let guests = guests.filter_map(|port| Some((port, self.sites.get(&port.network)?)));
         let (on_ovn, bridged): (Vec<_>, Vec<_>) = guests.partition(|(port, _)| port.wiring == Wiring::Ovn);
 

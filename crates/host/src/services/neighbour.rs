@@ -7,6 +7,7 @@ use etherparse::{EtherType, IpNumber, icmpv4, icmpv6};
 
 use super::client::{Client, is_metadata};
 use super::frame::{Ends, Packet, ethernet, field};
+use crate::routed::HOST_MAC;
 
 pub const ALL_NODES: Ipv6Addr = Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0, 0, 1);
 
@@ -17,6 +18,11 @@ const ARP_REPLY: u8 = 2;
 
 fn is_ours(client: &Client, ip: IpAddr) -> bool {
     is_metadata(ip) || client.is_service_ip(ip)
+}
+
+/// The kernel proxies ARP for a whole subnet, but neighbour discovery only for addresses that it is told one by one.
+fn is_proxied(client: &Client, ip: IpAddr) -> bool {
+    client.is_routed() && !client.owns(ip) && client.network().subnets.iter().any(|it| it.cidr.contains(&ip))
 }
 
 pub fn answer_arp(client: &Client, message: &[u8]) -> Option<Vec<u8>> {
@@ -33,17 +39,22 @@ pub fn answer_arp(client: &Client, message: &[u8]) -> Option<Vec<u8>> {
 pub fn answer_solicitation(client: &Client, packet: &Packet) -> Option<Vec<u8>> {
     const SOLICITED: u8 = 0x40;
     const OVERRIDE: u8 = 0x20;
+    const ROUTER: u8 = 0x80;
     const TARGET_MAC_OPTION: [u8; 2] = [2, 1];
 
-    let target: [u8; 16] =
-        field(packet.payload, 8).filter(|&target| is_ours(client, IpAddr::from(target)))?;
+    let target: [u8; 16] = field(packet.payload, 8)?;
+    let (our_mac, role) = match IpAddr::from(target) {
+        ip if is_ours(client, ip) => (client.service_mac(), 0),
+        ip if is_proxied(client, ip) && !packet.ends.guest_ip.is_unspecified() => (HOST_MAC, ROUTER),
+        _ => return None,
+    };
     // A guest that checks whether an address is free has none to be answered at.
     let (guest_ip, flags) = match packet.ends.guest_ip {
         ip if ip.is_unspecified() => (ALL_NODES.into(), OVERRIDE),
         ip => (ip, SOLICITED | OVERRIDE),
     };
-    let ends = Ends { guest_ip, our_mac: client.service_mac(), our_ip: target.into(), ..packet.ends };
-    let header = [icmpv6::TYPE_NEIGHBOR_ADVERTISEMENT, 0, 0, 0, flags, 0, 0, 0];
+    let ends = Ends { guest_ip, our_mac, our_ip: target.into(), ..packet.ends };
+    let header = [icmpv6::TYPE_NEIGHBOR_ADVERTISEMENT, 0, 0, 0, flags | role, 0, 0, 0];
     ends.frame(IpNumber::IPV6_ICMP, &[&header[..], &target, &TARGET_MAC_OPTION, &ends.our_mac.0].concat())
 }
 

@@ -5,7 +5,10 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
-use crate::{AgentId, Chassis, CredentialId, Host, LinuxBridge, Meta, Routing, Table, Text, Timestamp};
+use crate::{
+    AgentId, Chassis, CredentialId, Host, LinuxBridge, Meta, Physnet, Routed, Routing, Segment, Sriov, Table,
+    Text, Timestamp,
+};
 
 /// One job on one host. A `baryon agent` that wires ports and runs routers is two of these.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,11 +28,38 @@ pub struct Agent {
 #[serde(rename_all = "snake_case")]
 pub enum Job {
     LinuxBridge(LinuxBridge),
+    Routed(Routed),
+    Sriov(Sriov),
     Routing(Routing),
     /// Passes on the frames of a migrating guest's pause, at this address.
     Handover(SocketAddr),
     /// An `ovn-controller`.
     Chassis(Chassis),
+}
+
+impl Job {
+    /// Each physical network that it reaches, with the device that it reaches it by.
+    pub fn mappings(&self) -> Vec<(&Physnet, &Text)> {
+        match self {
+            Self::LinuxBridge(job) => job.interface_mappings.iter().chain(&job.bridge_mappings).collect(),
+            Self::Sriov(job) => {
+                let mappings = job.device_mappings.iter();
+                mappings.flat_map(|(physnet, devices)| devices.iter().map(move |it| (physnet, it))).collect()
+            }
+            Self::Chassis(job) => job.bridge_mappings.iter().collect(),
+            Self::Routed(_) | Self::Routing(_) | Self::Handover(_) => Vec::new(),
+        }
+    }
+
+    /// Whether it could bring the segment to a guest.
+    pub fn reaches(&self, segment: &Segment) -> bool {
+        match (self, segment) {
+            (Self::LinuxBridge(_), Segment::Local) | (Self::Chassis(_), Segment::Geneve { .. }) => true,
+            (Self::LinuxBridge(job), Segment::Vxlan { .. }) => job.local_ip.is_some(),
+            (Self::Routed(job), Segment::Flat { physnet }) => job.physnets.contains(physnet),
+            _ => self.mappings().iter().any(|(physnet, _)| segment.physnet() == Some(physnet)),
+        }
+    }
 }
 
 indexes!(AgentIndexes for Agent as agent {
@@ -56,6 +86,16 @@ impl Table<Agent> {
     pub fn handover_on(&self, host: &str) -> Option<SocketAddr> {
         let mut alive = self.by_host(host.into()).filter(|agent| agent.alive);
         alive.find_map(|agent| if let Job::Handover(address) = agent.job { Some(address) } else { None })
+    }
+
+    pub fn routed_on(&self, host: &str) -> Option<(&Agent, &Routed)> {
+        self.by_host(host.into())
+            .find_map(|agent| if let Job::Routed(job) = &agent.job { Some((&**agent, job)) } else { None })
+    }
+
+    pub fn sriov_on(&self, host: &str) -> Option<(&Agent, &Sriov)> {
+        self.by_host(host.into())
+            .find_map(|agent| if let Job::Sriov(job) = &agent.job { Some((&**agent, job)) } else { None })
     }
 
     pub fn routing_on(&self, host: &str) -> Option<(&Agent, &Routing)> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Host, Segment, Text};
+use crate::{Answer, Host, Inquiry, Segment, Text};
 
 /// A JSON object whose members are up to users or drivers.
 pub type FreeForm = serde_json::Map<String, serde_json::Value>;
@@ -25,6 +25,8 @@ pub struct Binding {
 pub enum Outcome {
     #[default]
     Unbound,
+    /// An external driver has yet to answer.
+    Asking(Box<Inquiry>),
     Failed(Vec<Refusal>),
     Bound(Box<Bound>),
 }
@@ -68,7 +70,13 @@ pub enum WiringState {
 
 crate::words! {
     /// What a mechanism driver's back end carries.
-    Connectivity { L2 = "l2", L3 = "l3", Legacy = "legacy" }
+    #[derive(Default)]
+    Connectivity {
+        L2 = "l2",
+        L3 = "l3",
+        #[default]
+        Legacy = "legacy",
+    }
 }
 
 crate::words! {
@@ -94,6 +102,25 @@ impl Binding {
         if let Outcome::Bound(bound) = &self.outcome { Some(bound) } else { None }
     }
 
+    pub fn inquiry(&self) -> Option<&Inquiry> {
+        if let Outcome::Asking(inquiry) = &self.outcome { Some(inquiry) } else { None }
+    }
+
+    /// Empty unless it is bound.
+    pub fn levels(&self) -> &[Level] {
+        self.bound().map_or(&[], |bound| &bound.levels)
+    }
+
+    /// The segments that one driver has handed on to another.
+    pub fn handed_on(&self) -> impl Iterator<Item = &Segment> {
+        let answers = self.inquiry().into_iter().flat_map(|inquiry| &inquiry.answered);
+        let offered =
+            answers.filter_map(
+                |(_, answer)| if let Answer::HandOn { next, .. } = answer { Some(next) } else { None },
+            );
+        self.levels().iter().skip(1).map(|level| &level.segment).chain(offered)
+    }
+
     /// The level that reaches the host.
     pub fn bottom(&self) -> Option<&Level> {
         self.bound()?.levels.last()
@@ -101,7 +128,7 @@ impl Binding {
 
     pub fn vif_type(&self) -> &str {
         match &self.outcome {
-            Outcome::Unbound => "unbound",
+            Outcome::Unbound | Outcome::Asking(_) => "unbound",
             Outcome::Failed(_) => "binding_failed",
             Outcome::Bound(bound) => &bound.vif_type,
         }

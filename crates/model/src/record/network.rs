@@ -1,9 +1,9 @@
-//! Networks.
+//! Networks and their segments.
 
 use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
-use crate::{Meta, NetworkId, NetworkType, Physnet, Segment, Text};
+use crate::{Meta, NetworkId, NetworkType, Physnet, QosPolicyId, Segment, SegmentId, Text};
 
 /// Whether it is shared or external is told by its [`RbacPolicy`](crate::RbacPolicy) records.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -12,7 +12,8 @@ pub struct Network {
     pub id: NetworkId,
     pub meta: Meta,
     pub admin_up: bool,
-    /// At least one. Several are bridged together outside the cloud.
+    /// At least one: those of its [`NetworkSegment`]s that are not dynamic, the oldest first. Several are
+    /// bridged together outside the cloud, or routed if its subnets name them.
     pub segments: Vec<Segment>,
     pub mtu: u32,
     /// The default for new ports.
@@ -21,6 +22,19 @@ pub struct Network {
     pub is_default: bool,
     pub dns_domain: Text,
     pub zone_hints: Vec<Text>,
+    pub qos_policy: Option<QosPolicyId>,
+}
+
+/// A segment that is taken.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NetworkSegment {
+    pub id: SegmentId,
+    pub meta: Meta,
+    pub network: NetworkId,
+    pub segment: Segment,
+    /// Made for a lower level of a binding. It goes with the last binding that uses it.
+    pub dynamic: bool,
 }
 
 /// Where segmentation ids must differ.
@@ -36,6 +50,11 @@ impl Segment {
 
 indexes!(NetworkIndexes for Network as network {
     by_default: () = network.is_default.then_some(());
+    by_qos_policy: QosPolicyId = network.qos_policy;
+});
+
+indexes!(NetworkSegmentIndexes for NetworkSegment as record {
+    by_network: NetworkId = [record.network];
 } runs {
-    segments: SegmentSpace = network.segments.iter().filter_map(Segment::claim);
+    taken: SegmentSpace = record.segment.claim();
 });

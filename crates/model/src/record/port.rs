@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::index::indexes;
 use crate::{
     AddressPair, Binding, DhcpOption, FloatingIpId, Host, IpNet, IpRange, Mac, Meta, Migration, NetworkId,
-    PortId, RouterId, SecurityGroupId, SubnetId, Text,
+    PortId, QosPolicyId, RouterId, SecurityGroupId, Segment, SubnetId, Text, Timestamp,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -28,6 +28,8 @@ pub struct Port {
     pub allowed_addresses: Vec<AllowedAddress>,
     pub dhcp_options: Vec<DhcpOption>,
     pub dns_name: Text,
+    /// Takes the place of its network's.
+    pub qos_policy: Option<QosPolicyId>,
     /// Where the port is now.
     pub binding: Binding,
     /// Other hosts that are ready for it, such as its router's standbys.
@@ -119,6 +121,11 @@ impl Port {
         std::iter::once(&self.binding).chain(&self.inactive_bindings)
     }
 
+    /// Whether an external mechanism driver owes it an answer.
+    pub fn is_asking(&self) -> bool {
+        self.bindings().any(|binding| binding.inquiry().is_some())
+    }
+
     pub fn binding_on(&self, host: &str) -> Option<&Binding> {
         self.bindings().find(|binding| binding.host == host)
     }
@@ -150,6 +157,9 @@ indexes!(PortIndexes for Port as port {
     with_pairs_in: SecurityGroupId = port.groups.iter().copied().filter(|_| !port.allowed_addresses.is_empty());
     by_host: Host = port.bindings().filter_map(|binding| unless_empty(&binding.host));
     by_network_and_host: (NetworkId, Host) = port.bound_hosts().map(|host| (port.network, host.clone()));
+    by_handed_on: (NetworkId, Segment) = port.bindings().flat_map(Binding::handed_on).map(|it| (port.network, it.clone()));
+    by_deadline: Timestamp = port.bindings().filter_map(Binding::inquiry).map(|inquiry| inquiry.deadline);
+    by_qos_policy: QosPolicyId = port.qos_policy;
     by_router: RouterId = port.router();
     routing_on: NetworkId = port.router().map(|_| port.network);
     serving_on: NetworkId = (port.role == Role::Service).then_some(port.network);

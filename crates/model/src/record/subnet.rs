@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
-use crate::{IpNet, IpRange, IpVersion, Ipv6Mode, Meta, NetworkId, Route, SubnetId, SubnetPoolId};
+use crate::{IpNet, IpRange, IpVersion, Ipv6Mode, Meta, NetworkId, Route, SegmentId, SubnetId, SubnetPoolId};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -22,6 +22,8 @@ pub struct Subnet {
     pub address_mode: Option<Ipv6Mode>,
     pub ra_mode: Option<Ipv6Mode>,
     pub subnet_pool: Option<SubnetPoolId>,
+    /// Set on all of a routed provider network's subnets, and on no others.
+    pub segment: Option<SegmentId>,
 }
 
 impl Subnet {
@@ -37,6 +39,7 @@ impl Subnet {
 
 indexes!(SubnetIndexes for Subnet as subnet {
     by_network: NetworkId = [subnet.network];
+    by_segment: SegmentId = subnet.segment;
     by_subnet_pool: SubnetPoolId = subnet.subnet_pool;
 });
 

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Physnet, Segment, Text};
+use super::{Bandwidth, Physnet, Segment, Text};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct LinuxBridge {
@@ -13,6 +13,25 @@ pub struct LinuxBridge {
     pub bridge_mappings: BTreeMap<Physnet, Text>,
     /// This host's end of VXLAN tunnels.
     pub local_ip: Option<IpAddr>,
+    #[serde(default)]
+    pub bandwidth: Bandwidth,
+}
+
+/// The host routes its guests' packets, and bridges none.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Routed {
+    /// Those whose flat network it carries.
+    pub physnets: Vec<Physnet>,
+    /// Where other hosts send this host's guests' packets: at most one address of each IP version.
+    pub local_ips: Vec<IpAddr>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sriov {
+    /// The physical functions on each physical network.
+    pub device_mappings: BTreeMap<Physnet, Vec<Text>>,
+    #[serde(default)]
+    pub bandwidth: Bandwidth,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -35,6 +54,8 @@ pub struct Chassis {
     /// Whether it offers to carry routers' gateways.
     pub gateway: bool,
     pub zones: Vec<Text>,
+    #[serde(default)]
+    pub bandwidth: Bandwidth,
 }
 
 impl Chassis {

@@ -1,19 +1,23 @@
 //! Values that are valid once parsed. Records, plans and settings are all built from these.
 
+mod bandwidth;
 mod capability;
 mod dhcp;
 mod id;
 mod ip;
 mod mac;
+mod qos;
 mod segment;
 mod traffic;
 
-pub use capability::{Chassis, LinuxBridge, Routing};
+pub use bandwidth::{Bandwidth, Capacity, InventoryDefaults};
+pub use capability::{Chassis, LinuxBridge, Routed, Routing, Sriov};
 pub use dhcp::{DhcpOption, Ipv6Mode};
 pub use id::*;
 pub use ip::{AddressPair, IpRange, IpVersion, Route};
 pub use ipnet::IpNet;
 pub use mac::Mac;
+pub use qos::{Demand, Dscp, Limit, Qos, QosRuleType};
 pub use segment::{NetworkType, Physnet, Segment, VlanTag, Vni};
 pub use traffic::{Direction, PortRange, Protocol, Remote, Traffic};
 

@@ -9,6 +9,7 @@ mod dns;
 mod floating_ip;
 mod network;
 mod port;
+mod qos;
 mod router;
 mod router_port;
 mod security;
@@ -55,7 +56,7 @@ pub fn plan(cloud: &Snapshot, settings: &Settings, key: Key) -> Vec<Planned> {
         Key::Network(id) => cloud.networks.get(id).map(|it| network::switch(it)),
         Key::Subnet(id) => cloud.subnets.get(id).map(|it| Vec::from_iter(planner.subnet_dhcp(it))),
         Key::Router(id) => planner.ovn_router(id).map(|it| planner.router(it)),
-        Key::Port(id) => cloud.ports.get(id).map(|it| planner.port(it)),
+        Key::Port(id) => cloud.ports.get(id).map(|it| planner.with_qos(it, planner.port(it))),
         Key::FloatingIp(id) => cloud.floating_ips.get(id).map(|it| planner.floating_ip(it)),
     };
     rows.unwrap_or_default()

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
-use baryon_model::{AgentId, Chassis, Host, Snapshot, Text, Uuid};
+use baryon_model::{AgentId, Bandwidth, Chassis, Host, InventoryDefaults, Snapshot, Text, Uuid};
 use baryon_ovsdb::{Monitor, Replica, Row};
 use tokio::time::Instant;
 
@@ -116,5 +116,26 @@ fn describe(row: &Row, private: Option<&Row>) -> Chassis {
         vhost_user: datapath_type == "netdev" && list("iface-types").any(|kind| kind == "dpdkvhostuser"),
         gateway: list("ovn-cms-options").any(|option| option == "enable-chassis-as-gw"),
         zones: zones.flat_map(|zones| zones.split(':')).map(Text::from).collect(),
+        bandwidth: bandwidth(config("ovn-cms-options")),
+    }
+}
+
+/// From options such as `resource_provider_bandwidths=br-ex:1000:1000;br-two:500:`.
+fn bandwidth(cms_options: &str) -> Bandwidth {
+    let items = |key: &'static str| {
+        let values =
+            cms_options.split(',').filter_map(move |it| it.trim().strip_prefix(key)?.strip_prefix('='));
+        values.flat_map(|value| value.split(';')).filter(|item| !item.is_empty())
+    };
+    let warn = |problem: &_| tracing::warn!("ignoring part of a chassis's ovn-cms-options: {problem}");
+    let hypervisors = items("resource_provider_hypervisors").filter_map(|item| Some(item.split_once(':')?.1));
+    Bandwidth {
+        devices: items("resource_provider_bandwidths")
+            .filter_map(|it| it.parse().inspect_err(warn).ok())
+            .collect(),
+        hypervisor: hypervisors.chain(items("resource_provider_default_hypervisor")).next().map(Text::from),
+        inventory: InventoryDefaults::parse(items("resource_provider_inventory_defaults"))
+            .inspect_err(warn)
+            .unwrap_or_default(),
     }
 }

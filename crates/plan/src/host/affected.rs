@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use baryon_model::{Agent, Change, Delta, Network, Port, Role, Router, RouterId, Snapshot};
 use baryon_protocol::host::Key;
 
+use super::port::is_routed;
 use crate::Touched;
 
 pub fn by(change: &Change, cloud: &Snapshot) -> Vec<Touched<Key>> {
@@ -18,6 +19,13 @@ pub fn by(change: &Change, cloud: &Snapshot) -> Vec<Touched<Key>> {
         Change::PortForwarding(delta) => {
             let floating_ips = cloud.floating_ips.all_of(delta.sides().map(|it| it.floating_ip));
             floating_ips.for_each(|it| found.on_candidates(it.router));
+        }
+        Change::QosRule(delta) => {
+            delta
+                .sides()
+                .take(1)
+                .flat_map(|rule| cloud.ports_under(rule.policy))
+                .for_each(|it| found.on_hosts(it));
         }
         Change::Router(delta) => found.router(delta),
         Change::SecurityGroup(delta) => found.shared(Key::Group(delta.id)),
@@ -40,14 +48,17 @@ impl Affected<'_> {
         }
         let cloud = self.cloud;
         for host in delta.sides().map(|agent| &agent.host).collect::<BTreeSet<_>>() {
-            cloud.ports.by_host(host.clone()).for_each(|port| self.shared(Key::Peers(port.network)));
+            for port in cloud.ports.by_host(host.clone()) {
+                self.shared(Key::Peers(port.network));
+                self.shared(Key::Whereabouts(port.network));
+            }
             cloud.routers.by_host(host.clone()).for_each(|router| self.on_candidates(Some(router.id)));
         }
     }
 
     fn network(&mut self, delta: &Delta<Network>) {
         self.shared(Key::Network(delta.id));
-        if delta.alters(|network| network.admin_up) {
+        if delta.alters(|network| (network.admin_up, network.qos_policy)) {
             self.cloud.ports.by_network(delta.id).for_each(|port| self.on_hosts(port));
         }
     }
@@ -62,6 +73,11 @@ impl Affected<'_> {
             self.on_candidates(port.router());
             if has_moved && port.bound_hosts().next().is_some() {
                 self.shared(Key::Peers(port.network));
+            }
+            if is_routed(&port.binding)
+                && delta.alters(|it| (&it.fixed_ips, &it.binding.host, it.binding.bottom()))
+            {
+                self.shared(Key::Whereabouts(port.network));
             }
             if is_readdressed && matches!(port.role, Role::Service | Role::RouterInterface(_)) {
                 self.shared(Key::Network(port.network));

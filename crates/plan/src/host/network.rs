@@ -1,9 +1,9 @@
 //! What all ports of a network share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use baryon_model::{self as model, Host, Mac, NetworkId, Provider, Role, Snapshot};
-use baryon_protocol::host::{Names, Network, Peers, ServicePort, Subnet};
+use baryon_protocol::host::{Names, Network, Peers, ServicePort, Subnet, Whereabouts};
 
 use super::port;
 
@@ -64,4 +64,15 @@ pub fn names(cloud: &Snapshot, id: NetworkId) -> Names {
         hosts.entry(label.to_ascii_lowercase().into()).or_default().extend(port.ips());
     }
     Names { id, hosts }
+}
+
+pub fn whereabouts(cloud: &Snapshot, id: NetworkId) -> Whereabouts {
+    let mut guests = BTreeSet::new();
+    for port in cloud.ports.by_network(id).filter(|port| port::is_routed(&port.binding)) {
+        let hosts =
+            cloud.agents.routed_on(&port.binding.host).into_iter().flat_map(|(_, job)| &job.local_ips);
+        let pairs = hosts.flat_map(|&host| port.ips().map(move |ip| (ip, host)));
+        guests.extend(pairs.filter(|(ip, host)| ip.is_ipv4() == host.is_ipv4()));
+    }
+    Whereabouts { id, guests }
 }

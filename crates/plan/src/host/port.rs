@@ -1,12 +1,14 @@
 //! A port, as one of the hosts that it is bound on sees it.
 
-use baryon_model::{self as model, Binding, PortId, Role, Snapshot};
-use baryon_protocol::host::{Address, Filter, Handover, Owner, Port, Side, Wiring};
+use baryon_model::{self as model, Binding, PortId, Role, Segment, Snapshot, VnicType};
+use baryon_protocol::host::{Address, Filter, Function, Handover, Owner, Port, Side, Wiring};
+
+const ROUTED: &str = "routed";
 
 pub fn plan(cloud: &Snapshot, host: &str, id: PortId) -> Option<Port> {
     let port = cloud.ports.get(id)?;
     let binding = port.binding_on(host)?;
-    let wiring = wiring(binding)?;
+    let wiring = wiring(port, binding)?;
     let owner = match port.role {
         Role::Guest => {
             Owner::Guest { device_id: port.device_id.clone(), project_id: port.meta.project.clone() }
@@ -14,7 +16,8 @@ pub fn plan(cloud: &Snapshot, host: &str, id: PortId) -> Option<Port> {
         Role::RouterInterface(id) | Role::RouterGateway(id) => Owner::Router { id },
         Role::Service | Role::FloatingIp(_) => return None,
     };
-    let filter = (port.port_security && wiring != Wiring::Ovn).then(|| Filter {
+    let is_filtered_here = matches!(wiring, Wiring::LinuxBridge { .. } | Wiring::Routed { .. });
+    let filter = (port.port_security && is_filtered_here).then(|| Filter {
         pairs: port.allowed_addresses.iter().map(model::AllowedAddress::pair).collect(),
         groups: port.groups.clone(),
     });
@@ -31,6 +34,7 @@ pub fn plan(cloud: &Snapshot, host: &str, id: PortId) -> Option<Port> {
         dhcp_options: port.dhcp_options.clone(),
         filter,
         handover: handover(port, host),
+        qos: cloud.qos_of(port),
     })
 }
 
@@ -42,13 +46,27 @@ fn handover(port: &model::Port, host: &str) -> Option<Handover> {
 }
 
 /// Absent if the binding is of a back end in which the agent has no part.
-pub fn wiring(binding: &Binding) -> Option<Wiring> {
+pub fn wiring(port: &model::Port, binding: &Binding) -> Option<Wiring> {
     let level = binding.bottom()?;
     match level.driver.as_str() {
         "linuxbridge" => Some(Wiring::LinuxBridge { segment: level.segment.clone() }),
         "ovn" => Some(Wiring::Ovn),
+        ROUTED => Some(Wiring::Routed { active: binding.host == port.binding.host }),
+        "sriovnicswitch" if binding.vnic_type == VnicType::DirectPhysical => {
+            Some(Wiring::Sriov(Function::Physical))
+        }
+        "sriovnicswitch" => Some(Wiring::Sriov(Function::Virtual {
+            physnet: level.segment.physnet()?.clone(),
+            pci_slot: binding.profile.get("pci_slot").and_then(|slot| slot.as_str()).map(Into::into),
+            vlan: if let Segment::Vlan { tag, .. } = level.segment { Some(tag) } else { None },
+            spoof_check: port.port_security,
+        })),
         _ => None,
     }
+}
+
+pub fn is_routed(binding: &Binding) -> bool {
+    binding.bottom().is_some_and(|level| level.driver == ROUTED)
 }
 
 pub fn addresses(port: &model::Port) -> Vec<Address> {

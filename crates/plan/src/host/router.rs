@@ -11,7 +11,7 @@ pub fn plan(cloud: &Snapshot, host: &Host, id: RouterId) -> Option<Router> {
         return None;
     }
     // A port that this host cannot carry must not keep the router from serving its other networks.
-    let is_here = |port: &model::Port| port.binding_on(host).and_then(port::wiring).is_some();
+    let is_here = |port: &model::Port| port.binding_on(host).and_then(|it| port::wiring(port, it)).is_some();
     let interfaces =
         cloud.ports.by_router(id).filter(|port| port.role == Role::RouterInterface(id) && is_here(port));
     let gateway = router.gateway.filter(|gateway| is_here(&cloud.ports[gateway.port]));

@@ -1,20 +1,27 @@
 //! Binding: asking the mechanism drivers, in order, whether they can carry a port on a host.
 
+pub mod bandwidth;
+pub mod external;
 mod linux_bridge;
 pub mod multiple;
 mod ovn;
+mod routed;
+mod search;
+mod sriov;
 
 use baryon_config::ServerSettings;
 use baryon_model::{
-    Binding, Bound, Connectivity, FreeForm, Host, IpAllocation, Level, Outcome, Port, PortId, Refusal,
-    Segment, Snapshot, Text, VnicType, WiringState,
+    Binding, Connectivity, Direction, FreeForm, Host, Offer, Outcome, Port, PortId, QosRuleType, Segment,
+    Snapshot, VnicType, WiringState,
 };
 pub use linux_bridge::LINUX_BRIDGE;
+pub use routed::ROUTED;
 use serde::{Deserialize, Serialize};
+pub use sriov::SRIOV;
 
 use crate::context::ids;
 use crate::error::invalid;
-use crate::{Context, Result, set};
+use crate::{Context, Result, segment, set};
 
 pub const OVN: &str = "ovn";
 
@@ -27,19 +34,31 @@ trait MechanismDriver {
 
     /// How the driver would carry the port, or why it cannot.
     fn bind(&self, attempt: &Attempt) -> Result<Offer, String>;
+
+    /// Whether its ports may have such a rule.
+    fn takes(&self, _: QosRuleType, _: Direction) -> bool {
+        true
+    }
 }
 
 fn driver(name: &str) -> Option<&'static dyn MechanismDriver> {
     match name {
         LINUX_BRIDGE => Some(&linux_bridge::Driver),
         OVN => Some(&ovn::Driver),
+        ROUTED => Some(&routed::Driver),
+        SRIOV => Some(&sriov::Driver),
         _ => None,
     }
 }
 
-/// Whether a name in `mechanism_drivers` is a driver that can bind.
-pub fn is_driver(name: &str) -> bool {
-    driver(name).is_some()
+/// Whether the name is in `mechanism_drivers`, and is none of Baryon's own.
+pub fn is_external(settings: &ServerSettings, name: &str) -> bool {
+    driver(name).is_none() && settings.ml2.mechanism_drivers.iter().any(|listed| listed == name)
+}
+
+/// Whether a driver's ports may have such a rule. An external driver sees the rules, and decides itself.
+pub fn takes(name: &str, rule_type: QosRuleType, direction: Direction) -> bool {
+    driver(name).is_none_or(|driver| driver.takes(rule_type, direction))
 }
 
 pub fn has_ovn(settings: &ServerSettings) -> bool {
@@ -54,12 +73,6 @@ struct Attempt<'a> {
     segments: &'a [Segment],
 }
 
-struct Offer {
-    segment: Segment,
-    vif_type: Text,
-    details: FreeForm,
-}
-
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Changes {
     #[serde(rename = "binding:host_id")]
@@ -71,7 +84,7 @@ pub struct Changes {
 }
 
 /// Applies a request to the port's active binding. A binding that works is not disturbed without need.
-pub(crate) fn change(cx: &Context, port: &mut Port, changes: Changes) -> Result<()> {
+pub(crate) fn change(cx: &mut Context, port: &mut Port, changes: Changes) -> Result<()> {
     if changes.host.is_none() && changes.vnic_type.is_none() && changes.profile.is_none() {
         return Ok(());
     }
@@ -80,8 +93,10 @@ pub(crate) fn change(cx: &Context, port: &mut Port, changes: Changes) -> Result<
     set(&mut binding.host, changes.host);
     set(&mut binding.vnic_type, changes.vnic_type);
     set(&mut binding.profile, changes.profile);
+    let was_addressed = segment::routed::give_deferred_addresses(cx, port, &binding)?;
     let has_moved = (&binding.host, binding.vnic_type) != (&port.binding.host, port.binding.vnic_type);
-    if has_moved || matches!(binding.outcome, Outcome::Failed(_)) {
+    let is_reallocated = bandwidth::allocated(&binding) != bandwidth::allocated(&port.binding);
+    if was_addressed || has_moved || is_reallocated || matches!(binding.outcome, Outcome::Failed(_)) {
         binding = bind(cx, port, binding);
     }
     port.binding = binding;
@@ -107,37 +122,20 @@ pub(crate) fn attempt(cx: &Context, port: &Port, binding: &Binding) -> Outcome {
     if binding.host.is_empty() {
         return Outcome::Unbound;
     }
-    let segments = &cx.networks[port.network].segments;
-    let attempt = Attempt { snapshot: cx, settings: cx.settings, port, binding, segments };
-    let mut refusals = Vec::new();
-    for name in &cx.settings.ml2.mechanism_drivers {
-        match attempt.through(name) {
-            Ok(bound) => return Outcome::Bound(Box::new(bound)),
-            Err(reason) => refusals.push(Refusal { driver: name.clone(), reason }),
-        }
-    }
-    Outcome::Failed(refusals)
+    search::run(cx, port, binding, segment::routed::open_to(cx, port), Vec::new())
 }
 
-impl Attempt<'_> {
-    fn through(&self, name: &Text) -> Result<Bound, String> {
-        let driver = driver(name).ok_or("Baryon has no such driver")?;
-        let connectivity = driver.connectivity();
-        if self.port.ip_allocation == IpAllocation::None && connectivity != Connectivity::L2 {
-            return Err(format!(
-                "a port without addresses needs l2 connectivity, and this driver's is {connectivity}"
-            ));
-        }
-        let Offer { segment, vif_type, details } = driver.bind(self)?;
-        Ok(Bound { vif_type, details, connectivity, levels: vec![Level { driver: name.clone(), segment }] })
-    }
+/// Whether some driver might bind the port to this segment.
+pub(crate) fn might_bind(cx: &Context, port: &Port, binding: &Binding, segment: &Segment) -> bool {
+    !matches!(search::run(cx, port, binding, std::slice::from_ref(segment), Vec::new()), Outcome::Failed(_))
 }
 
 /// Tries the failed bindings on a host again.
 pub(crate) fn retry_on(cx: &mut Context, host: &Host) {
     for id in ids(cx.ports.by_host(host.clone())) {
         let stored = cx.ports[id].clone();
-        let Some(failed) = stored.binding_on(host).filter(|binding| binding.bound().is_none()) else {
+        let Some(failed) = stored.binding_on(host).filter(|it| matches!(it.outcome, Outcome::Failed(_)))
+        else {
             continue;
         };
         let mut port = Port::clone(&stored);

@@ -18,6 +18,10 @@ impl MechanismDriver for Driver {
         if attempt.binding.vnic_type != VnicType::Normal {
             return Err(format!("it only binds the vnic_type normal, not {}", attempt.binding.vnic_type));
         }
+        let own_segments = &attempt.snapshot.networks[attempt.port.network].segments;
+        if attempt.segments.iter().any(|segment| !own_segments.contains(segment)) {
+            return Err("it cannot bind a segment that another driver hands on".into());
+        }
         // A host that was installed anew leaves a dead chassis behind, beside its live one.
         let agents = attempt.snapshot.agents.by_host(host.clone());
         let on_host = agents.filter_map(|agent| Some((agent.alive, agent.chassis()?)));

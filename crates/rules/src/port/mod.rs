@@ -4,15 +4,16 @@ mod security;
 pub(crate) mod service;
 
 use baryon_model::{
-    Binding, DhcpOption, IpAllocation, IpVersion, Mac, Meta, Network, NetworkId, Port, PortId, Role,
-    Snapshot, Text, Uuid,
+    Binding, DhcpOption, IpAllocation, IpVersion, Mac, Meta, Network, NetworkId, Port, PortId, QosPolicyId,
+    Role, Snapshot, Text, Uuid,
 };
 pub use security::{PairWish, SecurityChanges};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{invalid, refuse};
 pub use crate::ipam::Wish as IpWish;
-use crate::{Context, Managed, Result, binding, floating_ip, ipam, router, set};
+use crate::segment::routed;
+use crate::{Context, Managed, Result, binding, floating_ip, ipam, qos, router, set};
 
 const MAX_DHCP_OPTIONS: usize = 64;
 
@@ -34,6 +35,8 @@ pub struct Changes {
     pub device_owner: Option<Text>,
     pub extra_dhcp_opts: Option<Vec<DhcpOptionChange>>,
     pub dns_name: Option<Text>,
+    #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
+    pub qos_policy_id: Option<Option<QosPolicyId>>,
     #[serde(flatten)]
     pub security: SecurityChanges,
     #[serde(flatten)]
@@ -62,10 +65,16 @@ impl Managed for Port {
         changes.security.fill_defaults(cx, &port, &network, changes.device_owner.as_deref());
         let binding = std::mem::take(&mut changes.binding);
         apply(cx, &mut port, changes)?;
-        if wants_default_addresses {
+        if wants_default_addresses && routed::is_routed(cx, network_id) {
+            port.ip_allocation = IpAllocation::Deferred;
+        } else if wants_default_addresses {
             ipam::assign_default(cx, &mut port)?;
         }
         binding::change(cx, &mut port, binding)?;
+        if !port.fixed_ips.is_empty() {
+            port.ip_allocation = IpAllocation::Immediate;
+        }
+        routed::ensure_in_reach(cx, &port)?;
         let id = port.id;
         cx.put(port);
         Ok(id)
@@ -77,6 +86,10 @@ impl Managed for Port {
         apply(cx, &mut port, changes)?;
         binding::multiple::change(cx, &mut port, binding)?;
         ensure_still_fit_for_role(&old, &port)?;
+        if (&old.fixed_ips, &old.binding.host) != (&port.fixed_ips, &port.binding.host) {
+            routed::ensure_in_reach(cx, &port)?;
+        }
+        qos::ensure_port_can_follow(cx, &old, &port)?;
         floating_ip::ensure_targets_remain(cx, &port)?;
         cx.put(port);
         match old.role {
@@ -129,6 +142,7 @@ pub(crate) fn blank(cx: &mut Context, meta: Meta, network: NetworkId, role: Role
         allowed_addresses: Vec::new(),
         dhcp_options: Vec::new(),
         dns_name: Text::default(),
+        qos_policy: None,
         binding: Binding::default(),
         inactive_bindings: Vec::new(),
         migration: None,
@@ -178,6 +192,9 @@ fn apply(cx: &mut Context, port: &mut Port, changes: Changes) -> Result<()> {
     }
     if let Some(name) = changes.dns_name {
         port.dns_name = host_label(cx, &name)?;
+    }
+    if let Some(policy) = changes.qos_policy_id {
+        port.qos_policy = qos::chosen(cx, port.qos_policy, policy)?;
     }
     change_dhcp_options(port, changes.extra_dhcp_opts.unwrap_or_default())?;
     changes.security.apply(cx, port)

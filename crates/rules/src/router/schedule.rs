@@ -60,7 +60,7 @@ fn can_bind(cx: &Context, port: &Port, host: &Host) -> bool {
     port.bound_hosts().any(|bound| bound == host)
         || matches!(
             binding::attempt(cx, port, &Binding { host: host.clone(), ..Binding::default() }),
-            Outcome::Bound(_)
+            Outcome::Bound(_) | Outcome::Asking(_)
         )
 }
 

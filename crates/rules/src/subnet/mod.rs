@@ -6,8 +6,8 @@ pub mod pool;
 use std::net::IpAddr;
 
 use baryon_model::{
-    IpAllocation, IpNet, IpRange, IpVersion, Ipv6Mode, Meta, Network, NetworkId, Port, Role, Route, Snapshot,
-    Subnet, SubnetId, SubnetPoolId, Uuid,
+    IpAllocation, IpNet, IpRange, IpVersion, Ipv6Mode, Meta, Network, NetworkId, Port, Role, Route,
+    SegmentId, Snapshot, Subnet, SubnetId, SubnetPoolId, Uuid,
 };
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,7 @@ use crate::context::ids;
 use crate::error::{invalid, refuse};
 use crate::network::MIN_IPV6_MTU;
 use crate::port::service;
+use crate::segment::routed;
 use crate::{Context, Managed, Result, ipam, router, set};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -40,6 +41,8 @@ pub struct Changes {
     pub enable_dhcp: Option<bool>,
     pub dns_nameservers: Option<Vec<IpAddr>>,
     pub host_routes: Option<Vec<Route>>,
+    #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
+    pub segment_id: Option<Option<SegmentId>>,
 }
 
 impl Managed for Subnet {
@@ -65,7 +68,9 @@ impl Managed for Subnet {
             address_mode: new.ipv6_address_mode,
             ra_mode: new.ipv6_ra_mode,
             subnet_pool,
+            segment: changes.segment_id.flatten(),
         };
+        routed::ensure_subnet_fits(cx, &subnet)?;
         apply(cx, &mut subnet, changes)?;
         cx.put(subnet.clone());
         if subnet.is_autoconfigured() {
@@ -78,6 +83,9 @@ impl Managed for Subnet {
     fn update(cx: &mut Context, mut subnet: Self, changes: Changes) -> Result<()> {
         if let Some(gateway) = changes.gateway_ip.filter(|gateway| *gateway != subnet.gateway) {
             ensure_gateway_can_move(cx, &subnet, gateway)?;
+        }
+        if let Some(segment) = changes.segment_id.filter(|segment| *segment != subnet.segment) {
+            routed::move_subnet(cx, &mut subnet, segment)?;
         }
         apply(cx, &mut subnet, changes)?;
         cx.put(subnet.clone());
@@ -165,7 +173,8 @@ fn ensure_gateway_can_move(cx: &Context, subnet: &Subnet, new: Option<IpAddr>) -
 fn autoconfigure_ports(cx: &mut Context, subnet: &Subnet) -> Result<()> {
     let listens = |port: &Port| {
         matches!(port.role, Role::Guest | Role::RouterGateway(_))
-            && port.ip_allocation == IpAllocation::Immediate
+            && port.ip_allocation != IpAllocation::None
+            && routed::segment_of(cx, port).map(|record| record.id) == subnet.segment
     };
     for id in ids(cx.ports.by_network(subnet.network).filter(|port| listens(port))) {
         let mut port = Port::clone(&cx.ports[id]);

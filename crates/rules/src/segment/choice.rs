@@ -1,4 +1,4 @@
-//! Gives networks their segments, and says how large a frame each carries.
+//! Finds free segments, and says how large a frame each carries.
 
 use std::ops::RangeInclusive;
 
@@ -35,8 +35,8 @@ impl Wish {
     }
 }
 
-/// A free segment that meets the wish. It is taken once a stored network has it.
-pub(crate) fn choose(cx: &Context, wish: &Wish) -> Result<Segment> {
+/// A free segment that meets the wish. It is taken once it is stored.
+pub(super) fn choose(cx: &Context, wish: &Wish) -> Result<Segment> {
     let ml2 = &cx.settings.ml2;
     let network_type = match wish.network_type {
         Some(network_type) => network_type,
@@ -84,7 +84,7 @@ pub(crate) fn choose(cx: &Context, wish: &Wish) -> Result<Segment> {
 }
 
 fn ensure_free(cx: &Context, segment: &Segment) -> Result<()> {
-    if segment.claim().is_none_or(|(space, id)| !cx.networks.index.segments.contains(&space, id)) {
+    if segment.claim().is_none_or(|(space, id)| !cx.segments.index.taken.contains(&space, id)) {
         return Ok(());
     }
     match segment {
@@ -116,7 +116,7 @@ fn from_ranges(cx: &Context, network_type: NetworkType, physnet: Option<&Physnet
     let ml2 = &cx.settings.ml2;
     let free = |physnet: Option<&Physnet>, ids: RangeInclusive<u32>| {
         let space = (network_type, physnet.cloned());
-        let id = cx.networks.index.segments.first_free(&space, (*ids.start()).into(), (*ids.end()).into())?;
+        let id = cx.segments.index.taken.first_free(&space, (*ids.start()).into(), (*ids.end()).into())?;
         u32::try_from(id).ok()
     };
     let free_vni = |ranges: &[RangeInclusive<baryon_model::Vni>]| {

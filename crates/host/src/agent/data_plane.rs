@@ -1,0 +1,39 @@
+//! What the host's loop asks of a back end that wires taps itself.
+
+use std::os::fd::BorrowedFd;
+
+use baryon_protocol::host::Plan;
+
+use crate::bridge::{Bridges, Outcomes};
+
+pub trait DataPlane: Send {
+    /// One of these is readable when the host has changed.
+    fn events(&self) -> [BorrowedFd<'_>; 2];
+
+    /// Takes note of the host's changes, or reads it all `afresh`. Returns whether the firewall was tampered with.
+    fn catch_up(&mut self, afresh: bool) -> bool;
+
+    /// Wires every port whose tap exists. Without `changed`, the plan must be the same as at the last call.
+    fn converge(&mut self, plan: &Plan, changed: bool) -> Outcomes;
+
+    /// Does a little of what can wait. Returns whether another pass should follow at once.
+    fn has_more_to_do(&mut self) -> bool;
+}
+
+impl DataPlane for Bridges {
+    fn events(&self) -> [BorrowedFd<'_>; 2] {
+        self.events()
+    }
+
+    fn catch_up(&mut self, afresh: bool) -> bool {
+        self.catch_up(afresh)
+    }
+
+    fn converge(&mut self, plan: &Plan, changed: bool) -> Outcomes {
+        self.converge(plan, changed)
+    }
+
+    fn has_more_to_do(&mut self) -> bool {
+        self.remove_one_unused() || self.has_news()
+    }
+}

@@ -1,0 +1,135 @@
+//! QoS policies, and their use by ports and networks.
+
+pub mod rule;
+
+use std::sync::Arc;
+
+use baryon_model::{
+    Access, Binding, Kind, Meta, Network, Port, QosPolicy, QosPolicyId, QosRule, Snapshot, Uuid,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::binding::bandwidth;
+use crate::context::ids;
+use crate::error::refuse;
+use crate::{Context, Managed, Result, binding, rbac, set};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Changes {
+    pub shared: Option<bool>,
+    pub is_default: Option<bool>,
+}
+
+impl Managed for QosPolicy {
+    type New = Changes;
+    type Changes = Changes;
+
+    fn create(cx: &mut Context, meta: Meta, changes: Changes) -> Result<QosPolicyId> {
+        let id = cx.new_id::<Self>();
+        let policy = Self { id, meta, is_default: false };
+        cx.put(policy.clone());
+        Self::update(cx, policy, changes).map(|()| id)
+    }
+
+    fn update(cx: &mut Context, mut policy: Self, changes: Changes) -> Result<()> {
+        match changes.shared {
+            Some(true) => rbac::open(cx, &policy, Access::Shared),
+            Some(false) => rbac::close(cx, &policy, Access::Shared)?,
+            None => {}
+        }
+        set(&mut policy.is_default, changes.is_default);
+        let project = &policy.meta.project;
+        if policy.is_default && cx.qos_policies.default_of(project.clone()).any(|other| other.id != policy.id)
+        {
+            refuse!(Conflict "QoSPolicyDefaultAlreadyExists", "Project {project} has a default QoS policy already.");
+        }
+        cx.put(policy);
+        Ok(())
+    }
+
+    fn delete(cx: &mut Context, &Self { id, .. }: &Self) -> Result<()> {
+        let networks = cx.networks.by_qos_policy(id).map(|network| format!("network {}", network.id));
+        if let Some(user) =
+            networks.chain(cx.ports.by_qos_policy(id).map(|it| format!("port {}", it.id))).next()
+        {
+            refuse!(Conflict "QosPolicyInUse", "QoS policy {id} is used by {user}.");
+        }
+        ids(cx.qos_rules.by_policy(id)).into_iter().for_each(|rule| cx.remove::<QosRule>(rule));
+        rbac::forget(cx, id.0);
+        cx.remove::<Self>(id);
+        Ok(())
+    }
+
+    fn is_open_to(&self, snapshot: &Snapshot, project: &str) -> bool {
+        snapshot.rbac_policies.grants(self.id, Access::Shared, project)
+    }
+
+    fn open_to(snapshot: &Snapshot, project: &str) -> Vec<Uuid> {
+        snapshot.rbac_policies.granted_to(Kind::QosPolicy, project).collect()
+    }
+}
+
+/// The policy that a request names in place of `current`. One that an operator attached holds against projects
+/// that cannot see it.
+pub(crate) fn chosen(
+    cx: &Context,
+    current: Option<QosPolicyId>,
+    wanted: Option<QosPolicyId>,
+) -> Result<Option<QosPolicyId>> {
+    if wanted == current {
+        return Ok(current);
+    }
+    if let Some(id) = current.filter(|&id| cx.find::<QosPolicy>(id).is_err()) {
+        refuse!(Forbidden "PolicyRemoveAuthorizationError", "QoS policy {id} is another project's, and only that can detach it.");
+    }
+    wanted.map(|id| cx.find::<QosPolicy>(id).map(|policy| policy.id)).transpose()
+}
+
+pub(crate) fn attach_to_network(
+    cx: &Context,
+    network: &mut Network,
+    wanted: Option<QosPolicyId>,
+) -> Result<()> {
+    let new = chosen(cx, network.qos_policy, wanted)?;
+    let old = std::mem::replace(&mut network.qos_policy, new);
+    let [before, after] = [old, new].map(|policy| rules_of(cx, policy));
+    cx.ports_following(network.id).try_for_each(|port| ensure_can_follow(port, &before, &after))
+}
+
+pub(crate) fn ensure_port_can_follow(cx: &Context, old: &Port, new: &Port) -> Result<()> {
+    let [before, after] = [old, new].map(|port| Vec::from_iter(cx.qos_rules_of(port).cloned()));
+    // A request that binds the port brings its own reservation, made for the new rules.
+    if old.generation == new.generation { ensure_can_follow(new, &before, &after) } else { Ok(()) }
+}
+
+fn rules_of(cx: &Context, policy: Option<QosPolicyId>) -> Vec<Arc<QosRule>> {
+    policy.into_iter().flat_map(|policy| cx.qos_rules.by_policy(policy)).cloned().collect()
+}
+
+/// Whether a port can go from one set of rules to another where it is.
+fn ensure_can_follow(port: &Port, before: &[Arc<QosRule>], after: &[Arc<QosRule>]) -> Result<()> {
+    if before == after {
+        return Ok(());
+    }
+    let mut drivers = port.bindings().filter_map(Binding::bottom).map(|level| &level.driver);
+    if let Some((driver, reason)) =
+        drivers.find_map(|driver| Some((driver, objection(driver, after.iter())?)))
+    {
+        refuse!(Conflict "QosRuleNotSupported", "Port {} is bound by {driver}, and {reason}.", port.id);
+    }
+    let is_reserved = port.bindings().any(|binding| !bandwidth::allocated(binding).is_empty());
+    if is_reserved && !rule::minimums(before).eq(rule::minimums(after)) {
+        refuse!(
+            Conflict "QosPlacementAllocationUpdateConflict",
+            "The minimum bandwidth of port {} is reserved in Placement. Detach the port to change it.", port.id
+        );
+    }
+    Ok(())
+}
+
+/// Why a mechanism driver cannot bind a port that has these rules.
+pub(crate) fn objection<'a>(driver: &str, rules: impl Iterator<Item = &'a Arc<QosRule>>) -> Option<String> {
+    let mut kinds = rules.map(|rule| (rule.demand.rule_type(), rule.demand.direction()));
+    let (rule_type, direction) = kinds.find(|&(kind, direction)| !binding::takes(driver, kind, direction))?;
+    Some(format!("it cannot enforce an {direction} {rule_type} rule"))
+}

@@ -1,0 +1,36 @@
+//! The segments that one mechanism driver hands on to the next, such as a network's VLAN within one rack.
+
+use baryon_model::{Binding, Change, Meta, NetworkId, NetworkSegment, Segment};
+
+use super::{Wish, choice};
+use crate::context::ids;
+use crate::{Context, Result};
+
+/// The network's segment that meets the wish. If it has none, it gets one.
+pub(crate) fn take(cx: &mut Context, network: NetworkId, wish: &Wish) -> Result<Segment> {
+    if let Some(known) = cx.segments.by_network(network).find(|it| wish.is_met_by(&it.segment)) {
+        return Ok(known.segment.clone());
+    }
+    let segment = choice::choose(cx, wish)?;
+    let (id, meta) = (cx.new_id::<NetworkSegment>(), Meta::of(&cx.networks[network].meta.project));
+    cx.put(NetworkSegment { id, meta, network, segment: segment.clone(), dynamic: true });
+    Ok(segment)
+}
+
+/// Frees those that this transaction has left without a binding.
+pub(crate) fn release_unused(cx: &mut Context) {
+    let suspect = |change: &Change| match change {
+        Change::Port(delta) => {
+            let old = delta.old.as_ref()?;
+            old.bindings().flat_map(Binding::handed_on).next().map(|_| old.network)
+        }
+        Change::NetworkSegment(delta) => delta.new.as_ref().filter(|new| new.dynamic).map(|new| new.network),
+        _ => None,
+    };
+    let networks: Vec<NetworkId> = cx.changes().iter().filter_map(suspect).collect();
+    for network in networks {
+        let is_used = |segment: &Segment| cx.ports.index.by_handed_on.contains((network, segment.clone()));
+        let unused = ids(cx.segments.by_network(network).filter(|it| it.dynamic && !is_used(&it.segment)));
+        unused.into_iter().for_each(|id| cx.remove::<NetworkSegment>(id));
+    }
+}

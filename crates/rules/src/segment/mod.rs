@@ -1,0 +1,90 @@
+//! A network's segments.
+
+mod choice;
+pub(crate) mod dynamic;
+pub mod routed;
+
+use baryon_model::{Meta, Network, NetworkId, NetworkSegment, NetworkType, Physnet, SegmentId};
+pub use choice::Wish;
+pub(crate) use choice::max_mtu;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{invalid, refuse};
+use crate::network::MIN_IPV6_MTU;
+use crate::{Context, Managed, Result};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct New {
+    pub network_id: NetworkId,
+    pub network_type: NetworkType,
+    pub physical_network: Option<Physnet>,
+    pub segmentation_id: Option<u32>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Changes {}
+
+impl Managed for NetworkSegment {
+    type New = New;
+    type Changes = Changes;
+
+    /// Lowers the network's MTU to what the new segment carries.
+    fn create(cx: &mut Context, meta: Meta, new: New) -> Result<SegmentId> {
+        let mut network = Network::clone(&*cx.find(new.network_id)?);
+        let wish = Wish {
+            network_type: Some(new.network_type),
+            physnet: new.physical_network,
+            id: new.segmentation_id,
+        };
+        let meta = Meta { project: network.meta.project.clone(), ..meta };
+        let id = add(cx, &mut network, meta, &wish)?;
+        network.mtu = network.mtu.min(max_mtu(cx.settings, &network.segments));
+        if network.mtu < MIN_IPV6_MTU && cx.subnets.by_network(network.id).any(|it| it.cidr.addr().is_ipv6())
+        {
+            refuse!(Conflict "NetworkMTUSubnetConflict", "The segment's MTU is too small for the network's IPv6 subnet.");
+        }
+        cx.put(network);
+        Ok(id)
+    }
+
+    fn update(cx: &mut Context, record: Self, _: Changes) -> Result<()> {
+        cx.put(record);
+        Ok(())
+    }
+
+    fn delete(cx: &mut Context, record: &Self) -> Result<()> {
+        if let Some(reason) = use_of(cx, record) {
+            refuse!(Conflict "SegmentInUse", "Segment {} cannot be deleted: {reason}.", record.id);
+        }
+        cx.edit::<Network>(record.network, |network| network.segments.retain(|it| *it != record.segment));
+        cx.remove::<Self>(record.id);
+        Ok(())
+    }
+}
+
+/// Takes a segment for a network, which the caller goes on to store.
+pub(crate) fn add(cx: &mut Context, network: &mut Network, meta: Meta, wish: &Wish) -> Result<SegmentId> {
+    let segment = choice::choose(cx, wish)?;
+    if network.segments.contains(&segment) {
+        invalid!("the network has such a {} segment already", segment.network_type());
+    }
+    network.segments.push(segment.clone());
+    let id = cx.new_id::<NetworkSegment>();
+    cx.put(NetworkSegment { id, meta, network: network.id, segment, dynamic: false });
+    Ok(id)
+}
+
+fn use_of(cx: &Context, record: &NetworkSegment) -> Option<String> {
+    if let Some(subnet) = cx.subnets.by_segment(record.id).next() {
+        return Some(format!("subnet {} is on it", subnet.id));
+    }
+    let is_on_it = |binding: &baryon_model::Binding| {
+        let bound = binding.levels().iter().map(|level| &level.segment);
+        bound.chain(binding.handed_on()).any(|segment| *segment == record.segment)
+    };
+    if let Some(port) = cx.ports.by_network(record.network).find(|port| port.bindings().any(is_on_it)) {
+        return Some(format!("port {} is bound to it", port.id));
+    }
+    let is_last = cx.networks[record.network].segments == [record.segment.clone()];
+    is_last.then(|| "it is the network's only one, so add its successor first".into())
+}

@@ -1,0 +1,54 @@
+//! The waiting that external mechanism drivers cause. Only the request that asked waits, and never for long.
+
+use std::sync::{Arc, Weak};
+use std::time::{Duration, SystemTime};
+
+use baryon_model::{Offer, PortId, Snapshot};
+use baryon_protocol::mechanism::{self, Answer, NextSegment};
+use baryon_rules::binding::external::{Reply, Verdict};
+use baryon_rules::segment::Wish;
+use baryon_rules::{Command, Request};
+use tokio::time::sleep;
+
+use crate::Store;
+use crate::presence::Presence;
+
+const INTERVAL: Duration = Duration::from_millis(250);
+
+/// The first state in which none of these ports waits for a driver.
+pub async fn answered(store: &Store, ports: &[PortId]) -> Arc<Snapshot> {
+    let mut feed = store.follow();
+    loop {
+        let cloud = feed.next().await.snapshot;
+        if cloud.ports.all_of(ports.iter().copied()).all(|port| !port.is_asking()) {
+            return cloud;
+        }
+    }
+}
+
+/// Fails the bindings whose time is up, for as long as `presence` lasts.
+pub(crate) async fn keep_time(store: Store, presence: Weak<Presence>) {
+    while presence.strong_count() > 0 {
+        sleep(INTERVAL).await;
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed();
+        let is_overdue =
+            store.snapshot().ports.index.by_deadline.entries().next().is_some_and(|(it, _)| it.0 < now);
+        if is_overdue {
+            // If this fails, the store logs why, and the next round tries again.
+            let _ = store.submit(Request::system(Command::ExpireQuestions)).await;
+        }
+    }
+}
+
+pub(crate) fn reply(Answer { id, generation, verdict }: Answer) -> Reply {
+    let verdict = match verdict {
+        mechanism::Verdict::Bind { segment, vif_type, vif_details } => {
+            Verdict::Bind(Offer { segment, vif_type, details: vif_details })
+        }
+        mechanism::Verdict::HandOn { segment, next: NextSegment { network_type, physnet, tag } } => {
+            Verdict::HandOn { segment, next: Wish { network_type: Some(network_type), physnet, id: tag } }
+        }
+        mechanism::Verdict::Refuse { reason } => Verdict::Refuse(reason),
+    };
+    Reply { port: id, generation, verdict }
+}
