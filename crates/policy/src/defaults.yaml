@@ -268,3 +268,28 @@
 # IP availability
 - rules: [get_network_ip_availability]
   check: rule:admin_only or rule:service_api
+
+# Segment
+- rules: [create_segment, get_segment, update_segment, delete_segment]
+  check: rule:admin_only
+
+# QoS
+- rules: [shared_qos_policy]
+  check: field:policies:shared=True
+- rules: [get_policy, get_policy:tags]
+  check: rule:admin_only or (role:reader and project_id:%(project_id)s) or rule:shared_qos_policy
+- rules: [create_policy, create_policy:tags, update_policy, update_policy:tags, delete_policy,
+    delete_policy:tags]
+  check: rule:admin_only or (role:manager and project_id:%(project_id)s)
+- rules: [get_rule_type]
+  check: role:reader
+- rules: [get_policy_bandwidth_limit_rule, get_policy_dscp_marking_rule, get_policy_minimum_bandwidth_rule,
+    get_alias_bandwidth_limit_rule, get_alias_dscp_marking_rule, get_alias_minimum_bandwidth_rule]
+  check: rule:admin_only or (role:reader and rule:ext_parent_owner)
+- rules: [create_policy_bandwidth_limit_rule, update_policy_bandwidth_limit_rule,
+    delete_policy_bandwidth_limit_rule, create_policy_dscp_marking_rule, update_policy_dscp_marking_rule,
+    delete_policy_dscp_marking_rule, create_policy_minimum_bandwidth_rule,
+    update_policy_minimum_bandwidth_rule, delete_policy_minimum_bandwidth_rule,
+    update_alias_bandwidth_limit_rule, delete_alias_bandwidth_limit_rule, update_alias_dscp_marking_rule,
+    delete_alias_dscp_marking_rule, update_alias_minimum_bandwidth_rule, delete_alias_minimum_bandwidth_rule]
+  check: rule:admin_only or (role:manager and rule:ext_parent_owner)

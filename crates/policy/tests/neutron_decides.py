@@ -10,7 +10,7 @@ from oslo_config import cfg
 from oslo_policy import policy
 
 # A running Neutron learns from its extensions that these are booleans.
-for resource in ("networks", "subnets", "subnetpools", "security_groups", "address_groups"):
+for resource in ("networks", "subnets", "subnetpools", "security_groups", "address_groups", "policies"):
     for field in ("shared", "router:external"):
         attributes.RESOURCES.setdefault(resource, {})[field] = {"convert_to": converters.convert_to_boolean}
 

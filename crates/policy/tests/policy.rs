@@ -85,8 +85,8 @@ fn an_empty_file_changes_nothing() {
 #[test]
 fn rules_of_absent_features_are_listed_and_do_no_harm() {
     let policy =
-        with_overrides("get_policy: rule:shared_qos_policy\n'get_port:name': rule:ours\nours: '!'").unwrap();
-    assert_eq!(policy.unused_overrides(), ["get_policy"]);
+        with_overrides("get_trunk: rule:shared_trunk\n'get_port:name': rule:ours\nours: '!'").unwrap();
+    assert_eq!(policy.unused_overrides(), ["get_trunk"]);
     assert_eq!(verdict(&policy, "get_port:name", &caller("a", &["admin"])), Some(false));
 }
 
@@ -131,7 +131,7 @@ const FIELDS: &[(&str, &str, &[&str])] = &[
     ("rbac_policy:target_tenant", "target_tenant", &["*", "b"]),
     ("rbac_policy:target_project", "target_project", &["*", "b"]),
     (
-        "networks:shared subnetpools:shared security_groups:shared address_groups:shared",
+        "networks:shared subnetpools:shared security_groups:shared address_groups:shared policies:shared",
         "shared",
         &["True", "False"],
     ),

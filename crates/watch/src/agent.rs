@@ -28,7 +28,8 @@ impl Watch {
             linux_bridge.map(Job::LinuxBridge),
             routed.map(Job::Routed),
             sriov.map(Job::Sriov),
-            routing.map(Job::Routing), handover.map(Job::Handover),
+            routing.map(Job::Routing),
+            handover.map(Job::Handover),
         ];
         self.submit(Command::RegisterAgent(host, jobs.into_iter().flatten().collect())).await?;
         self.hosts.open(credential).await

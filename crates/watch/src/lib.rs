@@ -22,7 +22,6 @@ use baryon_rules::{Command, Request};
 pub use credential::digest;
 use dispatcher::Dispatcher;
 pub use driver::DriverHealth;
-pub use mechanism::answered;
 
 pub type Store = baryon_store::Store<baryon_rules::Engine>;
 

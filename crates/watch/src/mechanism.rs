@@ -1,9 +1,9 @@
-//! The waiting that external mechanism drivers cause. Only the request that asked waits, and never for long.
+//! External mechanism drivers' answers, and the clock that runs while one is awaited.
 
-use std::sync::{Arc, Weak};
+use std::sync::Weak;
 use std::time::{Duration, SystemTime};
 
-use baryon_model::{Offer, PortId, Snapshot};
+use baryon_model::Offer;
 use baryon_protocol::mechanism::{self, Answer, NextSegment};
 use baryon_rules::binding::external::{Reply, Verdict};
 use baryon_rules::segment::Wish;
@@ -14,17 +14,6 @@ use crate::Store;
 use crate::presence::Presence;
 
 const INTERVAL: Duration = Duration::from_millis(250);
-
-/// The first state in which none of these ports waits for a driver.
-pub async fn answered(store: &Store, ports: &[PortId]) -> Arc<Snapshot> {
-    let mut feed = store.follow();
-    loop {
-        let cloud = feed.next().await.snapshot;
-        if cloud.ports.all_of(ports.iter().copied()).all(|port| !port.is_asking()) {
-            return cloud;
-        }
-    }
-}
 
 /// Fails the bindings whose time is up, for as long as `presence` lasts.
 pub(crate) async fn keep_time(store: Store, presence: Weak<Presence>) {

@@ -1,6 +1,8 @@
 //! Creates, updates and deletes.
 
-use baryon_rules::{Edit, Editable, Label};
+use baryon_model::Uuid;
+use baryon_rules::{Edit, Editable, Error, Label};
+use baryon_store::Done;
 use serde_json::Value;
 
 use crate::describe::{Operation, Resource, wrapped};
@@ -13,7 +15,7 @@ pub async fn create<R: Editable>(resource: &'static Resource<R>, mut call: Call)
     let Some(bulk) = body.remove(resource.plural) else {
         let new = resource.admit(&call, wrapped(body, resource.name)?)?;
         let done = call.submit(Edit::<R>::Create(vec![new])).await?;
-        return Ok(resource.reply_after(&call, &done, done.output[0].into())?.created());
+        return Ok(resource.settled_reply(&mut call, &done, done.output[0].into()).await?.created());
     };
     let all = items(resource.plural, bulk)?.into_iter().map(|mut input| {
         // Neutron also takes each item wrapped as a single one would be.
@@ -26,6 +28,7 @@ pub async fn create<R: Editable>(resource: &'static Resource<R>, mut call: Call)
     });
     let edit = Edit::<R>::Create(all.collect::<Result<_>>()?);
     let done = call.submit(edit).await?;
+    resource.settle(&mut call, &done.output).await;
     let records = done.output.iter().filter_map(|id| R::table(&call).get((*id).into()));
     Ok(resource.reply_with_all(&call, records).created())
 }
@@ -55,6 +58,26 @@ impl<R: Editable> Resource<R> {
         (self.prepare)(call, &mut input)?;
         self.command(input)
     }
+
+    pub async fn settle(&self, call: &mut Call, ids: &[Uuid]) {
+        call.wait_until(|cloud| {
+            !R::table(cloud).all_of(ids.iter().copied()).any(|it| (self.is_unsettled)(it))
+        })
+        .await;
+    }
+
+    async fn settled_reply(
+        &'static self,
+        call: &mut Call,
+        done: &Done<Vec<Uuid>>,
+        id: R::Id,
+    ) -> Result<Reply> {
+        if done.record::<R>(id).is_none_or(|record| !(self.is_unsettled)(record)) {
+            return self.reply_after(call, done, id);
+        }
+        self.settle(call, &[id.into()]).await;
+        Ok(self.reply(call, R::table(call).get(id).ok_or_else(|| Error::not_found(R::KIND, id))?))
+    }
 }
 
 pub async fn update<R: Editable>(resource: &'static Resource<R>, mut call: Call) -> Result<Reply> {
@@ -64,7 +87,7 @@ pub async fn update<R: Editable>(resource: &'static Resource<R>, mut call: Call)
     resource.authorize_input(&call, Operation::Update, Some(&record), &input)?;
     let ((label, changes), id, if_revision) = (resource.command(input)?, record.id(), call.if_revision()?);
     let done = call.submit(Edit::<R>::Update { id, if_revision, label, changes }).await?;
-    resource.reply_after(&call, &done, id)
+    resource.settled_reply(&mut call, &done, id).await
 }
 
 pub async fn delete<R: Editable>(resource: &'static Resource<R>, mut call: Call) -> Result<Reply> {

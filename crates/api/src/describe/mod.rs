@@ -34,6 +34,8 @@ pub struct Resource<R> {
     pub includes: fn(&R) -> bool,
     /// Checks and completes a valid input to create one, before the rules get it.
     pub prepare: fn(&View, &mut Object) -> Result<()>,
+    /// Whether the reply to a write must wait, because another party has yet to complete the record.
+    pub is_unsettled: fn(&R) -> bool,
     /// What must be done before a list is answered, if anything.
     pub before_list: fn(&Call) -> Option<Command>,
 }
@@ -77,6 +79,7 @@ impl<R: Editable> Resource<R> {
             attributes: Vec::new(),
             includes: |_| true,
             prepare: |_, _| Ok(()),
+            is_unsettled: |_| false,
             before_list: |_| None,
         }
     }

@@ -2,12 +2,14 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
 use baryon_config::ServerSettings;
 use baryon_model::{Snapshot, Text, Uuid};
 use baryon_policy::{Credentials, Rule, Target};
 use baryon_rules::{Caller, Command, Managed, Request};
 use baryon_store::Done;
+use tokio::time::timeout;
 
 use super::{Fault, Result};
 use crate::Api;
@@ -15,6 +17,9 @@ use crate::Api;
 /// Those who pass one of these work across projects, as far as the policy lets them.
 const PRIVILEGES: [&str; 4] =
     ["context_is_admin", "service_api", "context_is_advsvc", "context_with_global_access"];
+
+/// What a request waits for has a timeout of its own, so this counts only while the store is down.
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 #[derive(Clone)]
 pub struct View {
@@ -69,6 +74,17 @@ impl View {
         let done = self.api.store.submit(request).await?;
         self.snapshot = done.snapshot.clone();
         Ok(done)
+    }
+
+    /// Moves the view on to the first snapshot that passes the test, or to the newest if none does in time.
+    pub async fn wait_until(&mut self, test: impl Fn(&Snapshot) -> bool) {
+        let mut feed = self.api.store.follow();
+        let follow = async {
+            while !test(&self.snapshot) {
+                self.snapshot = feed.next().await.snapshot;
+            }
+        };
+        let _ = timeout(LONGEST_WAIT, follow).await;
     }
 }
 

@@ -47,6 +47,8 @@ fn attributes() -> Vec<Attribute<Agent>> {
 fn agent_type(job: &Job) -> &'static str {
     match job {
         Job::LinuxBridge(_) => "Linux bridge agent",
+        Job::Routed(_) => "Routed agent",
+        Job::Sriov(_) => "NIC Switch agent",
         Job::Routing(_) => "L3 agent",
         Job::Handover(_) => "Migration agent",
         Job::Chassis(chassis) if chassis.gateway => "OVN Controller Gateway agent",
@@ -63,6 +65,8 @@ fn configurations(job: &Job) -> FreeForm {
             "tunneling_ip": job.local_ip,
             "tunnel_types": Vec::from_iter(job.local_ip.map(|_| "vxlan")),
         }),
+        Job::Routed(job) => json!({"physical_networks": job.physnets, "local_ips": job.local_ips}),
+        Job::Sriov(job) => json!({"device_mappings": job.device_mappings}),
         Job::Routing(job) => json!({"agent_mode": "legacy", "election_ip": job.election_ip}),
         Job::Handover(address) => json!({"handover_ip": address.ip(), "handover_port": address.port()}),
         Job::Chassis(chassis) => {

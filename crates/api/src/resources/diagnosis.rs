@@ -1,7 +1,9 @@
 //! What operators need to know and Neutron's resources have no place for.
 
+use std::collections::BTreeSet;
+
 use baryon_model::{Binding, Outcome, Provider, WiringState};
-use baryon_rules::provider;
+use baryon_rules::{binding, provider};
 use serde_json::{Value, json};
 
 use super::port::PORT;
@@ -26,6 +28,7 @@ fn binding(binding: &Binding) -> Value {
         "host": binding.host,
         "vif_type": binding.vif_type(),
         "refusals": if let Outcome::Failed(refusals) = &binding.outcome { &refusals[..] } else { &[] },
+        "waiting_for": binding.inquiry().map(|inquiry| &inquiry.question.driver),
         "wired": binding.is_wired(),
         "reason": if let WiringState::Down(reason) = &binding.wiring { Some(reason) } else { None },
     })
@@ -48,9 +51,12 @@ async fn drivers(call: Call) -> Result<Reply> {
     call.authorize("get_diagnosis", &Owned(""))?;
     let external =
         provider::list(call.settings()).into_iter().filter(|it| matches!(it.provider, Provider::External(_)));
-    let drivers = external.map(|listed| {
-        let mut driver = json!(call.api.watch.driver_health(&listed.name));
-        driver["name"] = listed.name.as_str().into();
+    let mechanisms =
+        call.settings().ml2.mechanism_drivers.iter().filter(|it| binding::is_external(call.settings(), it));
+    let names: BTreeSet<_> = external.map(|listed| listed.name).chain(mechanisms.cloned()).collect();
+    let drivers = names.iter().map(|name| {
+        let mut driver = json!(call.api.watch.driver_health(name));
+        driver["name"] = name.as_str().into();
         driver
     });
     Ok(Reply::ok(&json!({"drivers": Vec::from_iter(drivers)})))

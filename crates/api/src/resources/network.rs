@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use baryon_model::{Access, Network, NetworkType, Segment};
+use baryon_rules::segment::routed;
 
 use super::zone;
 use crate::describe::{Attribute, Datum, Resource, Shape, attribute, optional};
@@ -62,6 +63,9 @@ fn attributes() -> Vec<Attribute<Network>> {
         })
         .initial(),
         attribute("availability_zones", Shape::TEXT.list(), |_, _| Datum::List(Vec::new())),
+        attribute("qos_policy_id", Shape::Id.nullable(), |_, it: &Network| Datum::id_or_null(it.qos_policy))
+            .writable(),
+        attribute("l2_adjacency", Shape::Bool, |view, it| (!routed::is_routed(view, it.id)).into()),
         attribute(TYPE, network_type, |_, it| only_segment(it, 0)).writable(),
         attribute(PHYSNET, physnet, |_, it| only_segment(it, 1)).writable(),
         attribute(NUMBER, number, |_, it| only_segment(it, 2)).writable(),

@@ -5,13 +5,16 @@ use std::sync::LazyLock;
 
 use baryon_model::{AllowedAddress, Binding, FreeForm, Network, Port, Snapshot, Uuid, VnicType};
 
-use super::{fixed_ips, fixed_ips_shape, look_up};
+use super::{fixed_ips, fixed_ips_shape, look_up, qos};
 use crate::describe::{Attribute, Datum, Parent, Resource, Shape, attribute, optional, required};
 use crate::http::{Routes, View};
 
 pub static PORT: LazyLock<Resource<Port>> = LazyLock::new(|| Resource {
-    attributes: Attribute::standard([basics(), security(), services(), binding()].into_iter().flatten()),
+    attributes: Attribute::standard(
+        [basics(), security(), services(), quality(), binding()].into_iter().flatten(),
+    ),
     parent: Parent::new::<Network>("network_id"),
+    is_unsettled: Port::is_asking,
     ..Resource::new("port", "ports", "/ports")
 });
 
@@ -117,6 +120,17 @@ fn dns_assignment<'a>(view: &View, port: &'a Port, ip: IpAddr) -> Datum<'a> {
         [&hostname, ".", domain, "."].concat().into()
     };
     [("ip_address", ip.into()), ("hostname", hostname.into()), ("fqdn", fqdn)].into()
+}
+
+fn quality() -> Vec<Attribute<Port>> {
+    vec![
+        attribute("qos_policy_id", Shape::Id.nullable(), |_, it: &Port| Datum::id_or_null(it.qos_policy))
+            .writable(),
+        attribute("qos_network_policy_id", Shape::Id.nullable(), |view, it| {
+            Datum::id_or_null(view.networks.get(it.network).and_then(|network| network.qos_policy))
+        }),
+        attribute("resource_request", Shape::Free.nullable(), qos::resource_request),
+    ]
 }
 
 fn binding() -> Vec<Attribute<Port>> {

@@ -8,7 +8,7 @@ use super::look_up;
 use crate::describe::{Attribute, Datum, Resource, Shape, attribute};
 use crate::http::Routes;
 
-const SHAREABLE: &[Kind] = &[Kind::Network, Kind::SecurityGroup, Kind::AddressGroup];
+const SHAREABLE: &[Kind] = &[Kind::Network, Kind::SecurityGroup, Kind::AddressGroup, Kind::QosPolicy];
 
 static POLICY: LazyLock<Resource<RbacPolicy>> = LazyLock::new(|| Resource {
     attributes: attributes(),

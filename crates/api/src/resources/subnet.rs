@@ -50,6 +50,9 @@ fn attributes() -> Vec<Attribute<Subnet>> {
         attribute("subnetpool_id", Shape::Id.nullable(), |_, it: &Subnet| Datum::id_or_null(it.subnet_pool))
             .initial()
             .indexed(|cloud, id| look_up(&cloud.subnets.index.by_subnet_pool, id)),
+        attribute("segment_id", Shape::Id.nullable(), |_, it: &Subnet| Datum::id_or_null(it.segment))
+            .writable()
+            .indexed(|cloud, id| look_up(&cloud.subnets.index.by_segment, id)),
         input_only("use_default_subnetpool", Shape::Bool),
         input_only("prefixlen", Shape::Int(0, 128)),
         attribute("router:external", Shape::Bool, |view, it| {

@@ -3,6 +3,7 @@
 mod first_login;
 mod outbox;
 mod ovn;
+mod placement;
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
@@ -12,6 +13,7 @@ use anyhow::{Context, Result};
 use baryon_api::{Api, BasicUsers, Store};
 use baryon_config::{AuthStrategy, Database, ServerSettings};
 use baryon_openstack::nova::Notifier;
+use baryon_openstack::placement::Placement;
 use baryon_rules::{Engine, binding};
 use baryon_watch::Watch;
 use tokio::net::TcpListener;
@@ -63,6 +65,14 @@ fn start_back_ends(store: &Store, settings: &Arc<ServerSettings>) -> Result<Join
         let outbox = outbox::run(store.clone(), Notifier::new(&settings.nova_login).context("[nova]")?);
         tasks.spawn(async {
             outbox.await;
+            Ok(())
+        });
+    }
+    if settings.reports_to_placement() {
+        let reporter =
+            placement::run(store.clone(), Placement::new(&settings.placement_login).context("[placement]")?);
+        tasks.spawn(async {
+            reporter.await;
             Ok(())
         });
     }

@@ -26,7 +26,9 @@ pub async fn run(store: Store, mut placement: Placement) {
         }
         let errors = placement.converge(&providers(&store.snapshot())).await;
         let errors: BTreeSet<String> = errors.iter().map(ToString::to_string).collect();
-        errors.difference(&complaints).for_each(|error| warn!("cannot report to Placement, and will try again: {error}"));
+        errors
+            .difference(&complaints)
+            .for_each(|error| warn!("cannot report to Placement, and will try again: {error}"));
         complaints = errors;
         let deadline = if complaints.is_empty() { next_repair } else { Instant::now() + RETRY_PAUSE };
         let news = async { while feed.next().await.changes().is_some_and(|mut all| !all.any(matters)) {} };
@@ -44,7 +46,8 @@ fn matters(change: &Change) -> bool {
 
 fn providers(cloud: &Snapshot) -> Vec<Provider> {
     let suppliers = cloud.agents.iter().filter_map(|agent| Supplier::of(agent));
-    let routed = cloud.segments.all_of(cloud.subnets.index.by_segment.keys_from(SegmentId(Uuid::nil())).copied());
+    let routed =
+        cloud.segments.all_of(cloud.subnets.index.by_segment.keys_from(SegmentId(Uuid::nil())).copied());
     suppliers.flat_map(|supplier| of_agent(&supplier)).chain(routed.map(|it| of_segment(cloud, it))).collect()
 }
 
@@ -52,7 +55,8 @@ fn of_agent(supplier: &Supplier) -> Vec<Provider> {
     let vnic_traits: BTreeSet<String> = supplier.vnic_types.iter().copied().map(vnic_trait).collect();
     let (id, name) = supplier.provider();
     let parent = Some(Parent::Host(supplier.hypervisor.clone()));
-    let agent = Provider { id, name, parent, traits: vnic_traits, inventories: BTreeMap::new(), aggregate: None };
+    let agent =
+        Provider { id, name, parent, traits: vnic_traits, inventories: BTreeMap::new(), aggregate: None };
     let devices = supplier.devices().map(|(capacity, physnet)| {
         let (id, name) = supplier.provider_of(capacity);
         let totals = [(Direction::Egress, capacity.egress), (Direction::Ingress, capacity.ingress)];
@@ -92,5 +96,7 @@ fn addresses(cloud: &Snapshot, record: &NetworkSegment) -> Option<Value> {
         reserved += gateways + u128::from(subnet.dhcp);
     }
     let total = total.min(i32::MAX as u128) as u32;
-    (total > 0).then(|| json!({"total": total, "reserved": reserved as u32, "min_unit": 1, "max_unit": 1, "step_size": 1}))
+    (total > 0).then(
+        || json!({"total": total, "reserved": reserved as u32, "min_unit": 1, "max_unit": 1, "step_size": 1}),
+    )
 }

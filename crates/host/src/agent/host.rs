@@ -17,9 +17,9 @@ use super::reports::Outbox;
 use super::stream::{self, Update};
 use super::waker::Waker;
 use crate::bridge::Bridges;
+use crate::handover::Handovers;
 use crate::qos::Shaper;
 use crate::routed::Routes;
-use crate::handover::Handovers;
 use crate::router::{Routers, Switch};
 use crate::services::Services;
 use crate::sriov::Functions;
@@ -74,7 +74,16 @@ impl Host {
         let for_routers = waker.clone();
         let routers = Routers::new(settings.agent.election_ip, switch, move || for_routers.wake());
         let functions = Functions::open(settings.sriov_nic.physical_device_mappings.0.clone())?;
-        Ok(Self { taps, shaper, functions, routers, services: Services::new(settings)?, handovers: Handovers::default(), waker, outbox })
+        Ok(Self {
+            taps,
+            shaper,
+            functions,
+            routers,
+            services: Services::new(settings)?,
+            handovers: Handovers::default(),
+            waker,
+            outbox,
+        })
     }
 
     pub fn run(mut self, updates: &Receiver<Update>) -> Result<()> {
