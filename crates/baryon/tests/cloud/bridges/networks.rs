@@ -66,7 +66,7 @@ fn networks_with_the_same_addresses_reach_neither_each_other_nor_the_host() {
     sender.send_to(b"to all", "255.255.255.255:9000").unwrap_or_default();
     sender.send_to(b"to the subnet", "192.0.2.255:9000").unwrap();
     for link in [bridge_of(&red), red_here.port.tap_name()] {
-        assert_eq!(host.ip(&format!("address show {link} scope link")), "", "{link} has an address");
+        assert!(!host.ip(&format!("address show {link}")).contains("inet"), "{link} has an address");
         let mac = host.sh(&format!("ip -brief link show {link} | awk '{{print $3}}'"));
         red_here.sh(&format!("ip neighbour replace {target} dev eth0 lladdr {mac}"));
         sender.send_to(b"to a MAC of the host", (target, 9000)).unwrap();

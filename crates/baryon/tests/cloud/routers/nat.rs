@@ -20,7 +20,7 @@ fn guests_get_out_through_snat_until_it_is_turned_off(cloud: CloudBuilder) {
     let guest = site.boot(1);
     let _services = (outside.serve_tcp(80), outside.serve_udp(53), guest.serve_tcp(22));
     assert_eq!(guest.await_tcp(INTERNET, 80), site.gateway_ip());
-    assert_eq!(guest.await_udp(INTERNET, 53), site.gateway_ip());
+    assert_eq!(guest.await_udp(OUTSIDE_IP, 53), site.gateway_ip());
 
     outside.ip(&format!("route add 10.0.0.0/24 via {}", site.gateway_ip()));
     site.update_router(

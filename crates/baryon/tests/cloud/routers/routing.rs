@@ -1,5 +1,7 @@
 //! A `linux` router as a gateway between networks.
 
+use std::io::{self, Write};
+
 use baryon_lab::{Cloud, OUTSIDE_IPV6, Resource, eventually, require_lab};
 use serde_json::json;
 
@@ -89,9 +91,9 @@ fn extra_routes_lead_to_their_next_hops() {
     }
     let _services = hops.each_ref().map(|hop| {
         let name = hop.name().to_owned();
-        hop.serve_udp_with(53, move |_, _| name.clone().into_bytes())
+        hop.serve_tcp_with(80, move |mut stream| drop(stream.write_all(name.as_bytes())))
     });
-    let answerer = || String::from_utf8(client.exchange("172.16.0.1", 53, b"?").unwrap_or_default()).unwrap();
+    let answerer = || client.connect("172.16.0.1", 80).and_then(io::read_to_string).unwrap_or_default();
     let routes = hops.each_ref().map(|hop| json!({"destination": "172.16.0.0/24", "nexthop": hop.ip()}));
 
     for (hop, route) in hops.iter().zip(&routes) {
@@ -121,7 +123,8 @@ fn a_restarted_agent_loses_no_packet_repairs_damage_and_spares_what_is_not_its_o
     let probe = Probe::start(cloud.outside(), &guest, floating);
     host.restart_agent();
     // Proves that the new agent has been through this router, and reloads the rules under the probes.
-    let (_, second) = site.floating_ip(Some(&site.boot(0)));
+    let newcomer = site.boot(0);
+    let (_, second) = site.floating_ip(Some(&newcomer));
     cloud.outside().await_ping(second);
     assert_eq!(probe.outage(), None);
 
