@@ -3,6 +3,7 @@
 mod agent;
 mod config;
 mod credential;
+mod db;
 mod demo;
 mod serve;
 mod vif;
@@ -36,6 +37,9 @@ enum Command {
     Agent(ConfigArgs),
     /// Issue, list or revoke the tokens of agents and drivers
     Credential(credential::Args),
+    /// Back up, restore or inspect the store
+    #[command(subcommand)]
+    Db(db::Command),
     /// Build a two-host cloud in private namespaces, and show it at work
     Demo(demo::Args),
     /// Plug or unplug a port, for a hypervisor without Nova
@@ -63,6 +67,7 @@ fn run(command: Command) -> Result<()> {
         Command::Serve(config) => block_on(serve::run(config)),
         Command::Agent(config) => block_on(agent::run(config)),
         Command::Credential(args) => block_on(credential::run(args)),
+        Command::Db(command) => block_on(db::run(command)),
         Command::Demo(args) => demo::run(args),
         Command::Vif(command) => block_on(vif::run(command)),
         Command::Elector => Ok(baryon_host::router::run_elector()?),

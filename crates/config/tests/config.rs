@@ -115,8 +115,8 @@ fn a_mistake_names_its_file_line_and_key_and_no_password() {
         ("[DEFAULT]\nauth_strategy = keystone", "[keystone_authtoken] auth_url: must be set"),
         (&format!("{KEYSTONE}a$hunter2"), "0.conf:5: password: the word after $ is not a key: write $$"),
         (
-            "[database]\nconnection = mysql+pymysql://a:hunter2@db/n",
-            "0.conf:2: connection: MySQL and MariaDB are not",
+            "[database]\nconnection = mysql+pymysql://a:hunter2@db:x/n",
+            "0.conf:2: connection: the port is not a number",
         ),
         ("[database]\nconnection = sqlite://", "0.conf:2: connection: a database in memory"),
         (

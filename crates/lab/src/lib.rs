@@ -25,9 +25,11 @@ mod metadata;
 mod ovn;
 mod paper_agent;
 mod process;
+mod relay;
 mod requirements;
 pub mod rig;
 mod server;
+mod sql;
 mod stand_in;
 mod traffic;
 mod wait;
@@ -43,10 +45,12 @@ pub use metadata::NovaMetadata;
 pub use ovn::Ovn;
 pub use paper_agent::PaperAgent;
 pub use process::{Process, output_of};
+pub use relay::{Cut, Relay};
 pub use requirements::{
     PROGRAMS, find_program, gain_namespaces, in_user_namespace, require, require_namespaces, search_path,
 };
 pub use server::{Server, ServerBuilder};
+pub use sql::{Product, SqlServer};
 pub use stand_in::{Asked, StandIn};
 pub use traffic::{Address, Service};
 pub use wait::{PATIENCE, eventually, wait_for};

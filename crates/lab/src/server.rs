@@ -201,7 +201,7 @@ impl Place {
 }
 
 /// A loopback address that nobody else uses, so that no other test takes the port while the server is down.
-fn loopback_address() -> SocketAddr {
+pub(crate) fn loopback_address() -> SocketAddr {
     let ip = Ipv4Addr::new(127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255));
     TcpListener::bind((ip, 0)).and_then(|listener| listener.local_addr()).expect("a free port")
 }

@@ -12,5 +12,5 @@ pub use index::{Index, Runs};
 pub use record::*;
 pub use snapshot::{Change, Kind, Snapshot};
 pub use table::{Indexed, Record, Table};
-pub use txn::{Apply, Delta, Txn};
+pub use txn::{Apply, Author, Delta, Txn};
 pub use value::*;

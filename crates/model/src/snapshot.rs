@@ -35,6 +35,20 @@ macro_rules! tables {
                 })
             }
 
+            /// The deletion of a record, to be completed by [`Snapshot::replay`].
+            pub fn deletion(kind: Kind, id: Uuid) -> Self {
+                match kind {
+                    $(Kind::$record => Self::$record(Delta { id: id.into(), old: None, new: None })),+
+                }
+            }
+
+            /// The record as it was stored before. Nothing if it was created.
+            pub fn to_stored_before(&self) -> Option<serde_json::Result<String>> {
+                match self {
+                    $(Self::$record(delta) => delta.old.as_ref().map(serde_json::to_string)),+
+                }
+            }
+
             /// The resulting record as it is stored. Nothing if it was deleted.
             pub fn to_stored(&self) -> Option<serde_json::Result<String>> {
                 match self {
@@ -60,6 +74,17 @@ macro_rules! tables {
                 match change {
                     $(Change::$record(delta) => self.$table.set(delta.id.into(), delta.new.as_ref())),+
                 }
+            }
+
+            /// Applies a change of which only the result is known, and returns it with the record it replaced.
+            pub fn replay(&mut self, change: &Change) -> Change {
+                let whole = match change {
+                    $(Change::$record(delta) => {
+                        Change::$record(Delta { old: self.$table.get(delta.id).cloned(), ..delta.clone() })
+                    })+
+                };
+                self.apply(&whole);
+                whole
             }
 
             pub(crate) fn undo(&mut self, change: &Change) {
@@ -112,6 +137,17 @@ macro_rules! tables {
             }
         })+
     };
+}
+
+impl Kind {
+    /// Where the stored JSON holds secrets, as JSON pointers. The history leaves them out.
+    pub fn secrets(self) -> &'static [&'static str] {
+        match self {
+            Self::Credential => &["/digest"],
+            Self::Router => &["/placement/election_token"],
+            _ => &[],
+        }
+    }
 }
 
 tables! {

@@ -4,9 +4,11 @@ use std::collections::HashSet;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Change, Record, Snapshot, Timestamp};
+use crate::{Change, ProjectId, Record, Snapshot, Text, Timestamp};
 
 /// A record before and after a change. At least one side is there.
 #[derive(Debug, Clone)]
@@ -32,11 +34,21 @@ impl<R: Record> Delta<R> {
     }
 }
 
-/// What the store needs from the business rules.
+/// Who asked for a change, for the history. All is empty for the server's own work.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Author {
+    pub user: Text,
+    pub project: ProjectId,
+    pub request_id: Text,
+}
+
+/// What the store needs from the business rules. Commands and their results travel between servers.
 pub trait Apply: Send + Sync + 'static {
-    type Command: Send;
-    type Output: Send;
-    type Error: Send;
+    type Command: Serialize + DeserializeOwned + Send;
+    type Output: Serialize + DeserializeOwned + Send;
+    type Error: Serialize + DeserializeOwned + Send;
+
+    fn author(command: &Self::Command) -> Author;
 
     fn apply(&mut self, txn: &mut Txn<'_>, command: Self::Command) -> Result<Self::Output, Self::Error>;
 }

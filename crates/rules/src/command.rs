@@ -201,6 +201,11 @@ impl Apply for Engine {
     type Output = Vec<Uuid>;
     type Error = Error;
 
+    fn author(Request { caller, .. }: &Request) -> Author {
+        let Caller { user, project, request_id, .. } = caller.clone();
+        Author { user, project, request_id }
+    }
+
     fn apply(&mut self, txn: &mut Txn<'_>, Request { caller, command }: Request) -> Result<Vec<Uuid>> {
         let cx = &mut Context { txn, caller: &caller, settings: &self.settings, random: &mut self.random };
         let ids = command.run(cx)?;

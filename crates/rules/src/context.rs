@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use baryon_config::ServerSettings;
-use baryon_model::{ProjectId, Record, Snapshot, Txn, Uuid};
+use baryon_model::{ProjectId, Record, Snapshot, Text, Txn, Uuid};
 use rand::Rng;
 use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,9 @@ pub struct Caller {
     pub project: ProjectId,
     /// An admin or another service, which works across projects.
     pub privileged: bool,
+    /// For the history, as is `request_id`.
+    pub user: Text,
+    pub request_id: Text,
 }
 
 impl Caller {

@@ -50,7 +50,7 @@ impl Cloud {
 
     /// Fails with the error's name.
     fn run(&mut self, command: Value) -> Result<Vec<Uuid>, String> {
-        let caller = Caller { project: "p".into(), privileged: true };
+        let caller = Caller { project: "p".into(), privileged: true, ..Caller::default() };
         let request = Request { caller, command: serde_json::from_value(command).unwrap() };
         let mut txn = Txn::begin(&mut self.snapshot, Timestamp(0));
         let ids = self.engine.apply(&mut txn, request).map_err(|error| error.name)?;

@@ -42,7 +42,10 @@ impl Cloud {
     /// Runs a command, given in its JSON form, as an administrator.
     pub fn run(&mut self, command: Value) -> Result<Vec<Uuid>, String> {
         let command = serde_json::from_value(command).map_err(|error| error.to_string())?;
-        let request = Request { caller: Caller { project: "p".into(), privileged: true }, command };
+        let request = Request {
+            caller: Caller { project: "p".into(), privileged: true, ..Caller::default() },
+            command,
+        };
         self.clock += 1;
         let mut txn = Txn::begin(&mut self.snapshot, Timestamp(self.clock));
         let ids = self.engine.apply(&mut txn, request).map_err(|error| error.to_string())?;

@@ -1,35 +1,95 @@
 //! What can go wrong with the database, and with a command.
 
+use std::io;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::FORMAT;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{0}")]
+    Sqlite(#[from] rusqlite::Error),
+    #[error("{0}")]
     Sql(#[from] sqlx::Error),
+    #[error("the database did not answer within {0:?}")]
+    Silent(Duration),
     #[error("cannot open {}: {cause}", .path.display())]
-    Open { path: PathBuf, cause: std::io::Error },
+    Open { path: PathBuf, cause: io::Error },
     #[error("another server is using {}: a SQLite database serves one at a time", .0.display())]
     InUse(PathBuf),
+    #[error("the database could lose answered writes, because {0}")]
+    NotDurable(String),
+    #[error("the database is a read-only standby: connect to the primary")]
+    Standby,
+    #[error("the database holds no store of Baryon's")]
+    NoStore,
     #[error("the database has format {0}, and this version reads up to {FORMAT}: upgrade Baryon")]
     NewerFormat(i64),
     #[error("the stored {kind} {id} cannot be read: {cause}")]
     Unreadable { kind: String, id: String, cause: String },
-    #[error("a record cannot be written: {0}")]
-    Unwritable(#[from] serde_json::Error),
+    #[error("{0}")]
+    Json(#[from] serde_json::Error),
     #[error("the database was changed by someone else")]
     Overtaken,
+    #[error("cannot listen for other servers on {address} ({cause}): set [baryon] peer_host and peer_port")]
+    Listen { address: SocketAddr, cause: io::Error },
+    #[error("contact with the leading server was lost")]
+    LeaderLost,
+    /// What went wrong on the leading server.
+    #[error("{0}")]
+    Relayed(String),
+    #[error("the server is shutting down")]
+    Closed,
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("line {line} of the backup: {cause}")]
+    BadBackup { line: u64, cause: String },
+    #[error("the database already holds {0} records")]
+    NotEmpty(i64),
 }
 
-/// Why a command had no effect.
+impl Error {
+    pub(crate) fn unreadable(kind: &str, id: impl ToString, cause: impl ToString) -> Self {
+        Self::Unreadable { kind: kind.into(), id: id.to_string(), cause: cause.to_string() }
+    }
+}
+
+/// Why a command has no result. It had no effect either, unless it is `InDoubt`.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure<E> {
     #[error("{0}")]
     Refused(E),
     #[error("the change could not be stored: {0}")]
     NotStored(Arc<Error>),
+    #[error("it is not known whether the change was stored: {0}")]
+    InDoubt(Arc<Error>),
+    #[error("too many changes are waiting to be stored")]
+    Overloaded,
     #[error("the command ran into a bug: see the server's log")]
     Crashed,
+}
+
+impl<E> Failure<E> {
+    pub(crate) fn not_stored(error: impl Into<Error>) -> Self {
+        Self::NotStored(Arc::new(error.into()))
+    }
+}
+
+/// How a commit failed.
+#[derive(Debug)]
+pub(crate) struct CommitError {
+    pub cause: Error,
+    /// It may have taken effect all the same.
+    pub in_doubt: bool,
+}
+
+impl From<Error> for CommitError {
+    fn from(cause: Error) -> Self {
+        Self { cause, in_doubt: false }
+    }
 }

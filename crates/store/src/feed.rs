@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use baryon_model::{Change, Snapshot};
 use tokio::sync::{broadcast, watch};
+use uuid::Uuid;
 
 /// A follower that falls further behind than this many commits starts over from the snapshot.
 const BACKLOG: usize = 1024;
@@ -27,62 +28,100 @@ impl Update {
     }
 }
 
+/// A snapshot, with its place in the store's history.
+#[derive(Clone)]
+pub(crate) struct Position {
+    pub snapshot: Arc<Snapshot>,
+    pub commit_id: i64,
+}
+
+/// Holds this server's newest snapshot. Within an epoch, that only ever moves forward.
 pub(crate) struct Publisher {
-    snapshot: watch::Sender<Arc<Snapshot>>,
-    commits: broadcast::Sender<Arc<Commit>>,
+    position: watch::Sender<Position>,
+    commits: broadcast::Sender<(Uuid, Arc<Commit>)>,
 }
 
 impl Publisher {
-    pub fn new(snapshot: Snapshot) -> Self {
-        Self { snapshot: watch::Sender::new(Arc::new(snapshot)), commits: broadcast::Sender::new(BACKLOG) }
+    pub fn new((snapshot, commit_id): (Snapshot, i64)) -> Self {
+        let position = watch::Sender::new(Position { snapshot: Arc::new(snapshot), commit_id });
+        Self { position, commits: broadcast::Sender::new(BACKLOG) }
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
-        self.snapshot.borrow().clone()
+        self.position.borrow().snapshot.clone()
     }
 
-    /// Without `changes`, as after a reload, followers start over.
-    pub fn publish(&self, snapshot: Arc<Snapshot>, changes: Option<Vec<Change>>) {
-        // The commit goes first, so that whoever sees a snapshot finds every commit up to it.
-        if let Some(changes) = changes {
-            let _ = self.commits.send(Arc::new(Commit { revision: snapshot.revision, changes }));
-        }
-        self.snapshot.send_replace(snapshot);
+    pub fn position(&self) -> Position {
+        self.position.borrow().clone()
+    }
+
+    /// Publishes the commit that follows `parent_id`, unless another task has been faster.
+    pub fn advance(&self, parent_id: i64, mut next: Position, changes: Vec<Change>) {
+        self.position.send_if_modified(|position| {
+            let follows = position.commit_id == parent_id;
+            if follows {
+                // The commit goes first, so that whoever sees a snapshot finds every commit up to it.
+                let commit = Commit { revision: next.snapshot.revision, changes };
+                let _ = self.commits.send((next.snapshot.epoch, Arc::new(commit)));
+                // Swapped, so that the old snapshot is freed after readers are let in again.
+                std::mem::swap(position, &mut next);
+            }
+            follows
+        });
+    }
+
+    /// Publishes a snapshot that was loaded whole. Followers start over.
+    pub fn replace(&self, (snapshot, commit_id): (Snapshot, i64)) {
+        let mut next = Position { snapshot: Arc::new(snapshot), commit_id };
+        self.position.send_if_modified(|position| {
+            let (old, new) = (&position.snapshot, &next.snapshot);
+            let is_news = new.epoch != old.epoch || new.revision > old.revision;
+            if is_news {
+                std::mem::swap(position, &mut next);
+            }
+            is_news
+        });
+    }
+
+    pub async fn reach(&self, revision: u64) {
+        let _ = self.position.subscribe().wait_for(|position| position.snapshot.revision >= revision).await;
     }
 
     pub fn follow(&self) -> Feed {
-        Feed { commits: self.commits.subscribe(), snapshot: self.snapshot.subscribe(), revision: None }
+        Feed { commits: self.commits.subscribe(), position: self.position.subscribe(), seen: None }
     }
 }
 
 pub struct Feed {
-    snapshot: watch::Receiver<Arc<Snapshot>>,
-    commits: broadcast::Receiver<Arc<Commit>>,
-    revision: Option<u64>,
+    position: watch::Receiver<Position>,
+    commits: broadcast::Receiver<(Uuid, Arc<Commit>)>,
+    /// The epoch and the revision of the last update.
+    seen: Option<(Uuid, u64)>,
 }
 
 impl Feed {
     /// The first call returns the present state at once, and later ones wait for a newer. Safe to cancel.
     pub async fn next(&mut self) -> Update {
-        if self.revision.is_some() && self.snapshot.changed().await.is_err() {
+        if self.seen.is_some() && self.position.changed().await.is_err() {
             std::future::pending::<()>().await;
         }
-        let snapshot = self.snapshot.borrow_and_update().clone();
-        let commits =
-            self.revision.replace(snapshot.revision).and_then(|seen| self.between(seen, snapshot.revision));
+        let snapshot = self.position.borrow_and_update().snapshot.clone();
+        let seen = self.seen.replace((snapshot.epoch, snapshot.revision));
+        let seen = seen.filter(|(epoch, _)| *epoch == snapshot.epoch);
+        let commits = seen.and_then(|(epoch, revision)| self.between(epoch, revision, snapshot.revision));
         Update { snapshot, commits }
     }
 
-    fn between(&mut self, mut seen: u64, newest: u64) -> Option<Vec<Arc<Commit>>> {
+    fn between(&mut self, epoch: Uuid, mut seen: u64, newest: u64) -> Option<Vec<Arc<Commit>>> {
         let mut commits = Vec::new();
         while seen < newest {
-            let commit = self.commits.try_recv().ok()?;
-            if commit.revision > seen + 1 {
-                return None;
-            }
-            if commit.revision > seen {
-                seen = commit.revision;
-                commits.push(commit);
+            match self.commits.try_recv().ok()? {
+                (other, commit) if other != epoch || commit.revision <= seen => {}
+                (_, commit) if commit.revision == seen + 1 => {
+                    seen = commit.revision;
+                    commits.push(commit);
+                }
+                _ => return None,
             }
         }
         (!commits.is_empty()).then_some(commits)

@@ -1,44 +1,71 @@
 //! Makes transactions durable, and publishes the snapshots that result.
 //!
-//! One task does all writing. It takes whatever commands have queued up, runs them one after another on the
-//! newest snapshot, and commits them in one SQL transaction, so that a busy server pays for one flush to disk
-//! a batch. Nothing is published or answered before that commit is durable. Readers never wait.
+//! One thread does all of a server's writing. It takes whatever commands have queued up, runs them one after
+//! another on the newest snapshot, and commits them in one SQL transaction, so that a busy server pays for one
+//! flush to disk a batch. Nothing is published or answered before that commit is durable. Readers never wait.
+//!
+//! Any number of servers may share PostgreSQL or MariaDB. The commit alone keeps that safe (`database/commit`),
+//! and `cluster` makes it fast.
 
+pub mod backup;
+mod cluster;
 mod database;
 mod error;
 mod feed;
+mod heartbeats;
+mod history;
+mod log;
+mod replica;
+mod sql;
 mod writer;
 
-use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use baryon_model::{Apply, Change, Record, Snapshot};
+use baryon_config::Storage;
+use baryon_model::{Apply, Change, Record, Snapshot, Timestamp};
+use cluster::Cluster;
+pub use cluster::{Member, Status, status};
 use database::Database;
-pub use database::FORMAT;
+pub use database::{FORMAT, LOG_LENGTH};
 pub use error::{Error, Failure};
 pub use feed::{Commit, Feed, Update};
+pub use heartbeats::Heartbeats;
+pub use history::Event;
+use replica::Replica;
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{mpsc, oneshot};
-use writer::{Job, Writer};
+use uuid::Uuid;
+use writer::{Client, Order, Writer};
 
-/// Commands beyond this many wait for room in the queue.
-const QUEUE: usize = 1024;
+/// Commands beyond this many are turned away.
+const QUEUE: usize = 4096;
+
+pub type Outcome<A> = Result<Done<<A as Apply>::Output>, Failure<<A as Apply>::Error>>;
 
 /// A handle on the store. The writer ends when the last one is dropped.
-pub struct Store<A: Apply> {
-    jobs: mpsc::Sender<Job<A>>,
-    published: Arc<feed::Publisher>,
+pub struct Store<A: Apply>(Arc<Parts<A>>);
+
+struct Parts<A: Apply> {
+    storage: Storage,
+    queue: Queue<A>,
+    replica: Arc<Replica>,
+    heartbeats: Arc<Heartbeats>,
+    /// Absent with SQLite, where this server is the only one.
+    cluster: Option<Cluster<A>>,
 }
 
 impl<A: Apply> Clone for Store<A> {
     fn clone(&self) -> Self {
-        Self { jobs: self.jobs.clone(), published: self.published.clone() }
+        Self(self.0.clone())
     }
 }
 
 /// A command that succeeded and is durable.
 pub struct Done<T> {
     pub output: T,
-    /// The state after its whole batch.
+    /// The state after its whole batch, or a later one.
     pub snapshot: Arc<Snapshot>,
     changes: Vec<Change>,
 }
@@ -54,29 +81,179 @@ impl<T> Done<T> {
 }
 
 impl<A: Apply> Store<A> {
-    /// Opens or creates the SQLite database at `path`, loads it and starts the writer.
-    pub async fn open(path: &Path, rules: A) -> Result<Self, Error> {
-        let mut database = Database::open(path).await?;
-        let published = Arc::new(feed::Publisher::new(database.load().await?));
-        let (jobs, queue) = mpsc::channel(QUEUE);
-        tokio::spawn(Writer::new(database, rules, published.clone()).run(queue));
-        Ok(Self { jobs, published })
+    /// Opens or creates the store, loads it, joins the other servers and starts the writer.
+    pub async fn open(storage: &Storage, rules: A) -> Result<Self, Error> {
+        let (storage, tasks) = (storage.clone(), Handle::current());
+        let (opened, outcome) = oneshot::channel();
+        let write = async move {
+            let (orders, queue) = mpsc::channel(QUEUE);
+            match Self::assemble(storage, rules, Queue(orders), tasks).await {
+                Ok((store, writer)) => {
+                    drop(opened.send(Ok(store)));
+                    writer.run(queue).await;
+                }
+                Err(error) => drop(opened.send(Err(error))),
+            }
+        };
+        on_thread("writer", write)?;
+        outcome.await.unwrap_or(Err(Error::Closed))
     }
 
-    /// The newest durable state.
+    async fn assemble(
+        storage: Storage,
+        rules: A,
+        queue: Queue<A>,
+        tasks: Handle,
+    ) -> Result<(Self, Writer<A>), Error> {
+        let mut database = Database::open(&storage).await?;
+        let (replica, heartbeats) = (Arc::new(Replica::load(&mut database).await?), Arc::default());
+        let (cluster, leader) = match storage.connection.server() {
+            None => (None, None),
+            Some(_) => {
+                let joined = Cluster::join(&storage, &mut database, &replica, &heartbeats, &queue, &tasks);
+                Some(joined.await?).unzip()
+            }
+        };
+        let parts = Parts { storage: storage.clone(), queue, replica: replica.clone(), heartbeats, cluster };
+        Ok((Self(Arc::new(parts)), Writer { rules, storage, database, replica, leader, unsure: false }))
+    }
+
+    /// The newest durable state that this server knows of.
     pub fn snapshot(&self) -> Arc<Snapshot> {
-        self.published.snapshot()
+        self.0.replica.published.snapshot()
+    }
+
+    /// A state with every change that any server answered before this call. Fails without the database.
+    pub async fn fresh_snapshot(&self) -> Result<Arc<Snapshot>, Arc<Error>> {
+        if let Some(cluster) = &self.0.cluster {
+            cluster.refresh().await?;
+        }
+        Ok(self.snapshot())
+    }
+
+    /// Whether the database has answered lately.
+    pub fn is_in_touch(&self) -> bool {
+        self.0.cluster.is_none() || self.0.replica.age() < self.0.storage.lease_time * 2
+    }
+
+    /// Whether any other server may share the database.
+    pub fn has_peers(&self) -> bool {
+        self.0.cluster.as_ref().is_some_and(|cluster| !cluster.is_alone())
     }
 
     /// Every state from now on, with the changes that led to it.
     pub fn follow(&self) -> Feed {
-        self.published.follow()
+        self.0.replica.published.follow()
     }
 
-    /// Runs a command, and returns once its result is durable.
-    pub async fn submit(&self, command: A::Command) -> Result<Done<A::Output>, Failure<A::Error>> {
-        let (reply, answer) = oneshot::channel();
-        self.jobs.send(Job { command, reply }).await.map_err(|_| Failure::Crashed)?;
-        answer.await.unwrap_or(Err(Failure::Crashed))
+    /// Runs a command, and returns once its result is durable. If dropped, it may or may not run.
+    pub async fn submit(&self, command: A::Command) -> Outcome<A> {
+        match &self.0.cluster {
+            Some(cluster) => cluster.submit(command).await,
+            None => self.0.queue.run(command).await,
+        }
     }
+
+    /// Whether this is the server that should do what only one may.
+    pub fn is_leading(&self) -> bool {
+        self.0.cluster.as_ref().is_none_or(Cluster::is_leading)
+    }
+
+    /// Starts `job` whenever this server takes the lead, and drops it when it loses it, until the job ends.
+    ///
+    /// A server that was paused may take a step before it notices, so the job's effects need a fence of their own.
+    pub async fn while_leading<F: Future>(&self, mut job: impl FnMut() -> F) -> F::Output {
+        match &self.0.cluster {
+            Some(cluster) => cluster.while_leading(job).await,
+            None => job().await,
+        }
+    }
+
+    pub fn heartbeats(&self) -> &Heartbeats {
+        &self.0.heartbeats
+    }
+
+    /// The last `limit` changes of a record, the oldest first. The record may be gone.
+    pub async fn history(&self, id: Uuid, limit: u32) -> Result<Vec<Event>, Error> {
+        let mut database = Database::new(&self.0.storage);
+        apart(async move { history::of(&mut database.sql, id, limit).await }).await
+    }
+
+    /// Hands the lead to another server, for good. This one still reads and writes.
+    pub async fn resign(&self) {
+        self.0.queue.order(Order::Resign).await;
+    }
+
+    /// Answers the commands that are queued, and lets go of the database. Later commands fail.
+    pub async fn close(&self) {
+        self.resign().await;
+        if let Some(cluster) = &self.0.cluster {
+            cluster.leave().await;
+        }
+        self.0.queue.order(Order::Close).await;
+    }
+}
+
+/// The way to this server's writer.
+struct Queue<A: Apply>(mpsc::Sender<Order<A>>);
+
+impl<A: Apply> Clone for Queue<A> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<A: Apply> Queue<A> {
+    fn push(&self, command: A::Command, client: Client<A>) -> Result<(), Failure<A::Error>> {
+        self.0.try_send(Order::Run(command, client)).map_err(|error| match error {
+            TrySendError::Full(_) => Failure::Overloaded,
+            TrySendError::Closed(_) => Failure::not_stored(Error::Closed),
+        })
+    }
+
+    async fn run(&self, command: A::Command) -> Outcome<A> {
+        let (reply, outcome) = oneshot::channel();
+        self.push(command, Client::Local(reply))?;
+        outcome.await.unwrap_or(Err(Failure::Crashed))
+    }
+
+    /// Gives an order, and waits until it is carried out.
+    async fn order(&self, order: fn(oneshot::Sender<()>) -> Order<A>) {
+        let (done, dropped) = oneshot::channel();
+        drop(self.0.send(order(done)).await);
+        let _ = dropped.await;
+    }
+}
+
+/// Runs work on a thread and a runtime of its own, because rules and SQLite both block.
+fn on_thread(name: &str, work: impl Future<Output = ()> + Send + 'static) -> Result<(), Error> {
+    let run =
+        move || Builder::new_current_thread().enable_all().build().map(|runtime| runtime.block_on(work));
+    std::thread::Builder::new().name(name.into()).spawn(run)?;
+    Ok(())
+}
+
+/// As [`on_thread`], and waits for the result.
+async fn apart<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Error>> + Send + 'static,
+) -> Result<T, Error> {
+    let (done, outcome) = oneshot::channel();
+    on_thread("database", async move { drop(done.send(work.await)) })?;
+    outcome.await.unwrap_or(Err(Error::Closed))
+}
+
+fn now() -> Timestamp {
+    let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    Timestamp(since_1970.as_secs().cast_signed())
+}
+
+/// The time from which on history is kept.
+fn history_since(storage: &Storage) -> Timestamp {
+    Timestamp(now().0 - i64::from(storage.history_days) * 86_400)
+}
+
+/// Positive, because 0 stands for nobody.
+fn random_id() -> i64 {
+    let (high, low) = Uuid::new_v4().as_u64_pair();
+    ((high ^ low) >> 1).cast_signed().max(1)
 }

@@ -1,80 +1,158 @@
-//! The task that runs commands and commits them.
+//! The thread that runs commands and commits them.
 
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, Instant};
 
+use baryon_config::Storage;
 use baryon_model::{Apply, Change, Snapshot, Timestamp, Txn};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::database::Database;
-use crate::feed::Publisher;
-use crate::{Done, Error, Failure};
+use crate::cluster::{Leader, Origin};
+use crate::database::{Database, Draft};
+use crate::error::{CommitError, Error, Result};
+use crate::feed::Position;
+use crate::log::Entry;
+use crate::replica::Replica;
+use crate::{Done, Failure, Outcome, history_since, now, random_id};
 
-const MAX_BATCH: usize = 256;
+/// A batch ends with the command that takes it past any of these.
+const MAX_COMMANDS: usize = 256;
+const MAX_CHANGES: usize = 2000;
+const MAX_RUN_TIME: Duration = Duration::from_millis(50);
 
-pub(crate) struct Job<A: Apply> {
-    pub command: A::Command,
-    pub reply: oneshot::Sender<Result<Done<A::Output>, Failure<A::Error>>>,
+pub enum Order<A: Apply> {
+    Run(A::Command, Client<A>),
+    /// Hands the lease on. Commands are still run.
+    Resign(oneshot::Sender<()>),
+    /// Finishes what is queued, lets go of the database, and then drops the sender.
+    Close(oneshot::Sender<()>),
 }
 
-pub(crate) struct Writer<A> {
-    database: Database,
-    rules: A,
-    published: Arc<Publisher>,
-    /// A commit failed, and may have reached the disk all the same.
-    in_doubt: bool,
+/// Who waits for a command's outcome.
+pub enum Client<A: Apply> {
+    Local(oneshot::Sender<Outcome<A>>),
+    Peer(Origin),
+}
+
+/// A command's output and changes, or why there are none.
+type Ran<A> = Result<(<A as Apply>::Output, Range<usize>), Failure<<A as Apply>::Error>>;
+
+pub struct Writer<A: Apply> {
+    pub rules: A,
+    pub storage: Storage,
+    pub database: Database,
+    pub replica: Arc<Replica>,
+    /// Absent with SQLite, where this server is the only one.
+    pub leader: Option<Leader>,
+    /// The database may be ahead, because the last commit failed.
+    pub unsure: bool,
 }
 
 impl<A: Apply> Writer<A> {
-    pub fn new(database: Database, rules: A, published: Arc<Publisher>) -> Self {
-        Self { database, rules, published, in_doubt: false }
-    }
-
-    pub async fn run(mut self, mut queue: mpsc::Receiver<Job<A>>) {
-        let mut jobs = Vec::new();
-        while queue.recv_many(&mut jobs, MAX_BATCH).await > 0 {
-            let (commands, replies): (Vec<_>, Vec<_>) =
-                jobs.drain(..).map(|job| (job.command, job.reply)).unzip();
-            match self.batch(commands).await {
-                Ok(results) => {
-                    replies.into_iter().zip(results).for_each(|(reply, result)| drop(reply.send(result)))
-                }
-                Err(error) => {
-                    tracing::error!("{} commands were not stored: {error}", replies.len());
-                    self.in_doubt = true;
-                    let error = Arc::new(error);
-                    replies
-                        .into_iter()
-                        .for_each(|reply| drop(reply.send(Err(Failure::NotStored(error.clone())))));
+    pub async fn run(mut self, mut queue: mpsc::Receiver<Order<A>>) {
+        let (mut jobs, mut closers, mut next_upkeep) = (VecDeque::new(), Vec::new(), Instant::now());
+        let mut orders = Vec::new();
+        loop {
+            if Instant::now() >= next_upkeep {
+                next_upkeep = self.keep_up().await;
+            }
+            if jobs.is_empty() {
+                let received = queue.recv_many(&mut orders, MAX_COMMANDS);
+                if tokio::time::timeout_at(next_upkeep.into(), received).await == Ok(0) {
+                    break;
                 }
             }
+            for order in orders.drain(..) {
+                match order {
+                    Order::Run(command, client) => jobs.push_back((command, client)),
+                    Order::Resign(_done) => self.resign().await,
+                    Order::Close(done) => {
+                        queue.close();
+                        closers.push(done);
+                    }
+                }
+            }
+            self.batch(&mut jobs).await;
+        }
+        self.resign().await;
+        drop(self);
+    }
+
+    /// Does what is due between batches, and returns when that will be again.
+    async fn keep_up(&mut self) -> Instant {
+        let pause = match &mut self.leader {
+            Some(leader) => leader.keep_up(&mut self.database, &self.replica).await,
+            // A second connection would only wait for this one's lock.
+            None => match self.database.tidy(0, history_since(&self.storage)).await {
+                Ok(true) => Duration::from_millis(20),
+                Ok(false) => Duration::from_secs(10),
+                Err(error) => {
+                    tracing::warn!("cannot delete old history: {error}");
+                    Duration::from_secs(60)
+                }
+            },
+        };
+        Instant::now() + pause
+    }
+
+    async fn resign(&mut self) {
+        if let Some(leader) = &mut self.leader {
+            leader.resign(&mut self.database).await;
         }
     }
 
-    /// Refusals wait for the commit too: one may rest on a neighbour's change that is then not stored.
-    async fn batch(
-        &mut self,
-        commands: Vec<A::Command>,
-    ) -> Result<Vec<Result<Done<A::Output>, Failure<A::Error>>>, Error> {
-        if self.in_doubt {
-            self.settle_doubt().await?;
+    /// Runs and answers the first jobs. Refusals wait too: one may rest on a change that is then not stored.
+    async fn batch(&mut self, jobs: &mut VecDeque<(A::Command, Client<A>)>) {
+        jobs.retain(|(_, client)| client.still_counts());
+        if jobs.is_empty() {
+            return;
         }
-        let mut next = Snapshot::clone(&self.published.snapshot());
-        let now = now();
-        let results: Vec<_> =
-            commands.into_iter().map(|command| self.apply(&mut next, now, command)).collect();
+        if self.unsure
+            && let Err(error) = self.replica.catch_up(&mut self.database).await
+        {
+            return fail(jobs.drain(..).map(|(_, client)| client), error.into());
+        }
 
-        let changes: Vec<Change> =
-            results.iter().flatten().flat_map(|(_, changes)| changes).cloned().collect();
-        if !changes.is_empty() {
-            self.database.commit(next.revision, &changes).await?;
-            next.revision += 1;
-            self.published.publish(Arc::new(next), Some(changes));
+        let base = self.replica.published.position();
+        let (mut next, now, start) = (Snapshot::clone(&base.snapshot), now(), Instant::now());
+        let (mut clients, mut results, mut changes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut authors = Vec::new();
+        while changes.len() < MAX_CHANGES
+            && start.elapsed() < MAX_RUN_TIME
+            && let Some((command, client)) = jobs.pop_front()
+        {
+            let author = A::author(&command);
+            let result = self.apply(&mut next, now, command, &mut changes);
+            authors.extend(result.as_ref().map(|(_, range)| (author, range.clone())));
+            results.push(result);
+            clients.push(client);
         }
-        let snapshot = self.published.snapshot();
-        let done = |(output, changes)| Done { output, snapshot: snapshot.clone(), changes };
-        Ok(results.into_iter().map(|result| result.map(done)).collect())
+
+        let stored = if changes.is_empty() {
+            self.confirm(base).await
+        } else {
+            next.revision += 1;
+            let (revision, parent_id) = (next.revision, base.commit_id);
+            let entry = Entry { revision, commit_id: random_id(), parent_id, changes: String::new() };
+            let history = (self.storage.history_days > 0).then_some(now);
+            let mut draft = Draft::new(self.database.sql.dialect(), entry, history);
+            match authors.into_iter().try_for_each(|(author, range)| draft.add(&author, &changes[range])) {
+                Ok(()) => self.commit(draft, next, changes.clone()).await,
+                Err(error) => Err(error.into()),
+            }
+        };
+        self.unsure = stored.is_err();
+        match stored {
+            Ok(snapshot) => {
+                for (client, result) in clients.into_iter().zip(results) {
+                    client.answer(result, &snapshot, &changes);
+                }
+            }
+            Err(error) => fail(clients.into_iter(), error),
+        }
     }
 
     fn apply(
@@ -82,26 +160,78 @@ impl<A: Apply> Writer<A> {
         snapshot: &mut Snapshot,
         now: Timestamp,
         command: A::Command,
-    ) -> Result<(A::Output, Vec<Change>), Failure<A::Error>> {
+        changes: &mut Vec<Change>,
+    ) -> Ran<A> {
         let run = AssertUnwindSafe(|| {
             let mut txn = Txn::begin(snapshot, now);
             let output = self.rules.apply(&mut txn, command).map_err(Failure::Refused)?;
-            Ok((output, txn.commit()))
+            let first = changes.len();
+            changes.extend(txn.commit());
+            Ok((output, first..changes.len()))
         });
         catch_unwind(run).unwrap_or(Err(Failure::Crashed))
     }
 
-    async fn settle_doubt(&mut self) -> Result<(), Error> {
-        self.database.reconnect().await?;
-        if self.database.head().await?.1 != self.published.snapshot().revision {
-            self.published.publish(Arc::new(self.database.load().await?), None);
+    async fn commit(
+        &mut self,
+        draft: Draft,
+        next: Snapshot,
+        changes: Vec<Change>,
+    ) -> Result<Arc<Snapshot>, CommitError> {
+        let entry = self.database.commit(self.leader.as_ref().map_or(0, Leader::id), draft).await?;
+        let snapshot = Arc::new(next);
+        let position = Position { snapshot: snapshot.clone(), commit_id: entry.commit_id };
+        self.replica.published.advance(entry.parent_id, position, changes);
+        if let Some(leader) = &self.leader {
+            leader.announce(entry);
         }
-        self.in_doubt = false;
-        Ok(())
+        Ok(snapshot)
+    }
+
+    /// With nothing to commit, nothing has yet shown that the batch ran on the newest state.
+    async fn confirm(&mut self, base: Position) -> Result<Arc<Snapshot>, CommitError> {
+        let is_alone = self.leader.as_ref().is_none_or(Leader::is_alone);
+        if is_alone || self.database.head().await?.commit_id == base.commit_id {
+            Ok(base.snapshot)
+        } else {
+            Err(Error::Overtaken.into())
+        }
     }
 }
 
-fn now() -> Timestamp {
-    let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    Timestamp(since_1970.as_secs().cast_signed())
+impl<A: Apply> Client<A> {
+    /// A command that nobody waits for any more is not run: the client may have sent later ones since.
+    fn still_counts(&self) -> bool {
+        match self {
+            Self::Local(reply) => !reply.is_closed(),
+            Self::Peer(origin) => origin.is_in_term_or_decline(),
+        }
+    }
+
+    fn answer(self, result: Ran<A>, snapshot: &Arc<Snapshot>, changes: &[Change]) {
+        match self {
+            Self::Peer(origin) => origin.answer(snapshot.revision, result),
+            Self::Local(reply) => drop(reply.send(result.map(|(output, range)| Done {
+                output,
+                snapshot: snapshot.clone(),
+                changes: changes[range].into(),
+            }))),
+        }
+    }
+}
+
+fn fail<A: Apply>(clients: impl ExactSizeIterator<Item = Client<A>>, error: CommitError) {
+    let CommitError { cause, in_doubt } = error;
+    if !matches!(cause, Error::Overtaken) {
+        tracing::error!("{} commands failed: {cause}", clients.len());
+    }
+    let cause = Arc::new(cause);
+    for client in clients {
+        let failure =
+            if in_doubt { Failure::InDoubt(cause.clone()) } else { Failure::NotStored(cause.clone()) };
+        match client {
+            Client::Peer(origin) => origin.answer::<A::Output, _>(0, Err(failure)),
+            Client::Local(reply) => drop(reply.send(Err(failure))),
+        }
+    }
 }

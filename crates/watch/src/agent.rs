@@ -23,7 +23,7 @@ impl Watch {
             return Err(Refusal::Forbidden(format!("this token is for the host {issued_for}, not {host}")));
         }
         check_versions(&versions)?;
-        self.hosts.presence.hear(&host);
+        self.store.heartbeats().record(&host);
         let jobs = [
             linux_bridge.map(Job::LinuxBridge),
             routed.map(Job::Routed),
@@ -39,7 +39,7 @@ impl Watch {
     pub async fn report_agent(&self, token: &str, report: Report) -> Result<(), Refusal> {
         let cloud = self.store.snapshot();
         let host = identify(&cloud, token, CredentialRole::Agent)?.meta.name.clone();
-        self.hosts.presence.hear(&host);
+        self.store.heartbeats().record(&host);
         if cloud.agents.by_host(host.clone()).any(|agent| sends_heartbeats(agent) && !agent.alive) {
             self.submit(Command::SetAgentAlive(host.clone(), true)).await?;
         }
@@ -51,9 +51,9 @@ impl Watch {
         self.submit(Command::Observe { host, ports, routers }).await
     }
 
-    /// Absent if this server has not heard the host since it started.
+    /// Absent if no server has heard the host lately.
     pub fn last_heartbeat(&self, host: &str) -> Option<Timestamp> {
-        self.hosts.presence.of(host).heard.map(|(_, time)| time)
+        self.store.heartbeats().last(host)
     }
 }
 

@@ -105,7 +105,11 @@ impl<P: Planner<Key: Serialize, Item: Serialize>> Switchboard<P> {
                 }
                 _ = keepalives.tick() => {
                     let keepalive = line::marker(Message::Keepalive);
-                    self.names().iter().for_each(|name| self.send(name, &keepalive));
+                    for name in self.names() {
+                        self.send(&name, &keepalive);
+                        // A server that has lost its database hears of no change, so they must try another.
+                        self.keep(&name, |_| store.is_in_touch());
+                    }
                 }
             }
         }

@@ -53,7 +53,7 @@ impl Watch {
             behind: contact.acknowledged < Some(contact.sent),
             sent_revision: contact.sent,
             reported_revision: contact.acknowledged,
-            last_report: contact.heard.map(|(_, time)| time),
+            last_report: contact.heard,
         }
     }
 }

@@ -22,6 +22,7 @@ use baryon_rules::{Command, Request};
 pub use credential::digest;
 use dispatcher::Dispatcher;
 pub use driver::DriverHealth;
+use tokio::task::JoinSet;
 
 pub type Store = baryon_store::Store<baryon_rules::Engine>;
 
@@ -45,6 +46,7 @@ pub struct Watch {
     store: Store,
     hosts: Dispatcher,
     drivers: Dispatcher,
+    _tasks: Arc<JoinSet<()>>,
 }
 
 impl Watch {
@@ -53,10 +55,11 @@ impl Watch {
         let planner = Hosts { dns_domain: settings.networking.dns_domain.clone() };
         let hosts = Dispatcher::start(store.clone(), planner, CredentialRole::Agent);
         let drivers = Dispatcher::start(store.clone(), RouterDrivers, CredentialRole::Driver);
-        let presence = Arc::downgrade(&hosts.presence);
-        tokio::spawn(liveness::check(store.clone(), presence, settings.networking.agent_down_time));
         tokio::spawn(mechanism::keep_time(store.clone(), Arc::downgrade(&drivers.presence)));
-        Self { store, hosts, drivers }
+        let (watched, patience) = (store.clone(), settings.networking.agent_down_time);
+        let mut tasks = JoinSet::new();
+        tasks.spawn(async move { watched.while_leading(|| liveness::check(&watched, patience)).await });
+        Self { store, hosts, drivers, _tasks: Arc::new(tasks) }
     }
 
     async fn submit(&self, command: Command) -> Result<(), Refusal> {

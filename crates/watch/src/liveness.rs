@@ -1,34 +1,37 @@
-//! Marks agents dead once they have been silent for too long.
+//! Marks agents dead once no server has heard them for too long.
 
-use std::collections::BTreeSet;
-use std::sync::Weak;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use baryon_model::{Host, Timestamp};
 use baryon_rules::agent::sends_heartbeats;
 use baryon_rules::{Command, Request};
 use tokio::time::{Instant, sleep};
 use tracing::warn;
 
 use crate::Store;
-use crate::presence::Presence;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
-pub async fn check(store: Store, presence: Weak<Presence>, patience: Duration) {
-    // No agent could be heard while the server was down.
-    let started = Instant::now();
+/// Silence is measured by this server's clock alone, and from the start of this call: before that, there may
+/// have been no server to hear an agent.
+pub async fn check(store: &Store, patience: Duration) {
+    // Each living host's last heartbeat, and when it was first seen here.
+    let mut heard = BTreeMap::<Host, (Option<Timestamp>, Instant)>::new();
     loop {
-        sleep(INTERVAL).await;
-        let Some(presence) = presence.upgrade() else { return };
-        let is_silent =
-            |host: &str| presence.of(host).heard.map_or(started, |(at, _)| at).elapsed() > patience;
-        let cloud = store.snapshot();
+        let (cloud, now) = (store.snapshot(), Instant::now());
         let living = cloud.agents.iter().filter(|agent| agent.alive && sends_heartbeats(agent));
-        let hosts: BTreeSet<_> = living.map(|agent| agent.host.clone()).collect();
-        for host in hosts.into_iter().filter(|host| is_silent(host)) {
+        let since_when = |host: &Host| {
+            let last = store.heartbeats().last(host);
+            heard.get(host).copied().filter(|(known, _)| *known == last).unwrap_or((last, now))
+        };
+        heard = living.map(|agent| (agent.host.clone(), since_when(&agent.host))).collect();
+        drop(cloud);
+        for (host, _) in heard.iter().filter(|(_, (_, since))| now - *since > patience) {
             warn!("the agent on {host} has been silent for {} s, and counts as dead", patience.as_secs());
             // If this fails, the store logs why, and the next round tries again.
-            let _ = store.submit(Request::system(Command::SetAgentAlive(host, false))).await;
+            let _ = store.submit(Request::system(Command::SetAgentAlive(host.clone(), false))).await;
         }
+        sleep(INTERVAL).await;
     }
 }

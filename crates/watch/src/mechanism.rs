@@ -22,7 +22,7 @@ pub(crate) async fn keep_time(store: Store, presence: Weak<Presence>) {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed();
         let is_overdue =
             store.snapshot().ports.index.by_deadline.entries().next().is_some_and(|(it, _)| it.0 < now);
-        if is_overdue {
+        if is_overdue && store.is_leading() {
             // If this fails, the store logs why, and the next round tries again.
             let _ = store.submit(Request::system(Command::ExpireQuestions)).await;
         }

@@ -1,11 +1,10 @@
-//! When each consumer was last heard. This is kept in memory alone: it changes too often to be worth a commit.
+//! What this server has seen of each consumer. It is kept in memory alone: it changes too often for a commit.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use baryon_model::{Text, Timestamp};
-use tokio::time::Instant;
 
 #[derive(Default)]
 pub struct Presence(Mutex<HashMap<Text, Contact>>);
@@ -13,7 +12,7 @@ pub struct Presence(Mutex<HashMap<Text, Contact>>);
 #[derive(Clone, Copy, Default)]
 pub struct Contact {
     pub connected: bool,
-    pub heard: Option<(Instant, Timestamp)>,
+    pub heard: Option<Timestamp>,
     /// The revision of the last plan or batch that it was sent.
     pub sent: u64,
     /// The last revision that it says it has dealt with.
@@ -31,7 +30,7 @@ impl Presence {
 
     pub fn hear(&self, name: &Text) {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed();
-        self.note(name, |contact| contact.heard = Some((Instant::now(), Timestamp(now))));
+        self.note(name, |contact| contact.heard = Some(Timestamp(now)));
     }
 
     fn contacts(&self) -> MutexGuard<'_, HashMap<Text, Contact>> {

@@ -50,6 +50,11 @@ impl Fault {
             .with_header(RETRY_AFTER, "1")
     }
 
+    /// The cause is in the log: strangers can get this answer too.
+    pub fn no_database() -> Self {
+        Self::unavailable("This server cannot reach its database.")
+    }
+
     pub fn bug() -> Self {
         let message = "The request ran into a bug. The server's log has the details.";
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "HTTPInternalServerError", message)

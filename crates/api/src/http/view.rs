@@ -26,12 +26,11 @@ pub struct View {
     pub api: Arc<Api>,
     pub credentials: Credentials,
     pub caller: Caller,
-    pub request_id: Text,
     snapshot: Arc<Snapshot>,
 }
 
 impl View {
-    /// Every request gets its snapshot here.
+    /// Every request gets its snapshot here, with all that any server has answered.
     pub(super) async fn new(api: Arc<Api>, credentials: Credentials, request_id: Text) -> Result<Self> {
         let policy = api.policy();
         let passes =
@@ -39,8 +38,11 @@ impl View {
         let caller = Caller {
             project: credentials.project_id.clone(),
             privileged: PRIVILEGES.into_iter().any(passes),
+            user: credentials.user_id.clone(),
+            request_id,
         };
-        Ok(Self { snapshot: api.store.snapshot(), api, credentials, caller, request_id })
+        let snapshot = api.store.fresh_snapshot().await.map_err(|_| Fault::no_database())?;
+        Ok(Self { snapshot, api, credentials, caller })
     }
 
     pub fn settings(&self) -> &ServerSettings {

@@ -9,9 +9,9 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use baryon_api::{Api, BasicUsers, Store};
-use baryon_config::{AuthStrategy, Database, ServerSettings};
+use baryon_config::{AuthStrategy, ServerSettings};
 use baryon_openstack::nova::Notifier;
 use baryon_openstack::placement::Placement;
 use baryon_rules::{Engine, binding};
@@ -28,10 +28,15 @@ pub async fn run(config: ConfigArgs) -> Result<()> {
     let made = DirBuilder::new().recursive(true).mode(0o700).create(state_path);
     made.with_context(|| format!("cannot make state_path {}", state_path.display()))?;
 
-    let Database::Sqlite(path) = &settings.storage.connection;
-    let store = Store::open(path, Engine::new(settings.clone())).await?;
-    let mut back_ends = start_back_ends(&store, &settings)?;
+    let opened = Store::open(&settings.storage, Engine::new(settings.clone())).await;
+    let store = opened.map_err(|error| anyhow!("{}: {error}", settings.storage.connection))?;
+    let outcome = serve(store.clone(), settings, stop).await;
+    store.close().await;
+    outcome
+}
 
+async fn serve(store: Store, settings: Arc<ServerSettings>, stop: impl Future<Output = ()>) -> Result<()> {
+    let mut back_ends = start_back_ends(&store, &settings)?;
     let (host, port) = (settings.http.bind_host.as_str(), settings.http.bind_port);
     let listener = TcpListener::bind((host, port))
         .await
@@ -54,17 +59,18 @@ pub async fn run(config: ConfigArgs) -> Result<()> {
     }
 }
 
-/// These run until they fail, and then the server stops.
+/// These run on the leading server until they fail, and then the server stops.
 fn start_back_ends(store: &Store, settings: &Arc<ServerSettings>) -> Result<JoinSet<Result<()>>> {
     let mut tasks = JoinSet::new();
     if binding::has_ovn(settings) {
         ovn::check(settings)?;
-        tasks.spawn(ovn::run(store.clone(), settings.clone()));
+        let (store, settings) = (store.clone(), settings.clone());
+        tasks.spawn(async move { store.while_leading(|| ovn::run(store.clone(), settings.clone())).await });
     }
     if settings.notifies_nova() {
-        let outbox = outbox::run(store.clone(), Notifier::new(&settings.nova_login).context("[nova]")?);
-        tasks.spawn(async {
-            outbox.await;
+        let (store, notifier) = (store.clone(), Notifier::new(&settings.nova_login).context("[nova]")?);
+        tasks.spawn(async move {
+            store.while_leading(|| outbox::run(&store, &notifier)).await;
             Ok(())
         });
     }

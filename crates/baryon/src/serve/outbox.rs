@@ -14,7 +14,7 @@ const MOST_AT_ONCE: usize = 100;
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// Never returns.
-pub async fn run(store: Store, notifier: Notifier) {
+pub async fn run(store: &Store, notifier: &Notifier) {
     let backoff = ExponentialBuilder::new()
         .with_min_delay(Duration::from_millis(100))
         .with_max_delay(LONGEST_PAUSE)
@@ -24,7 +24,7 @@ pub async fn run(store: Store, notifier: Notifier) {
         let notices = oldest(&store.snapshot());
         if notices.is_empty() {
             feed.next().await;
-        } else if deliver(&store, &notifier, &notices).await {
+        } else if deliver(store, notifier, &notices).await {
             pauses = backoff.build();
         } else {
             tokio::time::sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use baryon_model::{Invalid, Text};
 
@@ -28,6 +29,8 @@ keys! {
         max_request_body_size: usize = "4194304", section("oslo_middleware");
         /// The path that the API is served under, such as `/networking`.
         path_prefix: PathPrefix = "", section("baryon");
+        /// Seconds after SIGTERM for which a server that has peers fails its health check and still answers.
+        drain_time: Duration = "5", section("baryon");
         /// The most items in one page of a list. `-1` or `infinite` sets no limit.
         pagination_max_limit: PageLimit = "-1";
     }

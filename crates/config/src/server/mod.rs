@@ -1,6 +1,7 @@
 //! The settings of `baryon serve`.
 
 mod auth;
+mod database;
 mod http;
 mod login;
 mod ml2;
@@ -11,6 +12,7 @@ mod quotas;
 mod storage;
 
 pub use auth::{Auth, AuthStrategy, Tokens};
+pub use database::{Database, DatabaseServer, DatabaseTls, TlsMode};
 pub use http::{Http, PageLimit, PathPrefix};
 pub use login::{AuthType, Interface, Login};
 pub use ml2::{BridgeVifType, FlatNetworks, Ml2, VlanRange};
@@ -18,7 +20,7 @@ pub use networking::{Networking, ServiceProvider};
 pub use nova::Nova;
 pub use ovn::Ovn;
 pub use quotas::Quotas;
-pub use storage::{Database, Storage};
+pub use storage::Storage;
 
 use crate::Result;
 use crate::key::settings;
@@ -46,6 +48,7 @@ impl ServerSettings {
     /// Settles and checks what depends on more than one key.
     fn finish(&mut self, reader: &mut Reader) -> Result<()> {
         self.http.check(reader)?;
+        self.storage.finish(reader, &self.http)?;
         self.ml2.check(reader)?;
         self.networking.check(reader)?;
         self.auth.find_policy_file(reader);

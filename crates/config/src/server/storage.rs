@@ -1,47 +1,49 @@
-//! Where the server keeps its records.
+//! Where the server keeps its records, and how it works with the servers that share them.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use baryon_model::Invalid;
-
+use super::{Database, Http};
 use crate::key::keys;
-use crate::machine;
-use crate::value::Value;
+use crate::reader::Reader;
+use crate::{Result, machine};
 
 keys! {
     Storage {
         /// The directory for the database and for generated credentials.
         state_path: PathBuf = "`/var/lib/baryon` for root, else `$XDG_STATE_HOME/baryon`",
             computed(machine::state_path);
-        /// The database, as a SQLAlchemy URL. Only SQLite is supported.
+        /// The database, as a SQLAlchemy URL: SQLite, PostgreSQL or MariaDB.
         connection: Database = "sqlite:///$state_path/baryon.db", section("database");
+        /// Days for which the history of each change is kept. 0 keeps none.
+        history_days: u16 = "30", section("baryon");
+        /// The address at which other servers reach this one. If empty, `bind_host`, or else the address from
+        /// which it reaches the database.
+        peer_host: Option<IpAddr> = "", section("baryon");
+        /// The port for other servers. 0 picks a free one. With SQLite, none is opened.
+        peer_port: u16 = "9695", section("baryon");
+        /// Seconds after which the others take over from a leading server that has gone silent.
+        lease_time: Duration = "5", section("baryon");
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Database {
-    Sqlite(PathBuf),
-}
-
-/// No error quotes the URL, which may hold a password.
-impl Value for Database {
-    const EMPTY_IS_UNSET: bool = true;
-
-    fn parse(text: &str) -> Result<Self, Invalid> {
-        let refuse = |problem: &str| Err(Invalid(format!("{problem}: write sqlite:////path/to/baryon.db")));
-        let (scheme, rest) = text.split_once("://").unwrap_or_default();
-        let dialect = scheme.split_once('+').map_or(scheme, |(dialect, _driver)| dialect);
-        match dialect {
-            "sqlite" => match rest.split_once('?').map_or(rest, |(path, _options)| path) {
-                "" | "/" | "/:memory:" => refuse("a database in memory would lose everything at a restart"),
-                path => match path.strip_prefix('/') {
-                    Some(path) => PathBuf::parse(path).map(Self::Sqlite),
-                    None => refuse("SQLite has no host"),
-                },
-            },
-            "mysql" | "mariadb" => refuse("MySQL and MariaDB are not supported yet"),
-            "postgresql" | "postgres" => refuse("PostgreSQL is not supported yet"),
-            _ => refuse("this is not the URL of a known database"),
+impl Storage {
+    pub(super) fn finish(&mut self, reader: &Reader, http: &Http) -> Result<()> {
+        if self.lease_time.is_zero() {
+            return Err(reader.refuse("baryon", "lease_time", "must be at least 1"));
         }
+        if self.peer_host.is_some_and(|host| host.is_unspecified()) {
+            return Err(reader.refuse(
+                "baryon",
+                "peer_host",
+                "must be one address, for other servers to dial",
+            ));
+        }
+        // An API on loopback sits behind a local proxy, and says nothing of where the others can reach it.
+        let bound = http.bind_host.parse::<IpAddr>().ok().filter(|ip| !ip.is_unspecified());
+        let is_local = self.connection.is_on_loopback();
+        self.peer_host = self.peer_host.or(bound.filter(|ip| is_local || !ip.is_loopback()));
+        Ok(())
     }
 }

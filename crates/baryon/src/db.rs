@@ -1,0 +1,71 @@
+//! `baryon db`: looks after the store, with the server's own config.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use baryon_config::{Database, ServerSettings, Storage};
+use baryon_store::backup::{self, Contents};
+use baryon_store::{Error, Status};
+
+use crate::config::ConfigArgs;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show the store's revision and its servers
+    Status(ConfigArgs),
+    /// Save the records and their history to a file, while the servers run
+    Backup {
+        file: PathBuf,
+        #[command(flatten)]
+        config: ConfigArgs,
+    },
+    /// Load a backup, also one of another kind of database
+    Restore {
+        file: PathBuf,
+        /// Delete what the database holds
+        #[arg(long)]
+        replace: bool,
+        #[command(flatten)]
+        config: ConfigArgs,
+    },
+}
+
+pub async fn run(command: Command) -> Result<()> {
+    let (Command::Status(config) | Command::Backup { config, .. } | Command::Restore { config, .. }) =
+        &command;
+    let storage = config.load(ServerSettings::load)?.storage;
+    let outcome = match &command {
+        Command::Status(_) => baryon_store::status(&storage).await.map(show).map_err(Into::into),
+        Command::Backup { file, .. } => {
+            backup::save(&storage, file).await.map(|contents| report("Saved", contents)).map_err(Into::into)
+        }
+        Command::Restore { file, replace, .. } => restore(&storage, file, *replace).await,
+    };
+    outcome.map_err(|error| anyhow!("{}: {error}", storage.connection))
+}
+
+async fn restore(storage: &Storage, file: &std::path::Path, replace: bool) -> Result<()> {
+    if let Database::Sqlite(path) = &storage.connection
+        && let Some(directory) = path.parent()
+    {
+        std::fs::create_dir_all(directory).with_context(|| format!("cannot make {}", directory.display()))?;
+    }
+    match backup::restore(storage, file, replace).await {
+        Err(error @ Error::NotEmpty(_)) => Err(anyhow!("{error}: add --replace to delete them")),
+        Err(error @ Error::InUse(_)) => Err(anyhow!("{error}, so stop it first")),
+        outcome => Ok(outcome.map(|contents| report("Restored", contents))?),
+    }
+}
+
+fn report(verb: &str, Contents { revision, records, events }: Contents) {
+    println!("{verb} revision {revision}: {records} records, and {events} changes of history");
+}
+
+fn show(Status { format, epoch, revision, servers }: Status) {
+    println!("Format {format}, epoch {epoch}, revision {revision}");
+    for server in servers {
+        let role = if server.leads { "leads" } else { "follows" };
+        let (version, format, seconds) = (server.version, server.format, server.silent_for.as_secs());
+        println!("{} {role}: version {version}, reads format {format}, seen {seconds} s ago", server.address);
+    }
+}

@@ -1,0 +1,285 @@
+//! Private database servers on loopback: PostgreSQL, MariaDB and Galera, as Debian installs them.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::os::unix::fs::chown;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use rustix::process::{Pid, Signal, geteuid, kill_process};
+use tempfile::TempDir;
+
+use crate::process::{read_log, show_on_failure};
+use crate::requirements::{SEARCH_PATH, met};
+use crate::server::loopback_address;
+use crate::{Process, eventually, find_program, output_of, wait_for};
+
+/// With every character that a URL treats specially.
+const PASSWORD: &str = "p@ss/w?rd#:%";
+const ESCAPED_PASSWORD: &str = "p%40ss%2Fw%3Frd%23%3A%25";
+
+const GALERA_LIBRARY: &str = "/usr/lib/galera/libgalera_smm.so";
+
+/// Neither database runs as root.
+const NOBODY: u32 = 65534;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Product {
+    Postgres,
+    MariaDb,
+    /// Three nodes of MariaDB.
+    Galera,
+}
+
+/// One server, or one node. It is as durable as in production.
+pub struct SqlServer {
+    pub product: Product,
+    pub address: SocketAddr,
+    process: Mutex<Option<Process>>,
+    /// For Galera, the nodes of the cluster.
+    nodes: Vec<SocketAddr>,
+    directory: TempDir,
+}
+
+impl Product {
+    /// As [`require`](crate::require).
+    #[track_caller]
+    #[must_use = "return from the test if this is false"]
+    pub fn require(self) -> bool {
+        let is_installed = match self {
+            Self::Postgres => postgres_programs().is_some(),
+            Self::MariaDb => find_program("mariadbd").is_some(),
+            Self::Galera => find_program("mariadbd").is_some() && Path::new(GALERA_LIBRARY).exists(),
+        };
+        met(is_installed.then_some(()).ok_or_else(|| format!("{self:?} is not installed")))
+    }
+
+    /// Starts its one server, or its three nodes.
+    pub fn start(self) -> Vec<SqlServer> {
+        let addresses =
+            Vec::from_iter((0..if self == Self::Galera { 3 } else { 1 }).map(|_| loopback_address()));
+        let servers =
+            Vec::from_iter(addresses.iter().map(|address| SqlServer::new(self, *address, &addresses)));
+        let (first, others) = (&servers[0], &servers[1..]);
+        first.initialize();
+        if self == Self::Galera {
+            // Nodes that start from copies of one cleanly stopped node need no state transfer.
+            first.launch(&["--wsrep-new-cluster"]);
+            first.process().take().expect("a running node").terminate();
+            for other in others {
+                output_of(other.command("cp").arg("-a").arg(first.data()).arg(other.data()));
+            }
+            first.launch(&["--wsrep-new-cluster"]);
+            thread::scope(|scope| others.iter().for_each(|other| drop(scope.spawn(|| other.launch(&[])))));
+        } else {
+            first.launch(&[]);
+        }
+        first.sql(
+            "",
+            &match self {
+                Self::Postgres => format!("CREATE USER baryon PASSWORD '{PASSWORD}'"),
+                _ => format!("CREATE USER baryon IDENTIFIED BY '{PASSWORD}'"),
+            },
+        );
+        servers
+    }
+}
+
+impl SqlServer {
+    fn new(product: Product, address: SocketAddr, nodes: &[SocketAddr]) -> Self {
+        let directory = TempDir::with_prefix("baryon-sql-").expect("a directory");
+        if geteuid().is_root() {
+            chown(directory.path(), Some(NOBODY), Some(NOBODY)).expect("a directory for nobody");
+        }
+        Self { product, address, process: Mutex::default(), nodes: nodes.into(), directory }
+    }
+
+    /// Makes an empty database, and returns its URL.
+    pub fn create(&self, name: &str) -> String {
+        self.sql(
+            "",
+            &match self.product {
+                Product::Postgres => format!("CREATE DATABASE {name} OWNER baryon"),
+                _ => format!("CREATE DATABASE {name}; GRANT ALL ON {name}.* TO baryon"),
+            },
+        );
+        self.url_through(self.address, name)
+    }
+
+    /// A database's URL as an operator of Neutron would have it, with a proxy's address.
+    pub fn url_through(&self, address: SocketAddr, name: &str) -> String {
+        let login = format!("baryon:{ESCAPED_PASSWORD}");
+        match self.product {
+            Product::Postgres => {
+                format!("postgresql+psycopg2://{login}@{address}/{name}?client_encoding=utf8")
+            }
+            _ => format!("mysql+pymysql://{login}@{address}/{name}?charset=utf8"),
+        }
+    }
+
+    /// Runs SQL as the administrator, in a database or in none, and returns what it printed.
+    #[track_caller]
+    pub fn sql(&self, database: &str, sql: &str) -> String {
+        self.try_sql(database, sql).unwrap_or_else(|error| panic!("{sql}: {error}"))
+    }
+
+    pub fn try_sql(&self, database: &str, sql: &str) -> Result<String, String> {
+        let mut client = self.command(if self.product == Product::Postgres { "psql" } else { "mariadb" });
+        if self.product == Product::Postgres {
+            let database = if database.is_empty() { "postgres" } else { database };
+            client
+                .args(["-XqAt", "-U", "postgres", "-d", database, "-c", sql, "-h"])
+                .arg(self.directory.path());
+            client.arg(format!("--port={}", self.address.port()));
+        } else {
+            client.args(["--no-defaults", "-BN", "-u", "root", "-e", sql, &self.path_option("socket")]);
+            client.args(Some(database).filter(|name| !name.is_empty()));
+        }
+        let Output { status, stdout, stderr } = client.output().expect("the database's client");
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
+        if status.success() { Ok(text(&stdout)) } else { Err(text(&stderr)) }
+    }
+
+    /// Ends it as a crash would.
+    pub fn kill(&self) {
+        let Some(mut process) = self.process().take() else { return };
+        if self.product == Product::Postgres && process.exit_status().is_none() {
+            // This ends its workers too, at once and with nothing written.
+            let _ = kill_process(Pid::from_raw(process.pid().cast_signed()).expect("a pid"), Signal::QUIT);
+            wait_for("PostgreSQL ends", || process.exit_status());
+        }
+    }
+
+    /// Starts it again after [`Self::kill`], and waits until it answers. A node needs the others to be up.
+    pub fn start(&self) {
+        if self.product != Product::Galera {
+            return self.launch(&[]);
+        }
+        let mut recovery = self.server_command();
+        let log = recovery.arg("--wsrep-recover").output().expect("a recovery").stderr;
+        let log = String::from_utf8_lossy(&log);
+        let position =
+            log.rsplit_once("Recovered position: ").and_then(|(_, rest)| rest.split_whitespace().next());
+        let position = position.unwrap_or_else(|| panic!("the node found no position: {log}"));
+        self.launch(&[&format!("--wsrep-start-position={position}")]);
+    }
+
+    pub fn log(&self) -> String {
+        read_log(&self.log_path())
+    }
+
+    fn initialize(&self) {
+        output_of(&mut match self.product {
+            Product::Postgres => {
+                let mut initdb = self.command("initdb");
+                initdb.args([
+                    "--no-sync",
+                    "-U",
+                    "postgres",
+                    "-E",
+                    "UTF8",
+                    "--locale=C",
+                    "--auth-local=trust",
+                ]);
+                initdb.arg("--auth-host=md5").arg(self.data());
+                initdb
+            }
+            _ => {
+                let mut install = self.command("mariadb-install-db");
+                install.args(["--no-defaults", "--skip-test-db", "--auth-root-authentication-method=normal"]);
+                install.args([&*self.path_option("datadir"), "--innodb-log-file-size=48M"]);
+                install
+            }
+        });
+    }
+
+    fn launch(&self, options: &[&str]) {
+        let mut command = self.server_command();
+        command.args(options);
+        let mut process = Process::spawn(command, self.log_path());
+        let (probe, ready) = match self.product {
+            Product::Galera => ("SHOW STATUS LIKE 'wsrep_local_state_comment'", "Synced"),
+            _ => ("SELECT 'ready'", "ready"),
+        };
+        eventually("the database answers", || {
+            if let Some(status) = process.exit_status() {
+                panic!("the database ended with {status}");
+            }
+            self.try_sql("", probe).is_ok_and(|answer| answer.ends_with(ready))
+        });
+        *self.process() = Some(process);
+    }
+
+    fn server_command(&self) -> Command {
+        let (ip, port) = (self.address.ip(), self.address.port());
+        if self.product == Product::Postgres {
+            let mut postgres = self.command("postgres");
+            postgres.arg("-D").arg(self.data()).arg("-k").arg(self.directory.path());
+            // SCRAM's key stretching takes a debug build a tenth of a second for each connection.
+            postgres.args(["-h", &ip.to_string(), "-p", &port.to_string(), "--password_encryption=md5"]);
+            return postgres;
+        }
+        let mut mariadb = self.command("mariadbd");
+        mariadb.args(["--no-defaults", "--skip-name-resolve", "--innodb-log-file-size=48M"]);
+        mariadb.args([self.path_option("datadir"), self.path_option("socket")]);
+        mariadb.args([format!("--bind-address={ip}"), format!("--port={port}")]);
+        if self.product == Product::Galera {
+            let nodes = Vec::from_iter(self.nodes.iter().map(|node| node.ip().to_string())).join(",");
+            mariadb.args(["--wsrep-on=ON", "--binlog-format=ROW", "--innodb-autoinc-lock-mode=2"]).args([
+                format!("--wsrep-provider={GALERA_LIBRARY}"),
+                format!("--wsrep-cluster-address=gcomm://{nodes}"),
+                format!("--wsrep-cluster-name=baryon-{}", self.nodes[0].port()),
+                format!("--wsrep-node-address={ip}"),
+                format!(
+                    "--wsrep-provider-options=gmcast.listen_addr=tcp://{ip}:4567;ist.recv_bind={ip};\
+                     gcache.size=64M;evs.suspect_timeout=PT3S;pc.announce_timeout=PT1S"
+                ),
+            ]);
+        }
+        mariadb
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let own = postgres_programs().map(|directory| directory.join(program)).filter(|path| path.exists());
+        let mut command = Command::new(own.unwrap_or(program.into()));
+        command.env_clear().env("PATH", &*SEARCH_PATH).current_dir(self.directory.path());
+        if geteuid().is_root() {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    }
+
+    fn path_option(&self, name: &str) -> String {
+        format!("--{name}={}", self.directory.path().join(name).display())
+    }
+
+    fn data(&self) -> PathBuf {
+        self.directory.path().join("datadir")
+    }
+
+    fn log_path(&self) -> PathBuf {
+        self.directory.path().join("log")
+    }
+
+    fn process(&self) -> MutexGuard<'_, Option<Process>> {
+        self.process.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for SqlServer {
+    fn drop(&mut self) {
+        show_on_failure(&format!("{:?} at {}", self.product, self.address), &self.log_path());
+        self.kill();
+    }
+}
+
+/// Debian keeps them off the `PATH`, in a directory for each version.
+fn postgres_programs() -> Option<PathBuf> {
+    let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let debian =
+        versions.map(|version| version.path().join("bin")).filter(|bin| bin.join("initdb").exists()).max();
+    debian.or_else(|| Some(find_program("initdb")?.parent()?.into()))
+}

@@ -1,0 +1,200 @@
+//! Backups, which any of the three databases can write and read.
+//!
+//! A backup has one JSON value on each line: the head, the records, the history, and the SHA-256 of all that.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use baryon_config::Storage;
+use ring::digest::{Context, SHA256};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use uuid::Uuid;
+
+use crate::database::{Database, FORMAT, LONG_PATIENCE, check_format, read_record};
+use crate::error::{Error, Result};
+use crate::sql::{Connection, Row, Statement};
+use crate::{apart, history, random_id};
+
+const LINES_AT_ONCE: usize = 1024;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Line<'a> {
+    Baryon {
+        format: i64,
+        revision: u64,
+    },
+    Record {
+        kind: &'a str,
+        id: &'a str,
+        #[serde(borrow)]
+        body: &'a RawValue,
+    },
+    History {
+        ordinal: i64,
+        record_id: &'a str,
+        changed_at: i64,
+        #[serde(borrow)]
+        body: &'a RawValue,
+    },
+    Sha256(&'a str),
+}
+
+/// What a backup holds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Contents {
+    pub revision: u64,
+    pub records: u64,
+    pub events: u64,
+}
+
+/// Saves one moment of a store while its servers go on. The file appears whole or not at all.
+pub async fn save(storage: &Storage, path: &Path) -> Result<Contents> {
+    let (storage, path) = (storage.clone(), path.to_owned());
+    apart(async move {
+        let mut database = Database::inspect(&storage).await?;
+        let failed = |cause| Error::Open { path: path.clone(), cause };
+        if fs::metadata(&path).is_ok_and(|old| !old.is_file()) {
+            return Err(failed(std::io::Error::other("it is not a plain file")));
+        }
+        let partial = path.with_added_extension(format!("partial-{}", random_id()));
+        let file = File::options().write(true).create_new(true).mode(0o600).open(&partial).map_err(failed)?;
+        let saved = write(&mut database, &file).await.and_then(|contents| {
+            file.sync_all()?;
+            fs::rename(&partial, &path)?;
+            File::open(std::path::absolute(&path)?.with_file_name("."))?.sync_all()?;
+            Ok(contents)
+        });
+        saved.inspect_err(|_| drop(fs::remove_file(&partial)))
+    })
+    .await
+}
+
+/// Makes a store hold what the backup does, in a new epoch. Servers that are running on it reload.
+///
+/// A store that has records is refused, unless `replace` is set. A damaged backup changes nothing.
+pub async fn restore(storage: &Storage, path: &Path, replace: bool) -> Result<Contents> {
+    let (storage, path) = (storage.clone(), path.to_owned());
+    apart(async move {
+        let mut file = BufReader::new(File::open(&path).map_err(|cause| Error::Open { path, cause })?);
+        let contents = verify(&mut file)?;
+        let mut database = Database::open(&storage).await?;
+        let sql = &mut database.sql;
+        sql.patience = LONG_PATIENCE;
+        file.rewind()?;
+        file.skip_until(b'\n')?;
+
+        sql.begin().await?;
+        let head =
+            Statement::new("UPDATE baryon_head SET epoch = ?, revision = ?, commit_id = ? WHERE id = 1");
+        sql.execute(&head.bind(Uuid::new_v4()).bind(contents.revision).bind(random_id())).await?;
+        match sql.number(&Statement::new("SELECT COUNT(*) FROM baryon_records")).await? {
+            Some(records @ 1..) if !replace => return Err(Error::NotEmpty(records)),
+            _ => {
+                sql.command("DELETE FROM baryon_records; DELETE FROM baryon_log; DELETE FROM baryon_history")
+                    .await?
+            }
+        }
+        insert(sql, &mut file, contents.records).await?;
+        sql.commit().await.map_err(|failure| failure.cause)?;
+        // The history can be larger than Galera allows a transaction to be, and no server waits for it.
+        for first in (0..contents.events).step_by(LINES_AT_ONCE) {
+            sql.begin().await?;
+            insert(sql, &mut file, (contents.events - first).min(LINES_AT_ONCE as u64)).await?;
+            sql.commit().await.map_err(|failure| failure.cause)?;
+        }
+        Ok(contents)
+    })
+    .await
+}
+
+async fn write(database: &mut Database, file: &File) -> Result<Contents> {
+    let (mut file, mut digest) = (BufWriter::new(file), Context::new(&SHA256));
+    let mut put = |line: Line<'_>| {
+        let text = serde_json::to_string(&line)? + "\n";
+        digest.update(text.as_bytes());
+        Ok(file.write_all(text.as_bytes())?)
+    };
+    database.sql.patience = LONG_PATIENCE;
+    database.sql.begin_reading().await?;
+    let mut contents = Contents { revision: database.head().await?.revision, ..Contents::default() };
+    put(Line::Baryon { format: FORMAT, revision: contents.revision })?;
+    let put_record = |row: &dyn Row| {
+        contents.records += 1;
+        put(Line::Record { kind: row.text(0)?, id: row.text(1)?, body: serde_json::from_str(row.text(2)?)? })
+    };
+    database
+        .sql
+        .each(&Statement::new("SELECT kind, id, body FROM baryon_records ORDER BY id"), put_record)
+        .await?;
+    let put_event = |row: &dyn Row| {
+        contents.events += 1;
+        let (ordinal, record_id, changed_at) = (row.number(0)?, row.text(1)?, row.number(2)?);
+        put(Line::History { ordinal, record_id, changed_at, body: serde_json::from_str(row.text(3)?)? })
+    };
+    let events =
+        Statement::new("SELECT ordinal, record_id, changed_at, body FROM baryon_history ORDER BY ordinal");
+    database.sql.each(&events, put_event).await?;
+    writeln!(file, "{}", serde_json::to_string(&Line::Sha256(&hex::encode(digest.finish())))?)?;
+    file.flush()?;
+    Ok(contents)
+}
+
+/// Reads the whole backup, and checks that this version could load it.
+fn verify(file: &mut impl BufRead) -> Result<Contents> {
+    let (mut contents, mut digest) = (Contents::default(), Context::new(&SHA256));
+    let (mut line, mut bytes) = (0, Vec::new());
+    loop {
+        line += 1;
+        let bad = |cause: &str| Error::BadBackup { line, cause: cause.into() };
+        bytes.clear();
+        if file.read_until(b'\n', &mut bytes)? == 0 {
+            return Err(bad("the file ends too early"));
+        }
+        match (line, serde_json::from_slice(&bytes)) {
+            (1, Ok(Line::Baryon { format, revision })) => {
+                check_format(format)?;
+                contents.revision = revision;
+            }
+            (1, _) => return Err(bad("this is not a file that `baryon db backup` wrote")),
+            (_, Ok(Line::Record { kind, id, body })) if contents.events == 0 => {
+                read_record(kind, id, body.get()).map_err(|error| bad(&error.to_string()))?;
+                contents.records += 1;
+            }
+            (_, Ok(Line::History { .. })) => contents.events += 1,
+            (_, Ok(Line::Sha256(sum))) if sum != hex::encode(digest.clone().finish()) => {
+                return Err(bad("the checksum does not match, so the file has been changed"));
+            }
+            (_, Ok(Line::Sha256(_))) if file.fill_buf()?.is_empty() => return Ok(contents),
+            (_, Ok(_)) => return Err(bad("it is out of place")),
+            (_, Err(cause)) => return Err(bad(&format!("it is damaged ({cause})"))),
+        }
+        digest.update(&bytes);
+    }
+}
+
+/// Inserts the next `count` lines.
+async fn insert(sql: &mut Connection, file: &mut BufReader<File>, count: u64) -> Result<()> {
+    let mut lines = file.lines().take(count as usize).peekable();
+    while lines.peek().is_some() {
+        let (mut records, mut events) = (Vec::new(), Vec::new());
+        for line in lines.by_ref().take(LINES_AT_ONCE) {
+            match serde_json::from_str(&line?)? {
+                Line::Record { kind, id, body } => records.push([id.into(), kind.into(), body.get().into()]),
+                Line::History { ordinal, record_id, changed_at, body } => {
+                    events.push([ordinal.into(), record_id.into(), changed_at.into(), body.get().into()]);
+                }
+                Line::Baryon { .. } | Line::Sha256(_) => {}
+            }
+        }
+        let mut statements = sql.dialect().insert("baryon_records", ["id", "kind", "body"], records);
+        statements.extend(history::insert(sql.dialect(), events));
+        for statement in statements {
+            sql.execute(&statement).await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! The lease, which lives in the head row. The writer keeps it, so a writer that is stuck loses it.
+//!
+//! No two clocks are compared. The holder counts up `renewals`, and another server takes over once it has
+//! watched that number stand still for a whole lease. The holder stops believing in it sooner.
+//!
+//! A holder that knows of no other server also reserves the head, so that nobody else can commit. It then
+//! answers reads from memory alone. It gives the reservation up as soon as another server signs in.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+
+use super::TICKS_PER_LEASE;
+use super::host::Followers;
+use super::members::Roster;
+use super::role::{Deadline, Role, Roles};
+use crate::database::{Database, Lease};
+use crate::error::Result;
+use crate::log::Entry;
+use crate::replica::Replica;
+use crate::sql::Statement;
+
+/// The writer's part in the cluster: it leads, or stands by to.
+pub struct Leader {
+    roster: Arc<Roster>,
+    followers: Arc<Followers>,
+    role: watch::Sender<Role>,
+    lease_time: Duration,
+    /// The lease as it was last read, and since when it has been so.
+    watched: Option<(Lease, Instant)>,
+    terms: u64,
+    resigned: bool,
+    failing: bool,
+}
+
+impl Leader {
+    pub(super) fn new(roster: Arc<Roster>, followers: Arc<Followers>, lease_time: Duration) -> (Self, Roles) {
+        let (role, roles) = watch::channel(Role::Follower(None));
+        let leader = Self {
+            roster,
+            followers,
+            role,
+            lease_time,
+            watched: None,
+            terms: 0,
+            resigned: false,
+            failing: false,
+        };
+        (leader, Roles(roles))
+    }
+
+    pub fn id(&self) -> i64 {
+        self.roster.id
+    }
+
+    pub fn is_alone(&self) -> bool {
+        self.role.borrow().is_alone()
+    }
+
+    pub fn announce(&self, entry: Entry) {
+        self.followers.announce(entry);
+    }
+
+    /// Catches up, and renews or takes the lease if it may. Returns the time until that is due again.
+    pub async fn keep_up(&mut self, database: &mut Database, replica: &Replica) -> Duration {
+        let outcome = self.tick(database, replica).await;
+        match &outcome {
+            Err(error) if !self.failing => tracing::warn!("cannot reach the database: {error}"),
+            Ok(()) if self.failing => tracing::info!("the database answers again"),
+            _ => {}
+        }
+        self.failing = outcome.is_err();
+        self.lease_time / TICKS_PER_LEASE / if self.failing { 4 } else { 1 }
+    }
+
+    /// Frees the lease, so that another server need not wait it out, and signs off.
+    pub async fn resign(&mut self, database: &mut Database) {
+        if std::mem::replace(&mut self.resigned, true) {
+            return;
+        }
+        self.role.send_if_modified(|role| {
+            let led = matches!(role, Role::Leader { .. });
+            *role = if led { Role::Follower(None) } else { *role };
+            led
+        });
+        let free = Statement::new(
+            "UPDATE baryon_head SET holder = 0, holder_address = '', reserved_for = 0 WHERE id = 1 AND holder = ?",
+        );
+        match database.sql.execute(&free.bind(self.id())).await {
+            Ok(_) => self.roster.sign_off(&mut database.sql).await,
+            Err(error) => tracing::warn!("cannot hand the lead on, so the others will wait for it: {error}"),
+        }
+    }
+
+    async fn tick(&mut self, database: &mut Database, replica: &Replica) -> Result<()> {
+        let lease = replica.catch_up(database).await?.lease;
+        if self.may_claim(&lease) && self.claim(database, replica, &lease).await? {
+            return Ok(());
+        }
+        let leader =
+            lease.address.filter(|_| lease.holder != self.id()).map(|address| (lease.holder, address));
+        if self.role.send_replace(Role::Follower(leader)) != Role::Follower(leader)
+            && let Some((_, address)) = leader
+        {
+            tracing::info!("the server at {address} leads");
+        }
+        Ok(())
+    }
+
+    fn may_claim(&mut self, lease: &Lease) -> bool {
+        // This server has just bound that address, so whoever had it before is gone.
+        let is_own_ghost = self.watched.is_none() && lease.address == Some(self.roster.address);
+        self.watched.take_if(|(watched, _)| watched != lease);
+        let (_, since) = self.watched.get_or_insert_with(|| (lease.clone(), Instant::now()));
+        let has_run_out = since.elapsed() >= self.lease_time;
+        !self.resigned && (lease.holder == 0 || lease.holder == self.id() || has_run_out || is_own_ghost)
+    }
+
+    async fn claim(&mut self, database: &mut Database, replica: &Replica, lease: &Lease) -> Result<bool> {
+        let (id, alone) = (self.id(), self.roster.is_alone());
+        if let Role::Leader { term, until, alone: true } = { *self.role.borrow() }
+            && !alone
+        {
+            self.role.send_replace(Role::Leader { term, until, alone });
+        }
+        let until = Deadline::after(self.lease_time - self.lease_time / TICKS_PER_LEASE);
+        let claim = Statement::new(
+            "UPDATE baryon_head SET holder = ?, holder_address = ?, reserved_for = ?, renewals = renewals + 1 \
+             WHERE id = 1 AND holder = ? AND renewals = ?",
+        );
+        let claim = claim.bind(id).bind(self.roster.address.to_string()).bind(if alone { id } else { 0 });
+        if database.sql.execute(&claim.bind(lease.holder).bind(lease.renewals)).await? != 1 {
+            return Ok(false);
+        }
+        // Another server may have committed just before the reservation.
+        if alone && !self.is_alone() {
+            replica.catch_up(database).await?;
+        }
+        if lease.holder != id || self.role.borrow().term().is_none() {
+            self.terms += 1;
+            tracing::info!("this server leads");
+        }
+        self.role.send_replace(Role::Leader { term: self.terms, until, alone });
+        Ok(true)
+    }
+}

@@ -1,0 +1,142 @@
+//! The list of live servers, and the chores that each does besides serving.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use baryon_config::Storage;
+use uuid::Uuid;
+
+use super::TICKS_PER_LEASE;
+use super::role::Roles;
+use crate::database::{Database, FORMAT};
+use crate::error::Result;
+use crate::replica::Replica;
+use crate::sql::{Connection, Row, Statement};
+use crate::{Heartbeats, apart, history_since, now};
+
+/// A server as it last signed in.
+#[derive(Debug, Clone)]
+pub struct Member {
+    id: i64,
+    pub address: String,
+    pub version: String,
+    /// The newest format that it can read.
+    pub format: i64,
+    pub silent_for: Duration,
+    pub leads: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Status {
+    pub format: i64,
+    pub epoch: Uuid,
+    pub revision: u64,
+    pub servers: Vec<Member>,
+}
+
+/// Looks at a store without joining it.
+pub async fn status(storage: &Storage) -> Result<Status> {
+    let storage = storage.clone();
+    apart(async move {
+        let mut database = Database::inspect(&storage).await?;
+        let (head, mut servers) = (database.head().await?, members(&mut database.sql).await?);
+        servers.iter_mut().for_each(|server| server.leads = server.id == head.lease.holder);
+        Ok(Status { format: FORMAT, epoch: head.epoch, revision: head.revision, servers })
+    })
+    .await
+}
+
+/// This server's entry in the list.
+pub struct Roster {
+    pub id: i64,
+    pub address: SocketAddr,
+    /// A server that is silent for longer is struck off.
+    grace: Duration,
+    alone: AtomicBool,
+    signed_off: AtomicBool,
+}
+
+impl Roster {
+    pub fn new(id: i64, address: SocketAddr, lease_time: Duration) -> Self {
+        let grace = Duration::from_secs(2) + lease_time * 3;
+        Self { id, address, grace, alone: false.into(), signed_off: false.into() }
+    }
+
+    /// Only a hint: a server that is missed here forwards its commands, or waits.
+    pub fn is_alone(&self) -> bool {
+        self.alone.load(Relaxed)
+    }
+
+    pub async fn sign(&self, sql: &mut Connection) -> Result<()> {
+        if self.signed_off.load(Relaxed) {
+            return Ok(());
+        }
+        let (address, version) = (self.address.to_string(), env!("CARGO_PKG_VERSION"));
+        let row = [self.id.into(), address.as_str().into(), version.into(), FORMAT.into(), now().0.into()];
+        let columns = ["id", "address", "version", "format", "seen_at"];
+        for statement in sql.dialect().upsert("baryon_servers", columns, vec![row]) {
+            sql.execute(&statement).await?;
+        }
+        let mut alone = true;
+        for other in members(sql).await?.into_iter().filter(|member| member.id != self.id) {
+            if other.silent_for > self.grace {
+                sql.execute(&strike_off(other.id)).await?;
+            } else {
+                alone = false;
+            }
+        }
+        self.alone.store(alone, Relaxed);
+        Ok(())
+    }
+
+    pub async fn sign_off(&self, sql: &mut Connection) {
+        self.signed_off.store(true, Relaxed);
+        let _ = sql.execute(&strike_off(self.id)).await;
+    }
+}
+
+/// Signs in and shares heartbeats. On the leader, also deletes what is too old.
+pub async fn do_chores(
+    storage: Storage,
+    roster: Arc<Roster>,
+    roles: Roles,
+    replica: Arc<Replica>,
+    heartbeats: Arc<Heartbeats>,
+) {
+    const TIDYING_STEPS: usize = 20;
+    let mut database = Database::new(&storage);
+    loop {
+        let chores = async {
+            roster.sign(&mut database.sql).await?;
+            heartbeats.share(&mut database.sql).await?;
+            for _ in 0..TIDYING_STEPS {
+                let revision = replica.published.snapshot().revision;
+                if roles.term().is_none() || !database.tidy(revision, history_since(&storage)).await? {
+                    break;
+                }
+            }
+            Result::<()>::Ok(())
+        };
+        if let Err(error) = chores.await {
+            tracing::debug!("chores will be tried again: {error}");
+        }
+        tokio::time::sleep(storage.lease_time / TICKS_PER_LEASE).await;
+    }
+}
+
+async fn members(sql: &mut Connection) -> Result<Vec<Member>> {
+    let query =
+        Statement::new("SELECT id, address, version, format, seen_at FROM baryon_servers ORDER BY address");
+    let read = |row: &dyn Row| {
+        let silent_for = Duration::from_secs((now().0 - row.number(4)?).try_into().unwrap_or(0));
+        let (address, version) = (row.text(1)?.into(), row.text(2)?.into());
+        Ok(Member { id: row.number(0)?, address, version, format: row.number(3)?, silent_for, leads: false })
+    };
+    sql.all(&query, read).await
+}
+
+fn strike_off(id: i64) -> Statement {
+    Statement::new("DELETE FROM baryon_servers WHERE id = ?").bind(id)
+}

@@ -1,0 +1,148 @@
+//! How servers that share a database work together. Nothing here is needed for safety, only for progress.
+//!
+//! Servers that all raced for the head would mostly redo lost batches. So one holds a lease (`lease`), the
+//! others send it their commands (`link`), and it sends them its commits (`host`). A server that cannot reach
+//! the leader, or runs another version, commits for itself. Before a read, each checks the head (`refresh`).
+
+mod frame;
+mod host;
+mod lease;
+mod link;
+mod members;
+mod refresh;
+mod role;
+mod tls;
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs, UdpSocket};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use baryon_config::Storage;
+use baryon_model::Apply;
+use host::Followers;
+pub use host::Origin;
+pub use lease::Leader;
+use link::Link;
+use members::Roster;
+pub use members::{Member, Status, status};
+use refresh::Refresher;
+use role::Roles;
+pub use tls::PeerKey;
+use tokio::runtime::Handle;
+use tokio::task::JoinSet;
+
+use crate::database::Database;
+use crate::error::{Error, Result};
+use crate::replica::Replica;
+use crate::{Failure, Heartbeats, Outcome, Queue, random_id};
+
+/// The lease is renewed, and everything else looked after, this many times in its life.
+const TICKS_PER_LEASE: u32 = 5;
+
+pub(crate) struct Cluster<A: Apply> {
+    roles: Roles,
+    queue: Queue<A>,
+    link: Link<A>,
+    refresher: Refresher,
+    followers: Arc<Followers>,
+    lease_time: Duration,
+    _tasks: JoinSet<()>,
+}
+
+impl<A: Apply> Cluster<A> {
+    /// Called on the writer's thread, whose connection also keeps the lease. The rest runs on `runtime`.
+    pub async fn join(
+        storage: &Storage,
+        database: &mut Database,
+        replica: &Arc<Replica>,
+        heartbeats: &Arc<Heartbeats>,
+        queue: &Queue<A>,
+        runtime: &Handle,
+    ) -> Result<(Self, Leader)> {
+        let (listener, key) = (listen(storage)?, database.peer_key().await?);
+        let roster = Arc::new(Roster::new(random_id(), listener.local_addr()?, storage.lease_time));
+        roster.sign(&mut database.sql).await?;
+        let followers = Arc::new(Followers::default());
+        let (mut leader, roles) = Leader::new(roster.clone(), followers.clone(), storage.lease_time);
+        leader.keep_up(database, replica).await;
+
+        let mut tasks = JoinSet::new();
+        let (refresher, refreshing) = Refresher::new(Database::new(storage), replica.clone());
+        tasks.spawn_on(refreshing, runtime);
+        let (link, linking) = Link::new(key.connector()?, roles.clone(), replica.clone(), refresher.clone());
+        tasks.spawn_on(linking, runtime);
+        let hosting = host::serve(listener, key.acceptor()?, roles.clone(), followers.clone(), queue.clone());
+        tasks.spawn_on(hosting, runtime);
+        let chores =
+            members::do_chores(storage.clone(), roster, roles.clone(), replica.clone(), heartbeats.clone());
+        tasks.spawn_on(chores, runtime);
+
+        let (queue, lease_time) = (queue.clone(), storage.lease_time);
+        Ok((Self { roles, queue, link, refresher, followers, lease_time, _tasks: tasks }, leader))
+    }
+
+    pub async fn refresh(&self) -> Result<(), Arc<Error>> {
+        if self.is_alone() { Ok(()) } else { self.refresher.refresh().await }
+    }
+
+    /// Tries the leader, then this server's own writer, for as long as it takes to replace a leader.
+    pub async fn submit(&self, mut command: A::Command) -> Outcome<A> {
+        let text: Arc<str> = serde_json::to_string(&command).map_err(Failure::not_stored)?.into();
+        let start = Instant::now();
+        loop {
+            if let Some(outcome) = self.link.forward(&text).await {
+                return outcome;
+            }
+            match self.queue.run(command).await {
+                Err(Failure::NotStored(cause))
+                    if matches!(*cause, Error::Overtaken) && start.elapsed() < self.lease_time * 3 => {}
+                outcome => return outcome,
+            }
+            tokio::time::sleep((start.elapsed() / 8).min(Duration::from_millis(100))).await;
+            command = serde_json::from_str(&text).map_err(Failure::not_stored)?;
+        }
+    }
+
+    pub fn is_alone(&self) -> bool {
+        self.roles.is_alone()
+    }
+
+    pub fn is_leading(&self) -> bool {
+        self.roles.term().is_some()
+    }
+
+    pub async fn while_leading<F: Future>(&self, mut job: impl FnMut() -> F) -> F::Output {
+        let mut roles = self.roles.clone();
+        loop {
+            let term = roles.next_term().await;
+            tokio::select! {
+                biased;
+                () = roles.end_of(term) => {}
+                output = job() => return output,
+            }
+        }
+    }
+
+    /// Gives the followers time to see that the lease has gone, so that none has a command on its way here.
+    pub async fn leave(&self) {
+        let _ = tokio::time::timeout(self.lease_time, self.followers.all_gone()).await;
+    }
+}
+
+fn listen(storage: &Storage) -> Result<TcpListener> {
+    let host = storage.peer_host.or_else(|| address_towards_database(storage));
+    let address = SocketAddr::new(host.unwrap_or(Ipv4Addr::LOCALHOST.into()), storage.peer_port);
+    let listener = TcpListener::bind(address).map_err(|cause| Error::Listen { address, cause })?;
+    listener.set_nonblocking(true)?;
+    Ok(listener)
+}
+
+/// Asks the kernel for its route. No packet is sent.
+fn address_towards_database(storage: &Storage) -> Option<IpAddr> {
+    let server = storage.connection.server()?;
+    let database = (&*server.host, server.port).to_socket_addrs().ok()?.next()?;
+    let any: IpAddr =
+        if database.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    let socket = UdpSocket::bind((any, 0)).ok()?;
+    socket.connect(database).and_then(|()| socket.local_addr()).ok().map(|address| address.ip())
+}

@@ -1,0 +1,200 @@
+//! Baryon's tables: the records as JSON, the head row that names their revision, and the log that led there.
+
+mod commit;
+mod schema;
+
+use std::fs::{File, TryLockError};
+use std::net::SocketAddr;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use baryon_config::Storage;
+use baryon_model::{Change, Kind, Snapshot, Timestamp};
+pub use commit::Draft;
+use uuid::Uuid;
+
+use crate::cluster::PeerKey;
+use crate::error::{Error, Result};
+use crate::log::Entry;
+use crate::sql::{Connection, Dialect, Row, Statement};
+use crate::{history, random_id};
+
+/// The version of the tables and of the records' JSON.
+pub const FORMAT: i64 = 1;
+
+/// A server that is further behind than this many commits reloads everything.
+pub const LOG_LENGTH: u64 = 10_000;
+
+/// For statements that touch a whole table.
+pub const LONG_PATIENCE: Duration = Duration::from_secs(600);
+
+pub struct Database {
+    pub sql: Connection,
+    /// Keeps a second server out of a SQLite file: it would go on serving a stale snapshot.
+    _lock: Option<File>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Head {
+    pub epoch: Uuid,
+    pub revision: u64,
+    /// Random, so it names the revision and the whole line of commits that led to it.
+    pub commit_id: i64,
+    pub lease: Lease,
+}
+
+/// Who leads, as the head row has it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Lease {
+    /// A server's id, or 0.
+    pub holder: i64,
+    pub address: Option<SocketAddr>,
+    pub renewals: i64,
+}
+
+impl Database {
+    /// One more connection to a store. It is made when it is first used.
+    pub fn new(storage: &Storage) -> Self {
+        Self { sql: Connection::new(&storage.connection, storage.lease_time), _lock: None }
+    }
+
+    /// Opens a store that exists, beside any server, and writes nothing.
+    pub async fn inspect(storage: &Storage) -> Result<Self> {
+        let mut database = Self::new(storage);
+        if database.exists().await? { Ok(database) } else { Err(Error::NoStore) }
+    }
+
+    /// Opens a store for writing, and creates it if need be.
+    pub async fn open(storage: &Storage) -> Result<Self> {
+        let mut database = Self::new(storage);
+        if let baryon_config::Database::Sqlite(path) = &storage.connection {
+            database._lock = Some(lock(path)?);
+        }
+        // Servers that start together trip over each other's new tables, and one of them gets through.
+        let mut attempts = 1..8;
+        while !database.exists().await? {
+            match (database.create().await, attempts.next()) {
+                (Ok(()), _) => {}
+                (Err(_), Some(attempt)) => tokio::time::sleep(Duration::from_millis(20) * attempt).await,
+                (Err(error), None) => return Err(error),
+            }
+        }
+        if database.sql.dialect() == Dialect::Sqlite {
+            database.sql.command("PRAGMA journal_mode = WAL").await?;
+        }
+        Ok(database)
+    }
+
+    /// Refuses a newer format, which need not have any other column or table.
+    async fn exists(&mut self) -> Result<bool> {
+        if self.sql.number(&Statement::new(schema::presence(self.sql.dialect()))).await? == Some(0) {
+            return Ok(false);
+        }
+        let format = self.sql.number(&Statement::new("SELECT format FROM baryon_head")).await?;
+        format.map(check_format).transpose().map(|format| format.is_some())
+    }
+
+    async fn create(&mut self) -> Result<()> {
+        for statement in schema::creation(self.sql.dialect()) {
+            self.sql.command(&statement).await?;
+        }
+        let head = Statement::new("INSERT INTO baryon_head VALUES (1, ?, ?, 0, ?, 0, '', 0, 0, ?)");
+        let head = head.bind(FORMAT).bind(Uuid::new_v4()).bind(random_id()).bind(PeerKey::generate()?);
+        self.sql.execute(&head).await.map(drop)
+    }
+
+    pub async fn head(&mut self) -> Result<Head> {
+        let query = Statement::new(
+            "SELECT format, epoch, revision, commit_id, holder, holder_address, renewals \
+             FROM baryon_head WHERE id = 1",
+        );
+        self.sql.all(&query, read_head).await?.pop().ok_or(Error::NoStore)
+    }
+
+    pub async fn peer_key(&mut self) -> Result<PeerKey> {
+        let query = Statement::new("SELECT peer_key FROM baryon_head");
+        self.sql.all(&query, |row| PeerKey::parse(row.text(0)?)).await?.pop().ok_or(Error::NoStore)
+    }
+
+    /// Every record, and the id of the commit that left them so.
+    pub async fn load(&mut self) -> Result<(Snapshot, i64)> {
+        self.sql.begin_reading().await?;
+        let Head { epoch, revision, commit_id, .. } = self.head().await?;
+        let mut snapshot = Snapshot { epoch, revision, ..Snapshot::default() };
+        let apply = |row: &dyn Row| {
+            snapshot.apply(&read_record(row.text(0)?, row.text(1)?, row.text(2)?)?);
+            Ok(())
+        };
+        self.sql.each(&Statement::new("SELECT kind, id, body FROM baryon_records"), apply).await?;
+        self.sql.roll_back().await;
+        Ok((snapshot, commit_id))
+    }
+
+    /// The first entries of the log after a revision.
+    pub async fn log_after(&mut self, revision: u64) -> Result<Vec<Entry>> {
+        let query = Statement::new(
+            "SELECT revision, commit_id, parent_id, changes FROM baryon_log \
+             WHERE revision > ? ORDER BY revision LIMIT 64",
+        );
+        let read = |row: &dyn Row| {
+            let (revision, commit_id, parent_id) =
+                (row.number(0)?.cast_unsigned(), row.number(1)?, row.number(2)?);
+            Ok(Entry { revision, commit_id, parent_id, changes: row.text(3)?.into() })
+        };
+        self.sql.all(&query.bind(revision), read).await
+    }
+
+    /// Starts a new line of history, so that servers and agents who saw more of the old one start over.
+    pub async fn end_epoch(&mut self, epoch: Uuid) -> Result<()> {
+        let update =
+            Statement::new("UPDATE baryon_head SET epoch = ?, commit_id = ? WHERE id = 1 AND epoch = ?");
+        self.sql.execute(&update.bind(Uuid::new_v4()).bind(random_id()).bind(epoch)).await.map(drop)
+    }
+
+    /// Deletes some of the log and the history that is no longer needed. Returns whether there may be more.
+    pub async fn tidy(&mut self, revision: u64, history_since: Timestamp) -> Result<bool> {
+        const STEP: u64 = 500;
+        let oldest = Statement::new("SELECT revision FROM baryon_log ORDER BY revision LIMIT 1");
+        let first_needed = revision.saturating_sub(LOG_LENGTH);
+        let oldest = self.sql.number(&oldest).await?.map_or(revision, i64::cast_unsigned);
+        if oldest < first_needed {
+            let delete = Statement::new("DELETE FROM baryon_log WHERE revision < ?");
+            self.sql.execute(&delete.bind(first_needed.min(oldest + STEP))).await?;
+        }
+        Ok(history::prune(&mut self.sql, history_since).await? || oldest + STEP < first_needed)
+    }
+}
+
+pub fn check_format(format: i64) -> Result<()> {
+    if format > FORMAT { Err(Error::NewerFormat(format)) } else { Ok(()) }
+}
+
+/// The creation of a stored record.
+pub fn read_record(kind: &str, id: &str, body: &str) -> Result<Change> {
+    let known: Kind = kind.parse().map_err(|cause| Error::unreadable(kind, id, cause))?;
+    Change::from_stored(known, body).map_err(|cause| Error::unreadable(kind, id, cause))
+}
+
+fn read_head(row: &dyn Row) -> Result<Head> {
+    check_format(row.number(0)?)?;
+    let epoch = row.text(1)?;
+    Ok(Head {
+        epoch: epoch.parse().map_err(|cause| Error::unreadable("epoch", epoch, cause))?,
+        revision: row.number(2)?.cast_unsigned(),
+        commit_id: row.number(3)?,
+        lease: Lease { holder: row.number(4)?, address: row.text(5)?.parse().ok(), renewals: row.number(6)? },
+    })
+}
+
+/// Creates the file for its owner alone, and locks it for as long as the handle lives.
+fn lock(path: &Path) -> Result<File> {
+    let failed = |cause| Error::Open { path: path.into(), cause };
+    let file =
+        File::options().write(true).create(true).truncate(false).mode(0o600).open(path).map_err(failed)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(Error::InUse(path.into())),
+        Err(TryLockError::Error(cause)) => Err(failed(cause)),
+    }
+}

@@ -1,0 +1,113 @@
+//! Who changed each record, and how. It is written in the same commit as the change, and no server needs it.
+
+use baryon_model::{Author, Change, Kind, Timestamp};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::error::{Error, Result};
+use crate::sql::{Connection, Dialect, Row, Statement, Value};
+
+/// A row's ordinal is its revision, followed by this many bits that count the changes within the commit.
+const BITS_WITHIN_COMMIT: u32 = 24;
+
+/// What one command did to one record.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// The store's revision.
+    #[serde(default)]
+    pub revision: u64,
+    #[serde(default)]
+    pub changed_at: Timestamp,
+    pub kind: Kind,
+    pub author: Author,
+    /// The stored JSON, with `null` for its secrets. It stays as it was written, whatever the format is now.
+    pub before: Option<serde_json::Value>,
+    pub after: Option<serde_json::Value>,
+}
+
+/// The history of one commit.
+pub(crate) struct Rows {
+    revision: u64,
+    now: Timestamp,
+    rows: Vec<[Value; 4]>,
+}
+
+impl Rows {
+    pub fn new(revision: u64, now: Timestamp) -> Self {
+        Self { revision, now, rows: Vec::new() }
+    }
+
+    /// Files a command's `first` change of a record, with the JSON that its last one left.
+    pub fn add(&mut self, author: &Author, first: &Change, after: Option<&str>) -> Result<()> {
+        let (kind, id) = first.key();
+        if kind == Kind::Notice || (first.is_creation() && after.is_none()) {
+            return Ok(());
+        }
+        // Pasted together, so that the records are not serialized a second time.
+        let mut body = format!(r#"{{"kind":"{kind}","author":{},"before":"#, serde_json::to_string(author)?);
+        append(&mut body, kind, first.to_stored_before().transpose()?.as_deref())?;
+        body += r#","after":"#;
+        append(&mut body, kind, after)?;
+        body += "}";
+        let ordinal = (self.revision << BITS_WITHIN_COMMIT) + self.rows.len() as u64;
+        self.rows.push([ordinal.into(), id.into(), self.now.0.into(), body.into()]);
+        Ok(())
+    }
+
+    pub fn into_statements(self, dialect: Dialect) -> Vec<Statement> {
+        insert(dialect, self.rows)
+    }
+}
+
+fn append(body: &mut String, kind: Kind, record: Option<&str>) -> Result<()> {
+    match record {
+        Some(record) if !kind.secrets().is_empty() => {
+            let mut record: serde_json::Value = serde_json::from_str(record)?;
+            for secret in kind.secrets() {
+                record.pointer_mut(secret).map(serde_json::Value::take);
+            }
+            *body += &record.to_string();
+        }
+        record => *body += record.unwrap_or("null"),
+    }
+    Ok(())
+}
+
+pub(crate) fn insert(dialect: Dialect, rows: Vec<[Value; 4]>) -> Vec<Statement> {
+    dialect.insert("baryon_history", ["ordinal", "record_id", "changed_at", "body"], rows)
+}
+
+/// The last `limit` events of a record, the oldest first.
+pub(crate) async fn of(sql: &mut Connection, id: Uuid, limit: u32) -> Result<Vec<Event>> {
+    let query = Statement::new(
+        "SELECT ordinal, changed_at, body FROM baryon_history WHERE record_id = ? ORDER BY ordinal DESC LIMIT ?",
+    );
+    let read = |row: &dyn Row| {
+        let event =
+            serde_json::from_str(row.text(2)?).map_err(|cause| Error::unreadable("history of", id, cause))?;
+        let revision = row.number(0)?.cast_unsigned() >> BITS_WITHIN_COMMIT;
+        Ok(Event { revision, changed_at: Timestamp(row.number(1)?), ..event })
+    };
+    let mut events = sql.all(&query.bind(id).bind(i64::from(limit)), read).await?;
+    events.reverse();
+    Ok(events)
+}
+
+/// Deletes some of what is older than `since`. Returns whether there may be more.
+pub(crate) async fn prune(sql: &mut Connection, since: Timestamp) -> Result<bool> {
+    const STEP: usize = 500;
+    let oldest = |limit: usize| {
+        Statement::new("SELECT ordinal, changed_at FROM baryon_history ORDER BY ordinal LIMIT ?")
+            .bind(limit as u64)
+    };
+    let read = |row: &dyn Row| Ok((row.number(0)?, Timestamp(row.number(1)?)));
+    if sql.all(&oldest(1), read).await?.iter().all(|(_, time)| *time >= since) {
+        return Ok(false);
+    }
+    let rows = sql.all(&oldest(STEP), read).await?;
+    let expired = rows.iter().take_while(|(_, time)| *time < since).count();
+    if let Some((last, _)) = rows[..expired].last() {
+        sql.execute(&Statement::new("DELETE FROM baryon_history WHERE ordinal <= ?").bind(*last)).await?;
+    }
+    Ok(expired == STEP)
+}

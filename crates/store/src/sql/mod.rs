@@ -1,0 +1,188 @@
+//! One connection to any of the three databases. It knows nothing of Baryon's tables.
+//!
+//! A session that fails, or is abandoned in the middle of a statement, is dropped together with its
+//! transaction. The next statement outside a transaction opens a new one.
+
+mod mariadb;
+mod postgres;
+mod sqlite;
+mod statement;
+
+use std::time::Duration;
+
+use baryon_config::Database;
+use futures_util::TryStreamExt;
+use sqlx::{Executor, MySqlConnection, PgConnection};
+pub use statement::{Statement, Value};
+
+use crate::error::{CommitError, Error, Result};
+
+/// Statements that insert several rows come in many lengths, and each is prepared by itself.
+const PREPARED_STATEMENTS: usize = 256;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Sqlite,
+    Postgres,
+    MariaDb,
+}
+
+pub trait Row {
+    fn number(&self, column: usize) -> Result<i64>;
+    fn text(&self, column: usize) -> Result<&str>;
+}
+
+pub struct Connection {
+    target: Database,
+    session: Option<Session>,
+    /// How long the database waits for this server inside a transaction. A paused server must not keep its locks.
+    idle_limit: Duration,
+    /// How long this server waits for the database's next word.
+    pub patience: Duration,
+}
+
+enum Session {
+    /// Blocks its thread, which saves two context switches for each statement.
+    Sqlite(rusqlite::Connection),
+    Postgres(PgConnection),
+    MariaDb(MySqlConnection),
+}
+
+impl Connection {
+    pub fn new(target: &Database, idle_limit: Duration) -> Self {
+        Self { target: target.clone(), session: None, idle_limit, patience: Duration::from_secs(5) }
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        match self.target {
+            Database::Sqlite(_) => Dialect::Sqlite,
+            Database::Postgres(_) => Dialect::Postgres,
+            Database::MariaDb(_) => Dialect::MariaDb,
+        }
+    }
+
+    /// Returns the number of rows that the statement matched.
+    pub async fn execute(&mut self, statement: &Statement) -> Result<u64> {
+        self.run(statement, &mut |_| Ok(())).await
+    }
+
+    pub async fn each(
+        &mut self,
+        statement: &Statement,
+        mut take: impl FnMut(&dyn Row) -> Result<()> + Send,
+    ) -> Result<()> {
+        self.run(statement, &mut take).await.map(drop)
+    }
+
+    pub async fn all<T: Send>(
+        &mut self,
+        statement: &Statement,
+        read: impl Fn(&dyn Row) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        self.each(statement, |row| read(row).map(|item| all.push(item))).await?;
+        Ok(all)
+    }
+
+    /// The first column of the first row.
+    pub async fn number(&mut self, statement: &Statement) -> Result<Option<i64>> {
+        Ok(self.all(statement, |row| row.number(0)).await?.first().copied())
+    }
+
+    /// Starts a transaction that writes. After any error, it is gone.
+    pub async fn begin(&mut self) -> Result<()> {
+        self.command(if self.dialect() == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" }).await
+    }
+
+    /// Starts a transaction whose queries all see the same moment.
+    pub async fn begin_reading(&mut self) -> Result<()> {
+        self.command(match self.dialect() {
+            Dialect::Sqlite => "BEGIN",
+            Dialect::Postgres => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+            Dialect::MariaDb => "START TRANSACTION WITH CONSISTENT SNAPSHOT",
+        })
+        .await
+    }
+
+    pub async fn commit(&mut self) -> Result<(), CommitError> {
+        let failed = |cause| CommitError { in_doubt: !sqlite::is_full(&cause), cause };
+        self.command("COMMIT").await.map_err(failed)
+    }
+
+    pub async fn roll_back(&mut self) {
+        if self.session.is_some() {
+            let _ = self.command("ROLLBACK").await;
+        }
+    }
+
+    /// Runs SQL that has no values and is not worth preparing.
+    pub async fn command(&mut self, sql: &str) -> Result<()> {
+        let mut session = self.session().await?;
+        match &mut session {
+            Session::Sqlite(connection) => connection.execute_batch(sql)?,
+            Session::Postgres(connection) => drop(within(self.patience, connection.execute(sql)).await?),
+            Session::MariaDb(connection) => drop(within(self.patience, connection.execute(sql)).await?),
+        }
+        self.session = Some(session);
+        Ok(())
+    }
+
+    async fn run(&mut self, statement: &Statement, take: &mut Take<'_>) -> Result<u64> {
+        macro_rules! on_server {
+            ($connection:expr, $sql:expr) => {{
+                let query = statement.values.iter().fold(sqlx::query($sql), |query, value| match value {
+                    Value::Number(number) => query.bind(*number),
+                    Value::Text(text) => query.bind(text.as_str()),
+                });
+                let (mut steps, mut matched) = ($connection.fetch_many(query), 0);
+                while let Some(step) = within(self.patience, steps.try_next()).await? {
+                    match step {
+                        sqlx::Either::Left(done) => matched += done.rows_affected(),
+                        sqlx::Either::Right(row) => take(&row)?,
+                    }
+                }
+                matched
+            }};
+        }
+
+        let mut session = self.session().await?;
+        let matched = match &mut session {
+            Session::Sqlite(connection) => sqlite::run(connection, statement, take)?,
+            Session::MariaDb(connection) => on_server!(connection, &statement.sql),
+            Session::Postgres(connection) => {
+                let sql = postgres::number_placeholders(&statement.sql);
+                on_server!(connection, &sql)
+            }
+        };
+        self.session = Some(session);
+        Ok(matched)
+    }
+
+    /// Takes the session out. Only success puts it back.
+    async fn session(&mut self) -> Result<Session> {
+        if let Some(session) = self.session.take() {
+            return Ok(session);
+        }
+        let connect = async {
+            Ok::<_, Error>(match &self.target {
+                Database::Sqlite(path) => Session::Sqlite(sqlite::connect(path)?),
+                Database::Postgres(server) => {
+                    Session::Postgres(postgres::connect(server, self.idle_limit).await?)
+                }
+                Database::MariaDb(server) => {
+                    Session::MariaDb(mariadb::connect(server, self.idle_limit).await?)
+                }
+            })
+        };
+        within(self.patience, Box::pin(connect)).await
+    }
+}
+
+type Take<'a> = dyn FnMut(&dyn Row) -> Result<()> + Send + 'a;
+
+async fn within<T, E: Into<Error>>(
+    patience: Duration,
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<T> {
+    tokio::time::timeout(patience, work).await.map_err(|_| Error::Silent(patience))?.map_err(Into::into)
+}

@@ -1,0 +1,82 @@
+//! What is peculiar to PostgreSQL.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use baryon_config::{DatabaseServer, TlsMode};
+use sqlx::postgres::{PgConnectOptions, PgRow, PgSslMode};
+use sqlx::{ConnectOptions, Executor, PgConnection, Row as _};
+
+use super::{PREPARED_STATEMENTS, Row};
+use crate::error::{Error, Result};
+
+/// The checks are made on every connection, because a failover may lead to another machine.
+pub async fn connect(server: &DatabaseServer, idle_limit: Duration) -> Result<PgConnection> {
+    let mut connection = options(server).connect().await?;
+    let settings =
+        "SELECT current_setting('fsync'), current_setting('synchronous_commit'), pg_is_in_recovery()";
+    let row = connection.fetch_one(settings).await?;
+    if row.try_get(2)? {
+        return Err(Error::Standby);
+    }
+    if row.text(0)? != "on" {
+        return Err(Error::NotDurable("fsync is off: turn it on in postgresql.conf".into()));
+    }
+    if row.text(1)? == "off" {
+        connection.execute("SET synchronous_commit = on").await?;
+    }
+    let session = format!(
+        "SET idle_in_transaction_session_timeout = {}; SET client_min_messages = error",
+        idle_limit.as_millis()
+    );
+    connection.execute(&*session).await?;
+    Ok(connection)
+}
+
+fn options(server: &DatabaseServer) -> PgConnectOptions {
+    let mut options = PgConnectOptions::new_without_pgpass()
+        .host(&server.host)
+        .port(server.port)
+        .password(server.password.expose())
+        .database(&server.name)
+        .application_name("baryon")
+        .statement_cache_capacity(PREPARED_STATEMENTS)
+        .disable_statement_logging()
+        .ssl_mode(match server.tls.mode {
+            TlsMode::Off => PgSslMode::Disable,
+            TlsMode::IfOffered => PgSslMode::Prefer,
+            TlsMode::Unverified => PgSslMode::Require,
+            TlsMode::VerifyCa => PgSslMode::VerifyCa,
+            TlsMode::VerifyHost => PgSslMode::VerifyFull,
+        });
+    if !server.user.is_empty() {
+        options = options.username(&server.user);
+    }
+    if !server.session.is_empty() {
+        options = options.options(server.session.iter().cloned());
+    }
+    options = server.socket.iter().fold(options, PgConnectOptions::socket);
+    options = server.tls.ca.iter().fold(options, PgConnectOptions::ssl_root_cert);
+    options = server.tls.cert.iter().fold(options, PgConnectOptions::ssl_client_cert);
+    server.tls.key.iter().fold(options, PgConnectOptions::ssl_client_key)
+}
+
+/// Writes `?, ?` as `$1, $2`.
+pub fn number_placeholders(sql: &str) -> String {
+    let mut parts = sql.split('?');
+    let mut numbered = parts.next().unwrap_or_default().to_owned();
+    for (number, part) in (1..).zip(parts) {
+        let _ = write!(numbered, "${number}{part}");
+    }
+    numbered
+}
+
+impl Row for PgRow {
+    fn number(&self, column: usize) -> Result<i64> {
+        Ok(self.try_get(column)?)
+    }
+
+    fn text(&self, column: usize) -> Result<&str> {
+        Ok(self.try_get(column)?)
+    }
+}

@@ -1,0 +1,73 @@
+//! One suite for every database. Starting a database takes longer than all its cases, so each is one test.
+
+mod alone;
+mod counters;
+mod site;
+mod sqlite;
+mod together;
+
+use baryon_lab::Product;
+use site::{Backend, Site};
+
+/// Runs each case on an empty database of its own.
+macro_rules! run {
+    ($backend:expr, $module:ident: $($case:ident),+ $(,)?) => {$(
+        println!("case {}", stringify!($case));
+        Box::pin($module::$case(&Site::new($backend))).await;
+    )+};
+}
+
+async fn cases_for_all(backend: &Backend) {
+    run!(backend, alone:
+        answered_writes_are_there_after_reopening,
+        a_failed_command_leaves_no_trace_and_spares_its_neighbours,
+        any_text_is_stored_as_it_is,
+        a_feed_has_each_change_once,
+        a_newer_format_is_refused,
+        an_unknown_field_is_refused,
+        history_says_who_did_what,
+        old_history_is_deleted,
+        backups_move_between_databases,
+        a_damaged_backup_changes_nothing,
+    );
+}
+
+async fn cases_for_servers(product: Product) {
+    if !product.require() {
+        return;
+    }
+    let backend = &Backend::Servers(product.start());
+    cases_for_all(backend).await;
+    run!(backend, together:
+        every_server_reads_every_answered_write,
+        servers_that_cannot_reach_the_leader_lose_no_update,
+        a_cut_commit_counts_once,
+        a_cut_off_leader_is_replaced_and_catches_up,
+        a_leader_that_leaves_fails_no_command,
+        a_server_behind_the_log_reloads,
+        lost_commits_start_a_new_epoch,
+        running_servers_take_up_a_restored_backup,
+        heartbeats_are_shared,
+        settings_that_lose_writes_are_refused,
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn on_sqlite() {
+    cases_for_all(&Backend::Sqlite).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn on_postgresql() {
+    cases_for_servers(Product::Postgres).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn on_mariadb() {
+    cases_for_servers(Product::MariaDb).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn on_galera() {
+    cases_for_servers(Product::Galera).await;
+}
