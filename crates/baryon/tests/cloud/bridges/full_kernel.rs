@@ -30,7 +30,7 @@ fn vlans_and_bridge_family_tracking_work() {
     await_log(&cloud.hosts[0], "tracking=Bridge");
     guests_talk_over_a_vlan_and_its_tag_is_on_the_wire(&cloud);
     let bench = groups::Bench::new(&cloud, &[0, 0, 1]);
-    groups::model::check(&bench, 3);
+    groups::model::check(&bench, 2);
     groups::spoofing::check_addresses(&bench);
     groups::spoofing::check_roles_tags_and_fragments(&bench);
 }

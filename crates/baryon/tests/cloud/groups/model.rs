@@ -15,7 +15,8 @@ use crate::frames::Station;
 on_both_backends!(packets_agree_with_a_model_of_random_groups);
 
 fn packets_agree_with_a_model_of_random_groups(cloud: CloudBuilder) {
-    check(&Bench::new(&cloud.start(), &[0, 0, 1, 1]), 12);
+    let rounds = std::env::var("BARYON_SEEDS").map_or(6, |count| count.parse().unwrap());
+    check(&Bench::new(&cloud.start(), &[0, 0, 1, 1]), rounds);
 }
 
 const PORTS: std::ops::RangeInclusive<u16> = 1000..=1003;

@@ -82,10 +82,12 @@ pub fn check_roles_tags_and_fragments(bench: &Bench) {
     let [own, own6, other, other6] = prepare(bench);
     passes(bench, GUEST, "a pair's packet", &[own6.with_ip("fd09::7").udp(other6, [5000, 5000], DATA)]);
     for (own, other) in [(own, other), (own6, other6)] {
-        let inbound = |port| other.udp(own, [6000, port], DATA);
-        passes(bench, GUEST, "fragments", &fragments(&own.udp(other, [5000, 5000], DATA), 64));
-        passes(bench, WITNESS, "fragments for an open port", &fragments(&inbound(53), 64));
-        is_dropped(bench, WITNESS, "fragments for a closed port", &fragments(&inbound(54), 64));
+        // The bridge family forwards no IPv6 packet that was cut smaller than any link needs.
+        let in_two = |frame: Vec<u8>| fragments(&frame, 1232);
+        let inbound = |port| other.udp(own, [6000, port], &[7; 1300]);
+        passes(bench, GUEST, "fragments", &in_two(own.udp(other, [5000, 5000], &[7; 1300])));
+        passes(bench, WITNESS, "fragments for an open port", &in_two(inbound(53)));
+        is_dropped(bench, WITNESS, "fragments for a closed port", &in_two(inbound(54)));
         is_dropped(bench, WITNESS, "a tagged frame for a closed port", &[tagged(0, inbound(54))]);
     }
     let offer = own.udp(other, [67, 68], DATA);
