@@ -117,7 +117,7 @@ impl Managed for Network {
             FloatingIp::delete(cx, &floating)?;
         }
         if let Some(port) = cx.ports.by_network(id).find(|port| port.role != Role::Service) {
-            refuse!(Conflict "NetworkInUse", "Network {id} still has ports in use, such as {}.", port.id);
+            refuse!(Conflict "NetworkInUse", "There are one or more ports still in use on the network {id}, such as {}.", port.id);
         }
         ids(cx.ports.by_network(id)).into_iter().for_each(|port| cx.remove::<Port>(port));
         ids(cx.subnets.by_network(id)).into_iter().for_each(|subnet| cx.remove::<Subnet>(subnet));

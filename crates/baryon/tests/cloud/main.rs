@@ -4,6 +4,7 @@
 mod backends;
 
 mod agents;
+mod api;
 mod bridges;
 mod demo;
 mod frames;

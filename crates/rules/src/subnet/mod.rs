@@ -146,7 +146,11 @@ fn ensure_fits(cx: &Context, network: &Network, cidr: IpNet, pool: Option<Subnet
     }
     for other in cx.subnets.by_network(network.id).filter(|other| other.ip_version() == version) {
         if IpRange::from(cidr).overlaps(&other.cidr.into()) {
-            invalid!("{cidr} overlaps with {}, subnet {} of the same network", other.cidr, other.id);
+            invalid!(
+                "{cidr} overlaps with another subnet of the network: {}, which is {}",
+                other.cidr,
+                other.id
+            );
         }
         if other.subnet_pool != pool {
             refuse!(Invalid "NetworkSubnetPoolAffinityError", "A network's subnets of one IP version must share their subnet pool.");
