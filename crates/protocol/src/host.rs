@@ -232,11 +232,13 @@ pub struct Addresses {
     pub prefixes: BTreeSet<IpNet>,
 }
 
-/// An administratively up router of the provider `linux` that this host is a candidate for.
+/// A router of the provider `linux` that this host is a candidate for.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Router {
     pub id: RouterId,
-    /// Absent if this host has no election address, and is therefore the only candidate.
+    /// A router that is administratively down stands by on every host.
+    pub enabled: bool,
+    /// Absent if it is not enabled, or if this host has no election address and is therefore the only candidate.
     pub election: Option<Election>,
     pub interfaces: Vec<PortId>,
     pub gateway: Option<Gateway>,

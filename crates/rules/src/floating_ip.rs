@@ -70,7 +70,11 @@ impl Managed for FloatingIp {
         Ok(())
     }
 
+    /// Only an admin's deletion takes port forwardings along.
     fn delete(cx: &mut Context, floating: &Self) -> Result<()> {
+        if !cx.caller.privileged && cx.port_forwardings.index.by_floating_ip.contains(floating.id) {
+            refuse!(Conflict "FipInUseByPortForwarding", "Floating IP {} has port forwardings.", floating.ip);
+        }
         ids(cx.port_forwardings.by_floating_ip(floating.id))
             .into_iter()
             .for_each(|id| cx.remove::<PortForwarding>(id));

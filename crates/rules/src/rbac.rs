@@ -36,7 +36,7 @@ impl Managed for RbacPolicy {
             }
             (Kind::AddressGroup, Access::Shared) => cx.caller.owns(&*cx.find::<AddressGroup>(object.into())?),
             (Kind::QosPolicy, Access::Shared) => cx.caller.owns(&*cx.find::<QosPolicy>(object.into())?),
-            _ => invalid!("{access} cannot be granted on a {object_kind}"),
+            _ => refuse!(Invalid "InvalidActionForType", "{access} cannot be granted on a {object_kind}."),
         };
         if !is_owner {
             invalid!("only the owner of {object_kind} {object} can share it");

@@ -31,7 +31,7 @@ pub fn register<R: Editable>(routes: &mut Routes, resource: &'static Resource<R>
         Err(Fault::new(StatusCode::NOT_FOUND, "TagNotFound", format!("Tag {tag} could not be found.")))
     });
     routes.put(one, move |call: Call| async move {
-        let tag = conformed("tag", &Shape::Tag, call.param("tag").into())?;
+        let tag = conformed("tag", &Shape::Name, call.param("tag").into())?;
         edit(resource, TagEdit::Add([tag].into()), "update", call)
             .await
             .map(|_| Reply::no_content().created())
@@ -52,6 +52,7 @@ fn permitted<R: Editable>(resource: &Resource<R>, call: &Call, verb: &str) -> Re
 
 fn given(call: &Call) -> Result<BTreeSet<Text>> {
     conformed("tags", &Shape::tags(), call.object()?.remove("tags").unwrap_or_default())
+        .map_err(|fault| fault.named("InvalidInput"))
 }
 
 async fn edit<R: Editable>(

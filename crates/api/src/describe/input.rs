@@ -27,6 +27,7 @@ pub fn conformed<T: DeserializeOwned>(name: &str, shape: &Shape, mut value: Valu
 fn conform(name: &str, shape: &Shape, value: &mut Value) -> Result<()> {
     shape.conform(value).map_err(|misfit| match misfit {
         Misfit::Invalid(reason) => Fault::bad_request(format!("Invalid input for {name}. Reason: {reason}.")),
+        Misfit::Inconvertible(reason) => Error::invalid(format_args!("{name}: {reason}")).into(),
         Misfit::NoSuch(kind, id) => Error::not_found(kind, id).into(),
     })
 }

@@ -20,7 +20,7 @@ pub enum Shape {
     /// With its most characters.
     Text(usize),
     /// Text that is not empty.
-    Tag,
+    Name,
     /// Text, or a number that stands for its digits.
     TextOrNumber,
     Id,
@@ -67,6 +67,8 @@ pub fn optional(name: &'static str, shape: Shape) -> Member {
 /// Why a value does not have a shape.
 pub enum Misfit {
     Invalid(String),
+    /// It is not even a boolean or a number. Neutron has another name for that.
+    Inconvertible(String),
     NoSuch(Kind, String),
 }
 
@@ -85,7 +87,7 @@ impl Shape {
     }
 
     pub fn tags() -> Self {
-        Self::Tag.set()
+        Self::Name.set()
     }
 
     pub fn list(self) -> Self {
@@ -144,9 +146,7 @@ impl Shape {
                 Ok(id) => id.to_string().into(),
                 Err(_) => return Err(Misfit::NoSuch(*kind, std::mem::take(text))),
             },
-            (_, value) => {
-                self.scalar(value).ok_or_else(|| format!("{} is not {}", quoted(value), self.wanted()))?
-            }
+            (_, value) => self.scalar(value).ok_or_else(|| self.misfit(value))?,
         };
         Ok(())
     }
@@ -164,14 +164,16 @@ impl Shape {
                 text.trim().parse().ok().filter(|it| (min..=max).contains(&it)).map(Value::from)
             }
             Self::Text(most) => (text.chars().count() <= *most).then(|| text.as_str().into()),
-            Self::Tag if text.is_empty() => None,
-            Self::Tag | Self::TextOrNumber => Self::TEXT.scalar(&text.as_str().into()),
+            Self::Name if text.is_empty() => None,
+            Self::Name | Self::TextOrNumber => Self::TEXT.scalar(&text.as_str().into()),
             Self::Id => canonical::<Uuid>(text),
             Self::Ip => canonical::<IpAddr>(text),
             Self::Prefix => canonical::<IpNet>(text),
             Self::IpOrPrefix => canonical::<IpNet>(text)
                 .or_else(|| Some(IpNet::from(text.parse::<IpAddr>().ok()?).to_string().into())),
-            Self::Mac => canonical::<Mac>(text),
+            Self::Mac => {
+                text.parse::<Mac>().ok().filter(|mac| mac.is_unicast()).map(|mac| mac.to_string().into())
+            }
             Self::Word(words) => {
                 words.iter().find(|word| word.eq_ignore_ascii_case(text)).map(|it| it.as_str().into())
             }
@@ -183,6 +185,15 @@ impl Shape {
         }
     }
 
+    fn misfit(&self, value: &Value) -> Misfit {
+        let reason = format!("{} is not {}", quoted(value), self.wanted());
+        match self {
+            Self::Int(..) if Self::Int(i64::MIN, i64::MAX).scalar(value).is_some() => Misfit::Invalid(reason),
+            Self::Bool | Self::Int(..) => Misfit::Inconvertible(reason),
+            _ => Misfit::Invalid(reason),
+        }
+    }
+
     fn wanted(&self) -> String {
         match self {
             Self::Int(min, i64::MAX) => return format!("a whole number of at least {min}"),
@@ -191,13 +202,13 @@ impl Shape {
             Self::Word(words) => return format!("one of: {}", words.join(", ")),
             Self::Nullable(shape) | Self::Clearable(shape) => return shape.wanted(),
             Self::Bool => "a boolean",
-            Self::Tag => "a string of 1 to 255 characters",
+            Self::Name => "a string of 1 to 255 characters",
             Self::TextOrNumber => "a string or a number",
             Self::Id | Self::Reference(_) => "a valid UUID",
             Self::Ip => "a valid IP address",
             Self::Prefix => "a valid IP subnet, such as 10.0.0.0/24",
             Self::IpOrPrefix => "a valid IP address or subnet",
-            Self::Mac => "a valid MAC address",
+            Self::Mac => "a valid unicast MAC address",
             Self::Time => "a time",
             Self::Dns { is_domain: true } => "a valid DNS domain that ends with a dot",
             Self::Dns { is_domain: false } => "a valid DNS name",

@@ -60,6 +60,10 @@ impl Fault {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "HTTPInternalServerError", message)
     }
 
+    pub fn named(self, name: &'static str) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
     pub fn with_header(self, name: HeaderName, value: &str) -> Self {
         Self { header: value.parse().ok().map(|value| Box::new((name, value))), ..self }
     }

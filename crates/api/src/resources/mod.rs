@@ -74,6 +74,9 @@ fn routes_shape() -> Shape {
         .clearable()
 }
 
+/// In Neutron's order, which is that of their text.
 fn routes(all: &[Route]) -> Datum<'_> {
+    let mut all = all.to_vec();
+    all.sort_by_cached_key(|it| (it.destination.to_string(), it.nexthop.to_string()));
     Datum::list(all.iter().map(|it| [("destination", it.destination.into()), ("nexthop", it.nexthop.into())]))
 }

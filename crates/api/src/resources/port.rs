@@ -111,7 +111,7 @@ fn dns_assignment<'a>(view: &View, port: &'a Port, ip: IpAddr) -> Datum<'a> {
     let domain = view.settings().networking.dns_domain.trim_end_matches('.');
     let hostname = match port.dns_name.as_str() {
         "" => ["host-", &ip.to_string().replace(['.', ':'], "-")].concat(),
-        full if full.ends_with('.') => full.split('.').next().unwrap_or_default().into(),
+
         name => name.into(),
     };
     let fqdn = if port.dns_name.ends_with('.') {

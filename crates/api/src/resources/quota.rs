@@ -67,7 +67,7 @@ async fn details(call: Call) -> Result<Reply> {
 }
 
 async fn update(mut call: Call) -> Result<Reply> {
-    let project: String = conformed("project_id", &Shape::Tag, call.param("id").into())?;
+    let project: String = conformed("project_id", &Shape::Name, call.param("id").into())?;
     call.authorize("update_quota", &Owned(&project))?;
     let (mut limits_given, mut force) = (BTreeMap::new(), false);
     for (key, value) in wrapped(call.object()?, "quota")? {
@@ -75,7 +75,7 @@ async fn update(mut call: Call) -> Result<Reply> {
             ("force", _) => force |= conformed::<bool>(&key, &Shape::Bool, value)?,
             ("check_limit", _) => force |= !conformed::<bool>(&key, &Shape::Bool, value)?,
             (_, Some(kind)) => {
-                drop(limits_given.insert(kind, conformed(&key, &Shape::Int(-1, i32::MAX.into()), value)?))
+                limits_given.insert(kind, conformed(&key, &Shape::Int(-1, i32::MAX.into()), value)?);
             }
             (_, None) => return Err(Fault::bad_request(format!("Unrecognized attribute(s) '{key}'"))),
         }

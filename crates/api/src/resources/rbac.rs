@@ -29,7 +29,7 @@ fn attributes() -> Vec<Attribute<RbacPolicy>> {
             .indexed(|cloud, id| look_up(&cloud.rbac_policies.index.by_object, id)),
         attribute("action", Shape::word(Access::ALL), |_, it: &RbacPolicy| it.access.as_str().into())
             .required(),
-        attribute("target_tenant", Shape::Tag, |_, it: &RbacPolicy| (&it.target).into())
+        attribute("target_tenant", Shape::Name, |_, it: &RbacPolicy| (&it.target).into())
             .required()
             .changeable(),
     ];

@@ -20,7 +20,7 @@ fn attributes() -> Vec<Attribute<SubnetPool>> {
     // Neutron shows these numbers as strings.
     let length = |name, read| attribute(name, Shape::Int(0, 128), read).writable();
     Attribute::<SubnetPool>::standard([
-        Attribute::name().required(),
+        Attribute { shape: Shape::Name, ..Attribute::name().required() },
         attribute("prefixes", Shape::Prefix.set(), |_, it: &SubnetPool| {
             Datum::list(it.prefixes.iter().copied())
         })

@@ -16,7 +16,7 @@ pub fn register(routes: &mut Routes) {
 fn project(call: &Call, rule: &str) -> Result<ProjectId> {
     let project = Some(call.param("id")).filter(|id| *id != "None").unwrap_or(call.project());
     call.authorize(rule, &Owned(project))?;
-    conformed("project_id", &Shape::Tag, project.into())
+    conformed("project_id", &Shape::Name, project.into())
 }
 
 async fn allocate(mut call: Call) -> Result<Reply> {

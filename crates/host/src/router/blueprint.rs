@@ -15,6 +15,7 @@ use crate::{Error, Result};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Blueprint {
     pub id: RouterId,
+    pub enabled: bool,
     pub election: Option<Election>,
     /// By their names inside the namespace.
     pub legs: BTreeMap<String, Leg>,
@@ -50,6 +51,7 @@ impl Blueprint {
     pub fn of(router: &Router, plan: &Plan, switch: Option<&Switch>) -> Result<Self> {
         let mut blueprint = Self {
             id: router.id,
+            enabled: router.enabled,
             election: router.election.clone(),
             legs: BTreeMap::new(),
             routes: Routes::new(),

@@ -121,6 +121,7 @@ mod tests {
         let hop = Hop { leg: LEG.into(), via: Some([203, 0, 113, 1].into()) };
         Blueprint {
             id: Uuid::nil().into(),
+            enabled: true,
             election: None,
             legs: [(LEG.into(), leg)].into(),
             routes: [(net("0.0.0.0/0"), [hop].into())].into(),

@@ -133,7 +133,7 @@ fn build(blueprint: &Blueprint) -> Result<Role> {
 
     dossier.save_blueprint(blueprint)?;
     if blueprint.election.is_none() {
-        dossier.set_role(Role::Active)?;
+        dossier.set_role(if blueprint.enabled { Role::Active } else { Role::Standby })?;
     }
     let role = Dossier::role_of(blueprint.id);
     namespace.converge(blueprint, role).map(|()| role)

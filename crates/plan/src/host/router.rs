@@ -7,7 +7,7 @@ use super::port;
 
 pub fn plan(cloud: &Snapshot, host: &Host, id: RouterId) -> Option<Router> {
     let router = cloud.routers.get(id)?;
-    if router.provider != Provider::Linux || !router.admin_up || !router.placement.candidates.contains(host) {
+    if router.provider != Provider::Linux || !router.placement.candidates.contains(host) {
         return None;
     }
     // A port that this host cannot carry must not keep the router from serving its other networks.
@@ -22,7 +22,8 @@ pub fn plan(cloud: &Snapshot, host: &Host, id: RouterId) -> Option<Router> {
     });
     Some(Router {
         id,
-        election: election(cloud, &router.placement, host),
+        enabled: router.admin_up,
+        election: election(cloud, &router.placement, host).filter(|_| router.admin_up),
         interfaces: interfaces.map(|port| port.id).collect(),
         gateway: gateway.map(|gateway| Gateway { port: gateway.port, snat: gateway.snat }),
         routes: router.routes.clone(),

@@ -36,6 +36,7 @@ fn request(tenant: &Tenant, method: &str, route: &str) -> (String, Value) {
         .get(short.trim_end_matches("/{child}"))
         .or(tenant.samples.get(short.trim_end_matches("/{id}")));
     let child = match rest {
+        "/bindings/{child}" | "/bindings/{child}/activate" => "host",
         "/l3-routers/{child}" => tenant.id("routers"),
         "/service_profiles/{child}" => tenant.id("service_profiles"),
         _ => own.map_or("", |sample| &sample.id),
@@ -45,11 +46,11 @@ fn request(tenant: &Tenant, method: &str, route: &str) -> (String, Value) {
         .replace("{child}", child)
         .replace("{tag}", "x")
         .replace("{alias}", "router");
-    let path = path.replace("{host}", "host");
+    let path = path.replace("{type}", "dscp_marking");
     assert!(!path.contains('{') && !path.ends_with('/'), "{method} {route} is not covered: fill in its path");
 
     let body = match (method, own, rest) {
-        ("GET" | "DELETE", ..) | (_, _, "/tags/{tag}" | "/bindings/{host}/activate") => Value::Null,
+        ("GET" | "DELETE", ..) | (_, _, "/tags/{tag}" | "/bindings/{child}/activate") => Value::Null,
         ("POST", Some(sample), _) => json!({sample.key: sample.input}),
         ("PUT", Some(sample), _) => json!({sample.key: {}}),
         (.., "/tags") => json!({"tags": ["x"]}),
@@ -60,7 +61,7 @@ fn request(tenant: &Tenant, method: &str, route: &str) -> (String, Value) {
         (.., "/add_extraroutes" | "/remove_extraroutes") => json!({"router": {"routes": []}}),
         (.., "/l3-routers") => json!({"router_id": tenant.id("routers")}),
         (.., "/service_profiles") => json!({"service_profile": {"id": tenant.id("service_profiles")}}),
-        (.., "/bindings") => json!({"binding": {"host": "host"}}),
+        (.., "/bindings" | "/bindings/{child}") => json!({"binding": {"host": "host"}}),
         _ if collection == "quotas" => json!({"quota": {"port": 1}}),
         _ => panic!("{method} {route} is not covered: give it a valid body"),
     };

@@ -31,7 +31,7 @@ impl Tenant {
         let owner = admin.acting_as(PROJECT, "admin,service,member,reader");
         let public = admin.create("networks", json!({"router:external": true}));
         admin.subnet(&public, "203.0.113.0/24");
-        let mut add = |route: &'static str, key, parent: &str, input: Value| {
+        let mut add = |route: &'static str, key: &'static str, parent: &str, input: Value| {
             let collection = route.replace("{id}", parent);
             let id = owner.post(&collection, json!({key: input})).expect(201)[key]["id"]
                 .as_str()
@@ -80,9 +80,36 @@ impl Tenant {
         add("flavors", "flavor", "", json!({"service_type": "L3_ROUTER_NAT", "service_profiles": [profile]}));
         add("baryon/credentials", "credential", "", json!({"role": "agent", "name": "spare"}));
 
-        let id = admin.list("agents")[0].id().into();
-        it.samples
-            .insert("agents", Sample { key: "agent", collection: "agents".into(), id, input: json!({}) });
+        let spare = owner.network("segmented");
+        add("segments", "segment", "", json!({"network_id": spare.id(), "network_type": "vxlan"}));
+        let policy = add("qos/policies", "policy", "", json!({}));
+        let limit = add(
+            "qos/policies/{id}/bandwidth_limit_rules",
+            "bandwidth_limit_rule",
+            &policy,
+            json!({"max_kbps": 900}),
+        );
+        let mark = add(
+            "qos/policies/{id}/dscp_marking_rules",
+            "dscp_marking_rule",
+            &policy,
+            json!({"dscp_mark": 8}),
+        );
+        let least = add(
+            "qos/policies/{id}/minimum_bandwidth_rules",
+            "minimum_bandwidth_rule",
+            &policy,
+            json!({"min_kbps": 9}),
+        );
+
+        for (route, key, id) in [
+            ("agents", "agent", admin.list("agents")[0].id().into()),
+            ("qos/alias_bandwidth_limit_rules", "alias_bandwidth_limit_rule", limit),
+            ("qos/alias_dscp_marking_rules", "alias_dscp_marking_rule", mark),
+            ("qos/alias_minimum_bandwidth_rules", "alias_minimum_bandwidth_rule", least),
+        ] {
+            it.samples.insert(route, Sample { key, collection: route.into(), id, input: json!({}) });
+        }
         it
     }
 

@@ -42,7 +42,8 @@ fn a_gateway_announces_itself_answers_with_its_ports_mac_and_routes_between_subn
     assert!(!a.pings(b.ip()));
 
     site.update_router(json!({"admin_state_up": false}));
-    eventually("the router is gone", || cloud.hosts.iter().all(|host| !site.is_built_on(host)));
+    eventually("the router runs nowhere", || cloud.hosts.iter().all(|host| !site.runs_on(host)));
+    assert!(!a.pings(INTERNET));
     site.update_router(json!({"admin_state_up": true}));
     a.await_ping(INTERNET);
 }

@@ -1,0 +1,31 @@
+"""The differences that are meant. docs/api.md gives the reason for each."""
+
+# Of extensions that Baryon does not advertise, or internal to Neutron.
+ONLY_IN_NEUTRON = """
+    distributed dns_domain dns_publish_fixed_ip enable_default_route_bfd enable_default_route_ecmp
+    external_gateways gw_port_id ha ha_vr_id ipv4_address_scope ipv6_address_scope propagate_uplink_status qinq
+    qos_policy_id service_types standard_attr_id vlan_transparent
+""".split()
+
+# Neutron shows these in some answers and not in others.
+ALWAYS_IN_BARYON = "address_scope_id default_quota flavors is_default tags tenant_id".split()
+
+# Neutron gives these one value or type in some answers, and another in others.
+UNSTEADY = {
+    "security_group": {"security_group_rules.description", "security_group_rules.belongs_to_default_sg"},
+    "security_group_rule": {"description"},
+    "subnetpool": {"min_prefixlen", "default_prefixlen", "max_prefixlen"},
+}
+
+
+def is_deliberate(request, what, ours, theirs):
+    if ours.is_success and theirs.is_success:
+        attribute, _, side = what.partition(" only in ")
+        listed = {"Neutron": ONLY_IN_NEUTRON, "Baryon": ALWAYS_IN_BARYON, "": UNSTEADY.get(request.kind, ())}
+        return attribute in listed[side]
+    if ours.is_success:
+        return "is invalid attribute for" in theirs.error["message"]
+    if theirs.is_success:
+        return False
+    is_unseen = ours.status == 404 and ours.error["message"].endswith("could not be found.")
+    return ours.status < 500 and (theirs.status == 500 or is_unseen or request.spoilt is not None)
