@@ -1,4 +1,4 @@
-//! Ports.
+//! Ports. Lists are in Neutron's order.
 
 use std::net::IpAddr;
 use std::sync::LazyLock;
@@ -59,16 +59,16 @@ fn security() -> Vec<Attribute<Port>> {
     ]);
     vec![
         attribute("port_security_enabled", Shape::Bool, |_, it: &Port| it.port_security.into()).writable(),
-        attribute("security_groups", Shape::Id.list().clearable(), |_, it: &Port| {
+        attribute("security_groups", Shape::Id.set().clearable(), |_, it: &Port| {
             Datum::ids(it.groups.iter().copied())
         })
         .writable()
         .indexed(|cloud, id| look_up(&cloud.ports.index.by_group, id)),
         attribute("allowed_address_pairs", pair.list().clearable(), |_, it: &Port| {
+            let mut pairs = Vec::from_iter(&it.allowed_addresses);
+            pairs.sort_by_key(|it| (it.mac, it.ip.to_string()));
             Datum::list(
-                it.allowed_addresses
-                    .iter()
-                    .map(|it| [("mac_address", it.mac.into()), ("ip_address", as_written(it))]),
+                pairs.into_iter().map(|it| [("mac_address", it.mac.into()), ("ip_address", as_written(it))]),
             )
         })
         .writable(),
@@ -89,7 +89,9 @@ fn services() -> Vec<Attribute<Port>> {
         Shape::Object(["ip_address", "hostname", "fqdn"].map(|name| required(name, Shape::TEXT)).into());
     vec![
         attribute("extra_dhcp_opts", option.list().nullable(), |_, it: &Port| {
-            Datum::list(it.dhcp_options.iter().map(|option| {
+            let mut options = Vec::from_iter(&it.dhcp_options);
+            options.sort_by_key(|it| (&it.opt_name, it.ip_version));
+            Datum::list(options.into_iter().map(|option| {
                 let version = u8::from(option.ip_version).into();
                 [
                     ("opt_name", (&option.opt_name).into()),

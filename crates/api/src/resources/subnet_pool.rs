@@ -30,7 +30,7 @@ fn attributes() -> Vec<Attribute<SubnetPool>> {
         length("min_prefixlen", |_, it: &SubnetPool| it.min_prefix_len.to_string().into()),
         length("default_prefixlen", |_, it| it.default_prefix_len.to_string().into()),
         length("max_prefixlen", |_, it| it.max_prefix_len.to_string().into()),
-        attribute("default_quota", Shape::COUNT.nullable(), |_, it: &SubnetPool| it.quota.into()).writable(),
+        attribute("default_quota", Shape::COUNT, |_, it: &SubnetPool| it.quota.into()).writable(),
         attribute("shared", Shape::Bool, |_, it: &SubnetPool| it.shared.into()).initial().off_by_default(),
         attribute("is_default", Shape::Bool, |_, it: &SubnetPool| it.is_default.into())
             .writable()

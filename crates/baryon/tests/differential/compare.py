@@ -44,7 +44,17 @@ def plain(value, key=""):
 def identity(item):
     if not isinstance(item, dict):
         return json.dumps(item)
-    keys = ("id", "project_id", "security_group_id", "direction", "ethertype", "remote_group_id", "device_owner", "device_id", "network_id")
+    keys = (
+        "id",
+        "project_id",
+        "security_group_id",
+        "direction",
+        "ethertype",
+        "remote_group_id",
+        "device_owner",
+        "device_id",
+        "network_id",
+    )
     return json.dumps([item.get(key) for key in (*keys, "object_id", "action", "target_tenant", "fixed_ips")])
 
 
@@ -61,7 +71,10 @@ def walk(ours, theirs, path, is_sorted):
         for pair in zip(ours, theirs, strict=True):
             yield from walk(*pair, path, is_sorted)
     elif ours != theirs or type(ours) is not type(theirs):
-        yield ".".join(path[1:]) or "body", f"Baryon {json.dumps(ours):.300} Neutron {json.dumps(theirs):.300}"
+        yield (
+            ".".join(path[1:]) or "body",
+            f"Baryon {json.dumps(ours):.300} Neutron {json.dumps(theirs):.300}",
+        )
 
 
 def differences(request, ours, theirs):

@@ -4,18 +4,24 @@
 ONLY_IN_NEUTRON = """
     distributed dns_domain dns_publish_fixed_ip enable_default_route_bfd enable_default_route_ecmp
     external_gateways gw_port_id ha ha_vr_id ipv4_address_scope ipv6_address_scope propagate_uplink_status qinq
-    qos_policy_id service_types standard_attr_id vlan_transparent
+    qos_policy_id service_types shared standard_attr_id vlan_transparent
 """.split()
 
-# Neutron shows these in some answers and not in others.
-ALWAYS_IN_BARYON = "address_scope_id default_quota flavors is_default tags tenant_id".split()
+# Neutron shows these in some answers and not in others. Only `backend` is Baryon's own.
+ALWAYS_IN_BARYON = """
+    address_scope_id backend bound_drivers default_quota description external_port_range flavors
+    internal_port_range is_default qos_policy_id tags tenant_id
+""".split()
 
 # Neutron gives these one value or type in some answers, and another in others.
 UNSTEADY = {
+    "floatingip": {"status"},
     "security_group": {"security_group_rules.description", "security_group_rules.belongs_to_default_sg"},
     "security_group_rule": {"description"},
     "subnetpool": {"min_prefixlen", "default_prefixlen", "max_prefixlen"},
 }
+
+GENERAL_ERRORS = {"BadRequest", "HTTPBadRequest", "InvalidInput"}
 
 
 def is_deliberate(request, what, ours, theirs):
@@ -23,9 +29,20 @@ def is_deliberate(request, what, ours, theirs):
         attribute, _, side = what.partition(" only in ")
         listed = {"Neutron": ONLY_IN_NEUTRON, "Baryon": ALWAYS_IN_BARYON, "": UNSTEADY.get(request.kind, ())}
         return attribute in listed[side]
+    if ours.status >= 500 or theirs.is_success:
+        return False
+    if theirs.status == 500:
+        return True
     if ours.is_success:
         return "is invalid attribute for" in theirs.error["message"]
-    if theirs.is_success:
-        return False
+    statuses, types = {ours.status, theirs.status}, {ours.error["type"], theirs.error["type"]}
     is_unseen = ours.status == 404 and ours.error["message"].endswith("could not be found.")
-    return ours.status < 500 and (theirs.status == 500 or is_unseen or request.spoilt is not None)
+    is_seen_but_forbidden = (ours.status, theirs.error["type"]) == (403, "HTTPNotFound")
+    has_two_faults = statuses == {400, 403} or request.spoilt is not None and 400 in statuses
+    return (
+        is_unseen
+        or is_seen_but_forbidden
+        or has_two_faults
+        or statuses == {400}
+        and bool(types & GENERAL_ERRORS)
+    )

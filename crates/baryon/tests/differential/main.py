@@ -12,8 +12,8 @@ import sys
 from compare import differences
 from deliberate import is_deliberate
 from identity import Keystone
-from users import Users
 from service import Service
+from users import Users
 
 
 def main():

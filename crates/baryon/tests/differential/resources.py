@@ -67,7 +67,7 @@ PORT = {
     "allowed_address_pairs": [
         [],
         None,
-        [{"ip_address": "10.5.0.9"}, {"ip_address": "10.4.0.0/24", "mac_address": "02:00:00:00:00:AA"}],
+        [{"ip_address": "10.5.0.9"}, {"ip_address": "10.4.0.0/24", "mac_address": "02:00:00:00:00:aa"}],
         [{"ip_address": "0.0.0.0/0"}],
     ],
     "extra_dhcp_opts": [
@@ -93,7 +93,12 @@ RULE = {
 }
 GATEWAYS = [None, {}, {"network_id": "@network0"}, {"network_id": "@network0", "enable_snat": False}]
 FORWARDING = {"protocol": "tcp", "internal_port_id": "@port0", "internal_ip_address": "10.0.1.30"}
-POOL = {"min_prefixlen": [16, "24"], "default_prefixlen": [24, 28], "max_prefixlen": [28, 32], "default_quota": [512]}
+POOL = {
+    "min_prefixlen": [16, "24"],
+    "default_prefixlen": [24, 28],
+    "max_prefixlen": [28, 32],
+    "default_quota": [512],
+}
 DIRECTION = {"direction": ["ingress", "egress"]}
 
 # fmt: off
@@ -104,9 +109,9 @@ RESOURCES = [
              LABELS | NETWORK, ["name", "shared", "mtu", "admin_state_up", "router:external"]),
     Resource("subnet", "subnets", 8,
              [subnet("10.0.1.0/24", "10.0.1.100", "10.0.1.200"), subnet("10.0.2.0/24", "10.0.2.100", "10.0.2.200"),
-              subnet("2001:DB8:1::/64", "2001:db8:1::100", "2001:db8:1::200"),
+              subnet("2001:DB8:1::/64", "2001:db8:1::100", "2001:db8:1::200", gateway_ip="2001:db8:1::1"),
               {"network_id": "@network", "ip_version": 4, "cidr": "10.9.0.7/24"},
-              {"network_id": "@network", "ip_version": 6, "cidr": "2001:db8:2::/64",
+              {"network_id": "@network", "ip_version": 6, "cidr": "2001:db8:2::/64", "gateway_ip": "2001:db8:2::1",
                "ipv6_ra_mode": "slaac", "ipv6_address_mode": "slaac"},
               {"network_id": "@network", "ip_version": 4, "subnetpool_id": "@subnetpool"}],
              {"ip_version": [4, "6"], "ipv6_address_mode": ["dhcpv6-stateful"]},

@@ -50,7 +50,7 @@ class Service:
             new_id = next(iter(answer.json().values()))["id"]
             self.ids[request.creates], self.handles[new_id] = new_id, request.creates
         text = ID.sub(lambda id: self.handles.get(id[0], "<id>"), answer.text.replace(self.url, ""))
-        is_json = text.startswith(("{", "["))
+        is_json = text.startswith(("{", "[", "null"))
         return Answer(answer.status_code, json.loads(text) if is_json else text or None, new_id)
 
     def learn(self, request, answer, kept):

@@ -35,6 +35,8 @@ class Users:
         self.random, self.records, self.made = random, {kind: [] for kind in KINDS}, dict.fromkeys(KINDS, 0)
         # The first few records are there for the others to use, and are left as they are.
         self.fixtures = set()
+        # Each network's owner, and its prefix of each IP version.
+        self.owners, self.prefixes = {}, {}
 
     def act(self, count):
         fixtures = list(self.set_up())
@@ -55,7 +57,9 @@ class Users:
         public = subnet("203.0.113.0/24", "203.0.113.100", "203.0.113.200", network_id="@network0")
         yield make("admin", "subnet", public)
         yield make("member", "network", {})
-        yield make("member", "subnet", subnet("10.0.1.0/24", "10.0.1.100", "10.0.1.200", network_id="@network1"))
+        yield make(
+            "member", "subnet", subnet("10.0.1.0/24", "10.0.1.100", "10.0.1.200", network_id="@network1")
+        )
         yield make("member", "port", {"network_id": "@network1", "fixed_ips": [{"ip_address": "10.0.1.30"}]})
         yield make("member", "router", {"external_gateway_info": {"network_id": "@network0"}})
         yield Request("member", "PUT", "routers/@router0/add_router_interface", {"subnet_id": "@subnet1"})
@@ -63,6 +67,10 @@ class Users:
     def learn(self, request, answers):
         if request.creates and all(answer.is_success for answer in answers):
             self.records[request.kind].append(Record(request.creates, request.role, request.path))
+            self.owners[request.creates] = request.role
+            if request.kind == "subnet":
+                made = answers[0].body["subnet"]
+                self.prefixes[made["network_id"], str(made["ip_version"])] = made["cidr"]
         if request.method == "DELETE" and any(answer.is_success for answer in answers):
             for records in self.records.values():
                 records[:] = [record for record in records if not request.path.endswith(record.handle)]
@@ -90,7 +98,9 @@ class Users:
         if self.random.random() < 0.3:
             name = self.random.choice([*choices, *base, "unknown", "id"])
             return self.filled(role, base | {name: self.random.choice(WRONG)}), name
-        names = self.random.sample(sorted(choices), min(len(choices), self.random.choice([fewest, 1, 1, 2, 3])))
+        names = self.random.sample(
+            sorted(choices), min(len(choices), self.random.choice([fewest, 1, 1, 2, 3]))
+        )
         return self.filled(role, base | {name: self.random.choice(choices[name]) for name in names}), None
 
     def creation(self, role, resource, path, body, spoilt=None):
@@ -98,8 +108,16 @@ class Users:
         self.made[resource.kind] += 1
         return Request(role, "POST", path, {resource.kind: body}, resource.kind, handle, spoilt)
 
+    def leaves_a_choice(self, role, subnet):
+        """Which subnet a port's address comes from is up to the service, if there are several or they are others'."""
+        network, cidr = str(subnet["network_id"]), subnet.get("cidr")
+        is_second = self.prefixes.get((network, str(subnet["ip_version"])), cidr) != cidr
+        return is_second or role == "admin" and self.owners.get(network) == "member"
+
     def create(self, role, resource):
         body, spoilt = self.attributes(role, self.random.choice(resource.bases), resource.create, 0)
+        if resource.kind == "subnet" and self.leaves_a_choice(role, body):
+            return self.show(role, resource)
         return self.creation(role, resource, self.filled(role, resource.path), body, spoilt)
 
     def update(self, role, resource):
@@ -123,7 +141,13 @@ class Users:
             query.append((name, self.random.choice([value for value in values if value is not None])))
         if "name" in resource.filters and self.random.random() < 0.3:
             direction = self.random.choice(["asc", "desc", "up"])
-            query += [("sort_key", "name"), ("sort_dir", direction), ("fields", "name")]
+            query += [
+                ("sort_key", "name"),
+                ("sort_dir", direction),
+                ("fields", "name"),
+                ("fields", "device_owner"),
+            ]
+            query += [("sort_key", "device_owner"), ("sort_dir", "asc")] * (resource.kind == "port")
         path = f"{resource.path}?{urlencode(query, safe='@')}"
         return Request(role, "GET", self.filled(role, path), kind=resource.kind)
 
