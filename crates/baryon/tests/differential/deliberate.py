@@ -3,8 +3,8 @@
 # Of extensions that Baryon does not advertise, or internal to Neutron.
 ONLY_IN_NEUTRON = """
     distributed dns_domain dns_publish_fixed_ip enable_default_route_bfd enable_default_route_ecmp
-    external_gateways gw_port_id ha ha_vr_id ipv4_address_scope ipv6_address_scope propagate_uplink_status qinq
-    qos_policy_id service_types shared standard_attr_id vlan_transparent
+    external_gateways gw_port_id ha ha_vr_id ipv4_address_scope ipv6_address_scope propagate_uplink_status
+    qinq qos_policy_id service_types shared standard_attr_id vlan_transparent
 """.split()
 
 # Neutron shows these in some answers and not in others. Only `backend` is Baryon's own.

@@ -109,7 +109,7 @@ class Users:
         return Request(role, "POST", path, {resource.kind: body}, resource.kind, handle, spoilt)
 
     def leaves_a_choice(self, role, subnet):
-        """Which subnet a port's address comes from is up to the service, if there are several or they are others'."""
+        """Whether the subnet would leave it to the service where a port's address comes from."""
         network, cidr = str(subnet["network_id"]), subnet.get("cidr")
         is_second = self.prefixes.get((network, str(subnet["ip_version"])), cidr) != cidr
         return is_second or role == "admin" and self.owners.get(network) == "member"
