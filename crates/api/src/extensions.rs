@@ -47,6 +47,7 @@ const EXTENSIONS: &[(&str, Condition, &str)] = &[
     ("net-mtu-writable", always, "Choosing a network's MTU"),
     ("network-ip-availability", always, "How full each subnet is"),
     ("pagination", always, "Lists in pages"),
+    ("port-mac-address-override", always, "A port that is a whole NIC shows that NIC's MAC"),
     ("port-mac-address-regenerate", always, "A new MAC for a port"),
     ("port-resource-request", always, "What a port needs from Placement"),
     ("port-resource-request-groups", always, "That request, as groups"),

@@ -28,6 +28,7 @@ mod process;
 mod relay;
 mod requirements;
 pub mod rig;
+mod routed;
 mod server;
 mod sql;
 mod stand_in;
@@ -49,6 +50,7 @@ pub use relay::{Cut, Relay};
 pub use requirements::{
     PROGRAMS, find_program, gain_namespaces, in_user_namespace, require, require_namespaces, search_path,
 };
+pub use routed::Routed;
 pub use server::{Server, ServerBuilder};
 pub use sql::{Product, SqlServer};
 pub use stand_in::{Asked, StandIn};

@@ -1,6 +1,6 @@
 //! A port's bindings, each known by its host.
 
-use baryon_model::{Binding, Host, Port, VnicType};
+use baryon_model::{Binding, Host, Port, PortId, VnicType};
 use baryon_rules::Command;
 use baryon_rules::binding::multiple::{self, Action, Wish};
 use serde::Deserialize;
@@ -44,6 +44,10 @@ async fn create(mut call: Call) -> Result<Reply> {
     let Input { host, wish } = input(&call)?;
     let host = host.ok_or_else(|| Fault::bad_request("Required attribute 'host' not specified"))?;
     call.submit(Command::EditBinding(port, host.clone(), Action::Create(wish))).await?;
+    if let Err(refusal) = outcome(&mut call, port, &host).await {
+        call.submit(Command::EditBinding(port, host, Action::Delete)).await?;
+        return Err(refusal.into());
+    }
     Ok(Reply::ok(&json!({"binding": current(&call, &host)?})).created())
 }
 
@@ -55,6 +59,7 @@ async fn update(mut call: Call) -> Result<Reply> {
         return Err(Fault::bad_request("A binding's host cannot change: create one on the other host."));
     }
     call.submit(Command::EditBinding(port, host.clone(), Action::Update(wish))).await?;
+    outcome(&mut call, port, &host).await?;
     Ok(Reply::ok(&json!({"binding": current(&call, &host)?})))
 }
 
@@ -69,6 +74,13 @@ async fn delete(mut call: Call) -> Result<Reply> {
     let (port, host) = (PORT.acted_on(&call, "delete_port_binding")?.id, Host::from(call.param("child")));
     call.submit(Command::EditBinding(port, host, Action::Delete)).await?;
     Ok(Reply::no_content())
+}
+
+/// Waits for the external drivers that are being asked, if any.
+async fn outcome(call: &mut Call, port: PortId, host: &str) -> baryon_rules::Result<()> {
+    PORT.settle(call, &[port.0]).await;
+    let binding = call.ports.get(port).and_then(|port| port.binding_on(host));
+    binding.map_or(Ok(()), |binding| multiple::ensure_not_failed(port, binding))
 }
 
 fn input(call: &Call) -> Result<Input> {

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
-use baryon_model::{AllowedAddress, Binding, FreeForm, Network, Port, Snapshot, Uuid, VnicType};
+use baryon_model::{AllowedAddress, Binding, FreeForm, Mac, Network, Port, Snapshot, Uuid, VnicType};
 
 use super::{fixed_ips, fixed_ips_shape, look_up, qos};
 use crate::describe::{Attribute, Datum, Parent, Resource, Shape, attribute, optional, required};
@@ -28,7 +28,7 @@ fn basics() -> Vec<Attribute<Port>> {
         attribute("network_id", Shape::Id, |_, it: &Port| Datum::id(it.network))
             .required()
             .indexed(|cloud, id| look_up(&cloud.ports.index.by_network, id)),
-        attribute("mac_address", Shape::Mac.nullable(), |_, it: &Port| it.mac.into())
+        attribute("mac_address", Shape::Mac.nullable(), |_, it: &Port| nic_mac(it).unwrap_or(it.mac).into())
             .writable()
             .indexed(|cloud, mac| look_up(&cloud.ports.index.by_mac, mac)),
         attribute("admin_state_up", Shape::Bool, |_, it: &Port| it.admin_up.into()).writable(),
@@ -42,6 +42,12 @@ fn basics() -> Vec<Attribute<Port>> {
             .indexed(by_fixed_ip),
         attribute("ip_allocation", Shape::TEXT, |_, it| it.ip_allocation.as_str().into()),
     ]
+}
+
+/// A guest that has a whole NIC has that NIC's MAC, which Nova tells.
+fn nic_mac(Port { binding, .. }: &Port) -> Option<Mac> {
+    let is_whole = binding.vnic_type == VnicType::DirectPhysical;
+    is_whole.then(|| binding.profile.get("device_mac_address")?.as_str()?.parse().ok())?
 }
 
 fn by_fixed_ip(cloud: &Snapshot, filter: &str) -> Option<Vec<Uuid>> {

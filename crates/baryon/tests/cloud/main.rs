@@ -7,6 +7,7 @@ mod agents;
 mod api;
 mod bridges;
 mod demo;
+mod drivers;
 mod frames;
 mod groups;
 mod lab;

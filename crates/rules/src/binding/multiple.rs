@@ -178,14 +178,18 @@ fn migrating_to(port: &Port) -> Option<&str> {
 /// A binding that failed is not kept: the error makes Nova try another host.
 fn bind_or_refuse(cx: &Context, port: &mut Port, binding: Binding) -> Result<Binding> {
     let binding = bind(cx, port, binding);
+    ensure_not_failed(port.id, &binding).map(|()| binding)
+}
+
+pub fn ensure_not_failed(port: PortId, binding: &Binding) -> Result<()> {
     if let Outcome::Failed(refusals) = &binding.outcome {
         let reasons: Vec<_> = refusals.iter().map(|it| format!("{}: {}", it.driver, it.reason)).collect();
         refuse!(
             Conflict "PortBindingError",
-            "Port {} cannot be bound to the host {} ({}).", port.id, binding.host, reasons.join("; ")
+            "Port {port} cannot be bound to the host {} ({}).", binding.host, reasons.join("; ")
         );
     }
-    Ok(binding)
+    Ok(())
 }
 
 impl Wish {

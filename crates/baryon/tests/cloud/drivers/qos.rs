@@ -1,0 +1,121 @@
+//! Bandwidth limits and DSCP marks, with real packets.
+
+use std::net::UdpSocket;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use baryon_lab::{Cloud, CloudBuilder, Guest, PHYSNET, Resource, Routed, eventually, output_of, require_lab};
+use serde_json::json;
+
+use super::{policy, provider_network};
+use crate::BARYON;
+
+const KBPS: u64 = 400;
+/// More than any back end's bucket holds at that rate.
+const BURST_BYTES: u64 = 200_000;
+
+on_both_backends!(rules_hold);
+
+fn rules_hold(builder: CloudBuilder) {
+    let cloud = builder.hosts(1).start();
+    let network = cloud.api.network("paced");
+    check(&cloud, &network, |_| {});
+}
+
+#[test]
+fn rules_hold_on_the_routed_back_end() {
+    require_lab!();
+    let cloud = Cloud::builder(BARYON).backend(Routed).hosts(1).start();
+    check(&cloud, &provider_network(&cloud.api, "flat", Some(PHYSNET)), |_| {});
+}
+
+#[test]
+fn rules_hold_through_a_port_bridge() {
+    require_lab!("ovn-northd", "ovn-controller", "ovs-vswitchd");
+    let cloud = Cloud::builder(BARYON).backend(baryon_lab::Ovn).hosts(1).start();
+    check(&cloud, &cloud.api.network("paced"), |guest| {
+        let (host, tap) = (&cloud.hosts[0], guest.port.tap_name());
+        host.sh(&format!("ovs-vsctl del-port {tap}"));
+        let mut plug = host.command(BARYON);
+        plug.envs(cloud.server.client_environment()).args([
+            "vif",
+            "plug",
+            "--per-port-bridge",
+            guest.port.id(),
+        ]);
+        output_of(plug.arg("--config-file").arg(host.agent_config()));
+        assert!(host.sh(&format!("ovs-vsctl port-to-br {tap}")).starts_with("pb"));
+    });
+}
+
+fn check(cloud: &Cloud, network: &Resource, replug: impl Fn(&Guest)) {
+    let api = &cloud.api;
+    api.subnet(network, "10.0.0.0/24");
+    api.subnet_with(network, "fd00:1::/64", json!({"enable_dhcp": false}));
+    let [paced, peer] = [(); 2].map(|()| cloud.boot(0, network));
+    replug(&paced);
+    [&paced, &peer].into_iter().for_each(|guest| guest.configure(24));
+    paced.await_ping(peer.ip());
+    paced.await_ping(peer.ipv6());
+
+    let gold = policy(
+        api,
+        &[("bandwidth_limit", json!({"max_kbps": KBPS})), ("dscp_marking", json!({"dscp_mark": 26}))],
+    );
+    api.update("ports", paced.port.id(), json!({"qos_policy_id": gold.id()}));
+    eventually("its packets are marked", || marks(&paced, &peer) == [26, 26]);
+    assert_eq!(marks(&peer, &paced), [0, 0]);
+    eventually("what it sends is limited", || is_limited(&paced, &peer));
+    eventually("what it receives is not", || !is_limited(&peer, &paced));
+
+    let limits = format!("qos/policies/{}/bandwidth_limit_rules", gold.id());
+    api.update(&limits, api.list(&limits)[0].id(), json!({"direction": "ingress"}));
+    eventually("what it sends is free again", || !is_limited(&paced, &peer));
+    eventually("what it receives is limited", || is_limited(&peer, &paced));
+
+    // A port's own policy takes the place of its network's, and the peer now has that.
+    api.update("ports", paced.port.id(), json!({"qos_policy_id": policy(api, &[]).id()}));
+    api.update("networks", network.id(), json!({"qos_policy_id": gold.id()}));
+    eventually("the marks have changed sides", || {
+        marks(&paced, &peer) == [0, 0] && marks(&peer, &paced) == [26, 26]
+    });
+    eventually("it receives freely", || !is_limited(&peer, &paced));
+}
+
+/// The DSCP of an IPv4 and of an IPv6 datagram, as they arrive.
+fn marks(from: &Guest, to: &Guest) -> [u8; 2] {
+    const TEXT: &[u8] = b"marked?";
+    let (wire, _echo) = (to.wire("eth0"), to.serve_udp(7));
+    [to.ip(), to.ipv6()].map(|ip| {
+        // An answer also shows that the checksums are still right.
+        from.await_udp(ip, 7);
+        eventually("the datagram is answered", || from.exchange(ip, 7, TEXT).is_ok());
+        let frame =
+            wire.expect("the datagram", |frame| frame.ends_with(TEXT) && (frame[12] == 8) == ip.is_ipv4());
+        if ip.is_ipv4() {
+            frame[15] >> 2
+        } else {
+            (u16::from_be_bytes([frame[14], frame[15]]) >> 6) as u8 & 63
+        }
+    })
+}
+
+/// Offers far more than the limit, and says whether some arrived, but no more than it allows.
+fn is_limited(from: &Guest, to: &Guest) -> bool {
+    let arrived = Arc::new(AtomicU64::new(0));
+    let count = arrived.clone();
+    let _sink = to.serve_udp_with(9, move |datagram, _| {
+        count.fetch_add(datagram.len() as u64, Ordering::Relaxed);
+        Vec::new()
+    });
+    let (socket, start) = (from.enter(|| UdpSocket::bind("0.0.0.0:0")).unwrap(), Instant::now());
+    for _ in 0..100 {
+        (0..10).for_each(|_| drop(socket.send_to(&[0; 1200], (to.ip(), 9))));
+        sleep(Duration::from_millis(2));
+    }
+    let (arrived, allowed) =
+        (arrived.load(Ordering::Relaxed), BURST_BYTES + start.elapsed().as_millis() as u64 * KBPS / 8);
+    (1..=allowed).contains(&arrived)
+}
