@@ -37,10 +37,14 @@ pub enum Parent {
 
 pub struct Placement {
     session: Session,
-    /// What Placement is known to have.
+}
+
+/// What Placement is known to have. With the default, everything is checked.
+#[derive(Default)]
+pub struct Known {
     reported: BTreeMap<Uuid, Provider>,
-    /// Whether it may have providers of Baryon's that `reported` lacks.
-    is_unsure: bool,
+    /// Whether it has no other providers of Baryon's.
+    is_complete: bool,
 }
 
 #[derive(Deserialize)]
@@ -52,23 +56,17 @@ struct Listed {
 
 impl Placement {
     pub fn new(login: &Login) -> Result<Self> {
-        Ok(Self { session: Session::new(login)?, reported: BTreeMap::new(), is_unsure: true })
-    }
-
-    /// Makes the next [`converge`](Self::converge) check everything, since others can change Placement too.
-    pub fn distrust(&mut self) {
-        self.reported.clear();
-        self.is_unsure = true;
+        Ok(Self { session: Session::new(login)? })
     }
 
     /// Sends what has changed. `wanted` has parents before their children. Returns what went wrong, which holds
     /// up nothing else.
-    pub async fn converge(&mut self, wanted: &[Provider]) -> Vec<Error> {
+    pub async fn converge(&self, known: &mut Known, wanted: &[Provider]) -> Vec<Error> {
         let ids: BTreeSet<Uuid> = wanted.iter().map(|provider| provider.id).collect();
-        self.is_unsure |= self.reported.keys().any(|id| !ids.contains(id));
-        self.reported.retain(|id, _| ids.contains(id));
-        let due: Vec<_> = wanted.iter().filter(|&it| self.reported.get(&it.id) != Some(it)).collect();
-        if due.is_empty() && !self.is_unsure {
+        known.is_complete &= known.reported.keys().all(|id| ids.contains(id));
+        known.reported.retain(|id, _| ids.contains(id));
+        let due: Vec<_> = wanted.iter().filter(|&it| known.reported.get(&it.id) != Some(it)).collect();
+        if due.is_empty() && known.is_complete {
             return Vec::new();
         }
         let existing = match self.ensure_trait(OWN).await {
@@ -82,16 +80,16 @@ impl Placement {
         let mut errors = Vec::new();
         for provider in due {
             match self.report(provider, &existing).await {
-                Ok(()) => drop(self.reported.insert(provider.id, provider.clone())),
+                Ok(()) => drop(known.reported.insert(provider.id, provider.clone())),
                 Err(error) => {
-                    self.is_unsure = true;
+                    known.is_complete = false;
                     errors.push(error);
                 }
             }
         }
-        if self.is_unsure {
+        if !known.is_complete {
             errors.extend(self.delete_others(&ids).await.err());
-            self.is_unsure = !errors.is_empty();
+            known.is_complete = errors.is_empty();
         }
         errors
     }

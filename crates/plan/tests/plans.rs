@@ -13,7 +13,8 @@ use baryon_sim::users;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-const CONFIG: &str = "[ml2]\nmechanism_drivers = linuxbridge,ovn\ntype_drivers = flat,vlan,vxlan,geneve
+const CONFIG: &str =
+    "[ml2]\nmechanism_drivers = fabric,routed,linuxbridge,ovn\ntype_drivers = flat,vlan,vxlan,geneve
 tenant_network_types = vxlan\n[ml2_type_vxlan]\nvni_ranges = 1:999\n[DEFAULT]\nmax_l3_agents_per_router = 2";
 
 fn hosts() -> Hosts {
@@ -24,6 +25,7 @@ fn agent(number: u8, address: u8) -> Value {
     let ip = format!("192.0.{address}.{number}");
     json!({"RegisterAgent": [format!("host{number}"), [
         {"linux_bridge": {"interface_mappings": {"physnet1": "eth1"}, "bridge_mappings": {}, "local_ip": ip}},
+        {"routed": {"physnets": ["physnet2"], "local_ips": [ip]}},
         {"routing": {"election_ip": (address > 0).then_some(&ip)}}]]})
 }
 
@@ -108,6 +110,21 @@ fn operate(cloud: &mut Cloud, random: &mut Rng) -> Option<Value> {
     random.choice(requests)
 }
 
+/// Ports of the routed back end, and of an external driver that takes its time.
+fn bind_elsewhere(cloud: &Snapshot, random: &mut Rng, flat: Uuid) -> Option<Value> {
+    let host = format!("host{}", random.u8(1..4));
+    let new = |vnic_type| {
+        create("Port", json!({"network_id": flat, "binding:host_id": host, "binding:vnic_type": vnic_type}))
+    };
+    let Some(port) = cloud.ports.iter().find(|port| port.is_asking() && random.bool()) else {
+        return random.choice([new("normal"), new("direct")]);
+    };
+    let offer =
+        json!({"segment": port.binding.inquiry()?.question.segments[0], "vif_type": "ovs", "details": {}});
+    let reply = json!({"port": port.id, "generation": port.binding.generation, "verdict": {"Bind": offer}});
+    Some(json!({"ObserveMechanism": ["fabric", [reply], []]}))
+}
+
 fn assert_closed(plan: &Plan) {
     let networks: BTreeSet<_> = plan.ports.values().map(|port| port.network).collect();
     assert_eq!(networks, plan.networks.keys().copied().collect());
@@ -128,14 +145,23 @@ fn assert_closed(plan: &Plan) {
 fn following_changes_gives_the_same_plan_as_starting_afresh() {
     const HOSTS: [&str; 3] = ["host1", "host2", "host3"];
     let (mut had_routers, mut had_members, mut had_driver_items) = (false, false, false);
+    let (mut had_routes, mut had_qos, mut had_bindings) = (false, false, false);
     for seed in 0..std::env::var("BARYON_SEEDS").map_or(8, |count| count.parse().unwrap()) {
         let (mut cloud, mut random) = (Cloud::with_config(seed, CONFIG), Rng::with_seed(seed));
         let mut hosts = Followers::<_, Plan>::new(hosts, &cloud.snapshot, &HOSTS);
         let mut drivers =
-            Followers::<_, DriverPlan>::new(|| RouterDrivers, &cloud.snapshot, &["5g", "other"]);
+            Followers::<_, DriverPlan>::new(|| RouterDrivers, &cloud.snapshot, &["5g", "fabric", "other"]);
         users::furnish(&mut cloud);
         (1..4).for_each(|number| drop(cloud.run(agent(number, 1)).unwrap()));
+        cloud.run(json!({"RegisterMechanism": ["fabric", {"vnic_types": ["direct"]}]})).unwrap();
+        let flat = json!({"provider:network_type": "flat", "provider:physical_network": "physnet2"});
+        let (flat, _) = cloud.network("10.200.0.0/24", flat);
         for step in 0..200 {
+            if let Some(request) =
+                bind_elsewhere(&cloud.snapshot, &mut random, flat).filter(|_| step % 8 == 0)
+            {
+                drop(cloud.run(request));
+            }
             for _ in 0..if random.u8(..8) == 0 { 12 } else { 1 } {
                 match operate(&mut cloud, &mut random).filter(|_| random.u8(..3) == 0) {
                     Some(request) => drop(cloud.run(request)),
@@ -153,13 +179,19 @@ fn following_changes_gives_the_same_plan_as_starting_afresh() {
             for plan in hosts.replicas.values() {
                 assert_closed(plan);
                 had_routers |= plan.routers.values().any(|router| !router.floating_ips.is_empty());
+                had_routes |= plan.whereabouts.values().any(|it| it.guests.len() > 2);
+                had_qos |= plan.ports.values().any(|port| port.qos.dscp.is_some());
                 had_members |= plan.addresses.values().any(|addresses| addresses.prefixes.len() > 3);
             }
+            had_bindings |= drivers.replicas["fabric"].keys().any(|key| matches!(key, driver::Key::Port(_)));
             had_driver_items |= drivers.replicas["5g"].len() > 3;
             assert_eq!(drivers.replicas["other"], DriverPlan::new());
         }
     }
-    assert!(had_routers && had_members && had_driver_items, "the random clouds were too plain to prove much");
+    assert!(
+        had_routers && had_members && had_driver_items && had_routes && had_qos && had_bindings,
+        "the random clouds were too plain to prove much"
+    );
 }
 
 /// Hosts 1 and 2 have a guest each on one network, in the default group. Host 3 has none.

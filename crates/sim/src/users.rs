@@ -1,6 +1,6 @@
 //! Users who send random requests. The rules refuse a good part of them, as they should.
 
-use baryon_model::{Provider, Record, Role, Snapshot, Table, Uuid};
+use baryon_model::{Provider, QosRuleType, Record, Role, Snapshot, Table, Uuid};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -9,6 +9,9 @@ use crate::cloud::{Cloud, chassis, create, delete, update};
 /// Gives the cloud a routed network to start from, since chance alone seldom gets as far as a floating IP.
 pub fn furnish(cloud: &mut Cloud) {
     cloud.run(chassis(1, true)).unwrap();
+    let policy = cloud.create("QosPolicy", json!({"is_default": true}));
+    cloud.create("QosRule", json!({"qos_policy_id": policy, "type": "bandwidth_limit", "max_kbps": 1000}));
+    cloud.create("QosPolicy", json!({}));
     let (public, _) =
         cloud.network("203.0.113.0/24", json!({"router:external": true, "provider:network_type": "vlan"}));
     for (number, provider) in
@@ -50,11 +53,12 @@ struct User<'a> {
 
 impl User<'_> {
     fn request(&mut self) -> Option<Value> {
-        match self.random.u8(..12) {
+        match self.random.u8(..13) {
             0..2 => self.network(),
             2..6 => self.port(),
             6..8 => self.security(),
             8..10 => self.router(),
+            10 => self.qos(),
             _ => self.floating_ip(),
         }
     }
@@ -188,6 +192,27 @@ impl User<'_> {
                        "internal_port_id": port, "internal_ip_address": ip, "internal_port": n}),
             ),
             delete("PortForwarding", forwarding),
+        ]))
+    }
+
+    fn qos(&mut self) -> Option<Value> {
+        let (policy, rule) =
+            (self.any(&self.cloud.qos_policies), self.any(&self.cloud.qos_rules).unwrap_or_default());
+        let (port, network) = (self.any(&self.cloud.ports)?, self.any(&self.cloud.networks)?);
+        let amounts = json!({"max_kbps": self.random.u8(..4), "max_burst_kbps": self.random.u8(..2),
+                             "min_kbps": self.random.u8(..2), "dscp_mark": 8 * self.random.u8(..4),
+                             "direction": self.one_of([json!("ingress"), json!("egress")])});
+        let mut new = amounts.clone();
+        new["qos_policy_id"] = json!(policy);
+        new["type"] = json!(self.random.choice(QosRuleType::ALL));
+        Some(self.one_of([
+            create("QosRule", new),
+            update("QosRule", rule, amounts),
+            delete("QosRule", rule),
+            update("Port", port, json!({"qos_policy_id": policy})),
+            update("Port", port, json!({"qos_policy_id": null})),
+            update("Network", network, json!({"qos_policy_id": policy})),
+            update("Network", network, json!({"qos_policy_id": null})),
         ]))
     }
 

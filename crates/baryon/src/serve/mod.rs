@@ -75,10 +75,10 @@ fn start_back_ends(store: &Store, settings: &Arc<ServerSettings>) -> Result<Join
         });
     }
     if settings.reports_to_placement() {
-        let reporter =
-            placement::run(store.clone(), Placement::new(&settings.placement_login).context("[placement]")?);
-        tasks.spawn(async {
-            reporter.await;
+        let (store, placement) =
+            (store.clone(), Placement::new(&settings.placement_login).context("[placement]")?);
+        tasks.spawn(async move {
+            store.while_leading(|| placement::run(&store, &placement)).await;
             Ok(())
         });
     }

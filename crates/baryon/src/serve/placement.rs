@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use baryon_model::{Change, Direction, IpRange, IpVersion, NetworkSegment, SegmentId, Snapshot, Uuid};
-use baryon_openstack::placement::{Parent, Placement, Provider};
+use baryon_openstack::placement::{Known, Parent, Placement, Provider};
 use baryon_rules::binding::bandwidth::{Supplier, medium_trait, resource_class, vnic_trait};
 use baryon_watch::Store;
 use serde_json::{Value, json};
@@ -16,15 +16,17 @@ const REPAIR_INTERVAL: Duration = Duration::from_secs(120);
 const RETRY_PAUSE: Duration = Duration::from_secs(3);
 
 /// Never returns.
-pub async fn run(store: Store, mut placement: Placement) {
+pub async fn run(store: &Store, placement: &Placement) {
+    let mut known = Known::default();
     let (mut feed, mut complaints) = (store.follow(), BTreeSet::new());
     let mut next_repair = Instant::now() + REPAIR_INTERVAL;
     loop {
         if Instant::now() >= next_repair {
-            placement.distrust();
+            // Others can change Placement too.
+            known = Known::default();
             next_repair = Instant::now() + REPAIR_INTERVAL;
         }
-        let errors = placement.converge(&providers(&store.snapshot())).await;
+        let errors = placement.converge(&mut known, &providers(&store.snapshot())).await;
         let errors: BTreeSet<String> = errors.iter().map(ToString::to_string).collect();
         errors
             .difference(&complaints)

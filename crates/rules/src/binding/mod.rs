@@ -110,6 +110,15 @@ fn check_profile(profile: Option<&FreeForm>) -> Result<()> {
     Ok(())
 }
 
+/// Which drivers may bind a port depends on whether it has addresses, unless an `l2` one has it already.
+pub(crate) fn follow_addresses(cx: &Context, old: &Port, port: &mut Port) {
+    let has_flipped = old.fixed_ips.is_empty() != port.fixed_ips.is_empty();
+    let is_l2 = port.binding.bound().is_some_and(|bound| bound.connectivity == Connectivity::L2);
+    if has_flipped && !is_l2 && old.generation == port.generation && !port.binding.host.is_empty() {
+        port.binding = bind(cx, port, port.binding.clone());
+    }
+}
+
 /// Binds afresh, under the port's next generation.
 pub(crate) fn bind(cx: &Context, port: &mut Port, binding: Binding) -> Binding {
     port.generation += 1;

@@ -64,7 +64,9 @@ impl Search<'_, '_, '_> {
         segments: &[Segment],
     ) -> Result<Option<Found>, String> {
         let connectivity = self.connectivity(name)?;
-        if self.port.ip_allocation == IpAllocation::None && connectivity != Connectivity::L2 {
+        let is_addressless =
+            self.port.fixed_ips.is_empty() && self.port.ip_allocation != IpAllocation::Deferred;
+        if is_addressless && connectivity != Connectivity::L2 {
             return Err(format!(
                 "a port without addresses needs l2 connectivity, and this driver's is {connectivity}"
             ));

@@ -85,6 +85,7 @@ impl Managed for Port {
         let binding = std::mem::take(&mut changes.binding);
         apply(cx, &mut port, changes)?;
         binding::multiple::change(cx, &mut port, binding)?;
+        binding::follow_addresses(cx, &old, &mut port);
         ensure_still_fit_for_role(&old, &port)?;
         if (&old.fixed_ips, &old.binding.host) != (&port.fixed_ips, &port.binding.host) {
             routed::ensure_in_reach(cx, &port)?;

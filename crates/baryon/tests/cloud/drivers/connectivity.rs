@@ -69,7 +69,12 @@ fn addressless_port_binds_through_sriov_and_never_through_a_routed_driver() {
     let _calico = Driver::start(&site.api, "calico", json!({"connectivity": "l3"}), bind_all);
     let network = site.network("flat", Some("rack1"));
 
-    assert_eq!(bound_by(&site.bind(&network, json!({}))), ["routed"]);
+    let port = site.bind(&network, json!({}));
+    assert_eq!(bound_by(&port), ["routed"]);
+    let readdress = |fixed_ips| site.api.update("ports", port.id(), json!({"fixed_ips": fixed_ips}));
+    assert_refused(&site.api, &readdress(json!([])), "needs l2 connectivity");
+    assert_eq!(bound_by(&readdress(port["fixed_ips"].clone())), ["routed"]);
+
     assert_eq!(bound_by(&site.bind(&network, json!({"binding:vnic_type": "direct"}))), ["calico"]);
     let bare = site.bind(&network, json!({"binding:vnic_type": "direct", "fixed_ips": []}));
     assert_eq!((bound_by(&bare), &bare["ip_allocation"]), (vec!["sriovnicswitch"], &json!("none")));

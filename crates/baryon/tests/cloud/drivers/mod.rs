@@ -1,6 +1,7 @@
 //! Mechanism drivers, and what depends on which one binds a port: segments, QoS and bandwidth.
 
 mod connectivity;
+mod emulated_nic;
 mod external;
 mod placement;
 mod policies;

@@ -30,7 +30,7 @@ impl Placement {
         let mut command = Command::new(python);
         command
             .arg("-I")
-            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../rig/placement.py"))
+            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cloud/drivers/placement.py"))
             .arg(directory.path());
         command.env("no_proxy", "*");
         let mut process = Process::spawn(command, directory.path().join("log"));
