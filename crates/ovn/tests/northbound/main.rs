@@ -86,7 +86,7 @@ fn affected_names_every_key_whose_plan_changes() {
             }
         }
     }
-    assert_eq!(kinds_of_row.len(), 19, "the random users must bring about every kind of row");
+    assert_eq!(kinds_of_row.len(), 20, "the random users must bring about every kind of row");
 }
 
 #[tokio::test]
