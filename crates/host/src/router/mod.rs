@@ -39,12 +39,17 @@ use self::roster::{Roster, Setup};
 use self::supervisor::Supervisor;
 use crate::Result;
 
+/// Looking into a namespace takes milliseconds, and a guest's tap may be waiting.
+const CHECKED_AT_ONCE: usize = 8;
+
 pub struct Routers {
     setup: Setup,
     switch: Option<Switch>,
     supervisor: Supervisor,
     /// What each namespace was last seen to match.
     built: BTreeMap<RouterId, (Blueprint, Role)>,
+    /// The last router that was looked into for damage.
+    checked: Option<RouterId>,
     /// The taps that were left on the switch when it was last swept.
     swept: Option<BTreeSet<String>>,
 }
@@ -57,12 +62,24 @@ impl Routers {
         wake: impl Fn() + Send + 'static,
     ) -> Self {
         let setup = Setup { version: env!("CARGO_PKG_VERSION").into(), election_ip };
-        Self { setup, switch, supervisor: Supervisor::start(wake), built: BTreeMap::new(), swept: None }
+        Self {
+            setup,
+            switch,
+            supervisor: Supervisor::start(wake),
+            built: BTreeMap::new(),
+            checked: None,
+            swept: None,
+        }
     }
 
-    /// Makes the next [`converge`](Self::converge) look into every namespace, for damage.
+    /// Makes the next [`converge`](Self::converge) look for damage in a few namespaces, which take turns.
     pub fn distrust(&mut self) {
-        self.built.clear();
+        let mut turn: Vec<RouterId> = self.built.keys().copied().collect();
+        turn.sort_by_key(|&id| Some(id) <= self.checked);
+        for id in turn.into_iter().take(CHECKED_AT_ONCE) {
+            self.built.remove(&id);
+            self.checked = Some(id);
+        }
         self.swept = None;
     }
 

@@ -66,3 +66,52 @@ fn an_interface_with_the_hosts_address_is_not_taken_and_other_ports_go_on() {
     host.ip("address delete 203.0.113.250/24 dev eth1");
     cloud.api.await_active(&refused.port);
 }
+
+#[test]
+fn with_vif_type_bridge_the_agent_takes_over_the_bridge_that_nova_made() {
+    require_lab!();
+    let cloud = Cloud::builder(BARYON).server_config("[linux_bridge]\nvif_type = bridge").start();
+    let (host, network) = (&cloud.hosts[0], network(&cloud, "vxlan"));
+    let (peer, bridge) = (guest(&cloud, 1, &network), bridge_of(&network));
+    let port = cloud.api.port_with(&network, json!({"binding:host_id": host.name()}));
+    assert_eq!(port["binding:vif_type"], "bridge");
+    assert_eq!(port["binding:vif_details"]["bridge_name"], bridge);
+
+    host.kill_agent();
+    let early = cloud.attach(0, &port);
+    host.ip(&format!("link add {bridge} up type bridge\nlink set {} master {bridge}", port.tap_name()));
+    host.start_agent();
+    cloud.api.await_active(&port);
+    early.lease();
+    early.await_ping(peer.ip());
+    assert!(!host.ip(&format!("address show {bridge}")).contains("inet"));
+}
+
+#[test]
+fn without_connection_tracking_a_filtered_port_stays_out_and_says_why() {
+    require_lab!();
+    let cloud = Cloud::builder(BARYON).hosts(1).start();
+    let (host, network) = (&cloud.hosts[0], network(&cloud, "vxlan"));
+    // On this lab host alone, `nft` fails as it does on a kernel that lacks the modules.
+    let lacking = r#"#!/bin/sh
+        script=$(cat)
+        case $script in *" ct "*) exit 1;; esac
+        printf '%s\n' "$script" | /run/nft "$@""#;
+    host.sh(&format!(
+        "nft=$(command -v nft); cp $nft /run/nft; install {} /run/lacking; mount --bind /run/lacking $nft",
+        host.write("nft", lacking).display()
+    ));
+    host.kill_agent();
+    host.sh("/run/nft flush ruleset");
+    host.start_agent();
+
+    let filtered = cloud.plug(0, &cloud.api.port(&network));
+    cloud.boot_with(0, &network, json!({"port_security_enabled": false}));
+    await_log(host, "load the modules nf_conntrack_bridge and nft_meta_bridge, or br_netfilter");
+    assert_eq!(cloud.api.show("ports", filtered.port.id())["status"], "DOWN");
+    assert!(!host.ip(&format!("link show {}", filtered.port.tap_name())).contains("master"));
+
+    host.sh("umount --lazy $(command -v nft)");
+    cloud.api.update("ports", filtered.port.id(), json!({"security_groups": []}));
+    cloud.api.await_active(&filtered.port);
+}
