@@ -34,6 +34,11 @@ impl Ovn {
         eventually(&format!("{daemon} has ended"), || !machine.succeeds(&alive));
     }
 
+    /// Runs `ovs-appctl` against a host's `ovs-vswitchd`, and returns what it printed.
+    pub fn appctl(host: &Machine, words: &str) -> String {
+        host.sh(&format!("ovs-appctl -t /run/openvswitch/ovs-vswitchd.*.ctl {words}"))
+    }
+
     /// Waits until every chassis has the flows for what is in the northbound database now.
     pub fn settle(controller: &Machine) {
         controller.sh("ovn-nbctl --timeout=60 --wait=hv sync");
@@ -93,7 +98,7 @@ impl Backend for Ovn {
         }
         daemon(host, "ovn-controller", "ovn-controller");
         host.sh("ovs-vsctl --timeout=60 wait-until bridge br-int");
-        "[ovs]\novsdb_connection = unix:/run/openvswitch/db.sock\n".into()
+        format!("[ovs]\novsdb_connection = unix:/run/openvswitch/db.sock\n[baryon]\nelection_ip = {ip}\n")
     }
 
     fn prepare_outside(&self, outside: &Machine) {

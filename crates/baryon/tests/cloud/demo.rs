@@ -10,7 +10,17 @@ use crate::BARYON;
 #[test]
 fn the_demo_shows_guests_leasing_and_talking() {
     require_lab!();
-    let story = output_of(Command::new(BARYON).arg("demo").current_dir("/"));
+    assert_story(&[]);
+}
+
+#[test]
+fn the_demo_works_on_ovn_too() {
+    require_lab!("ovn-controller");
+    assert_story(&["--backend", "ovn"]);
+}
+
+fn assert_story(options: &[&str]) {
+    let story = output_of(Command::new(BARYON).arg("demo").args(options).current_dir("/"));
     for claim in
         ["alice is wired on host1", "alice pings bob", "alice pings her gateway", "One rule lets it in"]
     {

@@ -8,10 +8,12 @@ mod api;
 mod bridges;
 mod demo;
 mod drivers;
+mod flavors;
 mod frames;
 mod groups;
 mod lab;
 mod notifier;
+mod ovn;
 mod routers;
 mod services;
 

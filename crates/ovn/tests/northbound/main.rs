@@ -23,9 +23,9 @@ static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
     ..Settings::default()
 });
 
-/// Set `SEEDS` to try more.
+/// Set `BARYON_SEEDS` to try more.
 fn seeds(default: u64) -> std::ops::Range<u64> {
-    0..std::env::var("SEEDS").map_or(default, |count| count.parse().unwrap())
+    0..std::env::var("BARYON_SEEDS").map_or(default, |count| count.parse().unwrap())
 }
 
 fn furnished(seed: u64) -> Cloud {

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 on_both_backends!(
     removing_a_rule_or_a_member_ends_the_connections_that_it_allowed,
     networks_with_the_same_addresses_share_no_connection_state,
+    a_remote_group_includes_its_members_address_pairs,
 );
 
 fn network(cloud: &Cloud) -> Resource {
@@ -86,6 +87,29 @@ fn networks_with_the_same_addresses_share_no_connection_state(cloud: CloudBuilde
     };
     eventually("red's exchange works", || arrives(&red[0], &red[1]) && arrives(&red[1], &red[0]));
     assert!(!arrives(&blue[1], &blue[0]), "it passed as a reply to the other network's datagram");
+}
+
+fn a_remote_group_includes_its_members_address_pairs(cloud: CloudBuilder) {
+    let cloud = cloud.hosts(1).start();
+    let (api, network) = (&cloud.api, network(&cloud));
+    let [clients, servers, others] = ["clients", "servers", "others"].map(|name| api.group(name));
+    api.rule(&servers, tcp_from(&clients, 80));
+    let (client, server) =
+        (guest(&cloud, &network, &clients, "10.0.0.10"), guest(&cloud, &network, &servers, "10.0.0.20"));
+    let _service = server.serve_tcp(80);
+    client.sh("ip address flush dev eth0; ip address add 10.0.9.9/16 dev eth0");
+
+    for prefix in ["10.0.9.0/24", "0.0.0.0/0"] {
+        let pairs = json!([{"ip_address": prefix}]);
+        api.update(
+            "ports",
+            client.port.id(),
+            json!({"security_groups": [clients.id()], "allowed_address_pairs": pairs}),
+        );
+        assert_eq!(client.await_tcp(server.ip(), 80).to_string(), "10.0.9.9");
+        api.update("ports", client.port.id(), json!({"security_groups": [others.id()]}));
+        eventually("the pair has left with its port", || client.tcp(server.ip(), 80).is_none());
+    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
-use baryon_lab::{CloudBuilder, PATIENCE, Resource};
+use baryon_lab::{CloudBuilder, Ovn, PATIENCE, Resource};
 use baryon_model::IpNet;
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -16,7 +16,13 @@ on_both_backends!(packets_agree_with_a_model_of_random_groups);
 
 fn packets_agree_with_a_model_of_random_groups(cloud: CloudBuilder) {
     let rounds = std::env::var("BARYON_SEEDS").map_or(6, |count| count.parse().unwrap());
-    check(&Bench::new(&cloud.start(), &[0, 0, 1, 1]), rounds);
+    let cloud = cloud.start();
+    let is_ovn = cloud.backend.name() == "ovn";
+    // Open vSwitch 3.1.0 can cache a verdict for more packets than it holds for, though its flow tables are right.
+    for host in cloud.hosts.iter().filter(|_| is_ovn) {
+        Ovn::appctl(host, "upcall/disable-megaflows");
+    }
+    check(&Bench::new(&cloud, &[0, 0, 1, 1]), rounds);
 }
 
 const PORTS: std::ops::RangeInclusive<u16> = 1000..=1003;

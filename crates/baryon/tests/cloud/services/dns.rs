@@ -1,12 +1,14 @@
 use std::io::{Read, Write};
 
-use baryon_lab::{CONTROLLER_IP, Cloud, CloudBuilder, Guest, eventually, require_lab, wait_for};
+use baryon_lab::{CONTROLLER_IP, CloudBuilder, Guest, eventually, wait_for};
 use serde_json::json;
 
 use super::{service_port, simple_network};
-use crate::BARYON;
 
-on_both_backends!(guests_resolve_the_names_of_their_own_network);
+on_both_backends!(
+    guests_resolve_the_names_of_their_own_network,
+    other_names_go_to_the_hosts_resolver_and_long_answers_over_tcp
+);
 
 fn nslookup(guest: &Guest, words: &str) -> String {
     guest.sh(&format!("busybox timeout 2 busybox nslookup {words} 2>&1 || true"))
@@ -42,10 +44,8 @@ fn answer(query: &[u8], count: u8) -> Vec<u8> {
         .concat()
 }
 
-#[test]
-fn other_names_go_to_the_hosts_resolver_and_long_answers_over_tcp() {
-    require_lab!();
-    let cloud = Cloud::builder(BARYON).hosts(1).start();
+fn other_names_go_to_the_hosts_resolver_and_long_answers_over_tcp(cloud: CloudBuilder) {
+    let cloud = cloud.hosts(1).start();
     let network = simple_network(&cloud);
     let guest = cloud.boot(0, &network);
     await_answer(&guest, "-type=a example.org", "REFUSED");

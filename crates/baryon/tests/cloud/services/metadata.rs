@@ -38,6 +38,10 @@ fn each_guest_gets_its_own_metadata_and_never_anothers(cloud: CloudBuilder) {
         assert_eq!(instance_id(guest), id);
     }
 
+    cloud.api.subnet_with(&twin_network, "fd00::/64", json!({"ipv6_address_mode": "slaac"}));
+    let over_ipv6 = format!("'http://[fe80::a9fe:a9fe%25eth0]{INSTANCE_ID}'");
+    eventually("IPv6 works too", || curl(&twin, &over_ipv6) == "twin");
+
     let lies = "-H 'X-Instance-ID: victim' -H 'X_Instance_ID: victim' -H 'X-Tenant-ID: x' \
                 -H 'X-Forwarded-For: 10.0.0.100' -H 'X-Metadata-Provider: x' -H 'Connection: x-instance-id'";
     let seen = wait_for("an answer", || {
