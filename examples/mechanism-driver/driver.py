@@ -2,7 +2,7 @@
 """A mechanism driver for Baryon that stands for top-of-rack switches.
 
 It binds a VXLAN network as far as each host's rack, and hands on a VLAN there for the host's own driver.
-Copy it and put your own work in `answer` and `configure`. docs/protocol.md describes the stream and its items.
+Copy it and put your own work in `answer` and `configure`. docs/protocol.md describes the items.
 
     BARYON_TOKEN=... driver.py http://controller:9696 compute-1=rack1 compute-2=rack2
 """
@@ -52,8 +52,12 @@ def follow(url: str, token: str, racks: dict[str, str]) -> None:
             if whole and message["type"] != "keepalive":
                 configure(list(plan["port"].values()))
                 asked = plan["question"].values()
-                answers = [{"id": it["id"], "generation": it["generation"], **answer(it, racks)} for it in asked]
-                urlopen(call("report", {"revision": message["revision"], "answers": answers}), timeout=15).close()
+                answers = [
+                    {"id": it["id"], "generation": it["generation"], **answer(it, racks)} for it in asked
+                ]
+                urlopen(
+                    call("report", {"revision": message["revision"], "answers": answers}), timeout=15
+                ).close()
 
 
 def main() -> None:

@@ -30,6 +30,8 @@ impl Routes {
         }
         if resource.attribute("tags").is_some() {
             tags::register(self, resource, one);
+            // Neutron also has the tags of a service's resource without that service's prefix.
+            one.strip_prefix("/qos").into_iter().for_each(|short| tags::register(self, resource, short));
         }
     }
 }

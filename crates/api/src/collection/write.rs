@@ -46,6 +46,11 @@ impl<R: Editable> Resource<R> {
         self.validate(Operation::Create, &mut input)?;
         self.settle_project(call, &mut input)?;
         if let Some(parent) = self.enclosing() {
+            // One who may create none anywhere learns nothing of the parent by being told so.
+            let (policy, name) = (call.api.policy(), format!("create_{}", self.policy_name));
+            if policy.rule(&name).and_then(|rule| policy.verdict(rule, &call.credentials)) == Some(false) {
+                return Err(Fault::denied(&name));
+            }
             input.insert(parent.attribute().into(), call.param("id").into());
         }
         if let Some(parent) = &self.parent {

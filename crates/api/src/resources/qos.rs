@@ -165,8 +165,11 @@ async fn list_types(call: Call) -> Result<Reply> {
     Ok(Reply::ok(&json!({"rule_types": Vec::from_iter(types.map(|it| json!({"type": it})))})))
 }
 
+/// It names the drivers, which are the operator's business.
 async fn show_type(call: Call) -> Result<Reply> {
-    call.authorize("get_rule_type", &Owned(call.project()))?;
+    ["get_rule_type", "admin_only"]
+        .iter()
+        .try_for_each(|rule| call.authorize(rule, &Owned(call.project())))?;
     let not_found = |cause| {
         Fault::new(StatusCode::NOT_FOUND, "QosRuleTypeNotFound", format!("No such rule type: {cause}."))
     };

@@ -21,6 +21,7 @@ fn request(tenant: &Tenant, method: &str, route: &str) -> (String, Value) {
     let id = match collection {
         _ if !short.contains("{id}") => "",
         "quotas" | "auto-allocated-topology" => PROJECT,
+        "policies" => tenant.id("qos/policies"),
         "network-ip-availabilities" => tenant.id("networks"),
         _ => match tenant
             .samples

@@ -33,7 +33,7 @@ fn a_virtual_function_gets_its_vlan_spoof_check_and_rate() {
     let (host, api) = (&cloud.hosts[0], as_nova(&cloud.api));
     let (guest, switch) = (host.sibling("guest"), host.sibling("switch"));
     let pci_slot = share_out_nics(host, &guest, &switch);
-    guest.ip("address add 10.0.0.2/24 dev vf\nlink set vf up");
+    guest.ip("address add 10.0.0.2/24 dev nic\nlink set nic up");
     switch.ip("link add link cable name tagged type vlan id 100\naddress add 10.0.0.1/24 dev tagged\nlink set tagged up");
     let function = || host.ip("link show pf").lines().find(|line| line.contains("vf 1 ")).unwrap().to_owned();
 
@@ -71,19 +71,19 @@ fn share_out_nics(host: &Machine, guest: &Machine, switch: &Machine) -> String {
     for (device, name, machine) in [
         (NIC.into(), "pf", host),
         ("/sys/bus/pci/devices/0000:02:00.0".into(), "cable", switch),
-        (format!("{NIC}/virtfn1"), "vf", guest),
+        (format!("{NIC}/virtfn1"), "nic", guest),
     ] {
         let link = wait_for("the driver has made its link", || {
             std::fs::read_dir(format!("{device}/net")).ok()?.next()?.ok()
         });
         sh(format!("ip link set {} netns {} name {name}", link.file_name().display(), machine.pid()));
-        if name != "vf" {
+        if name != "nic" {
             machine.ip(&format!("link set {name} up"));
         }
     }
     // As libvirt does.
     host.ip("link set pf vf 1 mac fa:16:3e:00:00:02");
-    guest.ip("link set vf address fa:16:3e:00:00:02");
+    guest.ip("link set nic address fa:16:3e:00:00:02");
     eventually("the NIC has a link", || host.ip("link show pf").contains("LOWER_UP"));
     sh(format!("basename $(readlink {NIC}/virtfn1)"))
 }

@@ -52,6 +52,12 @@ fn a_project_uses_only_policies_that_it_sees_and_cannot_shed_an_operators() {
         member.put(&format!("ports/{}", port.id()), json!({"port": {"qos_policy_id": policy}}))
     };
     member.post("qos/policies", json!({"policy": {}})).expect(403);
+    member
+        .post(
+            &format!("qos/policies/{}/dscp_marking_rules", fine.id()),
+            json!({"dscp_marking_rule": {"dscp_mark": 8}}),
+        )
+        .expect(403);
     assert_error(choose(Some(gold.id())), 404, "QosPolicyNotFound");
 
     let grant = json!({"object_type": "qos_policy", "object_id": gold.id(), "action": "access_as_shared", "target_tenant": "blue"});
@@ -112,6 +118,7 @@ fn rule_types_follow_the_configured_drivers() {
         (&sriov["name"], &sriov["supported_parameters"][2]["parameter_values"]),
         (&json!("sriovnicswitch"), &json!(["egress"]))
     );
+    site.api.member_of("blue").get("qos/rule-types/bandwidth_limit").expect(403);
     site.api.get("qos/rule-types/packet_rate_limit").expect(404);
 }
 
@@ -121,6 +128,9 @@ fn the_client_manages_rules() {
     let site = Site::new("linuxbridge");
     let gold = site.api.create("qos/policies", json!({"name": "gold"}));
     site.server.openstack("network qos rule create --type bandwidth-limit --max-kbps 3000 --max-burst-kbits 2400 --ingress gold");
-    let rule = &site.api.show("qos/policies", gold.id())["rules"][0];
+    site.api.put(&format!("policies/{}/tags/paid", gold.id()), Value::Null).expect(201);
+    let gold = site.api.show("qos/policies", gold.id());
+    assert_eq!(gold["tags"], json!(["paid"]));
+    let rule = &gold["rules"][0];
     assert_eq!((&rule["max_burst_kbps"], &rule["direction"]), (&json!(2400), &json!("ingress")));
 }
