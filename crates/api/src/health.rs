@@ -1,13 +1,18 @@
-//! What a load balancer asks.
+//! What a load balancer asks. Like any request, it gets 503 if the server cannot reach its database.
+
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::json;
 
-use crate::http::{Call, Method, Reply, Result, Routes};
+use crate::http::{Call, Fault, Method, Reply, Result, Routes};
 
 pub fn register(routes: &mut Routes) {
     routes.public(Method::GET, "/healthcheck", check);
 }
 
-async fn check(_: Call) -> Result<Reply> {
-    Ok(Reply::ok(&json!({"healthy": true})))
+async fn check(call: Call) -> Result<Reply> {
+    if call.api.is_draining.load(Relaxed) {
+        return Err(Fault::unavailable("This server is shutting down."));
+    }
+    Ok(Reply::ok(&json!({"healthy": true, "leading": call.api.store.is_leading()})))
 }

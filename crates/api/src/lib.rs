@@ -16,6 +16,7 @@ mod watch;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub use auth::{BasicUsers, new_secret};
 use baryon_config::ServerSettings;
@@ -24,7 +25,7 @@ pub use baryon_watch::Store;
 use baryon_watch::Watch;
 
 use crate::auth::Authenticator;
-use crate::http::{Routes, Tls};
+use crate::http::{Admission, Routes, Tls};
 
 pub struct Api {
     store: Store,
@@ -33,6 +34,8 @@ pub struct Api {
     authenticator: Authenticator,
     routes: Routes,
     tls: Option<Tls>,
+    admission: Arc<Admission>,
+    is_draining: AtomicBool,
 }
 
 /// Why the API cannot start.
@@ -70,6 +73,8 @@ impl Api {
             authenticator: Authenticator::new(&settings, users)?,
             routes: routes(policy),
             tls: Tls::load(&settings.http)?,
+            admission: Arc::default(),
+            is_draining: false.into(),
             settings,
         }))
     }

@@ -51,7 +51,7 @@ pub use requirements::{
     PROGRAMS, find_program, gain_namespaces, in_user_namespace, require, require_namespaces, search_path,
 };
 pub use routed::Routed;
-pub use server::{Server, ServerBuilder};
+pub use server::{Server, ServerBuilder, loopback_address};
 pub use sql::{Product, SqlServer};
 pub use stand_in::{Asked, StandIn};
 pub use traffic::{Address, Service};

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::path::{self, Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 use std::sync::{Mutex, MutexGuard};
 
 use tempfile::TempDir;
@@ -101,6 +101,20 @@ impl Server {
     /// `kill -9`.
     pub fn kill(&self) {
         self.process().take();
+    }
+
+    /// Sends SIGTERM, and waits until it has ended.
+    pub fn terminate(&self) -> ExitStatus {
+        let process = self.process().take();
+        process.expect("a running server").terminate()
+    }
+
+    /// Stops it in its tracks for as long as `meanwhile` takes.
+    pub fn pause<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
+        self.process().as_ref().expect("a running server").pause();
+        let outcome = meanwhile();
+        self.process().as_ref().expect("a running server").resume();
+        outcome
     }
 
     /// Starts it again after [`Self::kill`], with the same address and state, and waits until it answers.
@@ -201,7 +215,7 @@ impl Place {
 }
 
 /// A loopback address that nobody else uses, so that no other test takes the port while the server is down.
-pub(crate) fn loopback_address() -> SocketAddr {
+pub fn loopback_address() -> SocketAddr {
     let ip = Ipv4Addr::new(127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255));
     TcpListener::bind((ip, 0)).and_then(|listener| listener.local_addr()).expect("a free port")
 }

@@ -49,9 +49,14 @@ impl Api {
             _ => self.authenticator.identify(&head).await?,
         };
         let (handler, params) = route?;
+        let limit = self.settings.http.max_request_body_size as u64;
+        let size = body.size_hint().upper().unwrap_or(limit).min(limit) as usize;
+        let project = (!handler.is_public).then(|| credentials.project_id.clone());
+        let pass = Arc::new(self.admission.admit(project, size)?);
         let body = self.read(body).await?;
+        let _turn = pass.turn(body.len()).await;
         let (path, query) = (path.into(), Query::parse(head.uri.query().unwrap_or_default()));
-        let view = View::new(self.clone(), credentials, id).await?;
+        let view = View::new(self.clone(), credentials, id, pass.clone()).await?;
         (handler.run)(Call { view, head, path, params, query, body }).await
     }
 

@@ -1,13 +1,18 @@
-//! Accepts connections, until it is told to stop.
+//! Accepts connections until it is told to stop, and then drains them.
 
 use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use http::HeaderValue;
+use http::header::CONNECTION;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use rustix::net::sockopt::set_tcp_user_timeout;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
@@ -15,58 +20,115 @@ use tokio::time::{sleep, timeout};
 
 use crate::Api;
 
-/// For a TLS handshake, and for a request's headers. It also ends idle connections.
+/// For a TLS handshake, for a request's headers, and for a client to read on. It also ends idle connections.
 const PATIENCE: Duration = Duration::from_secs(75);
 
-/// For the requests in progress at a stop. Watch streams never end by themselves.
-const GRACE: Duration = Duration::from_secs(2);
+const MAX_CONNECTIONS: u64 = 10_000;
+const MAX_HEAD_BYTES: usize = 96 << 10;
+
+/// For the newest connections to send their requests, before the idle ones are closed.
+const CROWDED_PAUSE: Duration = Duration::from_millis(500);
+
+/// For the requests in progress at a stop.
+const GRACE: Duration = Duration::from_secs(30);
+
+/// For their answers to leave. Watch streams never end by themselves.
+const LAST_WRITES: Duration = Duration::from_secs(1);
+
+/// Tells each connection that holds a receiver to end, once it has answered the request that it is at.
+type Dismissal = watch::Sender<()>;
 
 impl Api {
     pub async fn serve(self: Arc<Self>, listener: TcpListener, stop: impl Future<Output = ()>) {
-        let (stopping, _) = watch::channel(());
-        let mut stop = pin!(stop);
-        loop {
-            tokio::select! {
-                () = &mut stop => break,
-                accepted = listener.accept() => match accepted {
-                    Ok((stream, _)) => drop(tokio::spawn(self.clone().connection(stream, stopping.subscribe()))),
-                    Err(error) => {
-                        tracing::warn!("cannot accept a connection: {error}");
-                        sleep(Duration::from_millis(100)).await;
-                    }
-                },
-            }
+        let dismissal = Dismissal::new(());
+        tokio::select! {
+            () = self.accept(listener, &dismissal) => {}
+            () = self.step_aside(stop) => {}
         }
-        drop(listener);
-        stopping.send_replace(());
-        let _ = timeout(GRACE, stopping.closed()).await;
+        dismissal.send_replace(());
+        let answered = async {
+            while !self.admission.is_idle() {
+                sleep(Duration::from_millis(10)).await;
+            }
+        };
+        let _ = timeout(GRACE, answered).await;
+        let _ = timeout(LAST_WRITES, dismissal.closed()).await;
     }
 
-    async fn connection(self: Arc<Self>, stream: TcpStream, stopping: watch::Receiver<()>) {
+    /// After `stop`, goes on answering until a load balancer has had time to send its clients elsewhere.
+    async fn step_aside(&self, stop: impl Future<Output = ()>) {
+        stop.await;
+        self.is_draining.store(true, Relaxed);
+        if self.store.has_peers() {
+            let time = self.settings.http.drain_time;
+            tracing::info!("draining for {time:?}");
+            tokio::join!(sleep(time), self.store.resign());
+        }
+    }
+
+    async fn accept(self: &Arc<Self>, listener: TcpListener, dismissal: &Dismissal) {
+        let limit = connection_limit();
+        loop {
+            // Idle and dawdling clients make way for those who may have something to ask.
+            while dismissal.receiver_count() >= limit {
+                tracing::warn!("{limit} connections are open, so the idle ones are closed");
+                sleep(CROWDED_PAUSE).await;
+                dismissal.send_replace(());
+                sleep(CROWDED_PAUSE / 10).await;
+            }
+            match listener.accept().await {
+                Ok((stream, _)) => drop(tokio::spawn(self.clone().connection(stream, dismissal.subscribe()))),
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+    }
+
+    async fn connection(self: Arc<Self>, stream: TcpStream, mut dismissal: watch::Receiver<()>) {
         let _ = stream.set_nodelay(true);
-        match &self.tls {
-            None => self.converse(stream, stopping).await,
-            Some(tls) => match timeout(PATIENCE, tls.0.accept(stream)).await {
-                Ok(Ok(stream)) => self.converse(stream, stopping).await,
-                Ok(Err(error)) => tracing::debug!("a TLS handshake failed: {error}"),
-                Err(_) => {}
-            },
+        let _ = set_tcp_user_timeout(&stream, PATIENCE.as_millis() as u32);
+        let Some(tls) = &self.tls else { return self.converse(stream, dismissal).await };
+        let handshake = tokio::select! {
+            handshake = timeout(PATIENCE, tls.0.accept(stream)) => handshake,
+            _ = dismissal.changed() => return,
+        };
+        match handshake {
+            Ok(Ok(stream)) => self.converse(stream, dismissal).await,
+            Ok(Err(error)) => tracing::debug!("a TLS handshake failed: {error}"),
+            Err(_) => {}
         }
     }
 
     async fn converse(
         self: &Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Unpin,
-        mut stopping: watch::Receiver<()>,
+        mut dismissal: watch::Receiver<()>,
     ) {
-        let service = service_fn(|request| async { Ok::<_, Infallible>(self.answer(request).await) });
+        let service = service_fn(|request| async {
+            let mut response = self.answer(request).await;
+            if self.is_draining.load(Relaxed) {
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
+            Ok::<_, Infallible>(response)
+        });
         let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE);
+        builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_HEAD_BYTES);
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
         tokio::select! {
+            biased;
             _ = connection.as_mut() => return,
-            _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
+            _ = dismissal.changed() => connection.as_mut().graceful_shutdown(),
         }
         let _ = connection.await;
     }
+}
+
+/// Takes all the open files that the process may have, and keeps some back for the database and the back ends.
+fn connection_limit() -> usize {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    (files - files / 4).min(MAX_CONNECTIONS) as usize
 }

@@ -1,5 +1,6 @@
 //! HTTP itself: connections, routing, and what a handler takes and gives.
 
+mod admission;
 mod call;
 mod dispatch;
 mod fault;
@@ -11,6 +12,7 @@ mod routes;
 mod tls;
 mod view;
 
+pub use admission::Admission;
 pub use call::Call;
 pub use fault::{Fault, Result};
 pub use http::Method;

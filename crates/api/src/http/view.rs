@@ -11,6 +11,7 @@ use baryon_rules::{Caller, Command, Managed, Request};
 use baryon_store::Done;
 use tokio::time::timeout;
 
+use super::admission::Pass;
 use super::{Fault, Result};
 use crate::Api;
 
@@ -27,11 +28,18 @@ pub struct View {
     pub credentials: Credentials,
     pub caller: Caller,
     snapshot: Arc<Snapshot>,
+    /// A request is in progress for as long as it pins a snapshot, as while a long list is being read.
+    _pass: Arc<Pass>,
 }
 
 impl View {
     /// Every request gets its snapshot here, with all that any server has answered.
-    pub(super) async fn new(api: Arc<Api>, credentials: Credentials, request_id: Text) -> Result<Self> {
+    pub(super) async fn new(
+        api: Arc<Api>,
+        credentials: Credentials,
+        request_id: Text,
+        pass: Arc<Pass>,
+    ) -> Result<Self> {
         let policy = api.policy();
         let passes =
             |name| policy.rule(name).and_then(|rule| policy.verdict(rule, &credentials)) == Some(true);
@@ -42,7 +50,7 @@ impl View {
             request_id,
         };
         let snapshot = api.store.fresh_snapshot().await.map_err(|_| Fault::no_database())?;
-        Ok(Self { snapshot, api, credentials, caller })
+        Ok(Self { snapshot, api, credentials, caller, _pass: pass })
     }
 
     pub fn settings(&self) -> &ServerSettings {

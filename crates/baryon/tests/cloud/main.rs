@@ -15,6 +15,7 @@ mod lab;
 mod notifier;
 mod ovn;
 mod routers;
+mod servers;
 mod services;
 
 /// The binary under test.

@@ -1,0 +1,120 @@
+//! Bounds the work in progress, in all and for each project, so that one project's flood leaves room for others.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use baryon_model::ProjectId;
+use http::StatusCode;
+use http::header::RETRY_AFTER;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::{Fault, Result};
+
+const FOR_ALL: Load = Load { requests: 4096, body_bytes: 64 << 20 };
+const FOR_A_PROJECT: Load = Load { requests: 256, body_bytes: 16 << 20 };
+
+/// The limit on connections is enough to bound smaller bodies.
+const SMALL_BODY: usize = 16 << 10;
+
+/// How many of a project's requests run at once, and so how many another's can find ahead of it in the writer's
+/// queue. Each KiB of a body counts as one more, since a bulk request is that much more work.
+const TURNS: u32 = 64;
+
+#[derive(Default)]
+pub struct Admission(Mutex<Ledger>);
+
+#[derive(Default)]
+struct Ledger {
+    all: Load,
+    /// `None` stands for all who need no login.
+    projects: HashMap<Option<ProjectId>, (Load, Arc<Semaphore>)>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Load {
+    requests: usize,
+    body_bytes: usize,
+}
+
+/// Counts one request, until it is dropped.
+pub struct Pass {
+    admission: Arc<Admission>,
+    project: Option<ProjectId>,
+    load: Load,
+    turns: Arc<Semaphore>,
+}
+
+impl Admission {
+    /// `body_bytes` is the most that the body can be. It has not been read yet.
+    pub fn admit(self: &Arc<Self>, project: Option<ProjectId>, body_bytes: usize) -> Result<Pass> {
+        // If strangers counted, slow ones could keep agents and health checks out.
+        let load = Load {
+            requests: project.is_some().into(),
+            body_bytes: if body_bytes > SMALL_BODY { body_bytes } else { 0 },
+        };
+        let ledger = &mut *self.ledger();
+        if ledger.projects.get(&project).is_some_and(|(own, _)| !own.has_room(load, FOR_A_PROJECT)) {
+            let message = "This project has too many requests in progress.";
+            return Err(Fault::new(StatusCode::TOO_MANY_REQUESTS, "HTTPTooManyRequests", message)
+                .with_header(RETRY_AFTER, "1"));
+        }
+        if !ledger.all.has_room(load, FOR_ALL) {
+            return Err(Fault::unavailable("This server has too many requests in progress."));
+        }
+        let idle = || (Load::default(), Arc::new(Semaphore::new(TURNS as usize)));
+        let (own, turns) = ledger.projects.entry(project.clone()).or_insert_with(idle);
+        own.add(load);
+        ledger.all.add(load);
+        Ok(Pass { admission: self.clone(), project, load, turns: turns.clone() })
+    }
+
+    /// Whether no user's request is in progress.
+    pub fn is_idle(&self) -> bool {
+        self.ledger().all.requests == 0
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Pass {
+    /// Waits behind the project's earlier requests.
+    pub async fn turn(&self, body_bytes: usize) -> Option<SemaphorePermit<'_>> {
+        self.project.as_ref()?;
+        let weight = u32::try_from(1 + body_bytes / 1024).map_or(TURNS, |weight| weight.min(TURNS));
+        self.turns.acquire_many(weight).await.ok()
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        let mut ledger = self.admission.ledger();
+        ledger.all.remove(self.load);
+        if let Some((own, _)) = ledger.projects.get_mut(&self.project) {
+            own.remove(self.load);
+            if *own == Load::default() {
+                ledger.projects.remove(&self.project);
+            }
+        }
+    }
+}
+
+impl Load {
+    /// One body always fits, however large the operator allows it to be.
+    fn has_room(self, more: Self, limit: Self) -> bool {
+        let fits = |used: usize, more: usize, limit: usize| used == 0 || more == 0 || used + more <= limit;
+        fits(self.requests, more.requests, limit.requests)
+            && fits(self.body_bytes, more.body_bytes, limit.body_bytes)
+    }
+
+    fn add(&mut self, other: Self) {
+        self.requests += other.requests;
+        self.body_bytes += other.body_bytes;
+    }
+
+    fn remove(&mut self, other: Self) {
+        self.requests -= other.requests;
+        self.body_bytes -= other.body_bytes;
+    }
+}

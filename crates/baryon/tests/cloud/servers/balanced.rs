@@ -1,0 +1,103 @@
+//! Three servers, as clients and agents meet them.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+
+use baryon_lab::{Api, Process, Product, Reply, eventually, find_program, loopback_address, require};
+use serde_json::json;
+
+use super::agent::{HOST, RoamingAgent};
+use super::trio::Trio;
+use super::{NO_QUOTAS, VXLAN};
+
+/// With the settings that the manual gives, but for quicker checks.
+fn haproxy(trio: &Trio, address: SocketAddr) -> Process {
+    let mut config = format!(
+        "defaults\n mode http\n option redispatch 1\n timeout connect 5s\n timeout client 60s\n timeout server 60s\n\
+         listen network\n bind {address}\n balance roundrobin\n option httpchk GET /healthcheck\n\
+          timeout check 5s\n default-server check inter 200ms fall 2 rise 1\n"
+    );
+    for (number, server) in trio.servers.iter().enumerate() {
+        config += &format!(" server baryon{number} {}\n", server.address());
+    }
+    let directory = trio.servers[0].state_path();
+    fs::write(directory.join("haproxy.cfg"), config).unwrap();
+    let mut command = Command::new(find_program("haproxy").unwrap());
+    command.args(["-db", "-n", "100", "-f"]).arg(directory.join("haproxy.cfg"));
+    Process::spawn(command, directory.join("haproxy.log"))
+}
+
+#[test]
+fn behind_haproxy_servers_restart_one_at_a_time_and_no_request_fails() {
+    if !Product::Postgres.require() || !require("haproxy") {
+        return;
+    }
+    let (nodes, address) = (Product::Postgres.start(), loopback_address());
+    let trio = Trio::start(&nodes, &format!("{VXLAN}\n{NO_QUOTAS}"));
+    let (_haproxy, url) = (haproxy(&trio, address), format!("http://{address}"));
+    let api = Api::new(&url);
+    eventually("HAProxy answers", || {
+        Reply::to(api.request("GET", "/")).is_ok_and(|reply| reply.status == 200)
+    });
+    let (agent, network, is_over) =
+        (RoamingAgent::start(&api, &[url]), api.network("net"), AtomicBool::new(false));
+
+    let client = || {
+        let mut port = api.port_with(&network, json!({"binding:host_id": HOST}));
+        while !is_over.load(Relaxed) {
+            api.delete("ports", port.id());
+            api.get(&format!("ports/{}", port.id())).expect(404);
+            port = api.port_with(&network, json!({"binding:host_id": HOST}));
+            assert_eq!(api.show("ports", port.id()).mac(), port.mac());
+        }
+        port
+    };
+    let last_ports = thread::scope(|scope| {
+        let clients = [(); 2].map(|()| scope.spawn(client));
+        let restarts = scope.spawn(|| {
+            for server in trio.servers.iter().cycle().skip(trio.leader()).take(3) {
+                assert!(server.terminate().success());
+                server.start();
+            }
+        });
+        let restarted = restarts.join();
+        is_over.store(true, Relaxed);
+        restarted.unwrap();
+        clients.map(|client| client.join().unwrap())
+    });
+    last_ports.iter().for_each(|port| drop(api.await_active(port)));
+    assert!(agent.syncs() > 1);
+}
+
+#[test]
+fn a_server_without_its_database_says_so_and_sends_its_agents_away() {
+    if !Product::Postgres.require() {
+        return;
+    }
+    let nodes = Product::Postgres.start();
+    let trio = Trio::start(&nodes, &format!("{VXLAN}\n[DEFAULT]\nagent_down_time = 4"));
+    let (cut_off, other) = (trio.leader(), (trio.leader() + 1) % 3);
+    let (api, elsewhere) = (&trio.servers[cut_off].api, &trio.servers[other].api);
+    let agent = RoamingAgent::start(api, &[cut_off, other].map(|place| trio.servers[place].url()));
+
+    trio.relays[cut_off].block();
+    eventually("its health check fails", || api.get("/healthcheck").status == 503);
+    for reply in [api.get("/healthcheck"), api.get("networks"), api.post("networks", json!({"network": {}}))]
+    {
+        assert_eq!((reply.status, reply.headers["retry-after"].to_str().unwrap()), (503, "1"));
+        assert!(reply.error_message().contains("cannot reach its database"));
+    }
+    eventually("the agent has moved", || agent.syncs() > 1);
+    assert_ne!(trio.leader(), cut_off);
+    let port = elsewhere.port_with(&elsewhere.network("net"), json!({"binding:host_id": HOST}));
+    elsewhere.await_active(&port);
+
+    trio.relays[cut_off].unblock();
+    eventually("it is healthy again", || api.get("/healthcheck").status == 200);
+    assert_eq!(api.show("ports", port.id())["status"], "ACTIVE");
+    drop(agent);
+    eventually("a silent agent is dead on every server", || api.list("agents")[0]["alive"] == false);
+}

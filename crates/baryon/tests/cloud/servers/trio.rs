@@ -1,0 +1,60 @@
+//! Three servers on one database.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
+use std::time::Duration;
+
+use baryon_lab::{Api, Relay, Reply, Server, SqlServer, wait_for};
+
+use crate::BARYON;
+
+pub const LEASE: Duration = Duration::from_secs(2);
+
+pub struct Trio<'a> {
+    pub servers: Vec<Server>,
+    /// Each server's way to the database. On Galera, each prefers another node.
+    pub relays: Vec<Relay>,
+    pub nodes: &'a [SqlServer],
+    database: String,
+}
+
+impl<'a> Trio<'a> {
+    pub fn start(nodes: &'a [SqlServer], config: &str) -> Self {
+        static TRIOS: AtomicUsize = AtomicUsize::new(0);
+        let database = format!("neutron{}", TRIOS.fetch_add(1, Relaxed));
+        nodes[0].create(&database);
+        nodes.iter().skip(1).for_each(|node| drop(node.sql("", "SET wsrep_sync_wait = 1; SELECT 1")));
+        let relay =
+            |first| Relay::to(nodes.iter().cycle().skip(first).take(nodes.len()).map(|node| node.address));
+        let relays = Vec::from_iter((0..3).map(relay));
+        let start = |relay: &Relay| {
+            let (url, lease) = (nodes[0].url_through(relay.address, &database), LEASE.as_secs());
+            let shared =
+                format!("[database]\nconnection = {url}\n[baryon]\nlease_time = {lease}\ndrain_time = 1");
+            Server::builder(BARYON).config(&shared).config(config).start()
+        };
+        let servers = thread::scope(|scope| {
+            let starting = Vec::from_iter(relays.iter().map(|relay| scope.spawn(|| start(relay))));
+            starting.into_iter().map(|server| server.join().unwrap()).collect()
+        });
+        Self { servers, relays, nodes, database }
+    }
+
+    pub fn urls(&self) -> Vec<String> {
+        self.servers.iter().map(Server::url).collect()
+    }
+
+    /// The place of a server that says that it leads. All must be running.
+    pub fn leader(&self) -> usize {
+        wait_for("a server leads", || self.servers.iter().position(|server| leads(&server.api)))
+    }
+
+    /// Goes behind the servers' backs.
+    pub fn sql(&self, sql: &str) -> String {
+        wait_for("the SQL has run", || self.nodes[0].try_sql(&self.database, sql).ok())
+    }
+}
+
+fn leads(api: &Api) -> bool {
+    Reply::to(api.request("GET", "/healthcheck")).is_ok_and(|reply| reply.body["leading"] == true)
+}
