@@ -27,7 +27,7 @@ use baryon_model::{Apply, Change, Record, Snapshot, Timestamp};
 use cluster::Cluster;
 pub use cluster::{Member, Status, status};
 use database::Database;
-pub use database::{FORMAT, LOG_LENGTH};
+pub use database::FORMAT;
 pub use error::{Error, Failure};
 pub use feed::{Commit, Feed, Update};
 pub use heartbeats::Heartbeats;

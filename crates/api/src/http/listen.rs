@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use http::HeaderValue;
@@ -106,7 +106,9 @@ impl Api {
         stream: impl AsyncRead + AsyncWrite + Unpin,
         mut dismissal: watch::Receiver<()>,
     ) {
+        let has_asked = AtomicBool::new(false);
         let service = service_fn(|request| async {
+            has_asked.store(true, Relaxed);
             let mut response = self.answer(request).await;
             if self.is_draining.load(Relaxed) {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
@@ -121,7 +123,10 @@ impl Api {
             _ = connection.as_mut() => return,
             _ = dismissal.changed() => connection.as_mut().graceful_shutdown(),
         }
-        let _ = connection.await;
+        // hyper would wait for the rest of a first request's headers.
+        if has_asked.load(Relaxed) {
+            let _ = connection.await;
+        }
     }
 }
 

@@ -10,6 +10,7 @@ mod demo;
 mod drivers;
 mod flavors;
 mod frames;
+mod fuzz;
 mod groups;
 mod lab;
 mod notifier;

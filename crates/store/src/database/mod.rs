@@ -7,6 +7,7 @@ use std::fs::{File, TryLockError};
 use std::net::SocketAddr;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use baryon_config::Storage;
@@ -24,7 +25,7 @@ use crate::{history, random_id};
 pub const FORMAT: i64 = 1;
 
 /// A server that is further behind than this many commits reloads everything.
-pub const LOG_LENGTH: u64 = 10_000;
+const LOG_LENGTH: u64 = 10_000;
 
 /// For statements that touch a whole table.
 pub const LONG_PATIENCE: Duration = Duration::from_secs(600);
@@ -121,14 +122,19 @@ impl Database {
     pub async fn load(&mut self) -> Result<(Snapshot, i64)> {
         self.sql.begin_reading().await?;
         let Head { epoch, revision, commit_id, .. } = self.head().await?;
-        let mut snapshot = Snapshot { epoch, revision, ..Snapshot::default() };
-        let apply = |row: &dyn Row| {
-            snapshot.apply(&read_record(row.text(0)?, row.text(1)?, row.text(2)?)?);
-            Ok(())
+        // Indexing takes as long as reading and parsing, so it has a thread of its own.
+        let (parsed, records) = mpsc::channel();
+        let indexing = tokio::task::spawn_blocking(move || {
+            let mut snapshot = Snapshot { epoch, revision, ..Snapshot::default() };
+            records.into_iter().for_each(|record| snapshot.apply(&record));
+            snapshot
+        });
+        let parse = move |row: &dyn Row| {
+            parsed.send(read_record(row.text(0)?, row.text(1)?, row.text(2)?)?).map_err(|_| Error::Closed)
         };
-        self.sql.each(&Statement::new("SELECT kind, id, body FROM baryon_records"), apply).await?;
+        self.sql.each(&Statement::new("SELECT kind, id, body FROM baryon_records"), parse).await?;
         self.sql.roll_back().await;
-        Ok((snapshot, commit_id))
+        Ok((indexing.await.map_err(std::io::Error::from)?, commit_id))
     }
 
     /// The first entries of the log after a revision.

@@ -39,9 +39,9 @@ fn a_cloud_moves_from_sqlite_to_a_running_server_on_postgresql() {
     assert!(db(&old, &["restore", file]).unwrap_err().contains("stop it first"));
     let request_id = &reply.headers["x-openstack-request-id"].to_str().unwrap();
     let author = json!({"user": "user-of-ada", "project": "ada", "request_id": request_id});
-    let mut lines =
+    let lines =
         fs::read_to_string(file).unwrap().lines().map(|line| line.parse().unwrap()).collect::<Vec<Value>>();
-    assert!(lines.drain(..).any(|line| line["history"]["body"]["author"] == author));
+    assert!(lines.iter().any(|line| line["history"]["body"]["author"] == author));
 
     let nodes = Product::Postgres.start();
     let database = format!("[database]\nconnection = {}", nodes[0].create("neutron"));

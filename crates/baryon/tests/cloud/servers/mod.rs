@@ -5,6 +5,7 @@ mod backup;
 mod balanced;
 mod durability;
 mod faults;
+mod formats;
 mod overload;
 mod trio;
 

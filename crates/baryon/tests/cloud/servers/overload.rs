@@ -6,6 +6,7 @@ use std::process::Command;
 
 use baryon_lab::{Api, PATIENCE, Reply, Server, eventually, output_of, wait_for};
 use serde_json::json;
+use socket2::{Domain, Socket, Type};
 
 use super::agent::{HOST, RoamingAgent};
 use super::{NO_QUOTAS, VXLAN};
@@ -107,16 +108,16 @@ fn a_watcher_that_stops_reading_holds_up_nobody() {
     let head = format!(
         "POST /baryon/agent/watch HTTP/1.1\r\nauthorization: Bearer {token}\r\ncontent-length: {length}"
     );
-    let stalled = send(&server, &format!("{head}\r\n\r\n{hello}"));
+    // Small segments keep the kernel's buffers small at both ends.
+    let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+    socket.set_tcp_mss(536).and(socket.set_recv_buffer_size(4096)).unwrap();
+    socket.connect(&server.address().into()).unwrap();
+    let mut stalled = TcpStream::from(socket);
+    write!(stalled, "{head}\r\n\r\n{hello}").unwrap();
     assert_eq!(status_line(&stalled), "HTTP/1.1 200 OK");
 
-    // Each change of this port is a long line, so that the kernel's buffers soon fill.
     let network = server.api.network("net");
-    let options = Vec::from_iter(
-        (200..250).map(|code| json!({"opt_name": code.to_string(), "opt_value": "x".repeat(250)})),
-    );
-    let port =
-        server.api.port_with(&network, json!({"binding:host_id": "stalled", "extra_dhcp_opts": options}));
+    let port = server.api.port_with(&network, json!({"binding:host_id": "stalled"}));
     for turn in 0.. {
         let path = format!("ports/{}?fields=id", port.id());
         server.api.put(&path, json!({"port": {"admin_state_up": turn % 2 == 1}})).expect(200);
