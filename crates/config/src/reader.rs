@@ -94,7 +94,7 @@ impl Reader {
 
     fn likely_meant(&self, section: &str, name: &str) -> Option<&Key> {
         let (section, name) = (section.to_lowercase(), name.to_lowercase());
-        self.declared.iter().find(|key| {
+        self.declared.iter().filter(|key| key.name.len().abs_diff(name.len()) <= 1).find(|key| {
             let distance = strsim::osa_distance(&key.section.to_lowercase(), section.trim())
                 + strsim::osa_distance(key.name, &name);
             distance <= 1

@@ -192,6 +192,9 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
+        if let Some(status) = self.process().as_mut().and_then(Process::exit_status) {
+            eprintln!("the server at {} had ended with {status}", self.address);
+        }
         self.kill();
         show_on_failure("the server", &self.log_path());
     }

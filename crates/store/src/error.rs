@@ -54,6 +54,13 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the database refused a statement, and not the login.
+    pub(crate) fn may_be_a_conflict(&self) -> bool {
+        const BAD_LOGIN: &str = "28";
+        let Self::Sql(sqlx::Error::Database(error)) = self else { return false };
+        !error.code().is_some_and(|state| state.starts_with(BAD_LOGIN))
+    }
+
     pub(crate) fn unreadable(kind: &str, id: impl ToString, cause: impl ToString) -> Self {
         Self::Unreadable { kind: kind.into(), id: id.to_string(), cause: cause.to_string() }
     }

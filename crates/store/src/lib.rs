@@ -20,7 +20,7 @@ mod sql;
 mod writer;
 
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use baryon_config::Storage;
 use baryon_model::{Apply, Change, Record, Snapshot, Timestamp};
@@ -105,13 +105,25 @@ impl<A: Apply> Store<A> {
         queue: Queue<A>,
         tasks: Handle,
     ) -> Result<(Self, Writer<A>), Error> {
-        let mut database = Database::open(&storage).await?;
-        let (replica, heartbeats) = (Arc::new(Replica::load(&mut database).await?), Arc::default());
-        let (cluster, leader) = match storage.connection.server() {
-            None => (None, None),
-            Some(_) => {
-                let joined = Cluster::join(&storage, &mut database, &replica, &heartbeats, &queue, &tasks);
-                Some(joined.await?).unzip()
+        let (heartbeats, mut attempts) = (Arc::<Heartbeats>::default(), 1..8_u32);
+        let connect = || async {
+            let mut database = Database::open(&storage).await?;
+            let replica = Arc::new(Replica::load(&mut database).await?);
+            let mut joined = None;
+            if storage.connection.server().is_some() {
+                joined = Some(
+                    Cluster::join(&storage, &mut database, &replica, &heartbeats, &queue, &tasks).await?,
+                );
+            }
+            Ok::<_, Error>((database, replica, joined.unzip()))
+        };
+        // Servers that start together trip over each other's new tables, and one of them gets through.
+        let (database, replica, (cluster, leader)) = loop {
+            match (connect().await, attempts.next()) {
+                (Err(error), Some(attempt)) if error.may_be_a_conflict() => {
+                    tokio::time::sleep(Duration::from_millis(50) * attempt).await;
+                }
+                (outcome, _) => break outcome?,
             }
         };
         let parts = Parts { storage: storage.clone(), queue, replica: replica.clone(), heartbeats, cluster };
@@ -125,6 +137,9 @@ impl<A: Apply> Store<A> {
 
     /// A state with every change that any server answered before this call. Fails without the database.
     pub async fn fresh_snapshot(&self) -> Result<Arc<Snapshot>, Arc<Error>> {
+        if self.0.queue.0.is_closed() {
+            return Err(Error::Closed.into());
+        }
         if let Some(cluster) = &self.0.cluster {
             cluster.refresh().await?;
         }

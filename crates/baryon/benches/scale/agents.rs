@@ -149,7 +149,7 @@ impl Agent {
         loop {
             let mut ports = Vec::new();
             let _ = tokio::time::timeout(HEARTBEAT, wired.recv_many(&mut ports, 1000)).await;
-            self.post(&mut connection, "report", json!({"ports": ports})).await?;
+            self.post(&mut connection, "report", json!({"ports": ports})).await?.collect().await?;
             self.state().unreported -= ports.len();
         }
     }

@@ -72,14 +72,8 @@ impl Database {
         if let baryon_config::Database::Sqlite(path) = &storage.connection {
             database._lock = Some(lock(path)?);
         }
-        // Servers that start together trip over each other's new tables, and one of them gets through.
-        let mut attempts = 1..8;
-        while !database.exists().await? {
-            match (database.create().await, attempts.next()) {
-                (Ok(()), _) => {}
-                (Err(_), Some(attempt)) => tokio::time::sleep(Duration::from_millis(20) * attempt).await,
-                (Err(error), None) => return Err(error),
-            }
+        if !database.exists().await? {
+            database.create().await?;
         }
         if database.sql.dialect() == Dialect::Sqlite {
             database.sql.command("PRAGMA journal_mode = WAL").await?;

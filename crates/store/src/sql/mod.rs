@@ -8,6 +8,7 @@ mod postgres;
 mod sqlite;
 mod statement;
 
+use std::fs::File;
 use std::time::Duration;
 
 use baryon_config::Database;
@@ -162,6 +163,12 @@ impl Connection {
     async fn session(&mut self) -> Result<Session> {
         if let Some(session) = self.session.take() {
             return Ok(session);
+        }
+        // The driver's own error would not say which file it lacks.
+        if let Some(server) = self.target.server() {
+            for path in [&server.tls.ca, &server.tls.cert, &server.tls.key].into_iter().flatten() {
+                File::open(path).map_err(|cause| Error::Open { path: path.clone(), cause })?;
+            }
         }
         let connect = async {
             Ok::<_, Error>(match &self.target {

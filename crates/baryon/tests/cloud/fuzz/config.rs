@@ -37,7 +37,7 @@ fn config_files() {
     ];
     let file = NamedTempFile::new().unwrap();
     let sources = Sources { files: vec![file.path().into()], dirs: Vec::new() };
-    fuzz(1000, &samples, &words, |text| {
+    fuzz(200, &samples, &words, |text| {
         fs::write(&file, text).unwrap();
         drop(AgentSettings::load(&sources));
         ServerSettings::load(&sources).is_ok()

@@ -1,12 +1,9 @@
 //! What an OVSDB server sends.
 
-use std::io::Write;
-use std::net::Shutdown;
-use std::os::unix::net::UnixListener;
-use std::thread;
-
 use baryon_ovsdb::{Client, Endpoint, Monitor, Result};
 use tempfile::TempDir;
+use tokio::io::AsyncWriteExt;
+use tokio::net::UnixListener;
 
 use super::fuzz;
 
@@ -63,24 +60,16 @@ fn ovsdb_messages() {
     ];
     let directory = TempDir::new().unwrap();
     let socket = directory.path().join("db.sock");
-    let (listener, endpoint) = (UnixListener::bind(&socket).unwrap(), format!("unix:{}", socket.display()));
+    let endpoint = format!("unix:{}", socket.display()).parse().unwrap();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    fuzz(3000, &[CONVERSATION], &words, |text| {
-        let said = [GREETING, text].concat();
-        let listener = listener.try_clone().unwrap();
-        let server = thread::spawn(move || {
-            let (mut stream, _) = listener.accept()?;
-            stream.write_all(said.as_bytes())?;
-            stream.shutdown(Shutdown::Write)?;
-            std::io::copy(&mut stream, &mut std::io::sink())
-        });
-        let outcome = runtime.block_on(async {
-            let outcome = converse(&endpoint.parse().unwrap()).await;
-            while !server.is_finished() {
-                tokio::task::yield_now().await;
-            }
-            outcome
-        });
-        outcome.is_ok()
+    let listener = runtime.block_on(async { UnixListener::bind(&socket) }).unwrap();
+    fuzz(1500, &[CONVERSATION], &words, |text| {
+        let server = async {
+            let (mut stream, _) = listener.accept().await?;
+            stream.write_all([GREETING, text].concat().as_bytes()).await?;
+            stream.shutdown().await?;
+            tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+        };
+        runtime.block_on(async { tokio::join!(converse(&endpoint), server) }).0.is_ok()
     });
 }

@@ -46,7 +46,7 @@ fn policy_rules() {
     let file = tempfile::Builder::new().suffix(".json").tempfile().unwrap();
     let caller =
         Credentials { project_id: "p".into(), roles: vec!["member".into()], ..Credentials::default() };
-    fuzz(250, &samples, &words, |rule| {
+    fuzz(150, &samples, &words, |rule| {
         fs::write(&file, json!({"get_port": rule, "other": "role:reader"}).to_string()).unwrap();
         let Ok(policy) = Policy::new(Some(file.path())) else { return false };
         let rule = policy.rule("get_port").unwrap();

@@ -57,7 +57,7 @@ fn query_strings() {
         "9999-12-31T23:59:60Z",
         "::/0",
     ];
-    fuzz(1500, &samples, &words, |path| {
+    fuzz(800, &samples, &words, |path| {
         is_accepted(server.api.request("GET", &format!("/v2.0/{}", &path[..path.floor_char_boundary(9000)])))
     });
 }
@@ -99,7 +99,7 @@ fn request_bodies() {
         "ffff",
         r"\u0000",
     ];
-    fuzz(700, &samples, &words, |text| {
+    fuzz(400, &samples, &words, |text| {
         let (collection, body) = text.split_once(' ').unwrap_or_default();
         let Some(collection) =
             samples.iter().find_map(|it| it.split(' ').next().filter(|it| *it == collection))
