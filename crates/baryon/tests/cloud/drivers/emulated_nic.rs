@@ -17,7 +17,7 @@ const MACHINE: &str = "-machine q35 -device pcie-root-port,id=a,slot=1 -device p
     -device igb,bus=a,netdev=one -device igb,bus=b,netdev=two";
 
 #[test]
-#[ignore = "needs a qemu-system-x86_64 of version 8.1 or later on PATH, and a minute"]
+#[ignore = "needs a qemu-system-x86_64 of version 8.1 or later on PATH, and some minutes"]
 fn a_virtual_function_gets_its_vlan_spoof_check_and_rate() {
     if env::var_os(INSIDE).is_none() {
         let mut rerun = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/with-full-kernel"));

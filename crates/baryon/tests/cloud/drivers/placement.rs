@@ -5,12 +5,13 @@ use std::fs;
 use std::process::Command;
 
 use baryon_lab::rig::{self, Keystone};
-use baryon_lab::{Api, Process, Resource, eventually, wait_for};
+use baryon_lab::{Api, Cloud, Ovn, PHYSNET, Process, Resource, eventually, require_lab, wait_for};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::segments::routed_network;
-use super::{Site, assert_error, assert_refused, bound_by, bridges, policy};
+use super::{Site, as_nova, assert_error, assert_refused, bound_by, bridges, policy, provider_network};
+use crate::BARYON;
 
 struct Placement {
     api: Api,
@@ -224,4 +225,26 @@ fn a_port_is_bound_by_the_driver_whose_bandwidth_was_reserved() {
     let rule = format!("qos/alias_minimum_bandwidth_rules/{}", gold["rules"][0]["id"].as_str().unwrap());
     let raised = site.api.put(&rule, json!({"alias_minimum_bandwidth_rule": {"min_kbps": 700}}));
     assert_error(raised, 409, "QosPlacementAllocationUpdateConflict");
+}
+
+#[test]
+fn a_chassis_offers_the_bandwidth_in_its_cms_options() {
+    // The id that Neutron gives OVN's provider for br-ex on host1.example.test.
+    const BR_EX: &str = "230f3f0a-4707-5a6e-84ec-ea6f979f9b84";
+    require_lab!("ovn-northd", "ovn-controller", "ovs-vswitchd");
+    let cloud = Cloud::builder(BARYON).backend(Ovn).hosts(1).start();
+    let (api, network) = (as_nova(&cloud.api), provider_network(&cloud.api, "flat", Some(PHYSNET)));
+    let gold = policy(&api, &[("minimum_bandwidth", json!({"min_kbps": 600}))]);
+    let profile = json!({"allocation": {"group": BR_EX}});
+    let port = api.port_with(
+        &network,
+        json!({"qos_policy_id": gold.id(), "binding:host_id": "host1", "binding:profile": profile}),
+    );
+    assert_refused(&api, &port, "which is not this driver's");
+
+    let options = "resource_provider_bandwidths=br-ex:1000:;odd:x,resource_provider_hypervisors=br-ex:host1.example.test";
+    cloud.hosts[0].sh(&format!("ovs-vsctl set open . 'external_ids:ovn-cms-options=\"{options}\"'"));
+    eventually("OVN binds the port", || bound_by(&api.show("ports", port.id())) == ["ovn"]);
+    let minimum = format!("ovn-nbctl lsp-get-options {} | grep -x qos_min_rate=600000", port.id());
+    eventually("OVN knows its minimum", || cloud.controller.succeeds(&minimum));
 }
