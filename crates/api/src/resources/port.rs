@@ -161,7 +161,7 @@ fn binding() -> Vec<Attribute<Port>> {
 pub fn vif_details(binding: &Binding) -> FreeForm {
     let Some(bound) = binding.bound() else { return FreeForm::new() };
     let drivers = bound.levels.iter().enumerate().map(|(level, it)| (level.to_string(), it.driver.as_str()));
-    let mut details = bound.details.clone();
+    let mut details = FreeForm::clone(&bound.details);
     details.insert("connectivity".into(), bound.connectivity.as_str().into());
     details.insert("bound_drivers".into(), drivers.collect());
     details

@@ -4,6 +4,7 @@
 
 mod agent;
 mod binding;
+mod details;
 mod flavor;
 mod floating_ip;
 mod inquiry;
@@ -22,6 +23,7 @@ use std::collections::BTreeSet;
 
 pub use agent::*;
 pub use binding::*;
+pub use details::*;
 pub use flavor::*;
 pub use floating_ip::*;
 pub use inquiry::*;

@@ -88,7 +88,8 @@ impl Search<'_, '_, '_> {
             Answer::HandOn { segment, next } => Ok(self.below(&with(segment), &[next])),
             Answer::Bind(Offer { segment, vif_type, details }) => {
                 self.reservation.iter().try_for_each(|reservation| reservation.admits(name, &segment))?;
-                Ok(Some(Found::Chain(Bound { vif_type, details, connectivity, levels: with(segment) })))
+                let (details, levels) = (details.into(), with(segment));
+                Ok(Some(Found::Chain(Bound { vif_type, details, connectivity, levels })))
             }
         }
     }
