@@ -72,7 +72,8 @@ pub(crate) fn register(cx: &mut Context, host: &Host, jobs: Vec<Job>) {
         };
         cx.put(agent);
     }
-    known.iter().for_each(|agent| forget(cx, agent));
+    // An agent must not be able to undo its disabling by dropping the job and taking it up again.
+    known.iter().filter(|agent| agent.admin_up).for_each(|agent| forget(cx, agent));
     if !cx.changes().is_empty() {
         put_to_work(cx, host);
     }

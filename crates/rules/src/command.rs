@@ -146,7 +146,7 @@ impl Command {
             Self::SetAgentAlive(host, alive) => agent::set_alive(cx, &host, alive),
             Self::ObserveChassis(all) => all.into_iter().for_each(|seen| chassis::observe(cx, seen)),
             Self::Observe { host, ports, routers } => {
-                ports.into_iter().for_each(|seen| binding::observe(cx, &host, seen));
+                ports.into_iter().for_each(|seen| binding::observe_own(cx, &host, seen));
                 routers
                     .into_iter()
                     .for_each(|(router, standing)| schedule::observe(cx, &host, router, standing));

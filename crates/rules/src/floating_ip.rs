@@ -1,6 +1,6 @@
 //! Floating IPs: addresses on an external network that a router maps to a port's.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 
 use baryon_model::{
     FloatingIp, FloatingIpId, IpVersion, Meta, NetworkId, Port, PortForwarding, PortId, Role, RouterId,
@@ -110,6 +110,9 @@ pub(crate) fn find_path(
     if port.meta.project != floating.meta.project && !cx.caller.privileged {
         refuse!(Invalid "BadRequest", "Port {id} and the floating IP belong to different projects.");
     }
+    if matches!(port.role, Role::Service | Role::FloatingIp(_)) {
+        refuse!(Invalid "BadRequest", "A floating IP cannot lead to a {} port.", port.device_owner);
+    }
     let fitting = port.fixed_ips.iter().filter(|fixed| ip.is_none_or(|ip| ip == fixed.ip));
     let ipv4 = fitting
         .filter_map(|fixed| if let IpAddr::V4(ip) = fixed.ip { Some((ip, fixed.subnet)) } else { None });
@@ -127,13 +130,18 @@ pub(crate) fn find_path(
     Ok((Target { port: id, ip }, router))
 }
 
-/// Replies go to the subnet's gateway, so the router at that address is preferred.
+/// Replies go to the subnet's gateway, so the router at that address is preferred. A stranger's router
+/// on a shared subnet is never used.
 fn router_between(cx: &Context, subnet: &Subnet, floating: &FloatingIp) -> Option<RouterId> {
     let leads_out =
         |id: RouterId| cx.routers[id].gateway.is_some_and(|it| cx.ports[it.port].network == floating.network);
+    let is_trusted = |id: RouterId, ip| {
+        Some(ip) == subnet.gateway
+            || [&subnet.meta.project, &floating.meta.project].contains(&&cx.routers[id].meta.project)
+    };
     let routers =
         cx.ports.routing_on(subnet.network).filter_map(|port| match (port.role, port.ip_on(subnet.id)) {
-            (Role::RouterInterface(router), Some(ip)) if leads_out(router) => {
+            (Role::RouterInterface(router), Some(ip)) if leads_out(router) && is_trusted(router, ip) => {
                 Some((Some(ip) == subnet.gateway, router))
             }
             _ => None,
@@ -159,11 +167,11 @@ pub(crate) fn ensure_targets_remain(cx: &Context, port: &Port) -> Result<()> {
     Ok(())
 }
 
-/// One of a router's floating addresses that leads into the subnet.
-pub(crate) fn reaching(cx: &Context, router: RouterId, subnet: &Subnet) -> Option<Ipv4Addr> {
+/// Whether one of a router's floating addresses leads into the subnet.
+pub(crate) fn reaches(cx: &Context, router: RouterId, subnet: &Subnet) -> bool {
     let leads_in = |floating: &FloatingIp| {
         let forwarded = cx.port_forwardings.by_floating_ip(floating.id).map(|forwarding| forwarding.target);
         forwarded.chain(floating.target).any(|target| subnet.cidr.contains(&IpAddr::V4(target.ip)))
     };
-    cx.floating_ips.by_router(router).find(|floating| leads_in(floating)).map(|floating| floating.ip)
+    cx.floating_ips.by_router(router).any(|floating| leads_in(floating))
 }

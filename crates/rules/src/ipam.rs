@@ -14,6 +14,8 @@ use crate::{Context, Result};
 /// come back while neighbours still have it cached, and IPv6 addresses stay short.
 const WINDOW: u128 = 1 << 16;
 
+const MAX_FIXED_IPS: usize = 128;
+
 /// One of a request's `fixed_ips`.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Wish {
@@ -59,6 +61,9 @@ pub(crate) fn assign_from_any(cx: &mut Context, port: &mut Port, subnets: &[Arc<
 
 /// Makes the port's addresses what the wishes ask for. It keeps those that it has wherever they fit a wish.
 pub(crate) fn assign(cx: &mut Context, port: &mut Port, wishes: &[Wish]) -> Result<()> {
+    if wishes.len() > MAX_FIXED_IPS {
+        invalid!("a port can ask for {MAX_FIXED_IPS} fixed_ips");
+    }
     let mut held = std::mem::take(&mut port.fixed_ips);
     // Chosen addresses go first, or an open wish might take one of them.
     let (chosen, open): (Vec<&Wish>, _) = wishes.iter().partition(|wish| wish.ip_address.is_some());
@@ -98,10 +103,12 @@ fn implied_address(mac: Mac, subnet: &Subnet) -> Option<IpAddr> {
 }
 
 fn assign_chosen(cx: &Context, port: &mut Port, subnet: &Subnet, ip: IpAddr) -> Result<()> {
-    if !host_range(subnet.cidr).contains(ip) {
+    let is_for_router = port.router().is_some() || port.device_owner.starts_with("network:router");
+    let is_routers_anycast = is_for_router && ip.is_ipv6() && ip == subnet.cidr.network();
+    if !host_range(subnet.cidr).contains(ip) && !is_routers_anycast {
         refuse!(Invalid "InvalidIpForSubnet", "IP address {ip} is not a host's address in {}.", subnet.cidr);
     }
-    let is_for_router = port.router().is_some() || port.device_owner.starts_with("network:router");
+
     if implied_address(port.mac, subnet).is_some_and(|implied| implied != ip) && !is_for_router {
         invalid!("{ip} cannot be chosen, because addresses on subnet {} follow from the MAC", subnet.id);
     }

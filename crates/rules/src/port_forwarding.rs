@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::error::{invalid, refuse};
 use crate::{Context, Managed, Result, floating_ip, set};
 
+const MAX_PER_FLOATING_IP: usize = 500;
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct New {
     pub floatingip_id: FloatingIpId,
@@ -66,6 +68,9 @@ impl Managed for PortForwarding {
 
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<PortForwardingId> {
         let floating = cx.find::<FloatingIp>(new.floatingip_id)?;
+        if cx.port_forwardings.by_floating_ip(floating.id).count() >= MAX_PER_FLOATING_IP {
+            invalid!("a floating IP can have {MAX_PER_FLOATING_IP} port forwardings: use port ranges");
+        }
         let [Some(external_ports), Some(internal_ports)] = new.ports.parse()? else {
             invalid!("a port forwarding needs its external and its internal port")
         };

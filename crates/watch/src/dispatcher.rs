@@ -56,6 +56,11 @@ impl Dispatcher {
         Self { calls, presence }
     }
 
+    /// Waits until its task has ended, which only a bug can cause.
+    pub async fn ended(&self) {
+        self.calls.closed().await;
+    }
+
     /// A stream that starts no earlier than the store's present state.
     pub async fn open(&self, credential: Arc<Credential>) -> Result<Stream, Refusal> {
         let (reply, answer) = oneshot::channel();

@@ -62,6 +62,14 @@ impl Watch {
         Self { store, hosts, drivers, _tasks: Arc::new(tasks) }
     }
 
+    /// Waits until plans can no longer be sent. The server must not go on as if all were well.
+    pub async fn failure(&self) {
+        tokio::select! {
+        () = self.hosts.ended() => {}
+        () = self.drivers.ended() => {}
+        }
+    }
+
     async fn submit(&self, command: Command) -> Result<(), Refusal> {
         let done = self.store.submit(Request::system(command)).await;
         done.map(drop).map_err(|failure| Refusal::Unavailable(failure.to_string()))

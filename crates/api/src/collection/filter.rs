@@ -32,6 +32,10 @@ impl<'q, R: Editable> Filter<'q, R> {
             let member = value.split_once('=').filter(|_| has_members).map_or("", |(member, _)| member);
             groups.entry((key, member)).or_default().push(value);
         }
+        for values in groups.values_mut() {
+            values.sort_unstable();
+            values.dedup();
+        }
         if let Some(parent) = resource.enclosing() {
             groups.insert((parent.attribute(), "in the path"), vec![call.param("id")]);
         }
@@ -58,7 +62,7 @@ impl<'q, R: Editable> Filter<'q, R> {
     pub fn passes(&self, view: &View, record: &R) -> bool {
         self.0.iter().all(|test| match test {
             Test::OneOf(column, values) => {
-                let datum = column.read(view, record);
+                let datum = column.read_for_filter(view, record);
                 values.iter().any(|value| datum.matches(value))
             }
             Test::Tags { column, tags, needs_all, is_wanted } => {

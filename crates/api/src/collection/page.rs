@@ -87,6 +87,9 @@ fn sort_keys<R: Editable>(resource: &'static Resource<R>, call: &Call) -> Result
     if query.all("sort_key").count() != query.all("sort_dir").count() {
         return Err(Fault::bad_request("The number of sort_keys and sort_dirs must be same"));
     }
+    if query.all("sort_key").count() > resource.attributes.len() {
+        return Err(Fault::bad_request("There are more sort_keys than attributes."));
+    }
     let key = |(name, direction)| {
         let column = Column::named(resource, call, name).filter(|column| column.attribute.shape.is_scalar());
         let column = column

@@ -7,7 +7,7 @@ use baryon_policy::Rule;
 use baryon_rules::{Editable, Error};
 use baryon_store::Done;
 
-use crate::describe::{Attribute, Datum, Resource, Subject};
+use crate::describe::{Attribute, Datum, Read, Resource, Subject};
 use crate::http::{Call, Reply, Result, View};
 
 /// Reads one attribute for one caller. What the policy hides is absent, for filters and sorting too.
@@ -45,12 +45,20 @@ impl<R: Editable> Column<R> {
     }
 
     pub fn read<'a>(&self, view: &'a View, record: &'a R) -> Datum<'a> {
+        self.guarded(self.attribute.read, view, record)
+    }
+
+    pub fn read_for_filter<'a>(&self, view: &'a View, record: &'a R) -> Datum<'a> {
+        self.guarded(self.attribute.filter.or(self.attribute.read), view, record)
+    }
+
+    fn guarded<'a>(&self, read: Option<Read<R>>, view: &'a View, record: &'a R) -> Datum<'a> {
         let may_read = match self.access {
             Access::Always => true,
             Access::Never => false,
             Access::If(rule) => view.passes(rule, &Subject::record(self.resource, view, record)),
         };
-        self.attribute.read.filter(|_| may_read).map_or(Datum::Absent, |read| read(view, record))
+        read.filter(|_| may_read).map_or(Datum::Absent, |read| read(view, record))
     }
 }
 

@@ -14,6 +14,8 @@ pub struct Attribute<R> {
     pub name: &'static str,
     pub shape: Shape,
     pub read: Option<Read<R>>,
+    /// What filters match, if that is not what is shown.
+    pub filter: Option<Read<R>>,
     pub is_shown: bool,
     pub on_create: bool,
     pub on_update: bool,
@@ -33,6 +35,7 @@ pub fn input_only<R>(name: &'static str, shape: Shape) -> Attribute<R> {
         name,
         shape,
         read: None,
+        filter: None,
         is_shown: false,
         on_create: true,
         on_update: false,
@@ -71,6 +74,10 @@ impl<R> Attribute<R> {
     /// For filters and the policy alone.
     pub fn unshown(self) -> Self {
         Self { is_shown: false, ..self }
+    }
+
+    pub fn filtered_by(self, filter: Read<R>) -> Self {
+        Self { filter: Some(filter), ..self }
     }
 
     pub fn indexed(self, lookup: Lookup) -> Self {

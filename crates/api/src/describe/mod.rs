@@ -8,7 +8,7 @@ mod shape;
 
 use std::sync::Arc;
 
-pub use attribute::{Attribute, attribute, input_only};
+pub use attribute::{Attribute, Read, attribute, input_only};
 use baryon_model::{Kind, Uuid};
 use baryon_rules::{Command, Editable, Error, Managed};
 pub use datum::Datum;

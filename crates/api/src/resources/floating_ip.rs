@@ -9,10 +9,11 @@ use super::look_up;
 use super::port_forwarding::FORWARDING;
 use crate::collection::{Lens, sift};
 use crate::describe::{Attribute, Datum, Owned, Resource, Shape, attribute, input_only};
-use crate::http::{Call, Reply, Result, Routes};
+use crate::http::{Call, Fault, Object, Reply, Result, Routes};
 
 static FLOATING_IP: LazyLock<Resource<FloatingIp>> = LazyLock::new(|| Resource {
     attributes: attributes(),
+    prepare: |_, input| ensure_nameless(input),
     ..Resource::new("floatingip", "floatingips", "/floatingips")
 });
 
@@ -51,10 +52,18 @@ fn attributes() -> Vec<Attribute<FloatingIp>> {
                 view.port_forwardings.by_floating_ip(it.id).map(|forwarding| lens.datum(view, forwarding)),
             )
         }),
-        // These name a floating IP in an outside DNS service, which Baryon does not drive.
-        attribute("dns_name", Shape::TEXT, |_, _| "".into()),
-        attribute("dns_domain", Shape::TEXT, |_, _| "".into()),
+        attribute("dns_name", Shape::TEXT, |_, _| "".into()).initial(),
+        attribute("dns_domain", Shape::TEXT, |_, _| "".into()).initial(),
     ])
+}
+
+fn ensure_nameless(input: &Object) -> Result<()> {
+    match ["dns_name", "dns_domain"].iter().find(|key| input.get(**key).is_some_and(|value| value != "")) {
+        Some(key) => {
+            Err(Fault::bad_request(format!("{key} must be empty: Baryon drives no outside DNS service.")))
+        }
+        None => Ok(()),
+    }
 }
 
 fn port_details(port: &Port) -> Datum<'_> {

@@ -66,9 +66,15 @@ fn attributes() -> Vec<Attribute<Network>> {
         attribute("qos_policy_id", Shape::Id.nullable(), |_, it: &Network| Datum::id_or_null(it.qos_policy))
             .writable(),
         attribute("l2_adjacency", Shape::Bool, |view, it| (!routed::is_routed(view, it.id)).into()),
-        attribute(TYPE, network_type, |_, it| only_segment(it, 0)).writable(),
-        attribute(PHYSNET, physnet, |_, it| only_segment(it, 1)).writable(),
-        attribute(NUMBER, number, |_, it| only_segment(it, 2)).writable(),
+        attribute(TYPE, network_type, |_, it| only_segment(it, 0))
+            .writable()
+            .filtered_by(|_, it| any_segment(it, 0)),
+        attribute(PHYSNET, physnet, |_, it| only_segment(it, 1))
+            .writable()
+            .filtered_by(|_, it| any_segment(it, 1)),
+        attribute(NUMBER, number, |_, it| only_segment(it, 2))
+            .writable()
+            .filtered_by(|_, it| any_segment(it, 2)),
         attribute("segments", Shape::Object(segment).list(), |_, it: &Network| match &it.segments[..] {
             [_] => Datum::Absent,
             several => Datum::list(several.iter().map(describe)),
@@ -83,6 +89,10 @@ fn describe(segment: &Segment) -> [(&'static str, Datum<'_>); 3] {
         (PHYSNET, segment.physnet().into()),
         (NUMBER, segment.segmentation_id().into()),
     ]
+}
+
+fn any_segment(network: &Network, part: usize) -> Datum<'_> {
+    Datum::list(network.segments.iter().map(|segment| describe(segment)[part].1.clone()))
 }
 
 /// A network with several segments shows them in `segments` instead.

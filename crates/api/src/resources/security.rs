@@ -55,7 +55,7 @@ fn group_attributes() -> Vec<Attribute<SecurityGroup>> {
 }
 
 fn rule_attributes() -> Vec<Attribute<SecurityRule>> {
-    let port = || Shape::Int(0, 65535).nullable();
+    let port = || Shape::Int(i32::MIN.into(), i32::MAX.into()).nullable();
     Attribute::<SecurityRule>::standard([
         attribute("security_group_id", Shape::Reference(Kind::SecurityGroup), |_, it: &SecurityRule| {
             Datum::id(it.group)

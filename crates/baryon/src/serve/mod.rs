@@ -51,10 +51,12 @@ async fn serve(store: Store, settings: Arc<ServerSettings>, stop: impl Future<Ou
             BasicUsers::default()
         }
     };
-    let api = Api::new(store.clone(), Watch::start(store, settings.clone()), settings, users)?;
+    let watch = Watch::start(store.clone(), settings.clone());
+    let api = Api::new(store, watch.clone(), settings, users)?;
     tracing::info!("listening on {address}");
     tokio::select! {
         () = api.serve(listener, stop) => Ok(()),
+        () = watch.failure() => anyhow::bail!("a bug has stopped the plans for agents or drivers"),
         Some(ended) = back_ends.join_next() => ended?,
     }
 }

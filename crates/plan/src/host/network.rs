@@ -38,12 +38,14 @@ fn subnet(cloud: &Snapshot, subnet: &model::Subnet) -> Subnet {
     }
 }
 
-/// Of several routers on a subnet, the one on the gateway address is the way out.
+/// Of several routers on a subnet, the one on the gateway address is the way out. Any project can put one
+/// on a shared subnet, so another address counts only for the subnet's owner.
 fn router_mac(cloud: &Snapshot, subnet: &model::Subnet) -> Option<Mac> {
     let interfaces = cloud.ports.routing_on(subnet.network).filter(|port| {
         let Role::RouterInterface(router) = port.role else { return false };
         let router = &cloud.routers[router];
-        router.provider == Provider::Linux && router.admin_up && port.ip_on(subnet.id).is_some()
+        let is_trusted = |ip| Some(ip) == subnet.gateway || router.meta.project == subnet.meta.project;
+        router.provider == Provider::Linux && router.admin_up && port.ip_on(subnet.id).is_some_and(is_trusted)
     });
     interfaces.min_by_key(|port| port.ip_on(subnet.id) != subnet.gateway).map(|port| port.mac)
 }

@@ -164,8 +164,16 @@ pub struct Observation {
     pub wiring: WiringState,
 }
 
+/// A host's own back end does not speak for what an external driver has bound there.
+pub(crate) fn observe_own(cx: &mut Context, host: &Host, seen: Observation) {
+    let level = cx.ports.get(seen.port).and_then(|port| port.binding_on(host)?.bottom());
+    if level.is_some_and(|level| !is_external(cx.settings, &level.driver)) {
+        observe(cx, host, seen);
+    }
+}
+
 /// Only the host that has this very binding can speak for it.
-pub(crate) fn observe(cx: &mut Context, host: &Host, Observation { port, generation, wiring }: Observation) {
+fn observe(cx: &mut Context, host: &Host, Observation { port, generation, wiring }: Observation) {
     let binding = cx.ports.get(port).and_then(|port| port.binding_on(host));
     if binding.is_some_and(|binding| binding.generation == generation && binding.bound().is_some()) {
         cx.edit::<Port>(port, |port| set_on(port, host, |binding| binding.wiring = wiring));

@@ -48,11 +48,8 @@ impl Managed for QosPolicy {
     }
 
     fn delete(cx: &mut Context, &Self { id, .. }: &Self) -> Result<()> {
-        let networks = cx.networks.by_qos_policy(id).map(|network| format!("network {}", network.id));
-        if let Some(user) =
-            networks.chain(cx.ports.by_qos_policy(id).map(|it| format!("port {}", it.id))).next()
-        {
-            refuse!(Conflict "QosPolicyInUse", "QoS policy {id} is used by {user}.");
+        if cx.networks.index.by_qos_policy.contains(id) || cx.ports.index.by_qos_policy.contains(id) {
+            refuse!(Conflict "QosPolicyInUse", "QoS policy {id} is used by networks or ports.");
         }
         ids(cx.qos_rules.by_policy(id)).into_iter().for_each(|rule| cx.remove::<QosRule>(rule));
         rbac::forget(cx, id.0);
@@ -112,10 +109,8 @@ fn ensure_can_follow(port: &Port, before: &[Arc<QosRule>], after: &[Arc<QosRule>
         return Ok(());
     }
     let mut drivers = port.bindings().filter_map(Binding::bottom).map(|level| &level.driver);
-    if let Some((driver, reason)) =
-        drivers.find_map(|driver| Some((driver, objection(driver, after.iter())?)))
-    {
-        refuse!(Conflict "QosRuleNotSupported", "Port {} is bound by {driver}, and {reason}.", port.id);
+    if let Some(reason) = drivers.find_map(|driver| objection(driver, after.iter())) {
+        refuse!(Conflict "QosRuleNotSupported", "Port {} is bound by a driver, and {reason}.", port.id);
     }
     let is_reserved = port.bindings().any(|binding| !bandwidth::allocated(binding).is_empty());
     if is_reserved && !rule::minimums(before).eq(rule::minimums(after)) {

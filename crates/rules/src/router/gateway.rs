@@ -52,8 +52,8 @@ pub(super) fn change(cx: &mut Context, id: RouterId, wish: Wish) -> Result<()> {
 
 pub(super) fn clear(cx: &mut Context, id: RouterId) -> Result<()> {
     let Some(gateway) = cx.routers[id].gateway else { return Ok(()) };
-    if let Some(floating) = cx.floating_ips.by_router(id).next() {
-        refuse!(Conflict "RouterExternalGatewayInUseByFloatingIp", "Floating IP {} needs the gateway of router {id}.", floating.ip);
+    if cx.floating_ips.index.by_router.contains(id) {
+        refuse!(Conflict "RouterExternalGatewayInUseByFloatingIp", "Floating IPs need the gateway of router {id}.");
     }
     port::remove(cx, gateway.port);
     cx.edit::<Router>(id, |router| router.gateway = None);

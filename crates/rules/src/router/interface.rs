@@ -1,6 +1,8 @@
 //! A router's ports on the subnets that it serves.
 
-use baryon_model::{Binding, FixedIp, Meta, Port, PortId, Role, Router, RouterId, Subnet, SubnetId, Uuid};
+use baryon_model::{
+    Access, Binding, FixedIp, Meta, Port, PortId, Role, Router, RouterId, Subnet, SubnetId, Uuid,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{invalid, refuse};
@@ -54,8 +56,12 @@ fn adopt_port(cx: &Context, router: RouterId, id: PortId) -> Result<(Port, Vec<S
         refuse!(Invalid "BadRequest", "A router's port needs an address, and can have only one for IPv4.");
     }
     let subnets: Vec<_> = port.fixed_ips.iter().map(|fixed| fixed.subnet).collect();
-    for subnet in &subnets {
-        super::ensure_no_overlap(cx, router, &cx.subnets[*subnet])?;
+    for &FixedIp { ip, subnet } in &port.fixed_ips {
+        let subnet = &cx.subnets[subnet];
+        if !cx.caller.owns(&**subnet) && !subnet.allocation_pools.iter().any(|pool| pool.contains(ip)) {
+            refuse!(Invalid "BadRequest", "{ip} is outside the allocation pools of another project's subnet.");
+        }
+        ensure_can_join(cx, router, subnet)?;
     }
     port::cast(cx, &mut port, Role::RouterInterface(router));
     (port.binding, port.inactive_bindings) = (Binding::default(), Vec::new());
@@ -64,16 +70,14 @@ fn adopt_port(cx: &Context, router: RouterId, id: PortId) -> Result<(Port, Vec<S
 
 fn take_gateway_address(cx: &mut Context, router: &Router, id: SubnetId) -> Result<Port> {
     let subnet = cx.find::<Subnet>(id)?;
-    if !cx.caller.owns(&*subnet) {
+    let grant = (subnet.network.0, Access::Shared, cx.caller.project.clone());
+    if !cx.caller.owns(&*subnet) && !cx.rbac_policies.index.by_grant.contains(grant) {
         refuse!(Invalid "BadRequest", "Subnet {id} belongs to another project.");
     }
     let Some(ip) = subnet.gateway else {
         refuse!(Invalid "BadRequest", "Subnet {id} has no gateway_ip for the router to take.")
     };
-    if subnet.address_mode.is_some() && subnet.ra_mode.is_none() {
-        refuse!(Invalid "BadRequest", "Subnet {id} has no ipv6_ra_mode, so it expects a router outside the cloud.");
-    }
-    super::ensure_no_overlap(cx, router.id, &subnet)?;
+    ensure_can_join(cx, router.id, &subnet)?;
 
     // One port carries all of a network's IPv6 subnets, so that guests see one router.
     let role = Role::RouterInterface(router.id);
@@ -93,6 +97,13 @@ fn take_gateway_address(cx: &mut Context, router: &Router, id: SubnetId) -> Resu
     Ok(port)
 }
 
+fn ensure_can_join(cx: &Context, router: RouterId, subnet: &Subnet) -> Result<()> {
+    if subnet.address_mode.is_some() && subnet.ra_mode.is_none() {
+        refuse!(Invalid "BadRequest", "Subnet {} has no ipv6_ra_mode, so it expects a router outside the cloud.", subnet.id);
+    }
+    super::ensure_no_overlap(cx, router, subnet)
+}
+
 pub(crate) fn remove(cx: &mut Context, id: RouterId, choice: Choice) -> Result<Interface> {
     cx.find::<Router>(id)?;
     let mut port = find(cx, id, choice)?;
@@ -103,8 +114,8 @@ pub(crate) fn remove(cx: &mut Context, id: RouterId, choice: Choice) -> Result<I
         if let Some(route) = cx.routers[id].routes.iter().find(|route| subnet.cidr.contains(&route.nexthop)) {
             refuse!(Conflict "RouterInterfaceInUseByRoute", "The route to {} needs subnet {}.", route.destination, subnet.id);
         }
-        if let Some(floating) = floating_ip::reaching(cx, id, subnet) {
-            refuse!(Conflict "RouterInterfaceInUseByFloatingIP", "Floating IP {floating} needs subnet {}.", subnet.id);
+        if floating_ip::reaches(cx, id, subnet) {
+            refuse!(Conflict "RouterInterfaceInUseByFloatingIP", "A floating IP needs subnet {}.", subnet.id);
         }
     }
     let interface = Interface::new(&port, subnets);

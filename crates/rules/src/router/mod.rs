@@ -112,10 +112,11 @@ fn ensure_no_overlap(cx: &Context, id: RouterId, subnet: &Subnet) -> Result<()> 
     }
 }
 
-/// Clients take a port with a router's `device_id` for that router's.
+/// Clients take a port with a router's `device_owner` and `device_id` for that router's.
 pub(crate) fn ensure_not_impersonated(cx: &Context, port: &Port) -> Result<()> {
     let router = port.device_id.parse().ok().and_then(|id| cx.routers.get(id));
-    if port.role == Role::Guest && router.is_some_and(|router| !cx.caller.owns(&**router)) {
+    let claims_a_router = port.role == Role::Guest && port.device_owner.starts_with("network:router");
+    if claims_a_router && router.is_some_and(|router| !cx.caller.owns(&**router)) {
         refuse!(Conflict "DeviceIDNotOwnedByProject", "The device_id {} is not this project's.", port.device_id);
     }
     Ok(())

@@ -3,8 +3,10 @@
 use baryon_model::{Access, AddressGroup, AddressGroupId, IpNet, Kind, Meta, Snapshot, Uuid};
 use serde::{Deserialize, Serialize};
 
-use crate::error::refuse;
+use crate::error::{invalid, refuse};
 use crate::{Context, Managed, Result, rbac};
+
+const MAX_ADDRESSES: usize = 10_000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct New {
@@ -54,6 +56,9 @@ pub(crate) fn add(cx: &mut Context, id: AddressGroupId, addresses: Vec<IpNet>) -
         refuse!(Invalid "AddressesAlreadyExist", "{known} is already in address group {id}.");
     }
     group.addresses.extend(addresses.iter().map(IpNet::trunc));
+    if group.addresses.len() > MAX_ADDRESSES {
+        invalid!("an address group can have {MAX_ADDRESSES} addresses");
+    }
     cx.put(group);
     Ok(())
 }

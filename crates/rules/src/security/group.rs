@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::ids;
 use crate::error::refuse;
-use crate::{Context, Managed, Result, rbac};
+use crate::{Context, Managed, Result, quota, rbac};
 
 const DEFAULT: &str = "default";
 
@@ -24,7 +24,9 @@ impl Managed for SecurityGroup {
     fn create(cx: &mut Context, meta: Meta, new: Changes) -> Result<SecurityGroupId> {
         ensure_not_named_default(&meta)?;
         default_of(cx, &meta.project);
-        Ok(add(cx, meta, new.stateful.unwrap_or(true), false))
+        let id = add(cx, meta, new.stateful.unwrap_or(true), false);
+        quota::check(cx, Kind::SecurityRule, &cx.security_groups[id].meta.project)?;
+        Ok(id)
     }
 
     fn update(cx: &mut Context, mut group: Self, changes: Changes) -> Result<()> {

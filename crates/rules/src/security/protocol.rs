@@ -42,9 +42,10 @@ const NAMES: [(&str, u8); 25] = [
 pub(super) fn parse(
     name: Option<&str>,
     version: IpVersion,
-    min: Option<u16>,
-    max: Option<u16>,
+    min: Option<i64>,
+    max: Option<i64>,
 ) -> Result<(Protocol, Option<Text>)> {
+    let (min, max) = (min.map(port).transpose()?, max.map(port).transpose()?);
     let Some(name) = name.map(str::to_ascii_lowercase).filter(|name| !matches!(name.as_str(), "" | "any"))
     else {
         if min.or(max).is_some() {
@@ -80,6 +81,15 @@ pub(super) fn parse(
         (_, _, None) => number.to_string(),
     };
     Ok((protocol, Some(name.into())))
+}
+
+fn port(number: i64) -> Result<u16> {
+    match number.try_into() {
+        Ok(port) => Ok(port),
+        Err(_) => {
+            refuse!(Invalid "SecurityGroupInvalidPortValue", "Invalid value for port {number}: use 0 to 65535.")
+        }
+    }
 }
 
 fn icmp(r#type: Option<u16>, code: Option<u16>) -> Result<Protocol> {

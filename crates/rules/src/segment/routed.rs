@@ -79,7 +79,7 @@ pub(crate) fn ensure_in_reach(cx: &Context, port: &Port) -> Result<()> {
     if is_bound_elsewhere || !(host.is_empty() || has_taker || reaches(cx, host, &record.segment)) {
         refuse!(
             Conflict "HostNotCompatibleWithFixedIps",
-            "The addresses of port {} are on segment {}, which the port cannot use on host {host}.", port.id, record.id
+            "The addresses of port {} are on a segment that it cannot use on its host.", port.id
         );
     }
     Ok(())

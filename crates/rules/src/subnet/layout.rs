@@ -9,6 +9,8 @@ use crate::Result;
 use crate::error::{invalid, refuse};
 use crate::ipam::host_range;
 
+const MAX_POOLS: usize = 128;
+
 pub(super) fn default_gateway(cidr: IpNet) -> IpAddr {
     host_range(cidr).start
 }
@@ -75,6 +77,9 @@ fn check_gateway(subnet: &Subnet) -> Result<()> {
 
 fn check_pools(subnet: &Subnet) -> Result<()> {
     let (cidr, hosts) = (subnet.cidr, host_range(subnet.cidr));
+    if subnet.allocation_pools.len() > MAX_POOLS {
+        invalid!("a subnet can have {MAX_POOLS} allocation pools");
+    }
     for pool in &subnet.allocation_pools {
         if pool.start > pool.end || pool.start.is_ipv4() != pool.end.is_ipv4() {
             refuse!(Invalid "InvalidAllocationPool", "The allocation pool {pool} is not a range from low to high.");

@@ -45,6 +45,13 @@ fn each_refusal_names_its_cause() {
             "InvalidInput",
             "overlaps",
         ),
+        (
+            "ports",
+            json!({"port": {"network_id": id, "fixed_ips": vec![json!({}); 129]}}),
+            400,
+            "InvalidInput",
+            "128 fixed_ips",
+        ),
         ("ports", json!({"port": {"network_id": id}}), 409, "IpAddressGenerationFailure", id),
         ("ports", json!({"port": {"network_id": id, "binding:profile": deep}}), 400, BAD, "32 levels"),
         ("ports", json!({"port": {"network_id": id, "fixed_ips": [{"ip": "10.0.0.1"}]}}), 400, BAD, "'ip'"),

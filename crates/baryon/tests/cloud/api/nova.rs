@@ -59,4 +59,5 @@ fn only_a_network_with_several_segments_lists_them() {
         {"provider:network_type": "vxlan", "provider:physical_network": null, "provider:segmentation_id": 9},
     ]);
     assert_eq!(server.api.create("networks", json!({"segments": segments}))["segments"], segments);
+    assert_eq!(server.api.list("networks?provider:physical_network=physnet1").len(), 1);
 }
