@@ -1,7 +1,7 @@
 //! The destination's part: waits for the guest's first frame, and then gives it what it missed.
 
 use std::io::{self, Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::thread;
 use std::time::Duration;
 
@@ -12,11 +12,21 @@ use tracing::{info, warn};
 use super::Stop;
 use super::exchange::{Key, MAX_ANSWER, PATIENCE, Request};
 use super::gate::Gate;
-use crate::kernel::{Flow, Kernel, Sniffer};
+use crate::kernel::{Flow, Kernel, Sniffer, conntrack};
 use crate::{Context, Error, Result};
 
 /// How soon a tap that libvirt makes is noticed. The guest's first frame is noticed at once.
 const INTERVAL: Duration = Duration::from_millis(10);
+
+/// If the guest has been here before, this host remembers its connections as they were when it left, and would
+/// take their segments for forged. The host's own connections are in zone 0.
+pub fn revive_connections(ips: &[IpAddr]) {
+    let is_the_guests = |flow: &conntrack::Flow| {
+        flow.zone != 0
+            && [flow.original.source, flow.original.destination].iter().any(|end| ips.contains(&end.ip()))
+    };
+    conntrack::trust_sequence(is_the_guests).unwrap_or_else(|error| warn!("{error}"));
+}
 
 pub fn receive(port: PortId, handover: Handover, stop: &Stop) -> Result<()> {
     let (kernel, tap, key) = (Kernel::open()?, port.tap_name(), Key::new(handover.secret));

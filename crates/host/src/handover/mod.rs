@@ -12,7 +12,7 @@ mod exchange;
 mod gate;
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -37,7 +37,7 @@ pub fn address(settings: &Agent) -> Option<SocketAddr> {
     Some(SocketAddr::new(ip.ok()?, port))
 }
 
-fn toward_server(settings: &Agent) -> Result<std::net::IpAddr> {
+fn toward_server(settings: &Agent) -> Result<IpAddr> {
     let servers = settings.server_url.iter().filter_map(|url| url.socket_addrs(|| None).ok()).flatten();
     let mut own = servers.filter_map(|server| {
         let any = if server.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
@@ -82,7 +82,13 @@ impl Handovers {
                 let recorder = self.departures.add(port, handover)?;
                 Worker::start(id, move |stop| departure::record(&recorder, stop))
             }
-            Side::Destination => Worker::start(id, move |stop| arrival::receive(id, handover, stop)),
+            Side::Destination => {
+                let ips: Vec<_> = port.addresses.iter().map(|address| address.ip).collect();
+                Worker::start(id, move |stop| {
+                    arrival::revive_connections(&ips);
+                    arrival::receive(id, handover, stop)
+                })
+            }
         }
     }
 }

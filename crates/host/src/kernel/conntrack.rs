@@ -5,11 +5,19 @@ use std::net::{IpAddr, SocketAddr};
 use super::netlink::{Attributes, Socket, gone};
 use crate::{Context, Result};
 
+const NESTED: u16 = libc::NLA_F_NESTED as u16;
+
 // From linux/netfilter/nfnetlink_conntrack.h.
+const UPDATE: u16 = 0x100;
 const GET: u16 = 0x101;
 const DELETE: u16 = 0x102;
 const TUPLE_ORIGINAL: u16 = 1;
 const TUPLE_REPLY: u16 = 2;
+const PROTOCOL_STATE: u16 = 4;
+const TCP_STATE: u16 = 1;
+/// Of each direction.
+const TCP_FLAGS: [u16; 2] = [4, 5];
+const BE_LIBERAL: u8 = 8;
 const MARK: u16 = 8;
 const ZONE: u16 = 18;
 const TUPLE_IP: u16 = 1;
@@ -54,6 +62,33 @@ pub fn forget(mut ended: impl FnMut(&Flow) -> bool) -> Result<usize> {
         }
     }
     Ok(count)
+}
+
+/// Stops checking the sequence numbers of the TCP connections that `missed` picks, because they have gone on
+/// unseen. Unlike [`forget`], this keeps which end opened each.
+pub fn trust_sequence(mut missed: impl FnMut(&Flow) -> bool) -> Result<()> {
+    let socket = Socket::open(libc::NETLINK_NETFILTER).to(|| "open a netfilter socket")?;
+    let flags = TCP_FLAGS.map(|direction| attribute(direction, &[BE_LIBERAL; 2])).concat();
+    let state = attribute(PROTOCOL_STATE | NESTED, &attribute(TCP_STATE | NESTED, &flags));
+    for body in socket.dump_raw(GET, &[0; 4]).to(|| "list connections")? {
+        let Some(flow) =
+            Flow::parse(&body).filter(|flow| i32::from(flow.protocol) == libc::IPPROTO_TCP && missed(flow))
+        else {
+            continue;
+        };
+        let tuple = Attributes::after(4, &body).bytes(TUPLE_ORIGINAL).unwrap_or_default();
+        let name =
+            [attribute(TUPLE_ORIGINAL | NESTED, tuple), attribute(ZONE, &flow.zone.to_be_bytes())].concat();
+        gone(socket.request_raw(UPDATE, &[&body[..4], &name, &state].concat(), 0))
+            .to(|| "update a connection")?;
+    }
+    Ok(())
+}
+
+fn attribute(kind: u16, value: &[u8]) -> Vec<u8> {
+    let mut bytes = [&(4 + value.len() as u16).to_ne_bytes(), &kind.to_ne_bytes(), value].concat();
+    bytes.resize(bytes.len().next_multiple_of(4), 0);
+    bytes
 }
 
 impl Flow {
