@@ -23,6 +23,9 @@ pub trait Backend: Send + Sync {
     /// Does a hypervisor's part, once the port's tap is up on the host. Its other end is the guest's `eth0`.
     fn plug(&self, _host: &Machine, _guest: &Machine, _port: &Resource) {}
 
+    /// Waits until every host has caught up with the back end's own database, if it has one.
+    fn settle(&self, _controller: &Machine) {}
+
     /// Undoes [`Self::plug`], before the tap goes.
     fn unplug(&self, _host: &Machine, _port: &Resource) {}
 }

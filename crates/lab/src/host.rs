@@ -38,6 +38,10 @@ impl Host {
         Ipv4Addr::new(198, 18, 0, 10 + self.number)
     }
 
+    pub fn binary(&self) -> &Path {
+        &self.binary
+    }
+
     /// The agent's config file, at its path inside the lab.
     pub fn agent_config(&self) -> PathBuf {
         self.directory().join("agent.conf")

@@ -26,6 +26,16 @@ impl Ovn {
         daemon(controller, database, &format!("ovsdb-server {file} {remotes}"));
     }
 
+    /// Starts an Open vSwitch with no bridges.
+    pub fn start_switch(host: &Machine) {
+        let file = format!("{}/conf.db", host.directory().display());
+        host.sh(&format!("ovsdb-tool create {file} /usr/share/openvswitch/vswitch.ovsschema"));
+        daemon(host, "ovsdb", &format!("ovsdb-server {file} --remote=punix:/run/openvswitch/db.sock"));
+        host.sh("ovs-vsctl --no-wait init -- set open . other_config:n-handler-threads=1 \
+             other_config:n-revalidator-threads=1");
+        daemon(host, "vswitchd", "ovs-vswitchd");
+    }
+
     /// Ends a daemon: `nb`, `sb` or `northd` on the controller, `vswitchd` or `ovn-controller` on a host.
     pub fn kill(machine: &Machine, daemon: &str) {
         let pid = machine.sh(&format!("cat {}/{daemon}.pid", machine.directory().display()));
@@ -77,17 +87,13 @@ impl Backend for Ovn {
 
     fn prepare_host(&self, host: &Host) -> String {
         let (name, ip, datapath) = (host.name(), host.underlay_ip(), datapath());
-        let file = format!("{}/conf.db", host.directory().display());
-        host.sh(&format!("ovsdb-tool create {file} /usr/share/openvswitch/vswitch.ovsschema"));
-        daemon(host, "ovsdb", &format!("ovsdb-server {file} --remote=punix:/run/openvswitch/db.sock"));
+        Self::start_switch(host);
         host.sh(&format!(
-            "ovs-vsctl --no-wait init -- set open . other_config:n-handler-threads=1 \
-             other_config:n-revalidator-threads=1 external_ids:system-id={name} external_ids:hostname={name} \
+            "ovs-vsctl --no-wait set open . external_ids:system-id={name} external_ids:hostname={name} \
              external_ids:ovn-remote=tcp:{CONTROLLER_IP}:6642 external_ids:ovn-encap-type=geneve \
              external_ids:ovn-encap-ip={ip} external_ids:ovn-bridge-datapath-type={datapath} \
              external_ids:ovn-bridge-mappings={PHYSNET}:br-ex external_ids:ovn-cms-options=enable-chassis-as-gw"
         ));
-        daemon(host, "vswitchd", "ovs-vswitchd");
         add_bridge(host, "br-ex", "eth1");
         if datapath == "netdev" {
             // Userspace tunnels end only at an address that is on an Open vSwitch bridge.
@@ -112,6 +118,10 @@ impl Backend for Ovn {
         host.sh(&format!(
             "ovs-vsctl --timeout=60 --may-exist add-port br-int {tap} -- set interface {tap} external_ids:iface-id={id}"
         ));
+    }
+
+    fn settle(&self, controller: &Machine) {
+        Self::settle(controller);
     }
 
     fn unplug(&self, host: &Machine, port: &Resource) {

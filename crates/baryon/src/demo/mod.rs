@@ -1,5 +1,6 @@
 //! `baryon demo`: a small cloud in private namespaces, put through its paces.
 
+mod migrate;
 mod narrator;
 mod tour;
 
@@ -22,6 +23,9 @@ pub struct Args {
     /// Stay up until Ctrl-C, and say how to use the cloud.
     #[arg(long)]
     keep: bool,
+    /// Live-migrate a guest, and show what it loses beside plain plugging.
+    #[arg(long, conflicts_with = "keep")]
+    migrate: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -33,12 +37,12 @@ enum Choice {
 /// Blocks, so it must be called outside any runtime.
 pub fn run(args: Args) -> Result<()> {
     match args.backend {
-        Choice::Linuxbridge => show(LinuxBridge, args.keep),
-        Choice::Ovn => show(Ovn, args.keep),
+        Choice::Linuxbridge => show(LinuxBridge, &args),
+        Choice::Ovn => show(Ovn, &args),
     }
 }
 
-fn show(backend: impl Backend + 'static, keep: bool) -> Result<()> {
+fn show(backend: impl Backend + 'static, args: &Args) -> Result<()> {
     check_programs(&backend)?;
     gain_namespaces().map_err(|lack| anyhow!(lack))?;
     let binary = env::current_exe().context("cannot find this program's own file")?;
@@ -47,8 +51,11 @@ fn show(backend: impl Backend + 'static, keep: bool) -> Result<()> {
     panic::set_hook(Box::new(|panic| eprintln!("\n{}\n", panic.payload_as_str().unwrap_or("a step failed"))));
     let demo = || {
         let narrator = Narrator::new();
+        if args.migrate {
+            return migrate::show(&narrator, &binary, backend);
+        }
         let tour = Tour::give(&narrator, &binary, backend);
-        if keep {
+        if args.keep {
             explain(&narrator, &tour);
             loop {
                 thread::park();

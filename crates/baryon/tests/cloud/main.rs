@@ -13,6 +13,7 @@ mod frames;
 mod fuzz;
 mod groups;
 mod lab;
+mod migration;
 mod notifier;
 mod ovn;
 mod routers;

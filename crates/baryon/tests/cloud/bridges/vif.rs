@@ -1,35 +1,13 @@
 //! `baryon vif`, with a real tap.
 
-use std::fs::File;
 use std::io::{Read, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::OpenOptionsExt;
-use std::process::Output;
 
-use baryon_lab::{Cloud, Host, eventually, require_lab};
+use baryon_lab::{Cloud, eventually, require_lab};
 use serde_json::json;
 
 use super::{bridge_of, guest, network};
 use crate::BARYON;
 use crate::frames::Station;
-
-fn vif(cloud: &Cloud, host: &Host, words: &str) -> Output {
-    let mut command = host.command(BARYON);
-    command.arg("vif").args(words.split(' ')).arg("--config-file").arg(host.agent_config());
-    command.env_remove("OS_CLOUD").envs(cloud.server.client_environment()).output().unwrap()
-}
-
-/// Opens the tap as a hypervisor does.
-fn open_tap(host: &Host, name: &str) -> File {
-    let open = || File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open("/dev/net/tun");
-    let tap = host.enter(open).unwrap();
-    let mut request = [0; size_of::<libc::ifreq>()];
-    request[..name.len()].copy_from_slice(name.as_bytes());
-    request[libc::IFNAMSIZ..][..2].copy_from_slice(&((libc::IFF_TAP | libc::IFF_NO_PI) as u16).to_ne_bytes());
-    // SAFETY: the buffer has the size and layout of an `ifreq`.
-    assert_eq!(unsafe { libc::ioctl(tap.as_raw_fd(), libc::TUNSETIFF, request.as_mut_ptr()) }, 0);
-    tap
-}
 
 #[test]
 fn plug_makes_a_working_tap_and_unplug_removes_it_however_often_they_run() {
@@ -37,18 +15,19 @@ fn plug_makes_a_working_tap_and_unplug_removes_it_however_often_they_run() {
     let cloud = Cloud::builder(BARYON).start();
     let (host, network) = (&cloud.hosts[0], network(&cloud, "vxlan"));
     let (port, peer) = (cloud.api.port_with(&network, json!({"name": "web"})), guest(&cloud, 1, &network));
-    let complaint = |host, words| String::from_utf8(vif(&cloud, host, words).stderr).unwrap();
+    let vif = |host, words: &str| cloud.vif(host, words).output().unwrap();
+    let complaint = |host, words| String::from_utf8(vif(host, words).stderr).unwrap();
     assert!(complaint(host, "plug nonesuch").contains("there is no port nonesuch"));
     assert!(complaint(host, "plug web").contains("add --bind"));
 
     for _ in 0..2 {
-        let plugged = vif(&cloud, host, "plug web --bind --wait 60");
+        let plugged = vif(host, "plug web --bind --wait 60");
         assert_eq!(String::from_utf8_lossy(&plugged.stdout).trim(), port.tap_name(), "{plugged:?}");
     }
     assert!(complaint(&cloud.hosts[1], "plug web --bind").contains("is bound to host1"));
     assert!(host.ip(&format!("link show {}", port.tap_name())).contains("mtu 1450"));
 
-    let mut tap = open_tap(host, &port.tap_name());
+    let mut tap = host.open_tap(&port.tap_name());
     let (own, other) = (Station::ipv4(&port), Station::ipv4(&peer.port));
     eventually("the other host's guest answers ARP", || {
         tap.write_all(&own.arp(1, other)).unwrap();
@@ -59,7 +38,7 @@ fn plug_makes_a_working_tap_and_unplug_removes_it_however_often_they_run() {
     drop(tap);
 
     for _ in 0..2 {
-        assert!(vif(&cloud, host, &format!("unplug {} --unbind", port.id())).status.success());
+        assert!(vif(host, &format!("unplug {} --unbind", port.id())).status.success());
     }
     assert!(!host.has_link(&port.tap_name()));
     assert_eq!(cloud.api.show("ports", port.id())["binding:host_id"], "");

@@ -1,0 +1,6 @@
+//! Live migration, and the plugging that it rests on.
+
+mod moving;
+mod nova;
+mod plugging;
+mod qemu;

@@ -1,0 +1,165 @@
+//! A guest moves between two hosts, or fails to, under probes from a third.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::net::UdpSocket;
+use std::ops::Range;
+use std::thread::sleep;
+use std::time::Duration;
+
+use baryon_lab::{CloudBuilder, Download, Host, PATIENCE, Trial, eventually};
+use baryon_model::Mac;
+use serde_json::json;
+
+on_both_backends!(
+    a_paused_guest_gets_what_it_missed_and_no_stale_backlog,
+    whatever_breaks_the_guest_stays_reachable_at_one_host,
+);
+
+/// Frames that the source's guest had long ago are told from those of the pause by their text, so that no
+/// outcome depends on how busy this machine is.
+fn a_paused_guest_gets_what_it_missed_and_no_stale_backlog(builder: CloudBuilder) {
+    let mut trial = Trial::start(builder);
+    let download = Download::start(&trial.vm.machine, &trial.peer, trial.peer.ip());
+    let inbox = Inbox::new(&trial);
+    for options in ["", "--per-port-bridge"] {
+        trial.migration().prepare(options);
+        let tap = trial.open_destination();
+        let to = trial.migration().to;
+        eventually("the new tap has its gate", || to.sh("nft list tables").contains("baryon-arrival"));
+        trial.cloud.backend.settle(&trial.cloud.controller);
+        inbox.send(0..50);
+        inbox.expect(0..50);
+        assert!(download.goes_on(PATIENCE));
+
+        let stalled = trial.cloud.stall_controllers();
+        let old_tap = trial.vm.pause();
+        inbox.send(100..150);
+        sleep(Duration::from_millis(200));
+        trial.vm.resume(tap);
+        inbox.expect(100..150);
+        assert!(download.goes_on(PATIENCE));
+        drop((stalled, old_tap));
+
+        let migration = trial.migration();
+        migration.activate();
+        migration.finish();
+        eventually("the gate is gone", || !migration.to.sh("nft list tables").contains("baryon-arrival"));
+        assert!(download.goes_on(PATIENCE));
+        trial.at = 1 - trial.at;
+    }
+    let events = trial.nova.about(trial.vm.port.id());
+    let of_status: Vec<_> = events.iter().filter(|name| *name != "network-changed").collect();
+    assert_eq!(of_status, ["network-vif-plugged"; 3], "one for the boot, and one for each move");
+}
+
+fn whatever_breaks_the_guest_stays_reachable_at_one_host(builder: CloudBuilder) {
+    let mut trial = Trial::start(builder);
+    let probes = trial.probes();
+    let restart_all = |trial: &Trial| {
+        trial.cloud.server.restart();
+        trial.cloud.hosts[..2].iter().for_each(Host::restart_agent);
+        probes.await_answer();
+    };
+
+    // An abort, with a restart after each step.
+    let migration = trial.migration();
+    migration.bind();
+    restart_all(&trial);
+    migration.plug("");
+    migration.announce();
+    restart_all(&trial);
+    eventually("Nova is told", || trial.nova.times_plugged(trial.vm.port.id()) > 1);
+    migration.roll_back();
+    restart_all(&trial);
+    assert_is_only_at_source(&trial);
+    migration.unplug(migration.to);
+
+    // Post-copy: the binding is activated before the guest runs there. The agents die, and the gate still opens.
+    migration.prepare("");
+    let tap = trial.open_destination();
+    let old_tap = trial.vm.pause();
+    trial.migration().activate();
+    trial.cloud.server.restart();
+    trial.cloud.hosts[..2].iter().for_each(Host::kill_agent);
+    trial.vm.resume(tap);
+    probes.await_answer();
+    restart_all(&trial);
+    drop(old_tap);
+    let migration = trial.migration();
+    migration.unbind(migration.from);
+    trial.at = 1;
+    assert_is_only_at_source(&trial);
+
+    // The destination dies.
+    let migration = trial.migration();
+    migration.unplug(migration.to);
+    migration.prepare("");
+    migration.to.die();
+    probes.await_answer();
+    migration.roll_back();
+    probes.await_answer();
+    assert_has_one_binding(&trial);
+}
+
+/// The other host still has the tap, and whoever opens it is not the guest.
+fn assert_is_only_at_source(trial: &Trial) {
+    assert_has_one_binding(trial);
+    let (other, tap) = (trial.migration().to, trial.vm.port.tap_name());
+    let (controller, port) = (&trial.cloud.controller, trial.vm.port.id());
+    let claims = format!(
+        "ovn-sbctl --bare --columns=chassis,additional_chassis find port_binding logical_port={port}"
+    );
+    let own = format!("ovn-sbctl get chassis {} _uuid", trial.migration().from.name());
+    eventually("the other host has let the tap go", || match trial.cloud.backend.name() {
+        "ovn" => controller.sh(&claims).trim() == controller.sh(&own).trim(),
+        _ => !other.ip(&format!("link show {tap}")).contains("master"),
+    });
+    trial.cloud.backend.settle(&trial.cloud.controller);
+    let (peer, stranger) = (trial.peer.wire("eth0"), trial.open_destination());
+    let mac = trial.vm.port.mac().parse::<Mac>().unwrap().0;
+    let rarp = [&[0xff; 6][..], &mac, &[0x80, 0x35], b"from the other host", &[0; 40]].concat();
+    let _ = (&stranger).write(&rarp);
+    assert!(peer.find(Duration::from_millis(300), |frame| frame == rarp).is_none());
+}
+
+fn assert_has_one_binding(trial: &Trial) {
+    let (api, port) = (&trial.cloud.api, &trial.vm.port);
+    let bindings = api.get(&format!("ports/{}/bindings?fields=host&fields=status", port.id())).expect(200);
+    assert_eq!(bindings["bindings"], json!([{"host": trial.migration().from.name(), "status": "ACTIVE"}]));
+    api.await_active(port);
+}
+
+/// Numbered datagrams from the peer to the guest.
+struct Inbox {
+    sender: UdpSocket,
+    receiver: UdpSocket,
+}
+
+impl Inbox {
+    fn new(trial: &Trial) -> Self {
+        drop(trial.probes());
+        let guest = (trial.vm.port.ip(), baryon_lab::PROBE_PORT);
+        let receiver = trial.vm.machine.enter(|| UdpSocket::bind(guest)).unwrap();
+        receiver.set_read_timeout(Some(PATIENCE)).unwrap();
+        let sender = trial.peer.enter(|| UdpSocket::bind("0.0.0.0:0")).unwrap();
+        sender.connect(guest).unwrap();
+        Self { sender, receiver }
+    }
+
+    fn send(&self, numbers: Range<u8>) {
+        numbers.for_each(|number| assert!(self.sender.send(&[number, 0]).is_ok()));
+    }
+
+    /// All of these must come, and none with a lower number. Probes are of another length.
+    fn expect(&self, numbers: Range<u8>) {
+        let mut missing: BTreeSet<u8> = numbers.clone().collect();
+        while !missing.is_empty() {
+            let mut datagram = [0; 16];
+            let length =
+                self.receiver.recv(&mut datagram).unwrap_or_else(|_| panic!("{missing:?} never came"));
+            assert!(length != 2 || datagram[0] >= numbers.start, "{} came again", datagram[0]);
+            missing.retain(|&number| length != 2 || number != datagram[0]);
+        }
+    }
+}

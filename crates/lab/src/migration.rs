@@ -1,0 +1,170 @@
+//! Nova's part in a live migration, step by step.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::{Cloud, Host, Machine, Reply, Resource, StandIn, eventually, output_of};
+
+/// Takes the server's events as Nova would.
+pub struct NovaEvents(StandIn);
+
+impl NovaEvents {
+    /// Restarts the server, to point it here.
+    pub fn start(cloud: &Cloud) -> Self {
+        let stand_in = cloud.controller.enter(|| {
+            StandIn::start(|asked| {
+                let receipts = asked.body["events"].as_array()?.iter().map(|_| json!({"code": 200}));
+                Some(Reply::new(200, json!({"events": Vec::from_iter(receipts)})))
+            })
+        });
+        cloud.server.add_config(&format!("[nova]\nauth_type = none\nendpoint_override = {}", stand_in.url()));
+        cloud.server.restart();
+        Self(stand_in)
+    }
+
+    /// The names of all that came for a port, oldest first.
+    pub fn about(&self, port: &str) -> Vec<String> {
+        let batches = self.0.asked().into_iter().filter_map(|asked| asked.body["events"].as_array().cloned());
+        let own = batches.flatten().filter(|event| event["tag"] == port);
+        own.filter_map(|event| event["name"].as_str().map(String::from)).collect()
+    }
+
+    pub fn times_plugged(&self, port: &str) -> usize {
+        self.about(port).iter().filter(|name| *name == "network-vif-plugged").count()
+    }
+}
+
+impl Cloud {
+    /// `baryon vif` with these words, on a host and with its config.
+    pub fn vif(&self, host: &Host, words: &str) -> Command {
+        let mut command = host.command(host.binary());
+        command.arg("vif").args(words.split_whitespace()).arg("--config-file").arg(host.agent_config());
+        command.env_remove("OS_CLOUD").envs(self.server.client_environment());
+        command
+    }
+
+    /// Restarts a host's agent, with or without its part in handovers.
+    pub fn set_handover(&self, host: &Host, is_on: bool) {
+        host.add_agent_config(&format!("[baryon]\nhandover_port = {}", if is_on { 9698 } else { 0 }));
+        host.restart_agent();
+        let query = format!("agents?host={}&agent_type=Migration agent", host.name());
+        eventually("the server knows of it", || self.api.list(&query).len() == usize::from(is_on));
+    }
+
+    /// Stops what programs the hosts, as in a busy cloud: each `ovn-controller`, or else the server.
+    pub fn stall_controllers(&self) -> Stalled {
+        let stalled = Stalled(match self.backend.name() {
+            "ovn" => self
+                .hosts
+                .iter()
+                .map(|host| (Machine::clone(host), "$(cat ovn-controller.pid)".into()))
+                .collect(),
+            _ => vec![(self.controller.clone(), inner_pid(self.server.pid()))],
+        });
+        stalled.signal("STOP");
+        stalled
+    }
+}
+
+/// Processes that go on when this drops, each with a word for its id on its own machine.
+pub struct Stalled(Vec<(Machine, String)>);
+
+impl Stalled {
+    fn signal(&self, signal: &str) {
+        for (machine, pid) in &self.0 {
+            machine.sh(&format!("cd {} && kill -{signal} {pid}", machine.directory().display()));
+        }
+    }
+}
+
+impl Drop for Stalled {
+    fn drop(&mut self) {
+        self.signal("CONT");
+    }
+}
+
+fn inner_pid(pid: u32) -> String {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).expect("a running process");
+    let ids = status.lines().find(|line| line.starts_with("NSpid:")).expect("its ids");
+    ids.split_whitespace().last().unwrap_or_default().into()
+}
+
+/// One port's move. The hypervisor's part, between [`prepare`](Self::prepare) and [`activate`](Self::activate),
+/// is the caller's.
+pub struct Migration<'a> {
+    pub cloud: &'a Cloud,
+    pub nova: &'a NovaEvents,
+    pub port: Resource,
+    pub from: &'a Host,
+    pub to: &'a Host,
+}
+
+impl Migration<'_> {
+    /// All that comes before the guest's memory is copied. `options` are for `baryon vif plug`.
+    #[track_caller]
+    pub fn prepare(&self, options: &str) {
+        self.bind();
+        self.plug(options);
+        let before = self.nova.times_plugged(self.port.id());
+        self.announce();
+        eventually("Nova hears that the destination is ready", || {
+            self.nova.times_plugged(self.port.id()) > before
+        });
+    }
+
+    #[track_caller]
+    pub fn bind(&self) {
+        let path = format!("ports/{}/bindings", self.port.id());
+        self.cloud.api.post(&path, json!({"binding": {"host": self.to.name()}})).expect(201);
+    }
+
+    #[track_caller]
+    pub fn plug(&self, options: &str) {
+        output_of(&mut self.cloud.vif(self.to, &format!("plug {} {options}", self.port.id())));
+    }
+
+    #[track_caller]
+    pub fn announce(&self) {
+        self.set_profile(json!({"migrating_to": self.to.name()}));
+    }
+
+    #[track_caller]
+    pub fn activate(&self) {
+        self.cloud.api.put(&format!("{}/activate", self.binding(self.to)), Value::Null).expect(200);
+    }
+
+    /// Leaves nothing at the source.
+    #[track_caller]
+    pub fn finish(&self) {
+        self.unplug(self.from);
+        self.unbind(self.from);
+    }
+
+    /// Leaves nothing at the destination, but for the devices of one that is dead.
+    #[track_caller]
+    pub fn roll_back(&self) {
+        self.set_profile(json!({}));
+        self.unbind(self.to);
+    }
+
+    #[track_caller]
+    pub fn unplug(&self, host: &Host) {
+        output_of(&mut self.cloud.vif(host, &format!("unplug {}", self.port.id())));
+    }
+
+    #[track_caller]
+    pub fn unbind(&self, host: &Host) {
+        self.cloud.api.call("DELETE", &self.binding(host), Value::Null).expect(204);
+    }
+
+    #[track_caller]
+    fn set_profile(&self, profile: Value) {
+        self.cloud.api.update("ports", self.port.id(), json!({"binding:profile": profile}));
+    }
+
+    fn binding(&self, host: &Host) -> String {
+        format!("ports/{}/bindings/{}", self.port.id(), host.name())
+    }
+}
