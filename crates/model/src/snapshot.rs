@@ -144,6 +144,7 @@ impl Kind {
     pub fn secrets(self) -> &'static [&'static str] {
         match self {
             Self::Credential => &["/digest"],
+            Self::Port => &["/migration/handover/secret"],
             Self::Router => &["/placement/election_token"],
             _ => &[],
         }
