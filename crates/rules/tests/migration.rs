@@ -217,3 +217,13 @@ fn mistakes_are_refused_by_neutrons_names_and_change_nothing() {
     cloud.update(json!({"device_owner": "other"})).unwrap();
     assert_eq!(cloud.bind("b").unwrap_err(), "BadRequest");
 }
+
+#[test]
+fn ovn_binds_a_virtual_function_only_if_it_is_offloaded() {
+    let mut cloud = Cloud::new(OVN);
+    let direct = |profile: Value| json!({"Create": {"vnic_type": "direct", "profile": profile}});
+    assert_eq!(cloud.binding("b", direct(json!({}))).unwrap_err(), "PortBindingError");
+    cloud.binding("b", direct(json!({"capabilities": ["switchdev"]}))).unwrap();
+    let bound = cloud.port().binding_on("b").unwrap().bound().unwrap();
+    assert_eq!((bound.vif_type.as_str(), &bound.details["ovs_create_tap"]), ("ovs", &json!(false)));
+}

@@ -134,6 +134,12 @@ impl Binding {
         }
     }
 
+    /// Whether it is a NIC's virtual function that the host's switch controls, through a representor.
+    pub fn is_offloaded(&self) -> bool {
+        let capabilities = self.profile.get("capabilities").and_then(|it| it.as_array());
+        self.vnic_type == VnicType::Direct && capabilities.is_some_and(|it| it.contains(&"switchdev".into()))
+    }
+
     pub fn is_wired(&self) -> bool {
         self.wiring == WiringState::Wired
     }

@@ -15,8 +15,12 @@ impl MechanismDriver for Driver {
 
     fn bind(&self, attempt: &Attempt) -> Result<Offer, String> {
         let host = &attempt.binding.host;
-        if attempt.binding.vnic_type != VnicType::Normal {
-            return Err(format!("it only binds the vnic_type normal, not {}", attempt.binding.vnic_type));
+        let is_offloaded = attempt.binding.is_offloaded();
+        if attempt.binding.vnic_type != VnicType::Normal && !is_offloaded {
+            let vnic_type = attempt.binding.vnic_type;
+            return Err(format!(
+                "it only binds the vnic_type normal, and direct in switchdev mode, not {vnic_type}"
+            ));
         }
         let own_segments = &attempt.snapshot.networks[attempt.port.network].segments;
         if attempt.segments.iter().any(|segment| !own_segments.contains(segment)) {
@@ -35,10 +39,11 @@ impl MechanismDriver for Driver {
             let obstacles: Vec<_> = attempt.segments.iter().filter_map(|it| obstacle(chassis, it)).collect();
             return Err(format!("the chassis on {host} {}", obstacles.join(", and ")));
         };
+        let vhost_user = chassis.vhost_user && !is_offloaded;
         Ok(Offer {
             segment: segment.clone(),
-            vif_type: if chassis.vhost_user { "vhostuser" } else { "ovs" }.into(),
-            details: details(chassis, &attempt.settings.ovn, attempt.port.id),
+            vif_type: if vhost_user { "vhostuser" } else { "ovs" }.into(),
+            details: details(chassis, &attempt.settings.ovn, attempt.port.id, is_offloaded),
         })
     }
 }
@@ -56,14 +61,14 @@ fn obstacle(chassis: &Chassis, segment: &Segment) -> Option<String> {
     }
 }
 
-fn details(chassis: &Chassis, settings: &Ovn, port: PortId) -> FreeForm {
+fn details(chassis: &Chassis, settings: &Ovn, port: PortId, is_offloaded: bool) -> FreeForm {
     let mut details: Vec<(&str, Value)> = vec![
         ("backend", OVN.into()),
         ("bridge_name", chassis.integration_bridge.as_str().into()),
         ("datapath_type", chassis.datapath_type.as_str().into()),
         ("port_filter", (!chassis.vhost_user).into()),
     ];
-    if chassis.vhost_user {
+    if chassis.vhost_user && !is_offloaded {
         let socket = settings.vhost_sock_dir.join(device_name("vhu", port));
         details.extend([
             ("vhostuser_socket", socket.to_string_lossy().into()),
@@ -71,7 +76,7 @@ fn details(chassis: &Chassis, settings: &Ovn, port: PortId) -> FreeForm {
             ("vhostuser_ovs_plug", true.into()),
         ]);
     } else {
-        details.push(("ovs_create_tap", settings.ovs_create_tap.into()));
+        details.push(("ovs_create_tap", (settings.ovs_create_tap && !is_offloaded).into()));
     }
     details.into_iter().map(|(key, value)| (key.into(), value)).collect()
 }

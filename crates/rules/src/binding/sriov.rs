@@ -21,10 +21,7 @@ impl MechanismDriver for Driver {
         if !VNIC_TYPES.contains(&binding.vnic_type) {
             return Err(format!("it does not bind the vnic_type {}", binding.vnic_type));
         }
-        let capabilities = profile.get("capabilities").and_then(Value::as_array);
-        if binding.vnic_type == VnicType::Direct
-            && capabilities.is_some_and(|it| it.contains(&"switchdev".into()))
-        {
+        if binding.is_offloaded() {
             return Err("a function in switchdev mode belongs to the switch that it offloads".into());
         }
         let Some((agent, _)) = snapshot.agents.sriov_on(host) else {
