@@ -2,6 +2,7 @@
 
 mod load;
 mod style;
+mod throughput;
 
 use std::time::Duration;
 
@@ -9,6 +10,8 @@ use baryon_lab::{Cloud, Cost, LinuxBridge, Ovn, Trial};
 use clap::{Parser, ValueEnum};
 
 use crate::style::Style;
+
+const BARYON: &str = env!("CARGO_BIN_EXE_baryon");
 
 #[derive(Parser)]
 struct Options {
@@ -31,6 +34,9 @@ struct Options {
     /// How long the guest is stopped, in milliseconds
     #[arg(long, default_value_t = 50)]
     pause: u64,
+    /// Instead, compare TCP through port bridges with direct plugging, in this many rounds
+    #[arg(long, value_name = "ROUNDS", value_parser = clap::value_parser!(u32).range(1..))]
+    throughput: Option<u32>,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -45,6 +51,9 @@ enum Backend {
 fn main() {
     baryon_lab::gain_namespaces().unwrap_or_else(|lack| panic!("{lack}"));
     let options = Options::parse();
+    if let Some(rounds) = options.throughput {
+        return throughput::compare(BARYON, rounds);
+    }
     println!(
         "| Back end | Other ports | Style | Stall | Lost, median | Lost, most | Runs with no loss | Added to the pause \
          | Duplicates, median | Duplicates, most | TCP alive |\n{}|",
@@ -56,7 +65,7 @@ fn main() {
 }
 
 fn measure(options: &Options, backend: Backend, ports: usize) {
-    let builder = Cloud::builder(env!("CARGO_BIN_EXE_baryon")).server_config(load::NO_QUOTAS);
+    let builder = Cloud::builder(BARYON).server_config(load::NO_QUOTAS);
     let mut trial = Trial::start(if backend == Backend::Ovn {
         builder.backend(Ovn)
     } else {
@@ -78,15 +87,18 @@ fn measure(options: &Options, backend: Backend, ports: usize) {
 }
 
 fn summary(costs: &[Cost]) -> String {
-    let spread = |figure: fn(&Cost) -> f64| {
-        let mut values: Vec<f64> = costs.iter().map(figure).collect();
-        values.sort_by(f64::total_cmp);
-        (values[values.len() / 2], values[values.len() - 1])
-    };
+    let spread = |figure: fn(&Cost) -> f64| spread(costs.iter().map(figure));
     let (lost, most_lost) = spread(|cost| cost.probes.lost as f64);
     let (added, _) = spread(|cost| cost.probes.longest_gap.saturating_sub(cost.pause).as_secs_f64() * 1e3);
     let (duplicates, most_duplicates) = spread(|cost| cost.probes.duplicates as f64);
     let share = |test: fn(&&Cost) -> bool| format!("{}/{}", costs.iter().filter(test).count(), costs.len());
     let (lossless, alive) = (share(|cost| cost.probes.lost == 0), share(|cost| cost.stream_survived));
     format!("{lost} | {most_lost} | {lossless} | {added:.1} ms | {duplicates} | {most_duplicates} | {alive}")
+}
+
+/// The median and the most.
+fn spread(values: impl Iterator<Item = f64>) -> (f64, f64) {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    (values[values.len() / 2], values[values.len() - 1])
 }

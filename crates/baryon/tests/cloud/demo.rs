@@ -62,3 +62,15 @@ fn a_kept_demo_can_be_used_as_it_says_and_even_kill_9_leaves_nothing() {
     eventually("nothing of the demo runs", || survivors() == 0);
     assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1, "only this test's log is left");
 }
+
+#[test]
+fn the_migration_demo_compares_plain_plugging_with_baryons() {
+    require_lab!();
+    let story = output_of(Command::new(BARYON).args(["demo", "--migrate"]));
+    let line = |claim: &str| story.lines().find(|line| line.contains(claim)).unwrap_or_default();
+    assert!(
+        line("✓ Plain").contains("packets lost, longest gap") && !line("✓ Plain").contains(" 0 of"),
+        "{story}"
+    );
+    assert!(line("✓ Baryon").contains("packets lost, longest gap"), "{story}");
+}

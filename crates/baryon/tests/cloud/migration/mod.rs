@@ -1,5 +1,6 @@
 //! Live migration, and the plugging that it rests on.
 
+mod bindings;
 mod moving;
 mod nova;
 mod plugging;
