@@ -127,7 +127,7 @@ impl Trial {
         self.cloud.backend.settle(&self.cloud.controller);
         sleep(SETTLING);
         self.at = 1 - self.at;
-        let stream_survived = download.goes_on(Duration::from_secs(10));
+        let stream_survived = download.goes_on(Duration::from_secs(3));
         Cost { probes: Tally { longest_gap, ..probes.finish() }, pause, stream_survived }
     }
 
