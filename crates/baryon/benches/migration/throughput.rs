@@ -49,6 +49,12 @@ impl End {
             "ethtool -K eth0 tx off; ip link set eth0 up; ip address add {}/24 dev eth0",
             port.ip()
         ));
+        // The userspace datapath would go on listening to the device that is gone.
+        host.sh(&format!(
+            "bridge=$(ovs-vsctl port-to-br {tap}); labels=$(ovs-vsctl get interface {tap} external_ids)
+             ovs-vsctl del-port {tap}
+             ovs-vsctl add-port $bridge {tap} -- set interface {tap} external_ids=\"$labels\""
+        ));
         cloud.api.await_active(&port);
         Self { machine, port }
     }

@@ -2,7 +2,7 @@
 
 usage: nova_compute.py CONFIG_FILE
 
-Each line of input is a JSON object with a `step`, its `arguments`, and the `instance` that the last answer held.
+Each line of input is a JSON object with a `step`, its `arguments`, and the last answer as `instance`.
 Each line of output holds the instance after that step. Only Nova's database is faked.
 """
 
@@ -27,7 +27,7 @@ PROJECT = "demo"
 
 
 class Compute:
-    """The steps, each with the calls that Nova's conductor and compute manager make for it, in their order."""
+    """Each step makes the calls of Nova's conductor and compute manager, in their order."""
 
     def __init__(self, state: dict[str, Any]) -> None:
         self.host = nova.conf.CONF.host
@@ -103,7 +103,9 @@ class Compute:
             self.driver.unplug(self.instance, vif)
 
     def migration(self, to: str) -> Any:
-        return objects.Migration(source_compute=self.instance.host, dest_compute=to, migration_type="live-migration")
+        return objects.Migration(
+            source_compute=self.instance.host, dest_compute=to, migration_type="live-migration"
+        )
 
 
 def fake_database() -> None:
