@@ -29,6 +29,9 @@ pub struct Security {
     sources: BTreeSet<AddressPair>,
 }
 
+/// The kernel takes 128 expressions in a rule, and each comparison needs two or three.
+const MOST_IN_ONE_RULE: usize = 32;
+
 impl LinkRules {
     pub fn render(&self, name: &str, tracking: Tracking, out: &mut Ruleset) {
         if tracking == Tracking::Routed {
@@ -53,7 +56,8 @@ impl LinkRules {
         }
         let Some(security) = &self.security else { return };
         let chain = format!("from_{name}");
-        out.chain(Bridge, &chain, security.rules());
+        let advertisements = security.advertisement_rule(name, out);
+        out.chain(Bridge, &chain, security.rules(advertisements));
         out.element(Bridge, "filtered", &key);
         out.entry(Bridge, "senders", &key, format!("goto {chain}"));
         if tracking == Tracking::Bridge {
@@ -83,11 +87,23 @@ impl Security {
         self.sources.iter().map(|source| source.prefix)
     }
 
-    fn rules(&self) -> Vec<String> {
+    /// Drops neighbour advertisements for other addresses than the port's.
+    fn advertisement_rule(&self, name: &str, out: &mut Ruleset) -> String {
+        let targets = Vec::from_iter(self.prefixes().filter(|prefix| prefix.addr().is_ipv6()).map(numbers));
+        if targets.len() <= MOST_IN_ONE_RULE {
+            return format!("icmpv6 type nd-neighbor-advert {} drop", none_of("@th,64,128", targets.iter()));
+        }
+        let (chain, own) =
+            (format!("targets_{name}"), targets.iter().map(|it| format!("@th,64,128 {it} return")));
+        out.chain(Bridge, &chain, Vec::from_iter(own.chain(["drop".into()])));
+        format!("icmpv6 type nd-neighbor-advert jump {chain}")
+    }
+
+    fn rules(&self, advertisements: String) -> Vec<String> {
         let macs: BTreeSet<Mac> = self.sources.iter().map(|source| source.mac).collect();
         let (ipv4, ipv6): (Vec<&AddressPair>, Vec<_>) =
             self.sources.iter().partition(|source| source.prefix.addr().is_ipv4());
-        let targets = ipv6.iter().map(|source| numbers(source.prefix));
+
         let options = macs.iter().map(|mac| format!("0x{}", hex::encode(mac.0)));
 
         let mut rules = Vec::new();
@@ -96,8 +112,8 @@ impl Security {
                 .map(|AddressPair { mac, prefix }| format!("ether saddr {mac} ip saddr {prefix} accept")),
         );
         rules.push(format!("{} drop", none_of("ether saddr", macs.iter())));
-        // An advertisement's target, and the link-layer address option of neighbour discovery.
-        rules.push(format!("icmpv6 type nd-neighbor-advert {} drop", none_of("@th,64,128", targets)));
+        rules.push(advertisements);
+        // The link-layer address option of neighbour discovery.
         rules.push(format!("icmpv6 type 135-136 @th,192,8 1-2 {} drop", none_of("@th,208,48", options)));
         rules.extend(
             ipv6.iter()

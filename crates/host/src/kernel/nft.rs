@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{Seek, Write};
+use std::net::Ipv4Addr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::process::Command;
 
@@ -16,7 +17,7 @@ use crate::{Context, Error, Result};
 pub fn run(script: &str) -> Result<String> {
     let input = || {
         let mut file = File::from(memfd_create("nft", MemfdFlags::CLOEXEC)?);
-        file.write_all(script.as_bytes())?;
+        file.write_all(without_dotted_tails(script).as_bytes())?;
         file.rewind().map(|()| file)
     };
     let input = input().to(|| "buffer a script for nft")?;
@@ -31,6 +32,20 @@ pub fn run(script: &str) -> Result<String> {
         errors.lines().take(2).map(|line| line.trim().chars().take(300).collect()).collect();
     let message = if lines.is_empty() { output.status.to_string() } else { lines.join(": ") };
     Err(Error::Program { program: "nft", message })
+}
+
+/// An IPv4-mapped address is printed as `::ffff:192.0.2.1`, which nft 1.0 cannot read.
+fn without_dotted_tails(script: &str) -> String {
+    let mut pieces = script.split("::ffff:");
+    let head = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(head, |done, piece| {
+        let (tail, rest) =
+            piece.split_at(piece.find(|it: char| !it.is_ascii_digit() && it != '.').unwrap_or(piece.len()));
+        match tail.parse().map(Ipv4Addr::to_bits) {
+            Ok(bits) => done + &format!("::ffff:{:x}:{:x}", bits >> 16, bits & 0xffff) + rest,
+            Err(_) => done + "::ffff:" + piece,
+        }
+    })
 }
 
 /// A number that each transaction in this namespace changes, whoever makes it. Asking starts no program.

@@ -15,8 +15,9 @@ impl Planner<'_> {
             return None;
         }
         let domain = self.domain(port.network);
-        let name = port.dns_name.trim_end_matches('.').to_lowercase();
-        let short = name.strip_suffix(&format!(".{domain}")).unwrap_or(&name);
+        // OVN answers for a name whichever server is asked, so a port must not claim one outside the domain.
+        let name = port.dns_name.to_lowercase();
+        let short = name.split('.').next().unwrap_or_default();
         let full = if domain.is_empty() { short.into() } else { format!("{short}.{domain}") };
         let forward = [short, &full].map(|name| (name.to_owned(), joined(port.ips(), " ")));
         let reverse = port.ips().map(|ip| (reverse_name(ip), full.clone()));

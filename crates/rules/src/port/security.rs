@@ -51,6 +51,7 @@ impl SecurityChanges {
         }
         if let Some(pairs) = self.allowed_address_pairs {
             port.allowed_addresses = checked_pairs(cx, port.mac, &pairs)?;
+            ensure_no_foreign_mac(cx, port)?;
         }
         if !port.port_security && !port.groups.is_empty() {
             refuse!(Conflict "PortSecurityPortHasSecurityGroup", "Remove the port's security groups before its port security.");
@@ -78,6 +79,17 @@ fn checked_groups(
         refuse!(Conflict "SecurityGroupConflict", "A port's security groups must be all stateful or all stateless.");
     }
     Ok(groups)
+}
+
+/// A back end may deliver a MAC's frames to any port that claims it, answers from the metadata service included.
+fn ensure_no_foreign_mac(cx: &Context, port: &Port) -> Result<()> {
+    let mut holders = port.allowed_addresses.iter().flat_map(|allowed| cx.ports.by_mac(allowed.mac));
+    match holders.find(|other| other.network == port.network && !cx.caller.owns(&***other)) {
+        Some(other) => {
+            refuse!(Conflict "MacAddressInUse", "Another project's port on the network has the MAC address {}.", other.mac)
+        }
+        None => Ok(()),
+    }
 }
 
 fn checked_pairs(cx: &Context, own_mac: Mac, wishes: &[PairWish]) -> Result<Vec<AllowedAddress>> {

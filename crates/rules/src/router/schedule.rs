@@ -53,7 +53,7 @@ fn choose(cx: &Context, router: &Router) -> Vec<Host> {
             chosen.push(host.clone());
         }
     }
-    if chosen.is_empty() { present.clone() } else { chosen }
+    if chosen.iter().any(is_alive) { chosen } else { present.clone() }
 }
 
 fn can_bind(cx: &Context, port: &Port, host: &Host) -> bool {

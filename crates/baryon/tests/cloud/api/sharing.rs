@@ -126,6 +126,9 @@ fn a_grant_reaches_its_target_alone_and_stays_while_it_is_used() {
     assert_eq!(friend.list("networks?shared=true").len(), 1);
 
     let port = friend.port(&network);
+    let pair = json!([{"ip_address": "10.0.0.9", "mac_address": port.mac()}]);
+    let thief = json!({"port": {"network_id": network.id(), "allowed_address_pairs": pair}});
+    assert_refused(owner.post("ports", thief), 409, "MacAddressInUse", port.mac());
     assert_refused(owner.call("DELETE", &path, Value::Null), 409, "RbacPolicyInUse", "");
     friend.delete("ports", port.id());
     owner.call("DELETE", &path, Value::Null).expect(204);

@@ -135,3 +135,24 @@ fn a_new_member_of_a_large_group_rewrites_no_chain() {
     has(&cloud.api.create("ports", member));
     assert_eq!(chains(), before);
 }
+
+#[test]
+fn many_ipv6_addresses_and_mapped_prefixes_do_not_upset_the_firewall() {
+    require_lab!();
+    let cloud = Cloud::builder(crate::BARYON).hosts(1).start();
+    let (network, group) = (network(&cloud), cloud.api.group("odd"));
+    let ipv6 = cloud.api.subnet_with(&network, "fd00::/64", json!({"enable_dhcp": false}));
+    cloud.api.rule(&group, json!({"ethertype": "IPv6", "remote_ip_prefix": "::ffff:0:0/96"}));
+    let port = json!({
+        "security_groups": [group.id()],
+        "fixed_ips": vec![json!({"subnet_id": ipv6.id()}); 100],
+        "allowed_address_pairs": [{"ip_address": "::ffff:10.0.0.1"}],
+    });
+    let crowded = cloud.plug(0, &cloud.api.port_with(&network, port));
+    cloud.api.await_active(&crowded.port);
+
+    cloud.hosts[0].restart_agent();
+    cloud.api.rule(&group, json!({"protocol": "icmp"}));
+    let [a, b] = ["10.0.0.5", "10.0.0.6"].map(|ip| guest(&cloud, &network, &group, ip));
+    a.await_ping(b.ip());
+}
