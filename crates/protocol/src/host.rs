@@ -27,6 +27,7 @@ macro_rules! plan {
 
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
         #[serde(tag = "kind", rename_all = "snake_case")]
+        #[allow(clippy::large_enum_variant, reason = "most items are ports, which are the largest")]
         pub enum Item {
             $($kind($kind),)+
             Amendment(Amendment),

@@ -121,8 +121,8 @@ impl Connection {
         let mut session = self.session().await?;
         match &mut session {
             Session::Sqlite(connection) => connection.execute_batch(sql)?,
-            Session::Postgres(connection) => drop(within(self.patience, connection.execute(sql)).await?),
-            Session::MariaDb(connection) => drop(within(self.patience, connection.execute(sql)).await?),
+            Session::Postgres(connection) => _ = within(self.patience, connection.execute(sql)).await?,
+            Session::MariaDb(connection) => _ = within(self.patience, connection.execute(sql)).await?,
         }
         self.session = Some(session);
         Ok(())
