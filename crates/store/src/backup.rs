@@ -3,7 +3,7 @@
 //! A backup has one JSON value on each line: the head, the records, the history, and the SHA-256 of all that.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
@@ -57,8 +57,8 @@ pub async fn save(storage: &Storage, path: &Path) -> Result<Contents> {
     apart(async move {
         let mut database = Database::inspect(&storage).await?;
         let failed = |cause| Error::Open { path: path.clone(), cause };
-        if fs::metadata(&path).is_ok_and(|old| !old.is_file()) {
-            return Err(failed(std::io::Error::other("it is not a plain file")));
+        if !may_be_replaced(&path).map_err(failed)? {
+            return Err(failed(io::Error::other("it exists and is not a backup, so it is left as it is")));
         }
         let partial = path.with_added_extension(format!("partial-{}", random_id()));
         let file = File::options().write(true).create_new(true).mode(0o600).open(&partial).map_err(failed)?;
@@ -100,15 +100,34 @@ pub async fn restore(storage: &Storage, path: &Path, replace: bool) -> Result<Co
         }
         insert(sql, &mut file, contents.records).await?;
         sql.commit().await.map_err(|failure| failure.cause)?;
-        // The history can be larger than Galera allows a transaction to be, and no server waits for it.
-        for first in (0..contents.events).step_by(LINES_AT_ONCE) {
-            sql.begin().await?;
-            insert(sql, &mut file, (contents.events - first).min(LINES_AT_ONCE as u64)).await?;
-            sql.commit().await.map_err(|failure| failure.cause)?;
-        }
-        Ok(contents)
+        let history = insert_history(sql, &mut file, contents.events).await;
+        history.map(|()| contents).map_err(|cause| Error::HistoryIncomplete(cause.into()))
     })
     .await
+}
+
+/// A mistyped name must not cost the store itself, or any other file.
+fn may_be_replaced(path: &Path) -> io::Result<bool> {
+    const START: &[u8] = br#"{"baryon":"#;
+    match fs::metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(true),
+        Ok(old) if !old.is_file() => Ok(false),
+        _ => {
+            let mut start = Vec::new();
+            File::open(path)?.take(START.len() as u64).read_to_end(&mut start)?;
+            Ok(start.is_empty() || start == START)
+        }
+    }
+}
+
+/// The history can be larger than Galera allows a transaction to be, and no server waits for it.
+async fn insert_history(sql: &mut Connection, file: &mut BufReader<File>, events: u64) -> Result<()> {
+    for first in (0..events).step_by(LINES_AT_ONCE) {
+        sql.begin().await?;
+        insert(sql, file, (events - first).min(LINES_AT_ONCE as u64)).await?;
+        sql.commit().await.map_err(|failure| failure.cause)?;
+    }
+    Ok(())
 }
 
 async fn write(database: &mut Database, file: &File) -> Result<Contents> {

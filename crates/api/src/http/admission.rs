@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use baryon_model::ProjectId;
+use baryon_model::{CredentialId, ProjectId};
 use http::StatusCode;
 use http::header::RETRY_AFTER;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{Fault, Result};
 
@@ -26,8 +26,16 @@ pub struct Admission(Mutex<Ledger>);
 #[derive(Default)]
 struct Ledger {
     all: Load,
-    /// `None` stands for all who need no login.
-    projects: HashMap<Option<ProjectId>, (Load, Arc<Semaphore>)>,
+    accounts: HashMap<Account, (Load, Arc<Semaphore>)>,
+}
+
+/// Whose share a request counts against.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Account {
+    Project(ProjectId),
+    /// An agent or a driver.
+    Credential(CredentialId),
+    Strangers,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -39,21 +47,22 @@ struct Load {
 /// Counts one request, until it is dropped.
 pub struct Pass {
     admission: Arc<Admission>,
-    project: Option<ProjectId>,
+    account: Account,
     load: Load,
     turns: Arc<Semaphore>,
+    turn: Mutex<Option<OwnedSemaphorePermit>>,
 }
 
 impl Admission {
     /// `body_bytes` is the most that the body can be. It has not been read yet.
-    pub fn admit(self: &Arc<Self>, project: Option<ProjectId>, body_bytes: usize) -> Result<Pass> {
+    pub fn admit(self: &Arc<Self>, account: Account, body_bytes: usize) -> Result<Pass> {
         // If strangers counted, slow ones could keep agents and health checks out.
         let load = Load {
-            requests: project.is_some().into(),
+            requests: matches!(account, Account::Project(_)).into(),
             body_bytes: if body_bytes > SMALL_BODY { body_bytes } else { 0 },
         };
         let ledger = &mut *self.ledger();
-        if ledger.projects.get(&project).is_some_and(|(own, _)| !own.has_room(load, FOR_A_PROJECT)) {
+        if ledger.accounts.get(&account).is_some_and(|(own, _)| !own.has_room(load, FOR_A_PROJECT)) {
             let message = "This project has too many requests in progress.";
             return Err(Fault::new(StatusCode::TOO_MANY_REQUESTS, "HTTPTooManyRequests", message)
                 .with_header(RETRY_AFTER, "1"));
@@ -62,10 +71,10 @@ impl Admission {
             return Err(Fault::unavailable("This server has too many requests in progress."));
         }
         let idle = || (Load::default(), Arc::new(Semaphore::new(TURNS as usize)));
-        let (own, turns) = ledger.projects.entry(project.clone()).or_insert_with(idle);
+        let (own, turns) = ledger.accounts.entry(account.clone()).or_insert_with(idle);
         own.add(load);
         ledger.all.add(load);
-        Ok(Pass { admission: self.clone(), project, load, turns: turns.clone() })
+        Ok(Pass { admission: self.clone(), account, load, turns: turns.clone(), turn: Mutex::default() })
     }
 
     /// Whether no user's request is in progress.
@@ -80,10 +89,17 @@ impl Admission {
 
 impl Pass {
     /// Waits behind the project's earlier requests.
-    pub async fn turn(&self, body_bytes: usize) -> Option<SemaphorePermit<'_>> {
-        self.project.as_ref()?;
-        let weight = u32::try_from(1 + body_bytes / 1024).map_or(TURNS, |weight| weight.min(TURNS));
-        self.turns.acquire_many(weight).await.ok()
+    pub async fn take_turn(&self, body_bytes: usize) {
+        if let Account::Project(_) = self.account {
+            let weight = u32::try_from(1 + body_bytes / 1024).map_or(TURNS, |weight| weight.min(TURNS));
+            let turn = self.turns.clone().acquire_many_owned(weight).await.ok();
+            *self.turn.lock().unwrap_or_else(PoisonError::into_inner) = turn;
+        }
+    }
+
+    /// Lets the project's next request run, because this one only waits from now on.
+    pub fn end_turn(&self) {
+        self.turn.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
 }
 
@@ -91,10 +107,10 @@ impl Drop for Pass {
     fn drop(&mut self) {
         let mut ledger = self.admission.ledger();
         ledger.all.remove(self.load);
-        if let Some((own, _)) = ledger.projects.get_mut(&self.project) {
+        if let Some((own, _)) = ledger.accounts.get_mut(&self.account) {
             own.remove(self.load);
             if *own == Load::default() {
-                ledger.projects.remove(&self.project);
+                ledger.accounts.remove(&self.account);
             }
         }
     }

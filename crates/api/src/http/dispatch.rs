@@ -9,11 +9,14 @@ use baryon_policy::Credentials;
 use bytes::Bytes;
 use compact_str::format_compact;
 use futures_util::FutureExt;
+use http::header::AUTHORIZATION;
+use http::request::Parts;
 use http::{HeaderValue, Request, Response, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body as _, Incoming};
 use tokio::time::timeout;
 
+use super::admission::Account;
 use super::reply::Body;
 use super::{Call, Fault, Query, Reply, Result, View};
 use crate::Api;
@@ -51,13 +54,28 @@ impl Api {
         let (handler, params) = route?;
         let limit = self.settings.http.max_request_body_size as u64;
         let size = body.size_hint().upper().unwrap_or(limit).min(limit) as usize;
-        let project = (!handler.is_public).then(|| credentials.project_id.clone());
-        let pass = Arc::new(self.admission.admit(project, size)?);
+        let account = if handler.is_public {
+            self.bearer_of(&head)
+        } else {
+            Account::Project(credentials.project_id.clone())
+        };
+        let pass = Arc::new(self.admission.admit(account, size)?);
         let body = self.read(body).await?;
-        let _turn = pass.turn(body.len()).await;
+        pass.take_turn(body.len()).await;
         let (path, query) = (path.into(), Query::parse(head.uri.query().unwrap_or_default()));
         let view = View::new(self.clone(), credentials, id, pass.clone()).await?;
-        (handler.run)(Call { view, head, path, params, query, body }).await
+        let reply = (handler.run)(Call { view, head, path, params, query, body }).await;
+        pass.end_turn();
+        reply
+    }
+
+    /// Known before the body is read, so that strangers cannot use up an agent's share.
+    fn bearer_of(&self, head: &Parts) -> Account {
+        let header = head.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let digest = header.and_then(|value| value.strip_prefix("Bearer ")).map(baryon_watch::digest);
+        let known =
+            digest.and_then(|digest| self.store.snapshot().credentials.by_digest(digest).next().cloned());
+        known.map_or(Account::Strangers, |credential| Account::Credential(credential.id))
     }
 
     async fn read(&self, body: Incoming) -> Result<Bytes> {

@@ -29,7 +29,7 @@ pub struct View {
     pub caller: Caller,
     snapshot: Arc<Snapshot>,
     /// A request is in progress for as long as it pins a snapshot, as while a long list is being read.
-    _pass: Arc<Pass>,
+    pass: Arc<Pass>,
 }
 
 impl View {
@@ -50,7 +50,7 @@ impl View {
             request_id,
         };
         let snapshot = api.store.fresh_snapshot().await.map_err(|_| Fault::no_database())?;
-        Ok(Self { snapshot, api, credentials, caller, _pass: pass })
+        Ok(Self { snapshot, api, credentials, caller, pass })
     }
 
     pub fn settings(&self) -> &ServerSettings {
@@ -91,6 +91,7 @@ impl View {
         let mut feed = self.api.store.follow();
         let follow = async {
             while !test(&self.snapshot) {
+                self.pass.end_turn();
                 self.snapshot = feed.next().await.snapshot;
             }
         };

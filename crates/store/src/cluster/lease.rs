@@ -109,8 +109,10 @@ impl Leader {
     }
 
     fn may_claim(&mut self, lease: &Lease) -> bool {
-        // This server has just bound that address, so whoever had it before is gone.
-        let is_own_ghost = self.watched.is_none() && lease.address == Some(self.roster.address);
+        // This server has just bound that address, so its holder is gone, unless both say 127.0.0.1 on two
+        // machines. A reservation is always waited out, because reads rest on it.
+        let is_own_ghost =
+            self.watched.is_none() && !lease.is_reserved && lease.address == Some(self.roster.address);
         self.watched.take_if(|(watched, _)| watched != lease);
         let (_, since) = self.watched.get_or_insert_with(|| (lease.clone(), Instant::now()));
         let has_run_out = since.elapsed() >= self.lease_time;

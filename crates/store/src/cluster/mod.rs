@@ -39,6 +39,9 @@ use crate::{Failure, Heartbeats, Outcome, Queue, random_id};
 /// The lease is renewed, and everything else looked after, this many times in its life.
 const TICKS_PER_LEASE: u32 = 5;
 
+/// How long a command is run again when other servers keep committing first.
+const RACING: Duration = Duration::from_secs(10);
+
 pub(crate) struct Cluster<A: Apply> {
     roles: Roles,
     queue: Queue<A>,
@@ -95,7 +98,7 @@ impl<A: Apply> Cluster<A> {
             }
             match self.queue.run(command).await {
                 Err(Failure::NotStored(cause))
-                    if matches!(*cause, Error::Overtaken) && start.elapsed() < self.lease_time * 3 => {}
+                    if matches!(*cause, Error::Overtaken) && start.elapsed() < self.lease_time + RACING => {}
                 outcome => return outcome,
             }
             tokio::time::sleep((start.elapsed() / 8).min(Duration::from_millis(100))).await;

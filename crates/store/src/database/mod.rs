@@ -52,6 +52,8 @@ pub struct Lease {
     pub holder: i64,
     pub address: Option<SocketAddr>,
     pub renewals: i64,
+    /// The holder may be answering reads without a look at the head.
+    pub is_reserved: bool,
 }
 
 impl Database {
@@ -101,7 +103,7 @@ impl Database {
 
     pub async fn head(&mut self) -> Result<Head> {
         let query = Statement::new(
-            "SELECT format, epoch, revision, commit_id, holder, holder_address, renewals \
+            "SELECT format, epoch, revision, commit_id, holder, holder_address, renewals, reserved_for \
              FROM baryon_head WHERE id = 1",
         );
         self.sql.all(&query, read_head).await?.pop().ok_or(Error::NoStore)
@@ -183,7 +185,12 @@ fn read_head(row: &dyn Row) -> Result<Head> {
         epoch: epoch.parse().map_err(|cause| Error::unreadable("epoch", epoch, cause))?,
         revision: row.number(2)?.cast_unsigned(),
         commit_id: row.number(3)?,
-        lease: Lease { holder: row.number(4)?, address: row.text(5)?.parse().ok(), renewals: row.number(6)? },
+        lease: Lease {
+            holder: row.number(4)?,
+            address: row.text(5)?.parse().ok(),
+            renewals: row.number(6)?,
+            is_reserved: row.number(7)? != 0,
+        },
     })
 }
 

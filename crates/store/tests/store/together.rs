@@ -114,7 +114,8 @@ pub async fn a_leader_that_leaves_fails_no_command(site: &Site<'_>) {
     };
     tokio::time::timeout(baryon_lab::PATIENCE, forwarded).await.expect("commands are forwarded");
     tokio::join!(count_together(&others, 30), async {
-        leader.follow().next().await;
+        let mut feed = leader.follow();
+        while count(&feed.next().await.snapshot, 1) < 10 {}
         leader.close().await;
     });
     eventually("another server leads", || others.iter().any(Store::is_leading));

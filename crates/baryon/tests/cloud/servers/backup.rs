@@ -63,3 +63,14 @@ fn a_backup_of_nothing_makes_no_store_and_no_file() {
     assert!(db(&server, &["backup", file.to_str().unwrap()]).unwrap_err().contains("mistyped.db"));
     assert!(!Path::exists(&file) && !server.state_path().join("mistyped.db").exists());
 }
+
+#[test]
+fn a_backup_replaces_an_older_backup_and_nothing_else() {
+    let server = Server::builder(BARYON).start();
+    let back_up = |name| db(&server, &["backup", server.state_path().join(name).to_str().unwrap()]);
+    server.api.network("kept");
+    assert!(back_up("baryon.db").unwrap_err().contains("not a backup"));
+    back_up("cloud.backup").and_then(|_| back_up("cloud.backup")).unwrap();
+    server.restart();
+    assert_eq!(server.api.list("networks?name=kept").len(), 1);
+}

@@ -78,6 +78,23 @@ fn large_bodies_are_turned_away_before_they_are_read() {
 }
 
 #[test]
+fn strangers_cannot_use_up_an_agents_share() {
+    let server = server();
+    let head =
+        "POST /baryon/agent/report HTTP/1.1\r\nexpect: 100-continue\r\ntransfer-encoding: chunked\r\n\r\n";
+    let strangers = [(); 5].map(|()| {
+        let stream = send(&server, head);
+        (status_line(&stream), stream)
+    });
+    assert_eq!(strangers[4].0, "HTTP/1.1 429 Too Many Requests");
+
+    let agent =
+        server.api.with_header("authorization", &format!("Bearer {}", server.api.token("agent", HOST)));
+    let report = agent.request("POST", "/baryon/agent/report").body("{}".to_owned() + &" ".repeat(100_000));
+    assert_eq!(report.send().unwrap().status(), 204);
+}
+
+#[test]
 fn clients_that_never_finish_make_way_for_those_that_do() {
     let server = server();
     server.kill();

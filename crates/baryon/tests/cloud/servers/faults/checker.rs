@@ -31,6 +31,7 @@ pub fn violations(history: &[Event]) -> Vec<String> {
     let mut found = Vec::new();
     found.extend(history.iter().filter_map(odd_status));
     found.extend(by_resource.iter().flat_map(|(id, events)| Some(format!("{id} {}", anachronism(events)?))));
+    found.extend(applied_twice(history));
     found.extend(given_twice(&lives));
     found.extend(over_quota(&lives));
     found
@@ -94,6 +95,18 @@ fn anachronism(events: &[&Event]) -> Option<String> {
         }
     }
     None
+}
+
+/// A write's name on two resources, or at two revisions of a network. A port's revision also follows its status.
+fn applied_twice(history: &[Event]) -> Vec<String> {
+    let mut places = BTreeMap::<&str, BTreeSet<_>>::new();
+    for resource in history.iter().filter_map(Event::answer) {
+        let Some(name) = resource["name"].as_str().filter(|name| !name.is_empty()) else { continue };
+        let revision = resource["revision_number"].as_u64().filter(|_| resource["mac_address"].is_null());
+        places.entry(name).or_default().insert((resource["id"].as_str(), revision));
+    }
+    places.retain(|_, places| places.len() > 1);
+    places.keys().map(|name| format!("the write of {name} was applied twice")).collect()
 }
 
 /// The address, the MAC or the segment of a resource.

@@ -76,15 +76,17 @@ impl<'a> Client<'a> {
 
     pub fn act(&mut self) {
         let register = self.random.choice(&self.site.registers).unwrap().id();
+        // Each write has a name of its own, so that one that is applied twice shows.
+        let name = self.random.u64(..).to_string();
         match self.random.u8(..10) {
             0..3 => {
                 let port = json!({
-                    "network_id": self.site.network.id(), "project_id": self.random.choice(PROJECTS),
+                    "name": name, "network_id": self.site.network.id(), "project_id": self.random.choice(PROJECTS),
                     "binding:host_id": HOST, "device_owner": "compute:nova", "device_id": Uuid::new_v4(),
                 });
                 self.create("ports", json!({"port": port}));
             }
-            3 => self.create("networks", json!({"network": {}})),
+            3 => self.create("networks", json!({"network": {"name": name}})),
             4..7 if self.own.len() > 4 => {
                 let (collection, id) = self.own.swap_remove(self.random.usize(..self.own.len()));
                 let path = format!("{collection}/{id}");
@@ -94,7 +96,7 @@ impl<'a> Client<'a> {
                 }
             }
             _ => {
-                let (path, name) = (format!("networks/{register}"), self.random.u64(..).to_string());
+                let path = format!("networks/{register}");
                 self.send(
                     Operation::Rename(register.into()),
                     "PUT",
