@@ -192,6 +192,14 @@ fn an_evacuation_during_a_migration_leaves_one_binding() {
 }
 
 #[test]
+fn a_migrating_to_that_cannot_be_bound_yet_is_only_stored() {
+    let mut cloud = Cloud::new(BRIDGE);
+    cloud.announce("nowhere").unwrap();
+    assert_eq!((cloud.hosts(), &cloud.port().migration), (vec!["a"], &None));
+    assert_eq!(cloud.port().binding.profile["migrating_to"], "nowhere");
+}
+
+#[test]
 fn an_old_migrating_to_starts_no_migration() {
     let mut cloud = Cloud::new(BRIDGE);
     cloud.binding("b", json!({"Create": {"profile": {"migrating_to": "a"}}})).unwrap();
@@ -208,7 +216,6 @@ fn mistakes_are_refused_by_neutrons_names_and_change_nothing() {
     assert_eq!(cloud.bind("a").unwrap_err(), "PortBindingAlreadyExists");
     assert_eq!(cloud.bind("").unwrap_err(), "InvalidInput");
     assert_eq!(cloud.bind("nowhere").unwrap_err(), "PortBindingError");
-    assert_eq!(cloud.announce("nowhere").unwrap_err(), "PortBindingError");
     assert_eq!(cloud.binding("a", json!("Activate")).unwrap_err(), "PortBindingAlreadyActive");
     for action in [json!("Activate"), json!("Delete"), json!({"Update": {}})] {
         assert_eq!(cloud.binding("b", action).unwrap_err(), "PortBindingNotFound");

@@ -38,7 +38,7 @@ pub(crate) fn run(cx: &mut Context, id: PortId, host: Host, action: Action) -> R
         Action::Activate => activate(&mut port, &host)?,
         Action::Delete => delete(&mut port, &host)?,
     }
-    follow_profile(cx, &mut port)?;
+    follow_profile(cx, &mut port);
     cx.put(port);
     Ok(())
 }
@@ -140,11 +140,12 @@ pub(crate) fn change(cx: &mut Context, port: &mut Port, changes: Changes) -> Res
         port.inactive_bindings.clear();
         port.binding.profile.remove(MIGRATING_TO);
     }
-    follow_profile(cx, port)
+    follow_profile(cx, port);
+    Ok(())
 }
 
 /// Starts and ends the port's migration, to match its bindings and its `migrating_to`.
-fn follow_profile(cx: &mut Context, port: &mut Port) -> Result<()> {
+fn follow_profile(cx: &mut Context, port: &mut Port) {
     let here = port.binding.host.clone();
     let can_leave = is_movable(port) && port.binding.bound().is_some();
     let target = migrating_to(port).filter(|&host| can_leave && host != here).map(Host::from);
@@ -153,22 +154,26 @@ fn follow_profile(cx: &mut Context, port: &mut Port) -> Result<()> {
         let has_arrived = here == migration.to && target.is_none() && find(port, &migration.from).is_ok();
         if is_under_way || has_arrived {
             port.migration = Some(migration);
-            return Ok(());
+            return;
         }
         if migration.made_binding {
             port.inactive_bindings.retain(|inactive| inactive.host != migration.to);
         }
     }
-    let Some(to) = target else { return Ok(()) };
+    let Some(to) = target else { return };
     let made_binding = port.binding_on(&to).is_none();
     if made_binding {
         let Binding { vnic_type, profile, .. } = port.binding.clone();
-        create(cx, port, to.clone(), Wish { vnic_type: Some(vnic_type), profile: Some(profile) })?;
+        let (mut tried, wish) = (port.clone(), Wish { vnic_type: Some(vnic_type), profile: Some(profile) });
+        // An evacuation sets `migrating_to` too, while the profile still names the source's devices and bandwidth.
+        if create(cx, &mut tried, to.clone(), wish).is_err() {
+            return;
+        }
+        *port = tried;
     }
     let source = cx.agents.handover_on(&to).and(cx.agents.handover_on(&here));
     let handover = source.map(|source| Handover { source, secret: cx.random_uuid() });
     port.migration = Some(Box::new(Migration { from: here, to, made_binding, handover }));
-    Ok(())
 }
 
 fn migrating_to(port: &Port) -> Option<&str> {
