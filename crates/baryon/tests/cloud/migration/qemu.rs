@@ -24,7 +24,8 @@ on_both_backends!(a_qemu_guest_keeps_its_tcp_stream);
 fn a_qemu_guest_keeps_its_tcp_stream(builder: CloudBuilder) {
     require!("cpio", "modprobe");
     let kernel = output_of(Command::new(format!("{SCRIPTS}/with-full-kernel")).arg("--prepare"));
-    let cloud = builder.hosts(3).start();
+    let cloud =
+        builder.hosts(3).server_config("[ovn]\nper_port_bridge = true\novs_create_tap = false").start();
     let (nova, api, [from, to]) = (NovaEvents::start(&cloud), &cloud.api, [&cloud.hosts[0], &cloud.hosts[1]]);
     let network = api.network("net");
     api.subnet(&network, "10.0.0.0/24");
