@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::time::Duration;
 
 use baryon_config::Storage;
 use ring::digest::{Context, SHA256};
@@ -53,7 +54,7 @@ pub struct Contents {
 
 /// Saves one moment of a store while its servers go on. The file appears whole or not at all.
 pub async fn save(storage: &Storage, path: &Path) -> Result<Contents> {
-    let (storage, path) = (storage.clone(), path.to_owned());
+    let (storage, path) = (unhurried(storage), path.to_owned());
     apart(async move {
         let mut database = Database::inspect(&storage).await?;
         let failed = |cause| Error::Open { path: path.clone(), cause };
@@ -77,7 +78,7 @@ pub async fn save(storage: &Storage, path: &Path) -> Result<Contents> {
 ///
 /// A store that has records is refused, unless `replace` is set. A damaged backup changes nothing.
 pub async fn restore(storage: &Storage, path: &Path, replace: bool) -> Result<Contents> {
-    let (storage, path) = (storage.clone(), path.to_owned());
+    let (storage, path) = (unhurried(storage), path.to_owned());
     apart(async move {
         let mut file = BufReader::new(File::open(&path).map_err(|cause| Error::Open { path, cause })?);
         let contents = verify(&mut file)?;
@@ -104,6 +105,11 @@ pub async fn restore(storage: &Storage, path: &Path, replace: bool) -> Result<Co
         history.map(|()| contents).map_err(|cause| Error::HistoryIncomplete(cause.into()))
     })
     .await
+}
+
+/// The database ends a transaction that is idle for a lease, and these wait for a file as well.
+fn unhurried(storage: &Storage) -> Storage {
+    Storage { lease_time: storage.lease_time.max(Duration::from_secs(60)), ..storage.clone() }
 }
 
 /// A mistyped name must not cost the store itself, or any other file.

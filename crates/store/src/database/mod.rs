@@ -75,7 +75,9 @@ impl Database {
             database._lock = Some(lock(path)?);
         }
         if !database.exists().await? {
+            let usual = std::mem::replace(&mut database.sql.patience, LONG_PATIENCE);
             database.create().await?;
+            database.sql.patience = usual;
         }
         if database.sql.dialect() == Dialect::Sqlite {
             database.sql.command("PRAGMA journal_mode = WAL").await?;

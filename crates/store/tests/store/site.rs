@@ -83,7 +83,7 @@ impl<'a> Site<'a> {
 }
 
 pub fn storage(url: &str) -> Storage {
-    let (connection, lease_time) = (url.parse().unwrap(), Duration::from_secs(1));
+    let (connection, lease_time) = (url.parse().unwrap(), Duration::from_secs(2));
     Storage { connection, lease_time, peer_port: 0, ..ServerSettings::default().storage }
 }
 

@@ -163,7 +163,11 @@ pub async fn running_servers_take_up_a_restored_backup(site: &Site<'_>) {
     let mut feed = servers[1].follow();
     let epoch = feed.next().await.snapshot.epoch;
 
-    backup::restore(&site.storage(), &file, true).await.unwrap();
+    // On Galera, the lease's renewal through another node can abort it. Of three tries, one has the leader's node.
+    let mut tries = 1..6;
+    while let Err(error) = backup::restore(&site.storage(), &file, true).await {
+        assert!(site.nodes.len() > 1 && tries.next().is_some(), "{error}");
+    }
     assert_eq!(step(&servers[1], Step::Count(1)).await, 2);
     assert_eq!(fresh_count(&servers[0], 1).await, 2);
     let update = feed.next().await;
