@@ -128,6 +128,14 @@ impl Firewall {
     fn rebuild(&mut self, wanted: &Parts) -> Result<()> {
         let mut ruleset = parts::render(wanted.values(), self.tracking);
         hooks::render(self.tracking, &mut ruleset);
+        let list =
+            |family| nft::run(&format!("list table {family} {TABLE}")).map(|listing| (family, listing));
+        if let Ok(listings) = Family::ALL.into_iter().map(list).collect::<Result<Vec<_>>>() {
+            match self.nft.run(&ruleset.script_over(&listings)) {
+                Ok(()) => return Ok(()),
+                Err(error) => warn!("cannot reuse the firewall's tables, so replacing them: {error}"),
+            }
+        }
         self.nft.run(&ruleset.script_from_scratch())
     }
 

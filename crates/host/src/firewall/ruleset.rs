@@ -95,11 +95,37 @@ impl Ruleset {
         Family::ALL.map(empty).concat() + &self.script_from(&Self::default())
     }
 
+    /// The same, for tables that exist, given each one's `nft list table`. It keeps their chains on their hooks:
+    /// packets are lost while the kernel swaps those, even in one transaction.
+    pub fn script_over(&self, listings: &[(Family, String)]) -> String {
+        let (mut before, mut after) = (String::new(), String::new());
+        for (family, listing) in listings {
+            before += &format!("add table {family} {TABLE}\nflush table {family} {TABLE}\n");
+            let heads = listing.lines().filter_map(|line| line.strip_prefix('\t')?.strip_suffix(" {"));
+            for (kind, name) in heads.filter_map(|head| head.split_once(' ')) {
+                let name = Name(*family, name.into());
+                if matches!(kind, "set" | "map") {
+                    before += &format!("flush {kind} {name}\n");
+                }
+                let is_wanted = if kind == "chain" {
+                    self.chains.contains_key(&name)
+                } else {
+                    self.sets.contains_key(&name)
+                };
+                if !is_wanted {
+                    after += &format!("delete {kind} {name}\n");
+                }
+            }
+        }
+        before + &self.script_from(&Self::default()) + &after
+    }
+
     /// Each thing is made before what refers to it, and deleted after.
     pub fn script_from(&self, old: &Self) -> String {
         let mut script = Vec::new();
         for (name, chain) in only_in(&self.chains, &old.chains) {
-            let hook = chain.hook.as_ref().map(|hook| format!(" {{ type filter hook {hook}; }}"));
+            let hook =
+                chain.hook.as_ref().map(|hook| format!(" {{ type filter hook {hook}; policy accept; }}"));
             script.push(format!("add chain {name}{}", hook.unwrap_or_default()));
         }
         for (name, declaration) in only_in(&self.sets, &old.sets) {

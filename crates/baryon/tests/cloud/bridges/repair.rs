@@ -48,6 +48,7 @@ fn restarting_the_agent_loses_no_packet_with_the_server_up_or_down() {
         restarted.unwrap();
     });
     assert_eq!(cloud.api.show("ports", a.port.id())["status"], "ACTIVE");
+    assert!(cloud.hosts.iter().all(|host| !host.agent_log().contains("cannot reuse")));
 }
 
 fn until_logged(host: &Host, text: &str, action: impl FnOnce()) {
