@@ -29,8 +29,10 @@ def is_deliberate(request, what, ours, theirs):
         attribute, _, side = what.partition(" only in ")
         listed = {"Neutron": ONLY_IN_NEUTRON, "Baryon": ALWAYS_IN_BARYON, "": UNSTEADY.get(request.kind, ())}
         return attribute in listed[side]
-    if ours.status >= 500 or theirs.is_success:
+    if ours.status >= 500:
         return False
+    if theirs.is_success:
+        return request.spoilt == "binding:host_id" and ours.status == 400
     if theirs.status == 500:
         return True
     if ours.is_success:
