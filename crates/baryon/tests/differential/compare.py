@@ -24,6 +24,9 @@ def plain(value, key=""):
     match value:
         case dict() if "fqdn" in value and value["hostname"].startswith("host-"):
             return {"fqdn": re.sub(r"^host-[^.]*", "host", value["fqdn"])}
+        # In Neutron these become ACTIVE a moment after the answer, when OVN has told it.
+        case dict() if "status" in value and str(value.get("device_owner")).startswith("network:router"):
+            return plain({name: member for name, member in value.items() if name != "status"})
         case dict():
             return {name: plain(member, name) for name, member in value.items()}
         case list() if key == "ports":
