@@ -159,6 +159,9 @@ async fn converse<A: Apply>(
     let speak = async {
         let mut frames = Vec::new();
         while outgoing.recv_many(&mut frames, 512).await > 0 {
+            // A commit's answers are just behind it, and one write should carry them all.
+            tokio::task::yield_now().await;
+            frames.extend(std::iter::from_fn(|| outgoing.try_recv().ok()).take(512));
             let bytes = std::mem::take(&mut frames).concat();
             timeout(PATIENCE, async { writer.write_all(&bytes).await.and(writer.flush().await) }).await??;
         }

@@ -145,6 +145,9 @@ impl<A: Apply> Courier<A> {
     ) -> io::Result<()> {
         let (mut batch, mut tickets) = (Vec::new(), 0..);
         while errands.recv_many(&mut batch, 256).await > 0 {
+            // Commands come in bursts, and one write should carry a whole burst.
+            tokio::task::yield_now().await;
+            batch.extend(std::iter::from_fn(|| errands.try_recv().ok()).take(256));
             let mut bytes = Vec::new();
             for ((command, reply), ticket) in batch.drain(..).zip(&mut tickets) {
                 bytes.extend_from_slice(&frame::encode(&ticket, &command)?);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
+use tokio::task::yield_now;
 use tokio::time::{sleep, timeout};
 
 use crate::database::Database;
@@ -26,6 +27,9 @@ impl Refresher {
             let mut readers = Vec::new();
             // A query serves only those who waited before it was sent.
             while waiting.recv_many(&mut readers, usize::MAX).await > 0 {
+                // The first reader's wake-up puts this task ahead of the requests that arrived with it.
+                yield_now().await;
+                readers.extend(std::iter::from_fn(|| waiting.try_recv().ok()));
                 let outcome = match replica.catch_up(&mut database).await {
                     // The connection may just have been cut.
                     Err(Error::Sql(_)) => replica.catch_up(&mut database).await,
