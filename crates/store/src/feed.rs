@@ -6,6 +6,8 @@ use baryon_model::{Change, Snapshot};
 use tokio::sync::{broadcast, watch};
 use uuid::Uuid;
 
+use crate::pace::Throttle;
+
 /// A follower that falls further behind than this many commits starts over from the snapshot.
 const BACKLOG: usize = 1024;
 
@@ -39,12 +41,13 @@ pub(crate) struct Position {
 pub(crate) struct Publisher {
     position: watch::Sender<Position>,
     commits: broadcast::Sender<(Uuid, Arc<Commit>)>,
+    pub throttle: Throttle,
 }
 
 impl Publisher {
     pub fn new((snapshot, commit_id): (Snapshot, i64)) -> Self {
         let position = watch::Sender::new(Position { snapshot: Arc::new(snapshot), commit_id });
-        Self { position, commits: broadcast::Sender::new(BACKLOG) }
+        Self { position, commits: broadcast::Sender::new(BACKLOG), throttle: Throttle::default() }
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
@@ -60,6 +63,8 @@ impl Publisher {
         self.position.send_if_modified(|position| {
             let follows = position.commit_id == parent_id;
             if follows {
+                // Under the lock, so that a back end's pass covers exactly the changes that were counted before it.
+                self.throttle.spend(changes.len());
                 // The commit goes first, so that whoever sees a snapshot finds every commit up to it.
                 let commit = Commit { revision: next.snapshot.revision, changes };
                 let _ = self.commits.send((next.snapshot.epoch, Arc::new(commit)));
@@ -105,6 +110,15 @@ impl Feed {
         if self.seen.is_some() && self.position.changed().await.is_err() {
             std::future::pending::<()>().await;
         }
+        self.take()
+    }
+
+    /// As [`Self::next`], if that would not wait.
+    pub fn try_next(&mut self) -> Option<Update> {
+        (self.seen.is_none() || self.position.borrow().has_changed()).then(|| self.take())
+    }
+
+    fn take(&mut self) -> Update {
         let snapshot = self.position.borrow_and_update().snapshot.clone();
         let seen = self.seen.replace((snapshot.epoch, snapshot.revision));
         let seen = seen.filter(|(epoch, _)| *epoch == snapshot.epoch);

@@ -15,6 +15,7 @@ mod feed;
 mod heartbeats;
 mod history;
 mod log;
+mod pace;
 mod replica;
 mod sql;
 mod writer;
@@ -32,6 +33,7 @@ pub use error::{Error, Failure};
 pub use feed::{Commit, Feed, Update};
 pub use heartbeats::Heartbeats;
 pub use history::Event;
+pub use pace::{LEAD, Pace};
 use replica::Replica;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::mpsc::error::TrySendError;
@@ -159,6 +161,11 @@ impl<A: Apply> Store<A> {
     /// Every state from now on, with the changes that led to it.
     pub fn follow(&self) -> Feed {
         self.0.replica.published.follow()
+    }
+
+    /// Has writes keep pace with a back end. Only the leader calls this, and for one back end.
+    pub fn set_pace(&self) -> Pace {
+        self.0.replica.published.throttle.engage()
     }
 
     /// Runs a command, and returns once its result is durable. If dropped, it may or may not run.

@@ -75,7 +75,10 @@ impl<A: Apply> Writer<A> {
                     }
                 }
             }
-            self.batch(&mut jobs).await;
+            let opening = self.replica.published.throttle.opening();
+            if !jobs.is_empty() && tokio::time::timeout_at(next_upkeep.into(), opening).await.is_ok() {
+                self.batch(&mut jobs).await;
+            }
         }
         self.resign().await;
         drop(self);

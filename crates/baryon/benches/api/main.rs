@@ -4,6 +4,7 @@ mod chart;
 mod limits;
 mod load;
 mod memory;
+mod northbound;
 mod side;
 
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use baryon_lab::{PaperAgent, Product, Server};
 use clap::Parser;
 
 use crate::load::Figures;
+use crate::northbound::Arrival;
 use crate::side::{HOSTS, Results, Side, rig};
 
 const BARYON: &str = env!("CARGO_BIN_EXE_baryon");
@@ -60,7 +62,7 @@ fn main() {
     let neutron = (!options.alone).then(|| populate("Neutron", &side::url("neutron"), side::pids("neutron")));
     let ours = [
         populate("Baryon, SQLite, Linux bridge", &small.url(), vec![small.pid()]),
-        populate("Baryon, MariaDB, OVN", &side::url("baryon"), side::pids("baryon")),
+        populate("Baryon, MariaDB, OVN", &side::url("baryon"), side::pids("baryon")).with_ovn(),
     ];
     eprintln!("measuring");
     let (connections, duration) = (options.connections, Duration::from_secs(options.seconds));
@@ -70,6 +72,7 @@ fn main() {
     let ours = ours.map(|side| side.measure(connections, duration));
 
     print_table(&options, &ours, neutron.as_ref());
+    print_northbound(&ours, neutron.as_ref());
     println!("\nA handler that returns 1 KiB of fixed bytes: {:.0} /s.", fixed.rate);
     println!("MariaDB's durable commits of one row, on one connection: {commits:.0} /s.");
     if let (Some(file), Some(neutron)) = (&options.chart, &neutron) {
@@ -99,4 +102,19 @@ fn print_table(options: &Options, ours: &[Results], neutron: Option<&Results>) {
     }
     println!("\n| Service | Memory, MiB |\n|---|--:|");
     sides().for_each(|side| println!("| {} | {:.1} |", side.name, side.memory));
+}
+
+/// Neutron writes to OVN before it answers, so there its two rates are one.
+fn print_northbound(ours: &[Results], neutron: Option<&Results>) {
+    println!(
+        "\n| Operation | API /s | Into the northbound database /s | Last answer to last row | Times Neutron |"
+    );
+    println!("|---|--:|--:|--:|--:|");
+    for side in ours {
+        for &(operation, Arrival { rate, lag }) in &side.arrivals {
+            let ratio = neutron.map(|it| format!("{:.0}", rate / it.rate_of(operation))).unwrap_or_default();
+            let (answered, lag) = (side.rate_of(operation), lag.as_millis());
+            println!("| {operation} | {answered:.0} | {rate:.0} | {lag} ms | {ratio} |");
+        }
+    }
 }

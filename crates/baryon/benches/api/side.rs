@@ -2,20 +2,24 @@
 
 use std::net::SocketAddr;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use baryon_lab::{Api, Resource, output_of};
 use serde_json::{Value, json};
 
 use crate::load::{Call, Figures, Load};
 use crate::memory;
+use crate::northbound::{self, Arrival};
 
 /// The rig's OVN has a chassis on each.
 pub const HOSTS: [&str; 2] = ["compute-1", "compute-2"];
 
 pub struct Side {
     name: &'static str,
+    api: Api,
     server: SocketAddr,
+    /// The address of a northbound database that it writes to after it has answered.
+    northbound: Option<String>,
     token: String,
     pids: Vec<u32>,
     network: Resource,
@@ -25,7 +29,14 @@ pub struct Side {
 pub struct Results {
     pub name: &'static str,
     pub operations: Vec<(&'static str, Figures)>,
+    pub arrivals: Vec<(&'static str, Arrival)>,
     pub memory: f64,
+}
+
+impl Results {
+    pub fn rate_of(&self, operation: &str) -> f64 {
+        self.operations.iter().find(|(name, _)| *name == operation).expect("an operation").1.rate
+    }
 }
 
 pub fn rig(part: &str) -> Command {
@@ -64,7 +75,11 @@ impl Side {
         ports.retain(|port| port["device_owner"] == "compute:nova");
         assert_eq!(ports.len(), count);
         let server = url.trim_start_matches("http://").parse().expect("an address");
-        Self { name, server, token: token.into(), pids, network, ports }
+        Self { name, api, server, northbound: None, token: token.into(), pids, network, ports }
+    }
+
+    pub fn with_ovn(self) -> Self {
+        Self { northbound: Some(output_of(rig("baryon").arg("nb")).trim().into()), ..self }
     }
 
     pub fn measure(self, connections: usize, duration: Duration) -> Results {
@@ -107,11 +122,21 @@ impl Side {
             ("Show a port", load.run(show)),
             ("List a device's ports", load.run(by_device)),
             ("List all ports, one client", Load { connections: 1, ..load }.run(list)),
-            ("Bind a port", load.run(bind)),
         ];
+        let mut arrivals = Vec::new();
+        let mut write = |name, call: &dyn Fn(usize, usize) -> Call| {
+            eprintln!("{}: {name}", self.name);
+            let start = Instant::now();
+            let figures = load.run(call);
+            if let Some(address) = &self.northbound {
+                arrivals.push((name, northbound::arrival(address, &self.api, start, figures.rate)));
+            }
+            operations.push((name, figures));
+        };
+        write("Bind a port", &bind);
         // Before the ports are many more for the faster side.
         let memory = self.pids.iter().copied().map(memory::of_tree).sum();
-        operations.push(("Create a port", load.run(create)));
-        Results { name: self.name, operations, memory }
+        write("Create a port", &create);
+        Results { name: self.name, operations, arrivals, memory }
     }
 }

@@ -1,6 +1,7 @@
 //! Runs the OVN back end: the store's changes go to the northbound database, and the southbound one's come back.
 //!
-//! Each side has its own connection, and starts over from the snapshot when that breaks. Neither holds up the API.
+//! Each side has its own connection, and starts over from the snapshot when that breaks. While the northbound
+//! one answers, it sets the pace of the store's writes.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -14,9 +15,9 @@ use baryon_model::{Host, Text};
 use baryon_ovn::{ChassisFinding, Claim, Error, Northbound, PortFinding, Settings, Southbound};
 use baryon_ovsdb::{Endpoint, Remote, Tls};
 use baryon_rules::{Command, Engine, Request, binding, chassis};
-use baryon_store::Store;
+use baryon_store::{Feed, Pace, Store};
 use tokio::sync::Notify;
-use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, timeout};
 use tracing::{info, warn};
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
@@ -25,6 +26,11 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(2);
 /// How long a server stands back from a database that is not its own to write. One that was paused learns
 /// meanwhile that it has lost its lease.
 const STAND_BACK: Duration = Duration::from_secs(15);
+
+/// After a pass that wrote this many keys, changes gather for a while: each transaction costs the database a walk
+/// through its lists, and `ovn-northd` a run, however small it is.
+const FLOOD: usize = 16;
+const GATHERING: Duration = Duration::from_millis(100);
 
 /// Refuses settings with which no connection could ever be made.
 pub fn check(settings: &ServerSettings) -> Result<()> {
@@ -72,7 +78,8 @@ async fn write_northbound(
     let (endpoint, plan, mut feed) =
         (northbound_endpoint(&settings.ovn)?, plan_settings(settings), store.follow());
     let mut northbound = Northbound::connect(&endpoint, &plan, claim, feed.next().await.snapshot).await?;
-    let written = northbound.reconcile().await?;
+    let pace = store.set_pace();
+    let written = make_pass(&mut northbound, &mut feed, &pace).await?;
     info!("OVN's northbound database at {} is in order, after {written} changes", northbound.remote());
     retry.succeeded();
 
@@ -86,8 +93,21 @@ async fn write_northbound(
             () = wants_ping.notified() => northbound.ping_chassis().await?,
             _ = pings.tick() => northbound.ping_chassis().await?,
         }
-        northbound.reconcile().await?;
+        if make_pass(&mut northbound, &mut feed, &pace).await? >= FLOOD {
+            let _ = timeout(GATHERING, pace.pressure()).await;
+        }
     }
+}
+
+/// Brings the database up to the newest snapshot, and returns how many keys that wrote.
+async fn make_pass(northbound: &mut Northbound<'_>, feed: &mut Feed, pace: &Pace) -> Result<usize> {
+    pace.begin_pass();
+    if let Some(update) = feed.try_next() {
+        northbound.advance(update.snapshot.clone(), update.changes());
+    }
+    let written = northbound.reconcile_telling(|written| pace.progress(written)).await?;
+    pace.end_pass();
+    Ok(written)
 }
 
 async fn keep_southbound(

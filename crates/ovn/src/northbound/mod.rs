@@ -97,12 +97,19 @@ impl<'a> Northbound<'a> {
 
     /// Makes one pass over the keys that may be out of order, and returns how many it wrote.
     pub async fn reconcile(&mut self) -> Result<usize, Error> {
+        self.reconcile_telling(drop).await
+    }
+
+    /// As [`Self::reconcile`], and tells `progress` how many keys each step wrote.
+    pub async fn reconcile_telling(&mut self, progress: impl Fn(usize)) -> Result<usize, Error> {
         self.catch_up()?;
         let keys = self.backlog.take();
         let mut batches: Vec<&[Key]> = keys.chunks(KEYS_PER_TRANSACTION).rev().collect();
         let mut written = 0;
         while let Some(batch) = batches.pop() {
-            match self.write(batch).await {
+            let outcome = self.write(batch).await;
+            progress(*outcome.as_ref().unwrap_or(&0));
+            match outcome {
                 Ok(count) => written += count,
                 // Halving finds the key at fault, and lets all the others through.
                 Err(rejection @ baryon_ovsdb::Error::Rejected { .. }) => match batch {

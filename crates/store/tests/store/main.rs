@@ -2,6 +2,7 @@
 
 mod alone;
 mod counters;
+mod pace;
 mod site;
 mod sqlite;
 mod together;

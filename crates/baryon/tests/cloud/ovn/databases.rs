@@ -4,7 +4,8 @@ use std::fs;
 use std::net::Ipv4Addr;
 use std::process::Command;
 
-use baryon_lab::{Backend, Machine, Ovn, Product, Server, eventually, require_lab, wait_for};
+use baryon_lab::{Backend, Machine, Ovn, Product, Server, SqlServer, eventually, require_lab, wait_for};
+use baryon_store::LEAD;
 use serde_json::json;
 
 use super::{await_northbound, cloud, northbound};
@@ -88,6 +89,44 @@ fn the_server_follows_the_leader_of_a_cluster_over_tls() {
     write_one();
 }
 
+/// The first leads.
+fn two_servers(machine: &Machine, sql: &SqlServer, lease_time: u32) -> [Server; 2] {
+    let ovn = Ovn.prepare_controller(machine);
+    let config = format!(
+        "{}[database]\nconnection = {}\n[baryon]\npeer_port = 0\nlease_time = {lease_time}\n[quotas]\nquota_port = -1",
+        ovn.replace("/run/ovn", machine.path_from_outside("/run/ovn").to_str().unwrap()),
+        sql.create("baryon")
+    );
+    [(); 2].map(|()| Server::builder(BARYON).config(&config).start())
+}
+
+#[test]
+fn writes_on_any_server_wait_for_ovn_until_it_counts_as_away() {
+    const BULK: i64 = 100;
+    require_lab!("ovn-northd");
+    if !Product::Postgres.require() {
+        return;
+    }
+    let (machine, sql) = (Machine::new("controller"), Product::Postgres.start());
+    let [leader, follower] = two_servers(&machine, &sql[0], 15);
+    let network = follower.api.network("web");
+    eventually("OVN has the network", || machine.sh("ovn-nbctl ls-list").contains(network.id()));
+    let signal = |name| machine.sh(&format!("kill -{name} $(cat {}/nb.pid)", machine.directory().display()));
+
+    signal("STOP");
+    let ports = json!({"ports": vec![json!({"network_id": network.id()}); BULK as usize]});
+    let mut made = 0;
+    while made < LEAD + 3 * BULK {
+        follower.api.post("ports", ports.clone()).expect(201);
+        made += BULK;
+        let is_away = leader.log().contains("so writes go on without it");
+        assert!(made <= LEAD + BULK || is_away, "{made} ports were made ahead of OVN");
+    }
+    signal("CONT");
+    let count = format!("ovn-nbctl lsp-list neutron-{} | wc -l", network.id());
+    eventually("OVN has every port", || machine.sh(&count).trim().parse::<i64>().unwrap() >= made);
+}
+
 #[test]
 fn of_two_servers_one_drives_ovn_and_the_other_takes_over_when_that_dies() {
     require_lab!("ovn-northd");
@@ -95,13 +134,7 @@ fn of_two_servers_one_drives_ovn_and_the_other_takes_over_when_that_dies() {
         return;
     }
     let (machine, sql) = (Machine::new("controller"), Product::Postgres.start());
-    let ovn = Ovn.prepare_controller(&machine);
-    let config = format!(
-        "{}[database]\nconnection = {}\n[baryon]\npeer_port = 0\nlease_time = 3",
-        ovn.replace("/run/ovn", machine.path_from_outside("/run/ovn").to_str().unwrap()),
-        sql[0].create("baryon")
-    );
-    let [first, second] = [(); 2].map(|()| Server::builder(BARYON).config(&config).start());
+    let [first, second] = two_servers(&machine, &sql[0], 3);
     let write_one = || {
         let network = wait_for("a write", || {
             let reply = second.api.post("networks", json!({"network": {}}));
