@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow};
 use baryon_config::{Database, ServerSettings, Storage};
 use baryon_store::backup::{self, Contents};
-use baryon_store::{Error, Status};
+use baryon_store::{Error, FORMAT, Release, Status};
 
 use crate::config::ConfigArgs;
 
@@ -28,11 +28,15 @@ pub enum Command {
         #[command(flatten)]
         config: ConfigArgs,
     },
+    /// Raise the store to this version's format, once every server can read it
+    Upgrade(ConfigArgs),
 }
 
 pub async fn run(command: Command) -> Result<()> {
-    let (Command::Status(config) | Command::Backup { config, .. } | Command::Restore { config, .. }) =
-        &command;
+    let (Command::Status(config)
+    | Command::Upgrade(config)
+    | Command::Backup { config, .. }
+    | Command::Restore { config, .. }) = &command;
     let storage = config.load(ServerSettings::load)?.storage;
     let outcome = match &command {
         Command::Status(_) => baryon_store::status(&storage).await.map(show).map_err(Into::into),
@@ -40,6 +44,7 @@ pub async fn run(command: Command) -> Result<()> {
             backup::save(&storage, file).await.map(|contents| report("Saved", contents)).map_err(Into::into)
         }
         Command::Restore { file, replace, .. } => restore(&storage, file, *replace).await,
+        Command::Upgrade(_) => upgrade(&storage).await,
     };
     outcome.map_err(|error| anyhow!("{}: {error}", storage.connection))
 }
@@ -52,12 +57,23 @@ async fn restore(storage: &Storage, file: &std::path::Path, replace: bool) -> Re
     }
     match backup::restore(storage, file, replace).await {
         Err(error @ Error::NotEmpty(_)) => Err(anyhow!("{error}: add --replace to delete them")),
-        Err(error @ Error::InUse(_)) => Err(anyhow!("{error}, so stop it first")),
-        outcome => Ok(outcome.map(|contents| report("Restored", contents))?),
+        outcome => outcome.map(|contents| report("Restored", contents)).map_err(with_advice),
     }
 }
 
-fn report(verb: &str, Contents { revision, records, events }: Contents) {
+async fn upgrade(storage: &Storage) -> Result<()> {
+    match baryon_store::upgrade(storage, Release::THIS).await.map_err(with_advice)? {
+        FORMAT => println!("The store has format {FORMAT}, the newest that this version knows"),
+        before => println!("Raised the store from format {before} to {FORMAT}"),
+    }
+    Ok(())
+}
+
+fn with_advice(error: Error) -> anyhow::Error {
+    if let Error::InUse(_) = error { anyhow!("{error}, so stop it first") } else { error.into() }
+}
+
+fn report(verb: &str, Contents { revision, records, events, .. }: Contents) {
     println!("{verb} revision {revision}: {records} records, and {events} changes of history");
 }
 

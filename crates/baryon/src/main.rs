@@ -37,7 +37,7 @@ enum Command {
     Agent(ConfigArgs),
     /// Issue, list or revoke the tokens of agents and drivers
     Credential(credential::Args),
-    /// Back up, restore or inspect the store
+    /// Back up, restore, upgrade or inspect the store
     #[command(subcommand)]
     Db(db::Command),
     /// Build a two-host cloud in private namespaces, and show it at work

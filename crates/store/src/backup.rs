@@ -14,10 +14,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use crate::database::{Database, FORMAT, LONG_PATIENCE, check_format, read_record};
+use crate::database::{Database, LONG_PATIENCE, read_record};
 use crate::error::{Error, Result};
 use crate::sql::{Connection, Row, Statement};
-use crate::{apart, history, random_id};
+use crate::{Release, apart, history, random_id};
 
 const LINES_AT_ONCE: usize = 1024;
 
@@ -47,6 +47,7 @@ enum Line<'a> {
 /// What a backup holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Contents {
+    pub format: i64,
     pub revision: u64,
     pub records: u64,
     pub events: u64,
@@ -56,7 +57,7 @@ pub struct Contents {
 pub async fn save(storage: &Storage, path: &Path) -> Result<Contents> {
     let (storage, path) = (unhurried(storage), path.to_owned());
     apart(async move {
-        let mut database = Database::inspect(&storage).await?;
+        let mut database = Database::inspect(&storage, Release::THIS).await?;
         let failed = |cause| Error::Open { path: path.clone(), cause };
         if !may_be_replaced(&path).map_err(failed)? {
             return Err(failed(io::Error::other("it exists and is not a backup, so it is left as it is")));
@@ -74,7 +75,7 @@ pub async fn save(storage: &Storage, path: &Path) -> Result<Contents> {
     .await
 }
 
-/// Makes a store hold what the backup does, in a new epoch. Servers that are running on it reload.
+/// Makes a store hold what the backup does, in its format and a new epoch. Servers that are running on it reload.
 ///
 /// A store that has records is refused, unless `replace` is set. A damaged backup changes nothing.
 pub async fn restore(storage: &Storage, path: &Path, replace: bool) -> Result<Contents> {
@@ -82,16 +83,18 @@ pub async fn restore(storage: &Storage, path: &Path, replace: bool) -> Result<Co
     apart(async move {
         let mut file = BufReader::new(File::open(&path).map_err(|cause| Error::Open { path, cause })?);
         let contents = verify(&mut file)?;
-        let mut database = Database::open(&storage).await?;
+        let mut database = Database::open(&storage, Release::THIS).await?;
         let sql = &mut database.sql;
         sql.patience = LONG_PATIENCE;
         file.rewind()?;
         file.skip_until(b'\n')?;
 
         sql.begin().await?;
-        let head =
-            Statement::new("UPDATE baryon_head SET epoch = ?, revision = ?, commit_id = ? WHERE id = 1");
-        sql.execute(&head.bind(Uuid::new_v4()).bind(contents.revision).bind(random_id())).await?;
+        let head = Statement::new(
+            "UPDATE baryon_head SET format = ?, epoch = ?, revision = ?, commit_id = ? WHERE id = 1",
+        );
+        let head = head.bind(contents.format).bind(Uuid::new_v4());
+        sql.execute(&head.bind(contents.revision).bind(random_id())).await?;
         match sql.number(&Statement::new("SELECT COUNT(*) FROM baryon_records")).await? {
             Some(records @ 1..) if !replace => return Err(Error::NotEmpty(records)),
             _ => {
@@ -145,8 +148,9 @@ async fn write(database: &mut Database, file: &File) -> Result<Contents> {
     };
     database.sql.patience = LONG_PATIENCE;
     database.sql.begin_reading().await?;
-    let mut contents = Contents { revision: database.head().await?.revision, ..Contents::default() };
-    put(Line::Baryon { format: FORMAT, revision: contents.revision })?;
+    let (revision, format) = (database.head().await?.revision, database.format());
+    let mut contents = Contents { format, revision, ..Contents::default() };
+    put(Line::Baryon { format, revision })?;
     let put_record = |row: &dyn Row| {
         contents.records += 1;
         put(Line::Record { kind: row.text(0)?, id: row.text(1)?, body: serde_json::from_str(row.text(2)?)? })
@@ -181,7 +185,7 @@ fn verify(file: &mut impl BufRead) -> Result<Contents> {
         }
         match (line, serde_json::from_slice(&bytes)) {
             (1, Ok(Line::Baryon { format, revision })) => {
-                check_format(format)?;
+                contents.format = Release::THIS.check(format)?;
                 contents.revision = revision;
             }
             (1, _) => return Err(bad("this is not a file that `baryon db backup` wrote")),

@@ -6,8 +6,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::FORMAT;
-
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -28,8 +26,10 @@ pub enum Error {
     Standby,
     #[error("the database holds no store of Baryon's")]
     NoStore,
-    #[error("the database has format {0}, and this version reads up to {FORMAT}: upgrade Baryon")]
-    NewerFormat(i64),
+    #[error("the database has format {found}, and this version reads up to {known}: upgrade Baryon")]
+    NewerFormat { found: i64, known: i64 },
+    #[error("these servers cannot read format {format}, so upgrade or stop them first: {servers}")]
+    OlderServers { format: i64, servers: String },
     #[error("the stored {kind} {id} cannot be read: {cause}")]
     Unreadable { kind: String, id: String, cause: String },
     #[error("{0}")]

@@ -16,6 +16,7 @@ mod heartbeats;
 mod history;
 mod log;
 mod pace;
+mod release;
 mod replica;
 mod sql;
 mod writer;
@@ -28,12 +29,12 @@ use baryon_model::{Apply, Change, Record, Snapshot, Timestamp};
 use cluster::Cluster;
 pub use cluster::{Member, Status, status};
 use database::Database;
-pub use database::FORMAT;
 pub use error::{Error, Failure};
 pub use feed::{Commit, Feed, Update};
 pub use heartbeats::Heartbeats;
 pub use history::Event;
 pub use pace::{LEAD, Pace};
+pub use release::{FORMAT, Release, upgrade};
 use replica::Replica;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::mpsc::error::TrySendError;
@@ -85,11 +86,16 @@ impl<T> Done<T> {
 impl<A: Apply> Store<A> {
     /// Opens or creates the store, loads it, joins the other servers and starts the writer.
     pub async fn open(storage: &Storage, rules: A) -> Result<Self, Error> {
+        Self::open_as(Release::THIS, storage, rules).await
+    }
+
+    /// As [`Self::open`], in the part of any release, so that upgrades can be rehearsed.
+    pub async fn open_as(release: Release, storage: &Storage, rules: A) -> Result<Self, Error> {
         let (storage, tasks) = (storage.clone(), Handle::current());
         let (opened, outcome) = oneshot::channel();
         let write = async move {
             let (orders, queue) = mpsc::channel(QUEUE);
-            match Self::assemble(storage, rules, Queue(orders), tasks).await {
+            match Self::assemble(release, storage, rules, Queue(orders), tasks).await {
                 Ok((store, writer)) => {
                     drop(opened.send(Ok(store)));
                     writer.run(queue).await;
@@ -102,6 +108,7 @@ impl<A: Apply> Store<A> {
     }
 
     async fn assemble(
+        release: Release,
         storage: Storage,
         rules: A,
         queue: Queue<A>,
@@ -109,7 +116,7 @@ impl<A: Apply> Store<A> {
     ) -> Result<(Self, Writer<A>), Error> {
         let (heartbeats, mut attempts) = (Arc::<Heartbeats>::default(), 1..8_u32);
         let connect = || async {
-            let mut database = Database::open(&storage).await?;
+            let mut database = Database::open(&storage, release).await?;
             let replica = Arc::new(Replica::load(&mut database).await?);
             let mut joined = None;
             if storage.connection.server().is_some() {

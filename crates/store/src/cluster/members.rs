@@ -6,15 +6,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use baryon_config::Storage;
+use tokio::sync::Mutex;
 use uuid::Uuid;
 
 use super::TICKS_PER_LEASE;
 use super::role::Roles;
-use crate::database::{Database, FORMAT};
+use crate::database::Database;
 use crate::error::Result;
 use crate::replica::Replica;
 use crate::sql::{Connection, Row, Statement};
-use crate::{Heartbeats, apart, history_since, now};
+use crate::{Heartbeats, Release, apart, history_since, now, random_id};
 
 /// A server as it last signed in.
 #[derive(Debug, Clone)]
@@ -40,10 +41,10 @@ pub struct Status {
 pub async fn status(storage: &Storage) -> Result<Status> {
     let storage = storage.clone();
     apart(async move {
-        let mut database = Database::inspect(&storage).await?;
+        let mut database = Database::inspect(&storage, Release::THIS).await?;
         let (head, mut servers) = (database.head().await?, members(&mut database.sql).await?);
         servers.iter_mut().for_each(|server| server.leads = server.id == head.lease.holder);
-        Ok(Status { format: FORMAT, epoch: head.epoch, revision: head.revision, servers })
+        Ok(Status { format: database.format(), epoch: head.epoch, revision: head.revision, servers })
     })
     .await
 }
@@ -52,16 +53,17 @@ pub async fn status(storage: &Storage) -> Result<Status> {
 pub struct Roster {
     pub id: i64,
     pub address: SocketAddr,
-    /// A server that is silent for longer is struck off.
+    release: Release,
     grace: Duration,
     alone: AtomicBool,
-    signed_off: AtomicBool,
+    /// Held while it signs, or a signature on its way would outlive the server and hold up an upgrade.
+    signed_off: Mutex<bool>,
 }
 
 impl Roster {
-    pub fn new(id: i64, address: SocketAddr, lease_time: Duration) -> Self {
-        let grace = Duration::from_secs(2) + lease_time * 3;
-        Self { id, address, grace, alone: false.into(), signed_off: false.into() }
+    pub fn new(release: Release, address: SocketAddr, lease_time: Duration) -> Self {
+        let (id, grace) = (random_id(), grace(lease_time));
+        Self { id, address, release, grace, alone: false.into(), signed_off: false.into() }
     }
 
     /// Only a hint: a server that is missed here forwards its commands, or waits.
@@ -70,11 +72,12 @@ impl Roster {
     }
 
     pub async fn sign(&self, sql: &mut Connection) -> Result<()> {
-        if self.signed_off.load(Relaxed) {
+        let signed_off = self.signed_off.lock().await;
+        if *signed_off {
             return Ok(());
         }
-        let (address, version) = (self.address.to_string(), env!("CARGO_PKG_VERSION"));
-        let row = [self.id.into(), address.as_str().into(), version.into(), FORMAT.into(), now().0.into()];
+        let (address, Release { version, format }) = (self.address.to_string(), self.release);
+        let row = [self.id.into(), address.as_str().into(), version.into(), format.into(), now().0.into()];
         let columns = ["id", "address", "version", "format", "seen_at"];
         for statement in sql.dialect().upsert("baryon_servers", columns, vec![row]) {
             sql.execute(&statement).await?;
@@ -92,7 +95,7 @@ impl Roster {
     }
 
     pub async fn sign_off(&self, sql: &mut Connection) {
-        self.signed_off.store(true, Relaxed);
+        *self.signed_off.lock().await = true;
         let _ = sql.execute(&strike_off(self.id)).await;
     }
 }
@@ -124,6 +127,17 @@ pub async fn do_chores(
         }
         tokio::time::sleep(storage.lease_time / TICKS_PER_LEASE).await;
     }
+}
+
+/// A server that is silent for longer is struck off.
+fn grace(lease_time: Duration) -> Duration {
+    Duration::from_secs(2) + lease_time * 3
+}
+
+pub async fn live_members(sql: &mut Connection, lease_time: Duration) -> Result<Vec<Member>> {
+    let mut members = members(sql).await?;
+    members.retain(|member| member.silent_for <= grace(lease_time));
+    Ok(members)
 }
 
 async fn members(sql: &mut Connection) -> Result<Vec<Member>> {

@@ -24,7 +24,7 @@ pub use host::Origin;
 pub use lease::Leader;
 use link::Link;
 use members::Roster;
-pub use members::{Member, Status, status};
+pub use members::{Member, Status, live_members, status};
 use refresh::Refresher;
 use role::Roles;
 pub use tls::PeerKey;
@@ -34,7 +34,7 @@ use tokio::task::JoinSet;
 use crate::database::Database;
 use crate::error::{Error, Result};
 use crate::replica::Replica;
-use crate::{Failure, Heartbeats, Outcome, Queue, random_id};
+use crate::{Failure, Heartbeats, Outcome, Queue};
 
 /// The lease is renewed, and everything else looked after, this many times in its life.
 const TICKS_PER_LEASE: u32 = 5;
@@ -63,18 +63,21 @@ impl<A: Apply> Cluster<A> {
         runtime: &Handle,
     ) -> Result<(Self, Leader)> {
         let (listener, key) = (listen(storage)?, database.peer_key().await?);
-        let roster = Arc::new(Roster::new(random_id(), listener.local_addr()?, storage.lease_time));
+        let release = database.release;
+        let roster = Arc::new(Roster::new(release, listener.local_addr()?, storage.lease_time));
         roster.sign(&mut database.sql).await?;
         let followers = Arc::new(Followers::default());
         let (mut leader, roles) = Leader::new(roster.clone(), followers.clone(), storage.lease_time);
         leader.keep_up(database, replica).await;
 
         let mut tasks = JoinSet::new();
-        let (refresher, refreshing) = Refresher::new(Database::new(storage), replica.clone());
+        let (refresher, refreshing) = Refresher::new(Database::of_release(storage, release), replica.clone());
         tasks.spawn_on(refreshing, runtime);
-        let (link, linking) = Link::new(key.connector()?, roles.clone(), replica.clone(), refresher.clone());
+        let (link, linking) =
+            Link::new(key.connector(release)?, roles.clone(), replica.clone(), refresher.clone());
         tasks.spawn_on(linking, runtime);
-        let hosting = host::serve(listener, key.acceptor()?, roles.clone(), followers.clone(), queue.clone());
+        let hosting =
+            host::serve(listener, key.acceptor(release)?, roles.clone(), followers.clone(), queue.clone());
         tasks.spawn_on(hosting, runtime);
         let chores =
             members::do_chores(storage.clone(), roster, roles.clone(), replica.clone(), heartbeats.clone());

@@ -20,10 +20,8 @@ use rustls::{
 };
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
+use crate::Release;
 use crate::error::{Error, Result};
-
-/// Another version might drop a field of a command that it does not know, so the handshake fails.
-const PROTOCOL: &str = concat!("baryon/", env!("CARGO_PKG_VERSION"));
 
 #[derive(Debug, Clone)]
 pub struct PeerKey {
@@ -48,24 +46,24 @@ impl PeerKey {
         Ok(Self { key: CertifiedKey::new(vec![public], private).into(), provider })
     }
 
-    pub fn acceptor(&self) -> Result<TlsAcceptor> {
+    pub fn acceptor(&self, release: Release) -> Result<TlsAcceptor> {
         let mut config = ServerConfig::builder_with_provider(self.provider.clone())
             .with_protocol_versions(&[&TLS13])
             .map_err(io::Error::other)?
             .with_client_cert_verifier(Arc::new(self.clone()))
             .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(self.key.clone())));
-        config.alpn_protocols = vec![PROTOCOL.into()];
+        config.alpn_protocols = vec![release.protocol()];
         Ok(Arc::new(config).into())
     }
 
-    pub fn connector(&self) -> Result<TlsConnector> {
+    pub fn connector(&self, release: Release) -> Result<TlsConnector> {
         let mut config = ClientConfig::builder_with_provider(self.provider.clone())
             .with_protocol_versions(&[&TLS13])
             .map_err(io::Error::other)?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(self.clone()))
             .with_client_cert_resolver(Arc::new(AlwaysResolvesClientRawPublicKeys::new(self.key.clone())));
-        config.alpn_protocols = vec![PROTOCOL.into()];
+        config.alpn_protocols = vec![release.protocol()];
         Ok(Arc::new(config).into())
     }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use baryon_model::{Author, Change, Kind, Timestamp};
 use uuid::Uuid;
 
-use super::{Database, FORMAT};
+use super::Database;
 use crate::error::{CommitError, Error, Result};
 use crate::history;
 use crate::log::Entry;
@@ -65,7 +65,9 @@ impl Draft {
         if self.has_log() {
             let Entry { revision, commit_id, parent_id, changes } = &self.entry;
             let changes = if changes.len() <= MAX_LOGGED_BYTES { &**changes } else { "" };
-            let insert = Statement::new("INSERT INTO baryon_log VALUES (?, ?, ?, ?)");
+            let insert = Statement::new(
+                "INSERT INTO baryon_log (revision, commit_id, parent_id, changes) VALUES (?, ?, ?, ?)",
+            );
             statements.push(insert.bind(*revision).bind(*commit_id).bind(*parent_id).bind(changes));
         }
         let (mut written, mut deleted) = (Vec::<[Value; 3]>::new(), Vec::new());
@@ -95,10 +97,10 @@ impl Database {
             let failure = match self.attempt(server, &entry, &statements).await {
                 Ok(true) => return Ok(entry),
                 Ok(false) if !in_doubt => return Err(Error::Overtaken.into()),
-                Ok(false) => match self.commit_at(entry.revision).await {
-                    Ok(Some(id)) if id == entry.commit_id => return Ok(entry),
-                    Ok(other) => {
-                        return Err(CommitError { cause: Error::Overtaken, in_doubt: other.is_none() });
+                Ok(false) => match self.was_stored(&entry).await {
+                    Ok(Some(true)) => return Ok(entry),
+                    Ok(known) => {
+                        return Err(CommitError { cause: Error::Overtaken, in_doubt: known.is_none() });
                     }
                     Err(error) => error.into(),
                 },
@@ -127,7 +129,7 @@ impl Database {
             .bind(entry.revision)
             .bind(entry.commit_id)
             .bind(entry.parent_id)
-            .bind(FORMAT)
+            .bind(self.format)
             .bind(server);
         self.sql.begin().await?;
         if self.sql.execute(&advance).await? != 1 {
@@ -140,8 +142,14 @@ impl Database {
         self.sql.commit().await.map(|()| true)
     }
 
-    async fn commit_at(&mut self, revision: u64) -> Result<Option<i64>> {
+    /// Asked once the head has refused the entry, when no earlier attempt can succeed any more.
+    async fn was_stored(&mut self, entry: &Entry) -> Result<Option<bool>> {
+        // An upgrade or a reservation changes the head's row, and leaves its commit.
+        let head = Statement::new("SELECT commit_id FROM baryon_head WHERE id = 1");
+        if self.sql.number(&head).await? == Some(entry.parent_id) {
+            return Ok(Some(false));
+        }
         let query = Statement::new("SELECT commit_id FROM baryon_log WHERE revision = ?");
-        self.sql.number(&query.bind(revision)).await
+        Ok(self.sql.number(&query.bind(entry.revision)).await?.map(|id| id == entry.commit_id))
     }
 }

@@ -19,10 +19,7 @@ use crate::cluster::PeerKey;
 use crate::error::{Error, Result};
 use crate::log::Entry;
 use crate::sql::{Connection, Dialect, Row, Statement};
-use crate::{history, random_id};
-
-/// The version of the tables and of the records' JSON.
-pub const FORMAT: i64 = 1;
+use crate::{Release, history, random_id};
 
 /// A server that is further behind than this many commits reloads everything.
 const LOG_LENGTH: u64 = 10_000;
@@ -32,6 +29,9 @@ pub const LONG_PATIENCE: Duration = Duration::from_secs(600);
 
 pub struct Database {
     pub sql: Connection,
+    pub release: Release,
+    /// As the head last had it. A commit fails if it is no longer so.
+    format: i64,
     /// Keeps a second server out of a SQLite file: it would go on serving a stale snapshot.
     _lock: Option<File>,
 }
@@ -59,18 +59,27 @@ pub struct Lease {
 impl Database {
     /// One more connection to a store. It is made when it is first used.
     pub fn new(storage: &Storage) -> Self {
-        Self { sql: Connection::new(&storage.connection, storage.lease_time), _lock: None }
+        Self::of_release(storage, Release::THIS)
+    }
+
+    pub fn of_release(storage: &Storage, release: Release) -> Self {
+        let sql = Connection::new(&storage.connection, storage.lease_time);
+        Self { sql, release, format: release.format, _lock: None }
+    }
+
+    pub fn format(&self) -> i64 {
+        self.format
     }
 
     /// Opens a store that exists, beside any server, and writes nothing.
-    pub async fn inspect(storage: &Storage) -> Result<Self> {
-        let mut database = Self::new(storage);
+    pub async fn inspect(storage: &Storage, release: Release) -> Result<Self> {
+        let mut database = Self::of_release(storage, release);
         if database.exists().await? { Ok(database) } else { Err(Error::NoStore) }
     }
 
     /// Opens a store for writing, and creates it if need be.
-    pub async fn open(storage: &Storage) -> Result<Self> {
-        let mut database = Self::new(storage);
+    pub async fn open(storage: &Storage, release: Release) -> Result<Self> {
+        let mut database = Self::of_release(storage, release);
         if let baryon_config::Database::Sqlite(path) = &storage.connection {
             database._lock = Some(lock(path)?);
         }
@@ -90,16 +99,22 @@ impl Database {
         if self.sql.number(&Statement::new(schema::presence(self.sql.dialect()))).await? == Some(0) {
             return Ok(false);
         }
-        let format = self.sql.number(&Statement::new("SELECT format FROM baryon_head")).await?;
-        format.map(check_format).transpose().map(|format| format.is_some())
+        let query = Statement::new("SELECT format FROM baryon_head");
+        let Some(format) = self.sql.number(&query).await? else { return Ok(false) };
+        self.format = self.release.check(format)?;
+        Ok(true)
     }
 
     async fn create(&mut self) -> Result<()> {
         for statement in schema::creation(self.sql.dialect()) {
             self.sql.command(&statement).await?;
         }
-        let head = Statement::new("INSERT INTO baryon_head VALUES (1, ?, ?, 0, ?, 0, '', 0, 0, ?)");
-        let head = head.bind(FORMAT).bind(Uuid::new_v4()).bind(random_id()).bind(PeerKey::generate()?);
+        let head = Statement::new(
+            "INSERT INTO baryon_head \
+             (id, format, epoch, revision, commit_id, holder, holder_address, renewals, reserved_for, peer_key) \
+             VALUES (1, ?, ?, 0, ?, 0, '', 0, 0, ?)",
+        );
+        let head = head.bind(self.format).bind(Uuid::new_v4()).bind(random_id()).bind(PeerKey::generate()?);
         self.sql.execute(&head).await.map(drop)
     }
 
@@ -108,7 +123,11 @@ impl Database {
             "SELECT format, epoch, revision, commit_id, holder, holder_address, renewals, reserved_for \
              FROM baryon_head WHERE id = 1",
         );
-        self.sql.all(&query, read_head).await?.pop().ok_or(Error::NoStore)
+        let release = self.release;
+        let read = |row: &dyn Row| Ok((release.check(row.number(0)?)?, read_head(row)?));
+        let (format, head) = self.sql.all(&query, read).await?.pop().ok_or(Error::NoStore)?;
+        self.format = format;
+        Ok(head)
     }
 
     pub async fn peer_key(&mut self) -> Result<PeerKey> {
@@ -170,10 +189,6 @@ impl Database {
     }
 }
 
-pub fn check_format(format: i64) -> Result<()> {
-    if format > FORMAT { Err(Error::NewerFormat(format)) } else { Ok(()) }
-}
-
 /// The creation of a stored record.
 pub fn read_record(kind: &str, id: &str, body: &str) -> Result<Change> {
     let known: Kind = kind.parse().map_err(|cause| Error::unreadable(kind, id, cause))?;
@@ -181,7 +196,6 @@ pub fn read_record(kind: &str, id: &str, body: &str) -> Result<Change> {
 }
 
 fn read_head(row: &dyn Row) -> Result<Head> {
-    check_format(row.number(0)?)?;
     let epoch = row.text(1)?;
     Ok(Head {
         epoch: epoch.parse().map_err(|cause| Error::unreadable("epoch", epoch, cause))?,

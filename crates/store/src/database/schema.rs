@@ -1,4 +1,6 @@
 //! The tables. Each name starts with `baryon_`, so they can share a database with Neutron's.
+//!
+//! Every statement names its columns, so a later release can add some while this one runs.
 
 use crate::sql::Dialect;
 

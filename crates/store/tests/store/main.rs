@@ -3,6 +3,7 @@
 mod alone;
 mod counters;
 mod pace;
+mod releases;
 mod site;
 mod sqlite;
 mod together;
@@ -31,6 +32,7 @@ async fn cases_for_all(backend: &Backend) {
         backups_move_between_databases,
         a_damaged_backup_changes_nothing,
     );
+    run!(backend, releases: a_later_release_keeps_the_format_until_it_is_raised);
 }
 
 async fn cases_for_servers(product: Product) {
@@ -39,6 +41,10 @@ async fn cases_for_servers(product: Product) {
     }
     let backend = &Backend::Servers(product.start());
     cases_for_all(backend).await;
+    run!(backend, releases:
+        servers_are_upgraded_one_at_a_time,
+        a_server_that_an_upgrade_missed_neither_reads_nor_writes,
+    );
     run!(backend, together:
         every_server_reads_every_answered_write,
         servers_that_cannot_reach_the_leader_lose_no_update,

@@ -52,6 +52,7 @@ fn a_cloud_moves_from_sqlite_to_a_running_server_on_postgresql() {
     db(&new, &["restore", file, "--replace"]).unwrap();
     baryon_lab::eventually("the server has reloaded", || everything(&new) == before);
     assert!(!new.api.port(&network).ips().contains(&"10.0.0.1".parse().unwrap()));
+    assert!(db(&new, &["upgrade"]).unwrap().contains("the newest that this version knows"));
     assert!(db(&new, &["status"]).unwrap().contains(&format!("{}:9695 leads", new.address().ip())));
 }
 
@@ -61,6 +62,7 @@ fn a_backup_of_nothing_makes_no_store_and_no_file() {
     server.add_config("[database]\nconnection = sqlite:///$state_path/mistyped.db");
     let file = server.state_path().join("cloud.backup");
     assert!(db(&server, &["backup", file.to_str().unwrap()]).unwrap_err().contains("mistyped.db"));
+    assert!(db(&server, &["upgrade"]).unwrap_err().contains("mistyped.db"));
     assert!(!Path::exists(&file) && !server.state_path().join("mistyped.db").exists());
 }
 

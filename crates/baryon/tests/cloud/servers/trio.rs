@@ -1,4 +1,4 @@
-//! Three servers on one database.
+//! Three servers on one database. `TRIO_BINARIES=old/baryon:new/baryon` has them run other builds, in turn.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
@@ -27,14 +27,16 @@ impl<'a> Trio<'a> {
         let relay =
             |first| Relay::to(nodes.iter().cycle().skip(first).take(nodes.len()).map(|node| node.address));
         let relays = Vec::from_iter((0..3).map(relay));
-        let start = |relay: &Relay| {
+        let binaries = std::env::var("TRIO_BINARIES").unwrap_or(BARYON.into());
+        let start = |relay: &Relay, binary: &str| {
             let (url, lease) = (nodes[0].url_through(relay.address, &database), LEASE.as_secs());
             let shared =
                 format!("[database]\nconnection = {url}\n[baryon]\nlease_time = {lease}\ndrain_time = 1");
-            Server::builder(BARYON).config(&shared).config(config).start()
+            Server::builder(binary).config(&shared).config(config).start()
         };
         let servers = thread::scope(|scope| {
-            let starting = Vec::from_iter(relays.iter().map(|relay| scope.spawn(|| start(relay))));
+            let places = relays.iter().zip(binaries.split(':').cycle());
+            let starting = Vec::from_iter(places.map(|(relay, binary)| scope.spawn(|| start(relay, binary))));
             starting.into_iter().map(|server| server.join().unwrap()).collect()
         });
         Self { servers, relays, nodes, database }
