@@ -20,18 +20,24 @@ use std::sync::atomic::AtomicBool;
 
 pub use auth::{BasicUsers, new_secret};
 use baryon_config::ServerSettings;
+use baryon_explain::doctor::Finding;
 use baryon_policy::Policy;
 pub use baryon_watch::Store;
 use baryon_watch::Watch;
+use futures_util::future::BoxFuture;
 
 use crate::auth::Authenticator;
 use crate::http::{Admission, Routes, Tls};
+
+/// Tries the services that the server depends on.
+pub type Checkup = fn(Arc<ServerSettings>) -> BoxFuture<'static, Vec<Finding>>;
 
 pub struct Api {
     store: Store,
     watch: Watch,
     settings: Arc<ServerSettings>,
     authenticator: Authenticator,
+    checkup: Checkup,
     routes: Routes,
     tls: Option<Tls>,
     admission: Arc<Admission>,
@@ -62,6 +68,7 @@ impl Api {
         watch: Watch,
         settings: Arc<ServerSettings>,
         users: BasicUsers,
+        checkup: Checkup,
     ) -> Result<Arc<Self>, Error> {
         let policy = Policy::new(settings.auth.policy_file.as_deref())?;
         if let unused @ [_, ..] = policy.unused_overrides() {
@@ -71,6 +78,7 @@ impl Api {
             store,
             watch,
             authenticator: Authenticator::new(&settings, users)?,
+            checkup,
             routes: routes(policy),
             tls: Tls::load(&settings.http)?,
             admission: Arc::default(),

@@ -7,15 +7,16 @@ use baryon_model::{CredentialId, CredentialRole};
 use baryon_openstack::Cloud;
 use serde_json::json;
 
+use crate::client::CloudArgs;
+
 const PATH: &str = "/v2.0/baryon/credentials";
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
-    /// The cloud's name in clouds.yaml [default: the OS_* variables]
-    #[arg(long, global = true, env = "OS_CLOUD", value_name = "NAME")]
-    os_cloud: Option<String>,
+    #[command(flatten)]
+    cloud: CloudArgs,
 }
 
 #[derive(clap::Subcommand)]
@@ -36,8 +37,8 @@ enum Command {
     },
 }
 
-pub async fn run(Args { command, os_cloud }: Args) -> Result<()> {
-    let cloud = Cloud::from_environment(os_cloud.as_deref())?;
+pub async fn run(Args { command, cloud }: Args) -> Result<()> {
+    let cloud = cloud.open()?;
     match command {
         Command::Issue { role, name } => {
             let answer = cloud.post(PATH, json!({"credential": {"role": role, "name": name}})).await?;

@@ -1,11 +1,15 @@
 //! The command line, and the wiring of the other crates.
 
 mod agent;
+mod client;
 mod config;
 mod credential;
 mod db;
 mod demo;
+mod doctor;
+mod history;
 mod serve;
+mod trace;
 mod vif;
 
 use std::io::{self, IsTerminal};
@@ -35,6 +39,12 @@ enum Command {
     Serve(ConfigArgs),
     /// Wire this host's guests and routers
     Agent(ConfigArgs),
+    /// Check the cloud, or say why a port is not ACTIVE
+    Doctor(doctor::Args),
+    /// Follow a packet and its reply, and say what stops it
+    Trace(trace::Args),
+    /// Show who changed a resource, when and how
+    History(history::Args),
     /// Issue, list or revoke the tokens of agents and drivers
     Credential(credential::Args),
     /// Back up, restore, upgrade or inspect the store
@@ -53,25 +63,21 @@ enum Command {
 fn main() -> ExitCode {
     let command = Cli::parse().command;
     start_logging();
-    match run(command) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
-}
-
-fn run(command: Command) -> Result<()> {
-    match command {
+    let outcome = match command {
+        Command::Doctor(args) => return client::exit_code(block_on(doctor::run(args))),
+        Command::Trace(args) => return client::exit_code(block_on(trace::run(args))),
+        Command::History(args) => return client::exit_code(block_on(history::run(args))),
         Command::Serve(config) => block_on(serve::run(config)),
         Command::Agent(config) => block_on(agent::run(config)),
         Command::Credential(args) => block_on(credential::run(args)),
         Command::Db(command) => block_on(db::run(command)),
         Command::Demo(args) => demo::run(args),
         Command::Vif(command) => block_on(vif::run(command)),
-        Command::Elector => Ok(baryon_host::router::run_elector()?),
-    }
+        Command::Elector => baryon_host::router::run_elector().map_err(Into::into),
+    };
+    outcome
+        .inspect_err(|error| eprintln!("error: {error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 /// `RUST_LOG` chooses what is logged.
@@ -92,7 +98,7 @@ fn stop_signal() -> Result<impl Future<Output = ()>> {
     })
 }
 
-fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
+fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(command);
     runtime.shutdown_background();

@@ -13,6 +13,7 @@ use baryon_openstack::Cloud;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::client::{CloudArgs, query};
 use crate::config::ConfigArgs;
 
 #[derive(clap::Subcommand)]
@@ -61,9 +62,8 @@ pub enum Command {
 pub struct Target {
     /// The port's id or name
     port: String,
-    /// The cloud's name in clouds.yaml [default: the OS_* variables]
-    #[arg(long, env = "OS_CLOUD", value_name = "NAME")]
-    os_cloud: Option<String>,
+    #[command(flatten)]
+    cloud: CloudArgs,
     /// This host's name [default: as in the agent's config]
     #[arg(long)]
     host: Option<String>,
@@ -191,7 +191,7 @@ async fn unplug(target: &Target, unbind: bool) -> Result<()> {
 
 async fn find(cloud: &Cloud, port: &str) -> Result<Option<Port>> {
     let key = if port.parse::<PortId>().is_ok() { "id" } else { "name" };
-    let query = form_urlencoded::Serializer::new(String::new()).append_pair(key, port).finish();
+    let query = query([(key, port)]);
     let mut found = Vec::<Port>::deserialize(&cloud.get(&format!("/v2.0/ports?{query}")).await?["ports"])?;
     ensure!(found.len() <= 1, "{} ports are named {port}: give an id", found.len());
     Ok(found.pop())
@@ -217,7 +217,7 @@ async fn await_active(cloud: &Cloud, id: PortId, patience: Duration) -> Result<(
 
 impl Target {
     fn cloud(&self) -> Result<Cloud> {
-        Ok(Cloud::from_environment(self.os_cloud.as_deref())?)
+        Ok(self.cloud.open()?)
     }
 
     fn settings(&self) -> Result<AgentSettings> {

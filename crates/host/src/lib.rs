@@ -3,6 +3,7 @@
 pub mod agent;
 mod bridge;
 mod error;
+mod features;
 mod firewall;
 mod handover;
 pub mod kernel;
@@ -17,3 +18,4 @@ mod testing;
 pub mod vif;
 
 pub use error::{Context, Error, Result};
+pub use features::Features;

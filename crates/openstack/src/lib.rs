@@ -4,6 +4,7 @@
 //! one to [notify Nova](nova), and one to [report to Placement](placement).
 //! Commands use one, as a [`Cloud`], to call the network API.
 
+pub mod checkup;
 mod cloud;
 mod error;
 pub mod keystone;

@@ -73,9 +73,7 @@ impl Notifier {
     }
 
     async fn post(&self, events: &[Event]) -> Result<Vec<Receipt>> {
-        let endpoint = self.session.endpoint("compute").await?;
-        let has_version = endpoint.split('/').any(|segment| matches!(segment, "v2" | "v2.1"));
-        let url = format!("{endpoint}{}/os-server-external-events", if has_version { "" } else { "/v2.1" });
+        let url = events_url(&self.session).await?;
         let body = json!({"events": events});
         let answer: Answer = self.session.send(|http| http.post(&url).json(&body)).await?.json().await?;
         if answer.events.len() != events.len() {
@@ -84,6 +82,12 @@ impl Notifier {
         }
         Ok(answer.events)
     }
+}
+
+pub(crate) async fn events_url(session: &Session) -> Result<String> {
+    let endpoint = session.endpoint("compute").await?;
+    let has_version = endpoint.split('/').any(|segment| matches!(segment, "v2" | "v2.1"));
+    Ok(format!("{endpoint}{}/os-server-external-events", if has_version { "" } else { "/v2.1" }))
 }
 
 /// 404 is a server that is gone. 422 is one on no host, where nothing waits for the event: sent later, it could

@@ -84,7 +84,7 @@ impl Session {
         Ok(login::tokens_url(self.login.auth_url.as_ref().map_or("", Url::as_str)))
     }
 
-    async fn token(&self) -> Result<Arc<OwnToken>> {
+    pub(crate) async fn token(&self) -> Result<Arc<OwnToken>> {
         self.token_unless(OwnToken::is_due).await
     }
 

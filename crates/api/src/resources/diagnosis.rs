@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use baryon_model::{Binding, Outcome, Provider, WiringState};
+use baryon_explain::doctor::{self, Finding};
+use baryon_model::{Binding, Outcome, Provider, Text, Timestamp, WiringState};
 use baryon_rules::{binding, provider};
 use serde_json::{Value, json};
 
@@ -12,15 +13,51 @@ use crate::describe::Owned;
 use crate::http::{Call, Reply, Result, Routes};
 
 pub fn register(routes: &mut Routes) {
+    routes.get("/baryon/diagnosis", cloud);
     routes.get("/baryon/ports/{id}/diagnosis", port);
     routes.get("/baryon/routers/{id}/diagnosis", router);
     routes.get("/baryon/drivers", drivers);
 }
 
+async fn cloud(call: Call) -> Result<Reply> {
+    call.authorize("get_diagnosis", &Owned(""))?;
+    let mut findings = (call.api.checkup)(call.api.settings.clone()).await;
+    findings.extend(external_drivers(&call).iter().map(|name| driver(&call, name)));
+    findings.extend(doctor::cloud(&call, call.settings(), now()));
+    Ok(Reply::ok(&json!({"diagnosis": {"findings": findings}})))
+}
+
+fn driver(call: &Call, name: &str) -> Finding {
+    let health = call.api.watch.driver_health(name);
+    let absent = format!("The driver {name} is not connected to this server.");
+    match (health.connected, health.behind) {
+        (false, _) if call.api.store.has_peers() => {
+            Finding::warning("drivers", absent, "Ask the other servers, and start it if none has it.")
+        }
+        (false, _) => Finding::error("drivers", absent, "Start it, with a token from `baryon credential`."),
+        (true, true) => Finding::warning(
+            "drivers",
+            format!("The driver {name} has yet to report on revision {}.", health.sent_revision),
+            "If that lasts, read its log.",
+        ),
+        (true, false) => Finding::ok("drivers", format!("The driver {name} is up to date.")),
+    }
+}
+
+fn now() -> Timestamp {
+    Timestamp(jiff::Timestamp::now().as_second())
+}
+
 async fn port(call: Call) -> Result<Reply> {
     let port = PORT.acted_on(&call, "get_diagnosis")?;
     let bindings = Vec::from_iter(port.bindings().filter(|binding| !binding.host.is_empty()).map(binding));
-    Ok(Reply::ok(&json!({"diagnosis": {"id": port.id, "status": port.status(), "bindings": bindings}})))
+    Ok(Reply::ok(&json!({"diagnosis": {
+        "id": port.id,
+        "status": port.status(),
+        "bindings": bindings,
+        "migration": port.migration.as_ref().map(|it| json!({"from": it.from, "to": it.to})),
+        "findings": doctor::port(&call, &port, now()),
+    }})))
 }
 
 fn binding(binding: &Binding) -> Value {
@@ -47,13 +84,17 @@ async fn router(call: Call) -> Result<Reply> {
     }})))
 }
 
-async fn drivers(call: Call) -> Result<Reply> {
-    call.authorize("get_diagnosis", &Owned(""))?;
+fn external_drivers(call: &Call) -> BTreeSet<Text> {
     let external =
         provider::list(call.settings()).into_iter().filter(|it| matches!(it.provider, Provider::External(_)));
     let mechanisms =
         call.settings().ml2.mechanism_drivers.iter().filter(|it| binding::is_external(call.settings(), it));
-    let names: BTreeSet<_> = external.map(|listed| listed.name).chain(mechanisms.cloned()).collect();
+    external.map(|listed| listed.name).chain(mechanisms.cloned()).collect()
+}
+
+async fn drivers(call: Call) -> Result<Reply> {
+    call.authorize("get_diagnosis", &Owned(""))?;
+    let names = external_drivers(&call);
     let drivers = names.iter().map(|name| {
         let mut driver = json!(call.api.watch.driver_health(name));
         driver["name"] = name.as_str().into();

@@ -11,7 +11,7 @@ use crate::collection::{Lens, sift};
 use crate::describe::{Attribute, Datum, Owned, Resource, Shape, attribute, input_only};
 use crate::http::{Call, Fault, Object, Reply, Result, Routes};
 
-static FLOATING_IP: LazyLock<Resource<FloatingIp>> = LazyLock::new(|| Resource {
+pub static FLOATING_IP: LazyLock<Resource<FloatingIp>> = LazyLock::new(|| Resource {
     attributes: attributes(),
     prepare: |_, input| ensure_nameless(input),
     ..Resource::new("floatingip", "floatingips", "/floatingips")

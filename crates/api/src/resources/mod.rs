@@ -8,6 +8,7 @@ mod credential;
 mod diagnosis;
 mod flavor;
 mod floating_ip;
+mod history;
 mod network;
 mod port;
 mod port_forwarding;
@@ -21,6 +22,7 @@ mod segment;
 mod subnet;
 mod subnet_pool;
 mod topology;
+mod trace;
 mod zone;
 
 use std::str::FromStr;
@@ -39,6 +41,7 @@ pub fn register(routes: &mut Routes) {
     diagnosis::register(routes);
     flavor::register(routes);
     floating_ip::register(routes);
+    history::register(routes);
     network::register(routes);
     port::register(routes);
     port_forwarding::register(routes);
@@ -52,6 +55,7 @@ pub fn register(routes: &mut Routes) {
     subnet::register(routes);
     subnet_pool::register(routes);
     topology::register(routes);
+    trace::register(routes);
     zone::register(routes);
 }
 

@@ -11,7 +11,7 @@ use crate::collection::Lens;
 use crate::describe::{Attribute, Datum, Operation, Owned, Parent, Resource, Shape, attribute};
 use crate::http::{Call, Routes};
 
-static GROUP: LazyLock<Resource<SecurityGroup>> = LazyLock::new(|| Resource {
+pub static GROUP: LazyLock<Resource<SecurityGroup>> = LazyLock::new(|| Resource {
     attributes: group_attributes(),
     before_list: make_default_group,
     ..Resource::new("security_group", "security_groups", "/security-groups")

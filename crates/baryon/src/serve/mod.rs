@@ -2,7 +2,7 @@
 
 mod first_login;
 mod outbox;
-mod ovn;
+pub mod ovn;
 mod placement;
 
 use std::fs::DirBuilder;
@@ -10,7 +10,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use baryon_api::{Api, BasicUsers, Store};
+use baryon_api::{Api, BasicUsers, Checkup, Store};
 use baryon_config::{AuthStrategy, ServerSettings};
 use baryon_openstack::nova::Notifier;
 use baryon_openstack::placement::Placement;
@@ -20,6 +20,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use crate::config::ConfigArgs;
+use crate::doctor;
 
 pub async fn run(config: ConfigArgs) -> Result<()> {
     let settings = Arc::new(config.load(ServerSettings::load)?);
@@ -52,7 +53,8 @@ async fn serve(store: Store, settings: Arc<ServerSettings>, stop: impl Future<Ou
         }
     };
     let watch = Watch::start(store.clone(), settings.clone());
-    let api = Api::new(store, watch.clone(), settings, users)?;
+    let checkup: Checkup = |settings| Box::pin(async move { doctor::services::check(&settings).await });
+    let api = Api::new(store, watch.clone(), settings, users, checkup)?;
     tracing::info!("listening on {address}");
     tokio::select! {
         () = api.serve(listener, stop) => Ok(()),

@@ -179,12 +179,12 @@ fn plan_settings(ServerSettings { networking, ovn, .. }: &ServerSettings) -> Set
     }
 }
 
-fn northbound_endpoint(ovn: &Ovn) -> Result<Endpoint> {
+pub fn northbound_endpoint(ovn: &Ovn) -> Result<Endpoint> {
     let files = [&ovn.ovn_nb_private_key, &ovn.ovn_nb_certificate, &ovn.ovn_nb_ca_cert];
     endpoint("ovn_nb", &ovn.ovn_nb_connection, files, ovn)
 }
 
-fn southbound_endpoint(ovn: &Ovn) -> Result<Endpoint> {
+pub fn southbound_endpoint(ovn: &Ovn) -> Result<Endpoint> {
     let files = [&ovn.ovn_sb_private_key, &ovn.ovn_sb_certificate, &ovn.ovn_sb_ca_cert];
     endpoint("ovn_sb", &ovn.ovn_sb_connection, files, ovn)
 }

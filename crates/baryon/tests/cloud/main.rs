@@ -8,6 +8,7 @@ mod api;
 mod bridges;
 mod demo;
 mod drivers;
+mod explain;
 mod flavors;
 mod frames;
 mod fuzz;

@@ -16,7 +16,7 @@ use std::thread;
 
 use baryon_config::{AgentSettings, Backend};
 use baryon_protocol::VERSION;
-use baryon_protocol::agent::{Hello, LinuxBridge, Routed, Routing, Sriov};
+use baryon_protocol::agent::{Hello, LinuxBridge, Routed, Routing, Sriov, WATCH_PATH};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
@@ -54,6 +54,16 @@ pub async fn run(settings: AgentSettings) -> Result<()> {
         never = outbox.send_to(&server) => match never {},
         outcome = end => outcome.unwrap_or_else(|_| Err(Error::Refused("the agent has crashed".into()))),
     }
+}
+
+/// Whether the first server takes the token for this host. Returns its URL.
+pub async fn try_token(settings: &AgentSettings) -> Result<String> {
+    let server = Server::new(&settings.agent)?;
+    // The server looks at the token before the versions, so this registers nothing and is no heartbeat.
+    let hello = Hello { versions: Vec::new(), ..hello(settings) };
+    let answer = server.post_for(|&status| status == 400, WATCH_PATH, &hello).await;
+    let url = server.url();
+    answer.map(|_| url.into()).map_err(|cause| Error::Refused(format!("{url}: {cause}")))
 }
 
 fn hello(settings: &AgentSettings) -> Hello {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use baryon_config::Agent;
 use baryon_protocol::KEEPALIVE;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
-use reqwest::{Certificate, Client, Response, redirect};
+use reqwest::{Certificate, Client, Response, StatusCode, redirect};
 use serde::Serialize;
 
 use crate::{Context, Error, Result};
@@ -60,10 +60,19 @@ impl Server {
     }
 
     pub async fn post(&self, path: &str, body: &impl Serialize) -> Result<Response, String> {
+        self.post_for(StatusCode::is_success, path, body).await
+    }
+
+    pub async fn post_for(
+        &self,
+        is_expected: fn(&StatusCode) -> bool,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<Response, String> {
         let request = self.client.post(format!("{}{path}", self.url())).json(body);
         let response = request.send().await.map_err(|error| explain(&error))?;
         let status = response.status();
-        if status.is_success() {
+        if is_expected(&status) {
             return Ok(response);
         }
         let text: String = response.text().await.unwrap_or_default().chars().take(500).collect();

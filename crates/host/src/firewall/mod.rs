@@ -22,7 +22,7 @@ use tracing::{info, warn};
 
 use self::parts::{Key, Part, Parts, Planner};
 use self::ruleset::{Family, TABLE, changed_in};
-use self::tracking::Tracking;
+pub(crate) use self::tracking::Tracking;
 use crate::Result;
 use crate::bridge::layout::Layout;
 use crate::kernel::nft;

@@ -30,8 +30,7 @@ impl Namespace {
             share_directory()?;
             File::create(path(name))?;
             on_own_thread(|| {
-                // SAFETY: only unsharing the table of file descriptors can break another thread's assumptions.
-                unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNET) }?;
+                enter_new()?;
                 mount::mount_bind("/proc/thread-self/ns/net", path(name))
             })?;
             File::open(path(name))
@@ -84,6 +83,11 @@ impl Namespace {
         })
     }
 
+    /// Runs `work` in an empty namespace, which goes when that ends.
+    pub fn run_in_new<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        on_own_thread(|| enter_new().to(|| "make a namespace").and_then(|()| work()))
+    }
+
     pub fn kernel(&self) -> Result<Kernel> {
         self.run(Kernel::open)
     }
@@ -93,6 +97,11 @@ impl AsFd for Namespace {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.file.as_fd()
     }
+}
+
+fn enter_new() -> rustix::io::Result<()> {
+    // SAFETY: only unsharing the table of file descriptors can break another thread's assumptions.
+    unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNET) }
 }
 
 fn path(name: &str) -> PathBuf {

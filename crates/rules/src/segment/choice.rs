@@ -140,7 +140,7 @@ fn from_ranges(cx: &Context, network_type: NetworkType, physnet: Option<&Physnet
 }
 
 /// The largest packet that all of these segments carry.
-pub(crate) fn max_mtu(settings: &ServerSettings, segments: &[Segment]) -> u32 {
+pub fn max_mtu(settings: &ServerSettings, segments: &[Segment]) -> u32 {
     let (ml2, global) = (&settings.ml2, settings.networking.global_physnet_mtu);
     let path = if ml2.path_mtu == 0 { global } else { ml2.path_mtu.min(global) };
     let tunnel = path.saturating_sub(if ml2.overlay_ip_version == IpVersion::V4 { 20 } else { 40 });

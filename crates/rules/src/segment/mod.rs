@@ -5,8 +5,7 @@ pub(crate) mod dynamic;
 pub mod routed;
 
 use baryon_model::{Meta, Network, NetworkId, NetworkSegment, NetworkType, Physnet, SegmentId};
-pub use choice::Wish;
-pub(crate) use choice::max_mtu;
+pub use choice::{Wish, max_mtu};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{invalid, refuse};

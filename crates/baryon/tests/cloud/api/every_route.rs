@@ -17,10 +17,14 @@ fn request(tenant: &Tenant, method: &str, route: &str) -> (String, Value) {
     let Some(short) = route.strip_prefix("/v2.0/") else {
         return (route.into(), json!({"versions": [1], "host": "host", "revision": 0}));
     };
+    if short == "baryon/trace" {
+        return (format!("{route}?from={}&to=192.0.2.1", tenant.id("ports")), Value::Null);
+    }
     let (collection, rest) = short.split_once("/{id}").unwrap_or((short, ""));
     let id = match collection {
         _ if !short.contains("{id}") => "",
         "quotas" | "auto-allocated-topology" => PROJECT,
+        "baryon/history" => tenant.id("ports"),
         "policies" => tenant.id("qos/policies"),
         "network-ip-availabilities" => tenant.id("networks"),
         _ => match tenant

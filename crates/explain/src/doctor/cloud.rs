@@ -1,0 +1,120 @@
+//! What the records tell of the whole cloud's health.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use baryon_config::ServerSettings;
+use baryon_model::{Outcome, Port, Provider, Router, Snapshot, Timestamp, WiringState};
+use baryon_rules::segment;
+
+use super::{Finding, dead, undelivered};
+use crate::label;
+
+/// More findings of one kind than this are only counted.
+const MOST: usize = 10;
+
+pub fn cloud(cloud: &Snapshot, settings: &ServerSettings, now: Timestamp) -> Vec<Finding> {
+    let notices = cloud.notices.all_of(cloud.notices.index.by_sequence.entries().map(|&(_, id)| id));
+    let checks = [
+        ("agents", agents(cloud), "Every agent is alive."),
+        ("ports", ports(cloud), "No port has failed to bind, and no host reports one as down."),
+        ("routers", routers(cloud), "Every router has a place to run."),
+        ("mtu", mtus(cloud, settings), "Every network's MTU fits the configured physical networks."),
+        (
+            "events",
+            Vec::from_iter(undelivered(notices.map(Arc::as_ref), now)),
+            "No event for Nova is overdue.",
+        ),
+    ];
+    checks.into_iter().flat_map(|(subject, found, well)| summary(subject, found, well)).collect()
+}
+
+fn summary(subject: &str, mut found: Vec<Finding>, well: &str) -> Vec<Finding> {
+    if found.is_empty() {
+        return vec![Finding::ok(subject, well)];
+    }
+    if found.len() > MOST {
+        found.sort_by_key(|finding| std::cmp::Reverse(finding.level));
+        let text = format!("{} more are not shown.", found.split_off(MOST).len());
+        found.push(Finding::warning(subject, text, "Deal with those above, and ask again."));
+    }
+    found
+}
+
+fn agents(cloud: &Snapshot) -> Vec<Finding> {
+    if cloud.agents.is_empty() {
+        let advice = "Start `baryon agent` on each host, or with OVN `ovn-controller`.";
+        return vec![Finding::warning("agents", "No host has registered, so no port can be wired.", advice)];
+    }
+    // One process is several agents.
+    let by_text =
+        cloud.agents.iter().filter(|agent| !agent.alive).map(|it| dead(it)).map(|it| (it.text.clone(), it));
+    BTreeMap::from_iter(by_text).into_values().collect()
+}
+
+/// One finding for each host and kind of trouble. A port that is down may only belong to a guest that is off.
+fn ports(cloud: &Snapshot) -> Vec<Finding> {
+    let mut troubled = BTreeMap::<_, Vec<&Port>>::new();
+    for port in cloud.ports.iter().filter(|port| port.admin_up) {
+        let has_failed = matches!(port.binding.outcome, Outcome::Failed(_));
+        if has_failed || matches!(port.binding.wiring, WiringState::Down(_)) {
+            troubled.entry((&port.binding.host, has_failed)).or_default().push(port);
+        }
+    }
+    let findings = troubled.into_iter().map(|((host, has_failed), ports)| {
+        let (count, first) = (ports.len(), ports[0]);
+        let advice = format!("baryon doctor port {}", first.id);
+        match &first.binding.wiring {
+            WiringState::Down(reason) if !has_failed => {
+                let text = format!("Ports that are down on {host}: {count}. For {}, {reason}.", label(first));
+                Finding::warning("ports", text, advice)
+            }
+            _ => Finding::error("ports", format!("Ports that no driver binds on {host}: {count}."), advice),
+        }
+    });
+    findings.collect()
+}
+
+fn routers(cloud: &Snapshot) -> Vec<Finding> {
+    let has_gateway_chassis = cloud.agents.gateway_chassis(()).any(|agent| agent.alive);
+    let trouble = |router: &Router| match (&router.failure, &router.provider) {
+        (Some(reason), _) => Some(Finding::error(
+            "routers",
+            format!("The provider of {} says: {reason}.", label(router)),
+            "Correct that. The log of its driver or agent has more.",
+        )),
+        (_, Provider::Linux) => {
+            let is_used = cloud.ports.by_router(router.id).next().is_some();
+            (is_used && router.placement.candidates.is_empty()).then(|| homeless(router))
+        }
+        (_, Provider::Ovn) if router.gateway.is_some() && !has_gateway_chassis => Some(Finding::error(
+            "routers",
+            format!("No live chassis carries the gateway of {}.", label(router)),
+            "On a host with the external network: ovs-vsctl set open . external_ids:ovn-cms-options=enable-chassis-as-gw",
+        )),
+        _ => None,
+    };
+    cloud.routers.iter().filter_map(|router| trouble(router)).collect()
+}
+
+pub(super) fn homeless(router: &Router) -> Finding {
+    Finding::error(
+        "routers",
+        format!("No host runs {}.", label(router)),
+        "Start an agent with [baryon] run_routers on a host that has the router's networks.",
+    )
+}
+
+fn mtus(cloud: &Snapshot, settings: &ServerSettings) -> Vec<Finding> {
+    let findings = cloud.networks.iter().filter_map(|network| {
+        let (mtu, most) = (network.mtu, segment::max_mtu(settings, &network.segments));
+        (mtu > most).then(|| {
+            Finding::error(
+                "mtu",
+                format!("The MTU of {} is {mtu}, and the config allows {most}.", label(&**network)),
+                format!("Raise global_physnet_mtu, or: openstack network set --mtu {most} {}", network.id),
+            )
+        })
+    });
+    findings.collect()
+}

@@ -1,0 +1,70 @@
+//! What is wrong, and what to do about it.
+
+mod cloud;
+mod port;
+
+use baryon_model::{Agent, Job, Notice, Timestamp, words};
+pub use cloud::cloud;
+pub use port::port;
+use serde::{Deserialize, Serialize};
+
+words!(Level { Ok = "ok", Warning = "warning", Error = "error" });
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub level: Level,
+    /// One word, such as `agents`. Programs may rely on it, and not on the sentences.
+    pub subject: String,
+    pub text: String,
+    /// Absent only if all is well.
+    pub advice: Option<String>,
+}
+
+impl Finding {
+    pub fn ok(subject: &str, text: impl ToString) -> Self {
+        Self { level: Level::Ok, subject: subject.into(), text: text.to_string(), advice: None }
+    }
+
+    pub fn warning(subject: &str, text: impl ToString, advice: impl Into<String>) -> Self {
+        Self { level: Level::Warning, advice: Some(advice.into()), ..Self::ok(subject, text) }
+    }
+
+    pub fn error(subject: &str, text: impl ToString, advice: impl Into<String>) -> Self {
+        Self { level: Level::Error, ..Self::warning(subject, text, advice) }
+    }
+
+    /// How a check came out, with what to do if it failed.
+    pub fn of(subject: &str, outcome: Result<impl ToString, impl ToString>, advice: &str) -> Self {
+        match outcome {
+            Ok(text) => Self::ok(subject, text),
+            Err(cause) => Self::error(subject, cause, advice),
+        }
+    }
+}
+
+fn dead(agent: &Agent) -> Finding {
+    let host = &agent.host;
+    if matches!(agent.job, Job::Chassis(_)) {
+        let advice =
+            format!("Start ovn-controller on {host}, and check that it reaches the southbound database.");
+        return Finding::error("agents", format!("The OVN chassis on {host} is dead."), advice);
+    }
+    let advice = format!(
+        "Start `baryon agent` on {host}. If it runs, try `baryon doctor --agent-config-file FILE` there."
+    );
+    Finding::error("agents", format!("The agent on {host} is dead."), advice)
+}
+
+/// The oldest of these events, if it has waited for longer than a retry takes.
+fn undelivered<'a>(mut oldest_first: impl Iterator<Item = &'a Notice>, now: Timestamp) -> Option<Finding> {
+    let oldest = oldest_first.next()?;
+    let waited = now.0 - oldest.meta.created_at.0;
+    (waited >= 3).then(|| {
+        let (event, port, behind) = (oldest.event, oldest.port, oldest_first.count());
+        Finding::error(
+            "events",
+            format!("Nova has not taken {event} for port {port} in {waited} s. Events behind it: {behind}."),
+            "Check [nova] in the server's config, and Nova's API. `baryon doctor` tries both.",
+        )
+    })
+}

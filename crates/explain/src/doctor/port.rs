@@ -1,0 +1,154 @@
+//! Why a port is not `ACTIVE`, or is and still passes nothing.
+
+use std::sync::Arc;
+
+use baryon_model::{
+    Agent, Binding, Job, Outcome, Port, PortStatus, Provider, Refusal, Role, Router, Snapshot, Timestamp,
+    WiringState,
+};
+
+use super::{Finding, dead, undelivered};
+use crate::label;
+
+pub fn port(cloud: &Snapshot, port: &Port, now: Timestamp) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(switched_off(cloud, port));
+    match (port.role, port.router().map(|id| &*cloud.routers[id])) {
+        (Role::Service | Role::FloatingIp(_), _) => {
+            findings.push(Finding::ok("binding", "It only reserves an address, and needs no host."));
+        }
+        (_, Some(router)) if port.binding.host.is_empty() => findings.push(of_router(router)),
+        _ if port.binding.host.is_empty() => findings.push(Finding::error(
+            "binding",
+            "It is on no host.",
+            format!("Attach it to a server, or bind it: openstack port set --host HOST {}", port.id),
+        )),
+        _ => {
+            let is_on = findings.is_empty();
+            findings.extend(port.bindings().flat_map(|binding| on_host(cloud, port, binding, is_on)));
+        }
+    }
+    if let Some(migration) = &port.migration {
+        let text = format!("It is migrating from {} to {}.", migration.from, migration.to);
+        findings.push(Finding::ok("migration", text));
+    }
+    if port.role == Role::Guest {
+        findings.extend(of_guest(cloud, port));
+    }
+    let notices = cloud.notices.all_of(cloud.notices.index.by_sequence.entries().map(|&(_, id)| id));
+    findings.extend(undelivered(notices.map(Arc::as_ref).filter(|notice| notice.port == port.id), now));
+    if port.status() == PortStatus::Active {
+        findings.insert(0, Finding::ok("status", "It is ACTIVE."));
+    }
+    findings
+}
+
+fn switched_off(cloud: &Snapshot, port: &Port) -> Option<Finding> {
+    let (what, command) = match (port.admin_up, cloud.networks[port.network].admin_up) {
+        (false, _) => ("It", format!("port set --enable {}", port.id)),
+        (_, false) => ("Its network", format!("network set --enable {}", port.network)),
+        _ => return None,
+    };
+    Some(Finding::error(
+        "status",
+        format!("{what} is administratively down."),
+        format!("openstack {command}"),
+    ))
+}
+
+fn of_router(router: &Router) -> Finding {
+    match &router.provider {
+        Provider::Linux => super::cloud::homeless(router),
+        Provider::Ovn => Finding::ok("binding", format!("OVN runs it, as part of {}.", label(router))),
+        Provider::External(driver) => Finding::ok("binding", format!("The driver {driver} runs it.")),
+    }
+}
+
+/// A port that is switched off has been told so already.
+fn on_host(cloud: &Snapshot, port: &Port, binding: &Binding, is_on: bool) -> Vec<Finding> {
+    let host = &binding.host;
+    let driver = match &binding.outcome {
+        Outcome::Unbound => return Vec::new(),
+        Outcome::Asking(inquiry) => {
+            let text = format!("The driver {} has yet to answer for {host}.", inquiry.question.driver);
+            return vec![Finding::warning(
+                "binding",
+                text,
+                "`baryon doctor` says whether that driver is connected.",
+            )];
+        }
+        Outcome::Failed(refusals) => return refusals.iter().map(|it| refused(cloud, host, it)).collect(),
+        Outcome::Bound(bound) => bound.levels.last().map_or("", |level| &level.driver),
+    };
+    let mut findings = vec![Finding::ok("binding", format!("{driver} has bound it on {host}."))];
+    let mut agents = agents_of(cloud, host, driver).peekable();
+    if let Some(&first) = agents.peek()
+        && !agents.any(|agent| agent.alive)
+    {
+        // What a dead agent last said is no longer news.
+        findings.push(dead(first));
+        return findings;
+    }
+    let tap = port.id.tap_name();
+    let advice = format!(
+        "If {tap} is missing, start the guest or plug it on {host}: nova-compute's log says why it has not. \
+         For anything else, try `baryon doctor --agent-config-file FILE` there."
+    );
+    findings.extend(match &binding.wiring {
+        WiringState::Wired => Some(Finding::ok("wiring", format!("It is wired on {host}."))),
+        _ if !is_on => None,
+        WiringState::Down(reason) => Some(Finding::error("wiring", format!("On {host}: {reason}."), advice)),
+        WiringState::Unreported => {
+            Some(Finding::error("wiring", format!("{host} has not reported {tap} as plugged."), advice))
+        }
+    });
+    findings
+}
+
+fn refused(cloud: &Snapshot, host: &str, Refusal { driver, reason }: &Refusal) -> Finding {
+    let advice = match agents_of(cloud, host, driver).max_by_key(|agent| agent.alive) {
+        Some(agent) if !agent.alive => dead(agent).advice.unwrap_or_default(),
+        Some(_) => format!("Correct that on {host}, and the port binds by itself. Or choose another host."),
+        None => format!(
+            "Run that back end on {host}, under the very name that Nova has for it. \
+             `openstack network agent list` shows the names that are known."
+        ),
+    };
+    Finding::error("binding", format!("{driver} does not bind it on {host}: {reason}."), advice)
+}
+
+fn agents_of<'a>(
+    cloud: &'a Snapshot,
+    host: &str,
+    driver: &'a str,
+) -> impl Iterator<Item = &'a Agent> + use<'a> {
+    cloud.agents.by_host(host.into()).map(Arc::as_ref).filter(move |agent| match agent.job {
+        Job::LinuxBridge(_) => driver == "linuxbridge",
+        Job::Chassis(_) => driver == "ovn",
+        Job::Routed(_) => driver == "routed",
+        Job::Sriov(_) => driver == "sriovnicswitch",
+        Job::Routing(_) | Job::Handover(_) => false,
+    })
+}
+
+/// What leaves a wired guest without a network all the same.
+fn of_guest(cloud: &Snapshot, port: &Port) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    if port.fixed_ips.is_empty() {
+        let advice = format!("If it needs one: openstack port set --fixed-ip subnet=SUBNET {}", port.id);
+        findings.push(Finding::warning("addresses", "It has no address.", advice));
+    }
+    for subnet in port.fixed_ips.iter().map(|fixed| &*cloud.subnets[fixed.subnet]).filter(|it| !it.dhcp) {
+        let text = format!("DHCP is off on {}.", label(subnet));
+        let advice =
+            format!("Configure the guest another way, or: openstack subnet set --dhcp {}", subnet.id);
+        findings.push(Finding::warning("addresses", text, advice));
+    }
+    if port.port_security && port.groups.is_empty() {
+        findings.push(Finding::warning(
+            "groups",
+            "It has port security and no group, so next to nothing passes.",
+            format!("openstack port set --security-group GROUP {}", port.id),
+        ));
+    }
+    findings
+}

@@ -1,0 +1,185 @@
+//! Routes and address translation.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use baryon_model::{FloatingIp, IpNet, Port, Provider, Role, Router};
+
+use super::{End, Next, Packet, Place, Stopped, Walk};
+use crate::label;
+
+impl<'a> Walk<'a> {
+    pub(super) fn enter(&mut self, router: &'a Router, port: &'a Port) -> Next<'a> {
+        self.ensure_running(router)?;
+        self.ensure_leg_up(router, port)?;
+        let (got, is_from_outside) = (self.packet, is_gateway(port));
+        let undone = self.translations.iter().find(|(id, _, sent)| *id == router.id && sent.reply() == got);
+        if let Some(&(_, request, _)) = undone {
+            self.packet = request.reply();
+            if self.packet != got {
+                self.pass(router, format!("At {}, it is translated back to {}.", label(router), self.packet));
+            }
+            return self.forward(router).map(|(port, next_hop)| crossing(port, next_hop));
+        }
+        if let Some(floating) = self.floating_ips(router).find(|it| it.ip == got.destination.ip()) {
+            self.translate_inward(floating)?;
+            // OVN forwards ports on the sender's own switch, so the reply cannot skip the translation.
+            if !is_from_outside && (router.provider != Provider::Ovn || floating.target.is_some()) {
+                self.translate_outward(router, true);
+            }
+        } else if self.legs(router).any(|leg| leg.ips().any(|ip| ip == got.destination.ip())) {
+            return self.answer(router);
+        } else if is_from_outside && got.source.is_ipv4() && keeps_outsiders_out(router) {
+            let text = format!("With SNAT on, {} keeps outsiders from its private addresses.", label(router));
+            return Err(self.stop(router, text, "Send to a floating IP or a forwarded port."));
+        }
+        self.leave(router, got)
+    }
+
+    /// `got` is the packet as it came in.
+    pub(super) fn leave(&mut self, router: &'a Router, got: Packet) -> Next<'a> {
+        let (port, next_hop) = self.forward(router)?;
+        if is_gateway(port) && !port.ips().any(|ip| ip == self.packet.source.ip()) {
+            self.translate_outward(router, router.gateway.is_some_and(|gateway| gateway.snat));
+        }
+        self.translations.push((router.id, got, self.packet));
+        Ok(crossing(port, next_hop))
+    }
+
+    fn answer(&mut self, router: &'a Router) -> Next<'a> {
+        if self.packet.transport.is_some() {
+            let text = format!("It is addressed to {} itself, which answers only pings.", label(router));
+            return Err(self.stop(router, text, "Send to a guest's address or floating IP."));
+        }
+        self.pass(router, format!("It is addressed to {} itself.", label(router)));
+        Ok(Place::Ended(End::Router(router)))
+    }
+
+    /// The port to leave by, and the next hop.
+    fn forward(&mut self, router: &Router) -> Result<(&'a Port, IpAddr), Stopped> {
+        let (name, destination) = (label(router), self.packet.destination.ip());
+        let routes = self.routes(router).filter(|(prefix, ..)| prefix.contains(&destination));
+        let Some((prefix, port, via)) = routes.max_by_key(|(prefix, ..)| prefix.prefix_len()) else {
+            let advice = format!(
+                "Add the destination's subnet or a route, or: openstack router set --external-gateway NETWORK {}",
+                router.id
+            );
+            return Err(self.stop(router, format!("There is no route to {destination} in {name}."), advice));
+        };
+        let via_text = via.map(|via| format!(" through {via}")).unwrap_or_default();
+        self.pass(router, format!("In {name}, it takes the route to {}{via_text}.", prefix.trunc()));
+        self.ensure_leg_up(router, port)?;
+        Ok((port, via.unwrap_or(destination)))
+    }
+
+    /// Of two for the same prefix, the later one counts.
+    fn routes(&self, router: &Router) -> impl Iterator<Item = (IpNet, &'a Port, Option<IpAddr>)> + use<'a> {
+        let cloud = self.cloud;
+        let (mut defaults, mut connected) = (Vec::new(), Vec::new());
+        for leg in self.legs(router) {
+            for subnet in cloud.subnets.by_network(leg.network) {
+                let is_own = leg.ip_on(subnet.id).is_some();
+                if is_own || is_gateway(leg) {
+                    connected.push((subnet.cidr, leg, None));
+                }
+                if let Some(gateway) = subnet.gateway.filter(|_| is_own && is_gateway(leg)) {
+                    defaults.push((IpNet::new_assert(gateway, 0), leg, Some(gateway)));
+                }
+            }
+        }
+        let extra = Vec::from_iter(router.routes.iter().filter_map(|route| {
+            let &(_, leg, _) = connected.iter().find(|(prefix, ..)| prefix.contains(&route.nexthop))?;
+            Some((route.destination, leg, Some(route.nexthop)))
+        }));
+        defaults.into_iter().chain(extra).chain(connected)
+    }
+
+    fn translate_inward(&mut self, floating: &FloatingIp) -> Result<(), Stopped> {
+        let (packet, asked) = (self.packet, self.packet.destination.port());
+        let forwarded = || {
+            let mut all = self.cloud.port_forwardings.by_floating_ip(floating.id);
+            let rule = all.find(|it| {
+                Some(it.protocol) == packet.transport
+                    && (it.external_ports.first..=it.external_ports.last).contains(&asked)
+            })?;
+            let port = rule.internal_ports.first.saturating_add(asked - rule.external_ports.first);
+            Some((rule.target.ip, port.min(rule.internal_ports.last)))
+        };
+        let Some(target) = floating.target.map(|target| (target.ip, asked)).or_else(forwarded) else {
+            let text = format!("No port forwarding of the floating IP {} takes {packet}.", floating.ip);
+            return Err(self.stop(floating, text, "Add one: openstack floating ip port forwarding create"));
+        };
+        self.packet.destination = SocketAddr::from(target);
+        self.pass(floating, format!("The floating IP {} makes it {}.", floating.ip, self.packet));
+        Ok(())
+    }
+
+    /// The sender's floating IP comes first. With `shares`, others get the gateway's address.
+    fn translate_outward(&mut self, router: &Router, shares: bool) {
+        let IpAddr::V4(source) = self.packet.source.ip() else { return };
+        let gateway = router.gateway.and_then(|it| self.cloud.ports[it.port].ips().find(IpAddr::is_ipv4));
+        if let Some(floating) =
+            self.floating_ips(router).find(|it| it.target.is_some_and(|it| it.ip == source))
+        {
+            self.packet.source.set_ip(floating.ip.into());
+            self.pass(floating, format!("The sender's floating IP makes it {}.", self.packet));
+        } else if let Some(shared) = gateway.filter(|_| shares) {
+            self.packet.source.set_ip(shared);
+            self.pass(router, format!("SNAT makes it {}.", self.packet));
+        }
+    }
+
+    fn ensure_running(&mut self, router: &Router) -> Result<(), Stopped> {
+        let name = label(router);
+        if !router.admin_up {
+            let advice = format!("openstack router set --enable {}", router.id);
+            return Err(self.stop(
+                router,
+                format!("It meets {name}, which is administratively down."),
+                advice,
+            ));
+        }
+        if router.failure.is_some() {
+            let text = format!("It meets {name}, which its provider reports as failed.");
+            return Err(self.stop(router, text, "An admin learns why from: baryon doctor"));
+        }
+        if let Provider::External(_) = router.provider {
+            self.pass(
+                router,
+                format!("An external driver runs {name}. What follows is what that was asked to do."),
+            );
+        }
+        Ok(())
+    }
+
+    fn ensure_leg_up(&mut self, router: &Router, port: &Port) -> Result<(), Stopped> {
+        let has_chassis = || self.cloud.agents.gateway_chassis(()).any(|agent| agent.alive);
+        if is_gateway(port) && router.provider == Provider::Ovn && !has_chassis() {
+            let text = format!("No host carries the gateway of {}.", label(router));
+            return Err(self.stop(router, text, "An admin learns why from: baryon doctor"));
+        }
+        self.ensure_up(port)
+    }
+
+    fn legs(&self, router: &Router) -> impl Iterator<Item = &'a Port> + use<'a> {
+        self.cloud.ports.by_router(router.id).map(Arc::as_ref)
+    }
+
+    fn floating_ips(&self, router: &Router) -> impl Iterator<Item = &'a FloatingIp> + use<'a> {
+        let sight = self.sight;
+        self.cloud.floating_ips.by_router(router.id).map(Arc::as_ref).filter(move |it| sight.floating_ip(it))
+    }
+}
+
+/// OVN's routers let in whatever is routed to them.
+fn keeps_outsiders_out(router: &Router) -> bool {
+    router.provider != Provider::Ovn && router.gateway.is_some_and(|gateway| gateway.snat)
+}
+
+fn is_gateway(port: &Port) -> bool {
+    matches!(port.role, Role::RouterGateway(_))
+}
+
+fn crossing(port: &Port, next_hop: IpAddr) -> Place<'_> {
+    Place::Crossing { network: port.network, from: Some(port), next_hop }
+}
