@@ -173,7 +173,7 @@ impl<'a> Walk<'a> {
             );
             return Err(self.stop_outside(
                 text,
-                "Give the receiver a route back through the routers that the request took.",
+                "Send to a floating IP, or route the reply back the way that the request came.",
             ));
         }
         Ok(if is_final { Verdict::Delivered } else { Verdict::Left })

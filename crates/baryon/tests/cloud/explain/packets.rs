@@ -190,7 +190,10 @@ impl<'a> World<'a> {
         let seen = match protocol {
             "tcp" => machine.tcp(to, port),
             "udp" => machine.udp(to, port),
-            _ => machine.pings(to).then(|| foreseen.unwrap_or(to)),
+            // Ping itself takes an answer from any address.
+            _ => machine
+                .succeeds(&format!("busybox ping -c 1 -W 1 {to} | grep 'from {to}:'"))
+                .then(|| foreseen.unwrap_or(to)),
         };
         if seen != foreseen {
             let steps = ["request", "reply"].into_iter().flat_map(|way| trace[way].as_array().unwrap());
