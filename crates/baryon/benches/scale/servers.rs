@@ -44,6 +44,7 @@ fn measure(database: &SqlServer, count: usize) -> [(f64, usize); 2] {
     let path = format!("/v2.0/ports/{}", port.id());
     let show = || Call { method: "GET", path: path.clone(), body: String::new(), proof: port.id().into() };
     let shown = spread(&servers, &show);
+    eprintln!("{:?}, {count} serving: Create a port", database.product);
     [spread(&servers, &create), shown]
 }
 

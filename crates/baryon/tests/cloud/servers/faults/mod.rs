@@ -1,7 +1,7 @@
 //! Clients work on three servers while things break, and then what they were told is checked.
 //!
 //! A seed fixes the faults and the clients' choices, though not the timing. `FAULT_SEEDS=20` runs more seeds, and
-//! `FAULT_SEED=7` starts with that one.
+//! `FAULT_SEED=7` starts with that one. `FAULT_ONLY=PauseLeader` puts that fault in the place of every other.
 
 mod checker;
 mod client;
@@ -19,10 +19,13 @@ fn survive(product: Product) {
         return;
     }
     let number = |name| std::env::var(name).map_or(1, |text| text.parse::<u64>().expect(name));
+    let named =
+        |name: String| Fault::ALL.into_iter().find(|it| format!("{it:?}") == name).expect("FAULT_ONLY");
+    let only = std::env::var("FAULT_ONLY").ok().map(named);
     let nodes = product.start();
     for seed in (number("FAULT_SEED")..).take(number("FAULT_SEEDS") as usize) {
         let (site, mut random) = (Site::start(&nodes), Rng::with_seed(seed));
-        let mut faults = Fault::ALL;
+        let mut faults = Fault::ALL.map(|fault| only.unwrap_or(fault));
         random.shuffle(&mut faults);
         println!("seed {seed}: {faults:?}");
         site.under_load(seed, || {
