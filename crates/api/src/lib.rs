@@ -6,6 +6,7 @@
 
 mod auth;
 mod collection;
+mod console;
 mod describe;
 mod discovery;
 mod extensions;
@@ -94,6 +95,7 @@ impl Api {
 
 fn routes(policy: Policy) -> Routes {
     let mut routes = Routes::new(policy);
+    console::register(&mut routes);
     discovery::register(&mut routes);
     extensions::register(&mut routes);
     health::register(&mut routes);

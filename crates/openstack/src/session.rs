@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 pub struct Session {
     login: Login,
-    http: Client,
+    pub(crate) http: Client,
     /// Holds at most one. As a cache, it makes all who wait for a login share its outcome, failure included.
     token: Cache<(), Arc<OwnToken>>,
 }

@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Response, StatusCode};
+use http::{HeaderName, HeaderValue, Response, StatusCode};
 use hyper::body::{Frame, SizeHint};
 use serde::Serialize;
 use tokio::sync::mpsc;
@@ -39,6 +39,11 @@ impl Reply {
         Self::typed("application/x-ndjson", Body::Chunks(chunks))
     }
 
+    /// Text that is part of the binary.
+    pub fn fixed(content_type: &'static str, text: &'static str) -> Self {
+        Self::typed(content_type, Body::Whole(Some(text.into())))
+    }
+
     pub fn no_content() -> Self {
         Self(Response::new(Body::Whole(None))).with_status(StatusCode::NO_CONTENT)
     }
@@ -49,6 +54,11 @@ impl Reply {
 
     pub fn with_status(mut self, status: StatusCode) -> Self {
         *self.0.status_mut() = status;
+        self
+    }
+
+    pub fn with_header(mut self, name: HeaderName, value: &'static str) -> Self {
+        self.0.headers_mut().insert(name, HeaderValue::from_static(value));
         self
     }
 

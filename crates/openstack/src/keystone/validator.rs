@@ -9,7 +9,7 @@ use moka::Expiry;
 use moka::future::Cache;
 use ring::digest::{SHA256, digest};
 
-use super::Identity;
+use super::{Identity, Person};
 use crate::{Error, Session};
 
 const MAX_CACHED_TOKENS: u64 = 20_000;
@@ -70,6 +70,14 @@ impl Validator {
             ));
         }
         Ok(user)
+    }
+
+    /// A new token, from the Keystone that will be asked to validate it.
+    pub async fn issue(&self, person: &Person) -> Result<String, Refusal> {
+        person.token(&self.session).await.map_err(|error| match error.status() {
+            Some(400 | 401 | 403) => Refusal::Rejected("Keystone refuses this user, password or project."),
+            _ => Refusal::Unavailable(error),
+        })
     }
 
     async fn vouching_service(&self, token: &str) -> Result<Option<Arc<Identity>>, Refusal> {

@@ -7,7 +7,7 @@ use super::tenant::{PROJECT, Tenant};
 use super::{everything, serve};
 
 /// These need no login.
-const PUBLIC: [&str; 2] = ["/", "/healthcheck"];
+const PUBLIC: [&str; 5] = ["/", "/healthcheck", "/console", "/console/{*file}", "/console/token"];
 
 /// What these show belongs to no project.
 const OPEN_TO_ALL: [&str; 3] = ["/v2.0/extensions/{alias}", "/v2.0/flavors", "/v2.0/flavors/{id}"];

@@ -1,0 +1,10 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  js.configs.recommended,
+  {rules: {eqeqeq: "error", "prefer-const": "error", "no-var": "error"}},
+  {files: ["src/**"], languageOptions: {globals: globals.browser}},
+  // Tests also hold functions that run in the page.
+  {files: ["tests/**"], languageOptions: {globals: {...globals.node, ...globals.browser}}},
+];

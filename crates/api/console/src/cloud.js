@@ -1,0 +1,76 @@
+// What the caller may see of the cloud at one moment, in order and indexed.
+
+import {hostOf, isGuest} from "./ports.js";
+
+/** @typedef {{name: string, agents: Pick<Agent, "host" | "alive">[], ports: Port[]}} Host */
+
+const collator = new Intl.Collator(undefined, {numeric: true});
+
+/** @param {Named} record */
+export const nameOf = (record) => record.name || record.id.slice(0, 8);
+
+export class Cloud {
+  /**
+   * @param {{networks: Network[], subnets: Subnet[], routers: Router[], ports: Port[], floatingIps: FloatingIp[],
+   *   flavors: Named[], agents: Host["agents"]}} lists
+   * @param {boolean} mayDiagnose Whether the policy opens Baryon's own routes for operators to the caller.
+   */
+  constructor(lists, mayDiagnose) {
+    this.mayDiagnose = mayDiagnose;
+    this.networks = byId(lists.networks);
+    this.routers = byId(lists.routers);
+    this.ports = byId(lists.ports);
+    this.flavors = byId(lists.flavors);
+    this.floatingIps = lists.floatingIps;
+
+    const ports = [...this.ports.values()];
+    this.guests = ports.filter(isGuest);
+    this.subnetsOf = grouped(lists.subnets, (subnet) => subnet.network_id);
+    this.portsOn = grouped(ports, (port) => port.network_id);
+    this.portsOfDevice = grouped(ports, (port) => port.device_id);
+    this.floatingIpsOf = grouped(lists.floatingIps, (floating) => floating.port_id ?? "");
+
+    const agentsOn = grouped(lists.agents, (agent) => agent.host);
+    const boundTo = grouped(ports, hostOf);
+    const names = new Set([...lists.agents.map((agent) => agent.host), ...ports.map(hostOf)]);
+    names.delete("");
+    /** @type {Map<string, Host>} */
+    this.hosts = new Map();
+    for (const name of [...names].sort(collator.compare)) {
+      this.hosts.set(name, {name, agents: agentsOn(name), ports: boundTo(name)});
+    }
+  }
+
+  /** The networks behind a router. @param {Router} router */
+  networksBehind(router) {
+    const ports = this.portsOfDevice(router.id).filter((port) => port.device_owner.includes("interface"));
+    const ids = [...new Set(ports.map((port) => port.network_id))];
+    return ids.flatMap((id) => this.networks.get(id) ?? []).sort(byName);
+  }
+
+  /** @param {Router} router */
+  gatewayOf(router) {
+    return this.networks.get(router.external_gateway_info?.network_id ?? "");
+  }
+
+  /** @param {Router} router */
+  flavorOf(router) {
+    return router.flavor_id && nameOf(this.flavors.get(router.flavor_id) ?? {id: router.flavor_id, name: ""});
+  }
+}
+
+/** Those without a name come last. @param {Named} a @param {Named} b */
+function byName(a, b) {
+  return Number(!a.name) - Number(!b.name) || collator.compare(a.name, b.name);
+}
+
+/** @template {Named} T @param {T[]} records */
+function byId(records) {
+  return new Map([...records].sort(byName).map((record) => [record.id, record]));
+}
+
+/** @template T @param {T[]} items @param {(item: T) => string} keyOf @returns {(key: string) => T[]} */
+function grouped(items, keyOf) {
+  const groups = Map.groupBy(items, keyOf);
+  return (key) => groups.get(key) ?? [];
+}

@@ -1,0 +1,51 @@
+// Finds resources by any of the words that a person may have in hand.
+
+import {nameOf} from "./cloud.js";
+import {addressesOf, hostOf, labelOf} from "./ports.js";
+
+/** @typedef {import("./cloud.js").Cloud} Cloud */
+/** @typedef {"network" | "router" | "host" | "port"} Kind */
+/** @typedef {{kind: Kind, id: string, label: string, detail: string, words: string}} Entry */
+
+/** @type {WeakMap<Cloud, Entry[]>} */
+const indexes = new WeakMap();
+
+/**
+ * What has every word of the query. Whole words come before parts, so 10.0.0.1 is not lost among 10.0.0.1xx.
+ * @param {Cloud} cloud @param {string} query
+ */
+export function find(cloud, query) {
+  const index = indexes.get(cloud) ?? entriesOf(cloud);
+  indexes.set(cloud, index);
+  const terms = query.toLowerCase().split(/\s+/).filter(Boolean);
+  const found = index.filter(({words}) => terms.every((term) => words.includes(term)));
+  const ranks = Map.groupBy(found, ({words}) => terms.every((term) => words.includes(` ${term} `)));
+  return [...(ranks.get(true) ?? []), ...(ranks.get(false) ?? [])];
+}
+
+/** @param {Cloud} cloud */
+function entriesOf(cloud) {
+  const networks = [...cloud.networks.values()].map((network) => {
+    const ranges = cloud.subnetsOf(network.id).map((subnet) => subnet.cidr);
+    return entry("network", network.id, nameOf(network), ranges, [network.project_id]);
+  });
+  const routers = [...cloud.routers.values()].map((router) =>
+    entry("router", router.id, nameOf(router), [cloud.flavorOf(router) ?? ""], [router.project_id]),
+  );
+  const hosts = [...cloud.hosts.keys()].map((name) => entry("host", name, name, [], []));
+  const ports = [...cloud.ports.values()].map((port) => {
+    const floating = cloud.floatingIpsOf(port.id).map((it) => it.floating_ip_address);
+    const more = [port.mac_address, port.device_id, port.project_id];
+    return entry("port", port.id, labelOf(port), [...addressesOf(port), ...floating, hostOf(port)], more);
+  });
+  return [...networks, ...routers, ...hosts, ...ports];
+}
+
+/**
+ * @param {Kind} kind @param {string} id @param {string} label
+ * @param {string[]} shown @param {string[]} unshown @returns {Entry}
+ */
+function entry(kind, id, label, shown, unshown) {
+  const words = ` ${[id, label, ...shown, ...unshown].join(" ")} `.toLowerCase();
+  return {kind, id, label, detail: shown.filter(Boolean).join(" · "), words};
+}

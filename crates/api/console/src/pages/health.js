@@ -1,0 +1,52 @@
+// The whole cloud's diagnosis, its agents and its external drivers.
+
+import {h, show} from "../dom.js";
+import {agentTable} from "../parts/agents.js";
+import {findingList} from "../parts/findings.js";
+import {badge, empty, panel, table, time} from "../parts/widgets.js";
+
+/** The diagnosis calls other services, so it is not asked for at every refresh. */
+const DIAGNOSIS_LIFE_MS = 15_000;
+
+/** @param {import("./index.js").Address} address @returns {import("./index.js").Page} */
+export function healthPage({api}) {
+  const [findings, parts] = [h("div", {}, empty("Checking…")), h("div", "stack")];
+  let diagnosedAt = -Infinity;
+
+  const diagnose = async () => {
+    if (performance.now() - diagnosedAt < DIAGNOSIS_LIFE_MS) return;
+    show(findings, findingList((await api.get("baryon/diagnosis")).diagnosis.findings));
+    diagnosedAt = performance.now();
+  };
+  const listParts = async () => {
+    const [{drivers}, agents] = await Promise.all([api.get("baryon/drivers"), api.list("agents")]);
+    show(parts, panel("External drivers", driverTable(drivers)), panel("Agents", agentTable(agents)));
+  };
+  const columns = h("div", "columns even", panel("Diagnosis", findings), parts);
+  return {
+    title: "Health",
+    element: h("div", "page", h("h1", {}, "Health"), columns),
+    async update(cloud) {
+      if (cloud.mayDiagnose) await Promise.all([diagnose(), listParts()]);
+      else show(columns, empty("The cloud's health is for its administrators."));
+    },
+  };
+}
+
+/** @param {Driver[]} drivers */
+function driverTable(drivers) {
+  if (!drivers.length) return empty("None is configured.");
+  const rows = drivers.map((driver) => [
+    driver.name,
+    health(driver),
+    driver.reported_revision === null ? "" : `${driver.reported_revision} of ${driver.sent_revision}`,
+    driver.last_report === null ? "Never" : time(new Date(driver.last_report * 1000)),
+  ]);
+  return table(["Driver", "State", "Revision", "Last report"], rows);
+}
+
+/** @param {Driver} driver */
+function health({connected, behind}) {
+  if (!connected) return badge("failed", "Not connected");
+  return behind ? badge("down", "Behind") : badge("active", "Up to date");
+}

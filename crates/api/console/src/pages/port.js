@@ -1,0 +1,77 @@
+// One port: what it is, where it is bound, what is wrong with it, and what has happened to it.
+
+import {h, show} from "../dom.js";
+import {bindingsPanel, migrationPanel} from "../parts/bindings.js";
+import {findingList} from "../parts/findings.js";
+import {groupsPanel} from "../parts/groups.js";
+import {historyPanel} from "../parts/history.js";
+import {code, facts, heading, hostLink, lines, link, missing, panel, portBadge} from "../parts/widgets.js";
+import {addressesOf, hostOf, isGuest, labelOf} from "../ports.js";
+
+/** @typedef {import("../api.js").Api} Api */
+/** @typedef {import("../cloud.js").Cloud} Cloud */
+
+/** @param {import("./index.js").Address} address @returns {import("./index.js").Page} */
+export function portPage({api, id}) {
+  const content = h("div", "stack");
+  return {
+    title: "Port",
+    element: h("div", "page", content),
+    update: async (cloud) => show(content, await describe(api, cloud, id)),
+  };
+}
+
+/** @param {Api} api @param {Cloud} cloud @param {string} id */
+async function describe(api, cloud, id) {
+  const path = `ports/${encodeURIComponent(id)}`;
+  /** @type {[{port?: WholePort} | null, HTMLElement | null | false]} */
+  const [answer, history] = await Promise.all([
+    api.getIfAllowed(path),
+    cloud.mayDiagnose && historyPanel(api, id),
+  ]);
+  const port = answer?.port;
+  if (!port) return [missing("port"), history];
+
+  const groupIds = port.security_groups.map((group) => ["id", group]);
+  const [groups, diagnosed, bound] = await Promise.all([
+    groupIds.length ? api.list("security-groups", groupIds) : [],
+    cloud.mayDiagnose && api.getIfAllowed(`baryon/${path}/diagnosis`),
+    // Only a guest's port has the bindings API.
+    cloud.mayDiagnose && isGuest(port) && api.get(`${path}/bindings`).catch(() => null),
+  ]);
+  /** @type {PortDiagnosis | undefined} */
+  const diagnosis = diagnosed?.diagnosis;
+  const state = diagnosis && [
+    migrationPanel(port, diagnosis),
+    panel("Diagnosis", findingList(diagnosis.findings)),
+    bindingsPanel(port, diagnosis, bound?.bindings ?? []),
+  ];
+  const trace = (/** @type {string} */ end) =>
+    h("a", {class: "button", href: `#/trace?${end}=${port.id}`}, `Trace ${end} here`);
+  return [
+    heading("port", labelOf(port), portBadge(port), h("div", "actions", trace("from"), trace("to"))),
+    h(
+      "div",
+      "columns",
+      h("div", "stack", state, groupsPanel(port, groups)),
+      h("div", "stack", panel("Details", details(cloud, port)), history),
+    ),
+  ];
+}
+
+/** @param {Cloud} cloud @param {WholePort} port */
+function details(cloud, port) {
+  return facts({
+    Network: link("network", cloud.networks.get(port.network_id)) ?? code(port.network_id),
+    Addresses: lines(addressesOf(port).map(code)),
+    "Floating IPs": lines(cloud.floatingIpsOf(port.id).map((it) => code(it.floating_ip_address))),
+    MAC: code(port.mac_address),
+    Status: port.status,
+    Host: hostLink(hostOf(port)),
+    vNIC: port["binding:vnic_type"],
+    Owner: port.device_owner,
+    Device: link("router", cloud.routers.get(port.device_id)) ?? code(port.device_id),
+    Project: code(port.project_id),
+    Id: code(port.id),
+  });
+}

@@ -1,0 +1,40 @@
+// Who changed a resource, when and how, the newest first.
+
+import {h} from "../dom.js";
+import {code, count, empty, panel, time} from "./widgets.js";
+
+const MOST = 50;
+const VERBS = {create: "Created", update: "Changed", delete: "Deleted"};
+
+/** Null if the caller may not see it. @param {import("../api.js").Api} api @param {string} id */
+export async function historyPanel(api, id) {
+  /** @type {Change[] | undefined} */
+  const history = (await api.getIfAllowed(`baryon/history/${encodeURIComponent(id)}`))?.history;
+  if (!history) return null;
+  if (!history.length) return panel("History", empty("No change is on record."));
+  const older = history.length - MOST;
+  return panel(
+    "History",
+    h("ol", "history", history.slice(-MOST).reverse().map(entry)),
+    older > 0 && h("p", "quiet", code(`baryon history ${id}`), ` shows ${count(older, "older change")}.`),
+  );
+}
+
+/** @param {Change} change */
+function entry({action, changed_at, user_id, request_id, changes}) {
+  const author = user_id ? code(user_id) : "Baryon";
+  const fields = h("ul", {}, changes.map(difference));
+  return h(
+    "li",
+    {},
+    h("p", {}, h("b", {}, VERBS[action]), " by ", author),
+    h("p", "quiet", time(new Date(changed_at)), request_id && [" · ", code(request_id)]),
+    action === "update" && fields,
+  );
+}
+
+/** @param {Change["changes"][number]} change */
+function difference({field, before, after}) {
+  const shown = (/** @type {unknown} */ value) => JSON.stringify(value ?? null);
+  return h("li", {}, `${field} `, h("del", {}, shown(before)), " → ", h("ins", {}, shown(after)));
+}

@@ -1,0 +1,43 @@
+// What a port's attributes mean to a person.
+
+/** The worst first. */
+export const STATES = {
+  failed: "Binding failed",
+  down: "Down",
+  migrating: "Migrating",
+  active: "Active",
+  idle: "Not in use",
+};
+
+/** @typedef {keyof STATES} State */
+
+/** @param {Port} port @returns {State} */
+export function stateOf(port) {
+  if (port["binding:vif_type"] === "binding_failed") return "failed";
+  if (port["binding:profile"]?.migrating_to) return "migrating";
+  if (port.status === "ACTIVE") return "active";
+  // A member sees no host, but does see that a server has the port.
+  const isWanted = hostOf(port) || (isGuest(port) && port.device_id);
+  return port.admin_state_up && isWanted ? "down" : "idle";
+}
+
+/** @param {Port} port */
+export const isTroubled = (port) => ["failed", "down"].includes(stateOf(port));
+
+/** Whether it is a user's, and no part of a router or of DHCP. @param {Port} port */
+export const isGuest = (port) => !port.device_owner.startsWith("network:");
+
+/** @param {Port} port */
+export const hostOf = (port) => port["binding:host_id"] ?? "";
+
+/** @param {Port} port */
+export const addressesOf = (port) => port.fixed_ips.map((fixed) => fixed.ip_address);
+
+/** @param {Port} port */
+export const labelOf = (port) => port.name || addressesOf(port)[0] || port.id.slice(0, 8);
+
+/** @param {Port[]} ports */
+export function worstFirst(ports) {
+  const groups = Map.groupBy(ports, (port) => String(stateOf(port)));
+  return Object.keys(STATES).flatMap((state) => groups.get(state) ?? []);
+}
