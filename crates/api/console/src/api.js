@@ -40,10 +40,10 @@ export class Api {
     return call(url, {headers: this.headers});
   }
 
-  /** Null if the policy hides it from this caller. @param {string} path */
-  async getIfAllowed(path) {
+  /** Null if the policy hides it from this caller. @param {string} path @param {Record<string, string>} query */
+ async getIfAllowed(path, query = {}) {
     try {
-      return await this.get(path);
+      return await this.get(path, query);
     } catch (error) {
       if (error instanceof Refusal && [403, 404].includes(error.status)) return null;
       throw error;

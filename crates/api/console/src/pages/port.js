@@ -11,6 +11,8 @@ import {addressesOf, hostOf, isGuest, labelOf} from "../ports.js";
 /** @typedef {import("../api.js").Api} Api */
 /** @typedef {import("../cloud.js").Cloud} Cloud */
 
+const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
+
 /** @param {import("./index.js").Address} address @returns {import("./index.js").Page} */
 export function portPage({api, id}) {
   const content = h("div", "stack");
@@ -27,7 +29,7 @@ async function describe(api, cloud, id) {
   /** @type {[{port?: WholePort} | null, HTMLElement | null | false]} */
   const [answer, history] = await Promise.all([
     api.getIfAllowed(path),
-    cloud.mayDiagnose && historyPanel(api, id),
+    cloud.mayDiagnose && UUID.test(id) && historyPanel(api, id),
   ]);
   const port = answer?.port;
   if (!port) return [missing("port"), history];

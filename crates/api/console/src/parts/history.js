@@ -1,22 +1,23 @@
 // Who changed a resource, when and how, the newest first.
 
 import {h} from "../dom.js";
-import {code, count, empty, panel, time} from "./widgets.js";
+import {code, empty, panel, time} from "./widgets.js";
 
-const MOST = 50;
+const MOST = 20;
 const VERBS = {create: "Created", update: "Changed", delete: "Deleted"};
 
 /** Null if the caller may not see it. @param {import("../api.js").Api} api @param {string} id */
 export async function historyPanel(api, id) {
-  /** @type {Change[] | undefined} */
-  const history = (await api.getIfAllowed(`baryon/history/${encodeURIComponent(id)}`))?.history;
+  const answer = await api.getIfAllowed(`baryon/history/${encodeURIComponent(id)}`, {limit: String(MOST + 1)});
+/** @type {Change[] | undefined} */
+const history = answer?.history;
   if (!history) return null;
   if (!history.length) return panel("History", empty("No change is on record."));
-  const older = history.length - MOST;
+  
   return panel(
     "History",
     h("ol", "history", history.slice(-MOST).reverse().map(entry)),
-    older > 0 && h("p", "quiet", code(`baryon history ${id}`), ` shows ${count(older, "older change")}.`),
+    history.length > MOST && h("p", "quiet", code(`baryon history ${id}`), " shows older changes."),
   );
 }
 
