@@ -8,15 +8,18 @@ mod db;
 mod demo;
 mod doctor;
 mod history;
+mod manual;
 mod serve;
+mod systemd;
 mod trace;
 mod vif;
 
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
@@ -55,6 +58,11 @@ enum Command {
     /// Plug or unplug a port, for a hypervisor without Nova
     #[command(subcommand)]
     Vif(vif::Command),
+    /// Print the script with which a shell completes these commands
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a directory
+    #[command(hide = true)]
+    Manual { directory: PathBuf },
     /// Started by the agent, and outlives it
     #[command(hide = true)]
     Elector,
@@ -73,6 +81,8 @@ fn main() -> ExitCode {
         Command::Db(command) => block_on(db::run(command)),
         Command::Demo(args) => demo::run(args),
         Command::Vif(command) => block_on(vif::run(command)),
+        Command::Completions { shell } => manual::print_completions(&Cli::command(), shell),
+        Command::Manual { directory } => manual::write_pages(Cli::command(), &directory),
         Command::Elector => baryon_host::router::run_elector().map_err(Into::into),
     };
     outcome

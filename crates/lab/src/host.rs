@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use crate::cloud::Fabric;
 use crate::process::{read_log, show_on_failure};
-use crate::{Machine, Process};
+use crate::{Machine, Process, capabilities};
 
 /// A [`Machine`] with three links: `mgmt0` to the server, `underlay0` for tunnels, and `eth1` on `physnet1`.
 pub struct Host {
@@ -57,7 +57,8 @@ impl Host {
         let config = self.agent_config();
         let words: [&OsStr; 4] =
             [self.binary.as_ref(), "agent".as_ref(), "--config-file".as_ref(), config.as_ref()];
-        *self.agent() = Some(self.spawn("agent", words));
+        let setpriv = capabilities::as_packaged();
+        *self.agent() = Some(self.spawn("agent", setpriv.iter().map(OsStr::new).chain(words)));
     }
 
     /// `kill -9`, of the agent alone.

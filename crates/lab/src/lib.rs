@@ -16,6 +16,7 @@
 
 mod api;
 mod backend;
+mod capabilities;
 mod cloud;
 mod frames;
 mod guest;

@@ -56,6 +56,7 @@ async fn serve(store: Store, settings: Arc<ServerSettings>, stop: impl Future<Ou
     let checkup: Checkup = |settings| Box::pin(async move { doctor::services::check(&settings).await });
     let api = Api::new(store, watch.clone(), settings, users, checkup)?;
     tracing::info!("listening on {address}");
+    crate::systemd::notify_ready();
     tokio::select! {
         () = api.serve(listener, stop) => Ok(()),
         () = watch.failure() => anyhow::bail!("a bug has stopped the plans for agents or drivers"),

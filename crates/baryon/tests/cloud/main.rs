@@ -17,6 +17,7 @@ mod lab;
 mod migration;
 mod notifier;
 mod ovn;
+mod packaging;
 mod routers;
 mod servers;
 mod services;

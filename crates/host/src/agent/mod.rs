@@ -28,8 +28,8 @@ pub use self::waker::Waker;
 use crate::bridge::layout::Fabric;
 use crate::{Context, Error, Result};
 
-/// Returns only if the agent cannot go on.
-pub async fn run(settings: AgentSettings) -> Result<()> {
+/// Calls `started` once the settings have proved usable, with or without a server. Returns only if it cannot go on.
+pub async fn run(settings: AgentSettings, started: impl FnOnce()) -> Result<()> {
     let server = Server::new(&settings.agent)?;
     let (waker, outbox) = (Waker::new()?, Arc::new(Outbox::default()));
     let hello = hello(&settings);
@@ -43,6 +43,7 @@ pub async fn run(settings: AgentSettings) -> Result<()> {
         ended.send(host.run(&inbox))
     };
     thread::Builder::new().name("host".into()).spawn(build).to(|| "start a thread")?;
+    started();
 
     let deliver = |update| {
         // If nobody takes it, the thread has ended, and so does this function.

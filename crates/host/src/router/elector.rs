@@ -46,6 +46,8 @@ pub fn run_elector() -> Result<()> {
     // Heartbeats to a dead host wait for its ARP reply at this socket's expense, and must not crowd out the others.
     let _ = sockopt::set_socket_send_buffer_size_force(&socket, BUFFER);
     let _ = sockopt::set_socket_recv_buffer_size_force(&socket, BUFFER);
+    // Or `top` and systemd would call it `exe`, after the path that started it.
+    let _ = rustix::thread::set_name(c"baryon-elector");
     // A busy host must not be taken for a dead one. Without the right to ask for this, carry on.
     let _ = rustix::process::setpriority_process(None, -10);
 
