@@ -7,7 +7,7 @@ use std::{fmt, io};
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// A line of a config file.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Place {
     pub file: Arc<Path>,
     pub line: usize,

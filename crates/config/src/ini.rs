@@ -5,13 +5,23 @@ use std::sync::Arc;
 
 use crate::{Error, Place, Result};
 
+pub(crate) const COMMENT_IN_VALUE: &str =
+    "what looks like a comment is part of the value: put comments on lines of their own";
+
 /// One `key = value`, before `$name` is substituted.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Entry {
     pub section: String,
     pub key: String,
     pub value: String,
     pub place: Place,
+}
+
+impl Entry {
+    /// The key, for a message. Where the `=` was forgotten, the rest may be a part of a password.
+    pub fn name(&self) -> &str {
+        self.key.split_whitespace().next().unwrap_or_default()
+    }
 }
 
 pub(crate) fn parse(file: &Path, bytes: &[u8]) -> Result<Vec<Entry>> {
@@ -67,6 +77,10 @@ impl Parser {
 /// Case does not matter, except that `[default]` is not `[DEFAULT]`.
 pub(crate) fn section_name(name: &str) -> String {
     if name == "DEFAULT" { name.to_owned() } else { name.to_lowercase() }
+}
+
+pub(crate) fn looks_commented(value: &str) -> bool {
+    value.contains(" #") || value.contains(" ;")
 }
 
 fn unquote(value: &str) -> &str {

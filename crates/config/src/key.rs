@@ -84,10 +84,14 @@ macro_rules! settings {
 
         impl $name {
             pub fn load(sources: &$crate::Sources) -> $crate::Result<(Self, Vec<$crate::Warning>)> {
-                let mut reader = $crate::reader::Reader::open(sources)?;
-                let mut settings = Self { $($field: $group::read(&mut reader, $section)?),+ };
-                settings.finish(&mut reader)?;
-                Ok((settings, reader.into_warnings()))
+                let mut reader = $crate::reader::Reader::new(sources, sources.read()?);
+                Ok((Self::read(&mut reader)?, reader.into_warnings()))
+            }
+
+            pub(crate) fn read(reader: &mut $crate::reader::Reader) -> $crate::Result<Self> {
+                let mut settings = Self { $($field: $group::read(reader, $section)?),+ };
+                settings.finish(reader)?;
+                Ok(settings)
             }
 
             pub(crate) fn keys() -> Vec<$crate::key::Key> {

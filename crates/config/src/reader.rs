@@ -1,12 +1,13 @@
 //! Finds each key's value among the files.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 
 use crate::ini::{self, Entry};
 use crate::key::Key;
 use crate::substitute::substitute;
 use crate::value::{Value, items};
-use crate::{AgentSettings, Error, Result, ServerSettings, Sources, Warning};
+use crate::{AgentSettings, Error, Place, Result, ServerSettings, Sources, Verdict, Warning, stray};
 
 /// How long a chain of `$name` may be. A longer one is a loop.
 const MAX_DEPTH: usize = 16;
@@ -16,13 +17,15 @@ pub(crate) struct Reader {
     files: Vec<Vec<Entry>>,
     /// The keys of both commands, since a host's `neutron.conf` serves both.
     declared: Vec<Key>,
+    /// The lines that have counted, by their key or through a `$name`.
+    used: RefCell<HashSet<Place>>,
     warnings: Vec<Warning>,
 }
 
 impl Reader {
-    pub fn open(sources: &Sources) -> Result<Self> {
+    pub fn new(sources: &Sources, files: Vec<Vec<Entry>>) -> Self {
         let declared = [ServerSettings::keys(), AgentSettings::keys()].concat();
-        Ok(Self { sources: sources.clone(), files: sources.read()?, declared, warnings: Vec::new() })
+        Self { sources: sources.clone(), files, declared, used: RefCell::default(), warnings: Vec::new() }
     }
 
     pub fn get<T: Value>(&mut self, key: &Key) -> Result<T> {
@@ -42,10 +45,8 @@ impl Reader {
                 "the indented line below is read as part of this value: remove the indent, or add a comma";
             return Err(self.refuse(key.section, key.name, problem));
         }
-        if text.contains(" #") || text.contains(" ;") {
-            let message =
-                "what looks like a comment is part of the value: put comments on lines of their own";
-            self.warn(key.section, key.name, message);
+        if ini::looks_commented(&text) {
+            self.warn(key.section, key.name, ini::COMMENT_IN_VALUE);
         }
         let text = self.without_skipped_item(key, text);
         T::parse(&text).map_err(|invalid| self.refuse(key.section, key.name, invalid.0))
@@ -72,43 +73,42 @@ impl Reader {
         }
     }
 
-    /// The warnings so far, and one for each key that means nothing to Baryon.
+    /// The warnings so far, and one for each key that Baryon does not know or does not obey.
     pub fn into_warnings(mut self) -> Vec<Warning> {
-        let mut seen = HashSet::new();
-        for Entry { section, key, place, .. } in self.files.iter().flatten() {
-            if self.declaration(section, key).is_none() && seen.insert((section, key)) {
-                let hint = self
-                    .likely_meant(section, key)
-                    .map(|key| format!("; is it [{}] {}?", key.section, key.name));
-                let message =
-                    format!("[{section}] {key} has no meaning in Baryon{}", hint.unwrap_or_default());
+        let (used, mut seen) = (self.used.take(), HashSet::new());
+        for entry @ Entry { section, key, place, .. } in self.files.iter().flatten() {
+            if self.declaration(section, key).is_some() || used.contains(place) {
+                continue;
+            }
+            let (verdict, reason) = stray::judge(entry, &self.declared);
+            if verdict != Verdict::NotNeeded && seen.insert((section, key)) {
+                let colon = if reason.is_empty() { "" } else { ": " };
+                let message = format!("[{section}] {} is {verdict}{colon}{reason}", entry.name());
                 self.warnings.push(Warning { place: place.clone(), message });
             }
         }
         self.warnings
     }
 
-    fn declaration(&self, section: &str, name: &str) -> Option<&Key> {
-        self.declared.iter().find(|key| key.answers_to(section, name))
+    /// The lines that have been used, and the warnings about them.
+    pub fn into_traces(self) -> (HashSet<Place>, Vec<Warning>) {
+        (self.used.into_inner(), self.warnings)
     }
 
-    fn likely_meant(&self, section: &str, name: &str) -> Option<&Key> {
-        let (section, name) = (section.to_lowercase(), name.to_lowercase());
-        self.declared.iter().filter(|key| key.name.len().abs_diff(name.len()) <= 1).find(|key| {
-            let distance = strsim::osa_distance(&key.section.to_lowercase(), section.trim())
-                + strsim::osa_distance(key.name, &name);
-            distance <= 1
-        })
+    fn declaration(&self, section: &str, name: &str) -> Option<&Key> {
+        self.declared.iter().find(|key| key.answers_to(section, name))
     }
 
     /// The last file wins. Within it a key's name beats its alias, and then the last line wins.
     fn winner(&self, section: &str, name: &str) -> Option<&Entry> {
         let names =
             self.declaration(section, name).map_or([Some(name), None], |key| [Some(key.name), key.alias]);
-        self.files.iter().rev().find_map(|file| {
+        let winner = self.files.iter().rev().find_map(|file| {
             let last = |name| file.iter().rfind(|entry| entry.section == section && entry.key == name);
             names.into_iter().flatten().find_map(last)
-        })
+        })?;
+        self.used.borrow_mut().insert(winner.place.clone());
+        Some(winner)
     }
 
     /// Reads a key whose every line counts.
@@ -116,6 +116,7 @@ impl Reader {
         let mut all =
             T::parse(key.default).map_err(|invalid| self.refuse(key.section, key.name, invalid.0))?;
         for entry in self.files.iter().flatten().filter(|entry| key.answers_to(&entry.section, &entry.key)) {
+            self.used.borrow_mut().insert(entry.place.clone());
             self.expand(&entry.value, key.section, 0)
                 .and_then(|text| all.add(&text).map_err(|invalid| invalid.0))
                 .map_err(|problem| Error::Value {

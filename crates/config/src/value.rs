@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::num::NonZeroU16;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -101,6 +101,16 @@ impl Value for PathBuf {
 impl Value for IpAddr {
     fn parse(text: &str) -> Result<Self, Invalid> {
         text.parse().map_err(|_| Invalid(format!("{text:?} is not an IP address")))
+    }
+}
+
+impl Value for SocketAddr {
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        text.parse().ok().filter(|address: &Self| address.port() != 0).ok_or_else(|| {
+            Invalid(format!(
+                "{text:?} is not an address and a port: write it as 192.0.2.1:9694 or [::1]:9694"
+            ))
+        })
     }
 }
 

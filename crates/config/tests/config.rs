@@ -75,8 +75,8 @@ fn the_policy_file_is_found_beside_the_config() {
 }
 
 #[test]
-fn what_has_no_effect_gets_one_warning_without_its_value() {
-    let text = "[DEFAULT]\ntransport_url = rabbit://a:hunter2@mq\ntransport_url = x\nhost = of-the-agent\nbind_prot = 1\n\
+fn what_is_not_obeyed_gets_one_warning_without_its_value() {
+    let text = "[DEFAULT]\ntransport_url = rabbit://a:hunter2@mq\nlog_dir = x\nhost = of-the-agent\nbind_prot = 1\n\
         [ml2]\ntype_drivers = vxlan,gre\n[default]\nbind_port = 1";
     let (settings, warnings) = server(text).unwrap();
     assert_eq!(settings.ml2.type_drivers, [NetworkType::Vxlan]);
@@ -84,9 +84,9 @@ fn what_has_no_effect_gets_one_warning_without_its_value() {
         warnings,
         [
             "0.conf:7: type_drivers: gre is not supported, and is left out",
-            "0.conf:2: [DEFAULT] transport_url has no meaning in Baryon",
-            "0.conf:5: [DEFAULT] bind_prot has no meaning in Baryon; is it [DEFAULT] bind_port?",
-            "0.conf:9: [default] bind_port has no meaning in Baryon; is it [DEFAULT] bind_port?",
+            "0.conf:3: [DEFAULT] log_dir is unsupported: the log goes to standard error",
+            "0.conf:5: [DEFAULT] bind_prot is unknown: is it [DEFAULT] bind_port?",
+            "0.conf:9: [default] bind_port is unknown: is it [DEFAULT] bind_port?",
         ]
     );
 }

@@ -1,6 +1,6 @@
 //! Who the agent is, and how it reaches the server.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use baryon_model::{Host, words};
@@ -38,6 +38,8 @@ keys! {
         handover_ip: Option<IpAddr> = "";
         /// The TCP port for that. With 0, a guest that migrates to or from here loses the frames of its pause.
         handover_port: u16 = "9698";
+        /// Where the agent's [metrics](monitoring.md) are served, without a login, such as `127.0.0.1:9694`.
+        metrics_listen: Option<SocketAddr> = "", section("metrics"), named("agent_listen");
     }
 }
 
@@ -52,6 +54,9 @@ impl Agent {
         }
         if self.server_url.is_empty() {
             return Err(reader.refuse("baryon", "server_url", "is empty: write the URL of baryon serve"));
+        }
+        if self.server_url.iter().any(|url| url.password().is_some()) {
+            return Err(reader.refuse("baryon", "server_url", "has a password in it: set token instead"));
         }
         if self.token.is_some() && self.token_file.is_some() {
             return Err(reader.refuse("baryon", "token_file", "token is set too: keep one of them"));

@@ -12,9 +12,9 @@ pub use wiring::{LinuxBridge, Ovs, Vxlan};
 
 use baryon_model::{Capacity, Text};
 
-use crate::Result;
 use crate::key::settings;
 use crate::reader::Reader;
+use crate::{Logging, Result};
 
 settings! {
     /// Everything that `baryon agent` reads from its files.
@@ -27,6 +27,7 @@ settings! {
         vxlan: Vxlan = "vxlan";
         agent: Agent = "baryon";
         ovs: Ovs = "ovs";
+        logging: Logging = "DEFAULT";
         dhcp: Dhcp = "DEFAULT";
         metadata: Metadata = "DEFAULT";
     }

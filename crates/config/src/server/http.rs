@@ -1,5 +1,6 @@
 //! Where and how the API listens.
 
+use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -33,6 +34,8 @@ keys! {
         drain_time: Duration = "5", section("baryon");
         /// The most items in one page of a list. `-1` or `infinite` sets no limit.
         pagination_max_limit: PageLimit = "-1";
+        /// Where the server's [metrics](monitoring.md) are served, without a login, such as `127.0.0.1:9693`.
+        metrics_listen: Option<SocketAddr> = "", section("metrics"), named("server_listen");
     }
 }
 

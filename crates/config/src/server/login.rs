@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::key::keys;
 use crate::reader::Reader;
-use crate::value::{Value, parsed};
+use crate::value::Value;
 use crate::{Result, Secret};
 
 words!(AuthType {
@@ -18,7 +18,14 @@ words!(AuthType {
     HttpBasic = "http_basic",
     None = "none",
 });
-parsed!(AuthType);
+
+impl Value for AuthType {
+    const EMPTY_IS_UNSET: bool = true;
+
+    fn parse(text: &str) -> std::result::Result<Self, Invalid> {
+        text.parse()
+    }
+}
 
 words!(Interface { Public = "public", Internal = "internal", Admin = "admin" });
 

@@ -22,14 +22,15 @@ pub use ovn::Ovn;
 pub use quotas::Quotas;
 pub use storage::Storage;
 
-use crate::Result;
 use crate::key::settings;
 use crate::reader::Reader;
+use crate::{Logging, Result};
 
 settings! {
     /// Everything that `baryon serve` reads from its files.
     ServerSettings {
         http: Http = "DEFAULT";
+        logging: Logging = "DEFAULT";
         storage: Storage = "DEFAULT";
         auth: Auth = "DEFAULT";
         keystone_login: Login = "keystone_authtoken";
