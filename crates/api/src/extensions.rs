@@ -15,7 +15,7 @@ const EXTENSIONS: &[(&str, Condition, &str)] = &[
     ("address-group", always, "Named sets of prefixes"),
     ("agent", always, "The agents and chassis of each host"),
     ("allowed-address-pairs", always, "Further addresses that a port may use"),
-    ("auto-allocated-topology", always, "A network and a router for a project that has none"),
+    ("auto-allocated-topology", has_routers, "A network and a router for a project that has none"),
     ("availability_zone", always, "The zones that gateway chassis are in"),
     ("binding", always, "A port's host, and how it is plugged there"),
     ("binding-details", always, "connectivity and bound_drivers in binding:vif_details"),
@@ -23,23 +23,23 @@ const EXTENSIONS: &[(&str, Condition, &str)] = &[
     ("default-subnetpools", always, "Subnets from the cloud's default pool"),
     ("dns-integration", always, "Guests resolve each other's dns_name"),
     ("empty-string-filtering", always, "Filters that match an empty value"),
-    ("expose-port-forwarding-in-fip", always, "A floating IP shows its port forwardings"),
-    ("ext-gw-mode", always, "Gateways without SNAT"),
+    ("expose-port-forwarding-in-fip", has_routers, "A floating IP shows its port forwardings"),
+    ("ext-gw-mode", has_routers, "Gateways without SNAT"),
     ("external-net", always, "Networks that carry gateways and floating IPs"),
     ("extra_dhcp_opt", always, "DHCP options for one port"),
-    ("extraroute", always, "A router's static routes"),
-    ("extraroute-atomic", always, "Adding and removing single routes"),
+    ("extraroute", has_routers, "A router's static routes"),
+    ("extraroute-atomic", has_routers, "Adding and removing single routes"),
     ("filter-validation", always, "An unknown filter is an error"),
-    ("fip-port-details", always, "A floating IP shows its port"),
+    ("fip-port-details", has_routers, "A floating IP shows its port"),
     ("flavors", always, "Flavors and service profiles"),
-    ("floating-ip-port-forwarding", always, "One floating IP for several ports"),
-    ("floating-ip-port-forwarding-description", always, "Descriptions on port forwardings"),
-    ("floating-ip-port-forwarding-detail", always, "A floating IP shows its port forwardings' ids"),
-    ("floating-ip-port-forwarding-port-ranges", always, "Forwarding ranges of ports"),
-    ("floatingip-pools", always, "The subnets that floating IPs come from"),
+    ("floating-ip-port-forwarding", has_routers, "One floating IP for several ports"),
+    ("floating-ip-port-forwarding-description", has_routers, "Descriptions on port forwardings"),
+    ("floating-ip-port-forwarding-detail", has_routers, "A floating IP shows its port forwardings' ids"),
+    ("floating-ip-port-forwarding-port-ranges", has_routers, "Forwarding ranges of ports"),
+    ("floatingip-pools", has_routers, "The subnets that floating IPs come from"),
     ("ip-substring-filtering", always, "Finding ports by a part of an address"),
     ("ip_allocation", always, "Whether a port has addresses now, later or never"),
-    ("l3-flavors", always, "A flavor chooses a router's provider"),
+    ("l3-flavors", has_routers, "A flavor chooses a router's provider"),
     ("l3_agent_scheduler", has_linux_routers, "The hosts of routers of the provider linux"),
     ("l2_adjacency", always, "Whether a network's ports share a broadcast domain"),
     ("multi-provider", always, "Networks with several segments"),
@@ -70,8 +70,8 @@ const EXTENSIONS: &[(&str, Condition, &str)] = &[
     ("rbac-policies", always, "Sharing with chosen projects"),
     ("rbac-security-groups", always, "Sharing security groups"),
     ("revision-if-match", always, "Writes that depend on a revision number"),
-    ("router", always, "Routers and floating IPs"),
-    ("router-enable-snat", always, "A router shows whether it has SNAT"),
+    ("router", has_routers, "Routers and floating IPs"),
+    ("router-enable-snat", has_routers, "A router shows whether it has SNAT"),
     ("router_availability_zone", binding::has_ovn, "Choosing the zones of a router's gateway"),
     ("security-group", always, "Filters on ports"),
     ("security-groups-normalized-cidr", always, "A rule shows its prefix without host bits"),
@@ -97,8 +97,19 @@ fn always(_: &ServerSettings) -> bool {
     true
 }
 
+/// Neither `routed` nor `sriovnicswitch` binds a router's port, but an external provider may need no binding.
+fn has_routers(settings: &ServerSettings) -> bool {
+    let is_external = |listed: &provider::Listing| matches!(listed.provider, Provider::External(_));
+    binds_routers(settings) || provider::list(settings).iter().any(is_external)
+}
+
+fn binds_routers(settings: &ServerSettings) -> bool {
+    settings.ml2.mechanism_drivers.iter().any(|name| name != binding::ROUTED && name != binding::SRIOV)
+}
+
 fn has_linux_routers(settings: &ServerSettings) -> bool {
-    provider::list(settings).iter().any(|listed| listed.provider == Provider::Linux)
+    binds_routers(settings)
+        && provider::list(settings).iter().any(|listed| listed.provider == Provider::Linux)
 }
 
 pub fn register(routes: &mut Routes) {

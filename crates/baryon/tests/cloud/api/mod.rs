@@ -5,6 +5,7 @@ mod addresses;
 mod bad_input;
 mod durability;
 mod every_route;
+mod extensions;
 mod keystone;
 mod lists;
 mod nova;
