@@ -12,6 +12,7 @@ mod discovery;
 mod extensions;
 mod health;
 mod http;
+mod openapi;
 mod resources;
 mod watch;
 
@@ -99,6 +100,7 @@ fn routes(policy: Policy) -> Routes {
     discovery::register(&mut routes);
     extensions::register(&mut routes);
     health::register(&mut routes);
+    openapi::register(&mut routes);
     resources::register(&mut routes);
     watch::register(&mut routes);
     routes

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use baryon_config::{Sources, Warning};
+use baryon_config::{Logging, Sources, Warning};
+use baryon_telemetry::log::{self, Style};
 
 #[derive(clap::Args)]
 pub struct ConfigArgs {
@@ -27,5 +28,19 @@ impl ConfigArgs {
         let (settings, warnings) = load(&self.sources())?;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok(settings)
+    }
+
+    /// As [`Self::load`], for a command whose settings say how it logs.
+    pub fn load_and_start_logging<T>(
+        &self,
+        load: impl FnOnce(&Sources) -> baryon_config::Result<(T, Vec<Warning>)>,
+        logging: impl FnOnce(&T) -> &Logging,
+    ) -> anyhow::Result<T> {
+        self.load(|sources| {
+            load(sources).inspect(|(settings, _)| {
+                let Logging { debug, use_json } = *logging(settings);
+                log::start(Style { debug, json: use_json });
+            })
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! The command line, and the wiring of the other crates.
 
 mod agent;
+mod check;
 mod client;
 mod config;
 mod credential;
@@ -14,14 +15,13 @@ mod systemd;
 mod trace;
 mod vif;
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use baryon_telemetry::log::{self, Style};
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
 
 use crate::config::ConfigArgs;
 
@@ -48,6 +48,9 @@ enum Command {
     Trace(trace::Args),
     /// Show who changed a resource, when and how
     History(history::Args),
+    /// Check config files
+    #[command(subcommand)]
+    Config(check::Command),
     /// Issue, list or revoke the tokens of agents and drivers
     Credential(credential::Args),
     /// Back up, restore, upgrade or inspect the store
@@ -65,16 +68,25 @@ enum Command {
     Manual { directory: PathBuf },
     /// Started by the agent, and outlives it
     #[command(hide = true)]
-    Elector,
+    Elector {
+        #[arg(long)]
+        log_json: bool,
+    },
 }
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;
-    start_logging();
+    match command {
+        // Their settings say how.
+        Command::Serve(_) | Command::Agent(_) => {}
+        Command::Elector { log_json } => log::start(Style { json: log_json, debug: false }),
+        _ => log::start(Style::default()),
+    }
     let outcome = match command {
         Command::Doctor(args) => return client::exit_code(block_on(doctor::run(args))),
         Command::Trace(args) => return client::exit_code(block_on(trace::run(args))),
         Command::History(args) => return client::exit_code(block_on(history::run(args))),
+        Command::Config(command) => return check::run(command).unwrap_or_else(fail),
         Command::Serve(config) => block_on(serve::run(config)),
         Command::Agent(config) => block_on(agent::run(config)),
         Command::Credential(args) => block_on(credential::run(args)),
@@ -83,18 +95,18 @@ fn main() -> ExitCode {
         Command::Vif(command) => block_on(vif::run(command)),
         Command::Completions { shell } => manual::print_completions(&Cli::command(), shell),
         Command::Manual { directory } => manual::write_pages(Cli::command(), &directory),
-        Command::Elector => baryon_host::router::run_elector().map_err(Into::into),
+        Command::Elector { .. } => baryon_host::router::run_elector().map_err(Into::into),
     };
-    outcome
-        .inspect_err(|error| eprintln!("error: {error:#}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    outcome.map_or_else(fail, |()| ExitCode::SUCCESS)
 }
 
-/// `RUST_LOG` chooses what is logged.
-fn start_logging() {
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into());
-    let logger = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
-    logger.with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).init();
+fn fail(error: anyhow::Error) -> ExitCode {
+    if log::is_json() {
+        tracing::error!("{error:#}");
+    } else {
+        eprintln!("error: {error:#}");
+    }
+    ExitCode::FAILURE
 }
 
 /// Ends at SIGTERM or SIGINT.

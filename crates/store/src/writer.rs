@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use baryon_config::Storage;
 use baryon_model::{Apply, Change, Snapshot, Timestamp, Txn};
+use baryon_telemetry::metrics::SERVER;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::cluster::{Leader, Origin};
@@ -150,6 +151,7 @@ impl<A: Apply> Writer<A> {
         self.unsure = stored.is_err();
         match stored {
             Ok(snapshot) => {
+                SERVER.commands.inc_by(clients.len() as u64);
                 for (client, result) in clients.into_iter().zip(results) {
                     client.answer(result, &snapshot, &changes);
                 }
@@ -181,7 +183,9 @@ impl<A: Apply> Writer<A> {
         next: Snapshot,
         changes: Vec<Change>,
     ) -> Result<Arc<Snapshot>, CommitError> {
+        let start = Instant::now();
         let entry = self.database.commit(self.leader.as_ref().map_or(0, Leader::id), draft).await?;
+        SERVER.commit_duration_seconds.observe(start.elapsed().as_secs_f64());
         let snapshot = Arc::new(next);
         let position = Position { snapshot: snapshot.clone(), commit_id: entry.commit_id };
         self.replica.published.advance(entry.parent_id, position, changes);
@@ -226,6 +230,7 @@ impl<A: Apply> Client<A> {
 fn fail<A: Apply>(clients: impl ExactSizeIterator<Item = Client<A>>, error: CommitError) {
     let CommitError { cause, in_doubt } = error;
     if !matches!(cause, Error::Overtaken) {
+        SERVER.commands_failed.inc_by(clients.len() as u64);
         tracing::error!("{} commands failed: {cause}", clients.len());
     }
     let cause = Arc::new(cause);

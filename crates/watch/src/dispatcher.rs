@@ -8,6 +8,7 @@ use baryon_model::{Change, Credential, CredentialId, CredentialRole, Snapshot, T
 use baryon_plan::{Fleet, Planner};
 use baryon_protocol::{KEEPALIVE, Message, VERSION};
 use baryon_store::Update;
+use baryon_telemetry::metrics::SERVER;
 use bytes::Bytes;
 use serde::Serialize;
 use tokio::sync::mpsc::error::TrySendError;
@@ -90,7 +91,9 @@ impl<P: Planner<Key: Serialize, Item: Serialize>> Switchboard<P> {
         self.advance(feed.next().await);
         let mut keepalives = interval(KEEPALIVE / 2);
         keepalives.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let consumers = SERVER.watch_streams.with([self.role.as_str()]);
         loop {
+            consumers.set(self.streams.len() as u64);
             tokio::select! {
                 update = feed.next() => {
                     let started = Instant::now();
@@ -186,6 +189,7 @@ impl<P: Planner<Key: Serialize, Item: Serialize>> Switchboard<P> {
         self.keep(name, |outlet| {
             let sent = outlet.lines.try_send(line.clone());
             if matches!(sent, Err(TrySendError::Full(_))) {
+                SERVER.watch_streams_dropped.inc();
                 warn!("the {role} {name} is too far behind, and will have to dial again");
             }
             sent.is_ok()

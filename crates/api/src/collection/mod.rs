@@ -19,6 +19,8 @@ impl Routes {
         self.read_rules.insert(resource.name, resource.look_up_read_rules(&self.policy));
         let all = resource.path;
         let one = &format!("{all}/{}", if resource.enclosing().is_some() { "{child}" } else { "{id}" });
+        let own = one.clone();
+        self.descriptions.push(Box::new(move |document| document.add_collection(resource, &own)));
         self.get(all, move |call| list::list(resource, call));
         self.get(one, move |call| show(resource, call));
         for operation in resource.operations {

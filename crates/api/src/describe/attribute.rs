@@ -13,6 +13,8 @@ pub type Lookup = fn(&Snapshot, &str) -> Option<Vec<Uuid>>;
 pub struct Attribute<R> {
     pub name: &'static str,
     pub shape: Shape,
+    /// Its form in an answer, where that is not `shape`.
+    pub shown_as: Option<Shape>,
     pub read: Option<Read<R>>,
     /// What filters match, if that is not what is shown.
     pub filter: Option<Read<R>>,
@@ -34,6 +36,7 @@ pub fn input_only<R>(name: &'static str, shape: Shape) -> Attribute<R> {
     Attribute {
         name,
         shape,
+        shown_as: None,
         read: None,
         filter: None,
         is_shown: false,
@@ -74,6 +77,10 @@ impl<R> Attribute<R> {
     /// For filters and the policy alone.
     pub fn unshown(self) -> Self {
         Self { is_shown: false, ..self }
+    }
+
+    pub fn shown_as(self, shape: Shape) -> Self {
+        Self { shown_as: Some(shape), ..self }
     }
 
     pub fn filtered_by(self, filter: Read<R>) -> Self {

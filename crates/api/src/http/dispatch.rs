@@ -1,13 +1,13 @@
 //! The way of one request: its route, its caller, its body, and then its handler.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use baryon_model::Text;
 use baryon_policy::Credentials;
 use bytes::Bytes;
-use compact_str::format_compact;
 use futures_util::FutureExt;
 use http::header::AUTHORIZATION;
 use http::request::Parts;
@@ -17,7 +17,9 @@ use hyper::body::{Body as _, Incoming};
 use tokio::time::timeout;
 
 use super::admission::Account;
+use super::journal::{Entry, REQUEST_ID};
 use super::reply::Body;
+use super::routes::Found;
 use super::{Call, Fault, Query, Reply, Result, View};
 use crate::Api;
 
@@ -26,30 +28,46 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 impl Api {
     pub(super) async fn answer(self: &Arc<Self>, request: Request<Incoming>) -> Response<Body> {
-        let id = format_compact!(
-            "req-{}",
-            uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).as_uuid()
-        );
-        let header = HeaderValue::from_str(&id).expect("an id is a valid header");
-        let outcome = AssertUnwindSafe(self.handle(request, id)).catch_unwind().await;
-        let Reply(mut response) = outcome.unwrap_or_else(|_| Err(Fault::bug())).unwrap_or_else(Reply::from);
-        response.headers_mut().insert("x-openstack-request-id", header);
+        let (head, body) = request.into_parts();
+        let entry = Entry::open(&head);
+        let route = self.routes.find(&head.method, self.path_of(&head));
+        let meter = route.as_ref().map_or(&self.routes.strays, |&(route, _)| &route.meter);
+        let work = async {
+            let outcome =
+                AssertUnwindSafe(self.handle(head, body, route, entry.id.clone())).catch_unwind().await;
+            let outcome = outcome.unwrap_or_else(|_| Err(Fault::bug()));
+            let fault = outcome.as_ref().err().map(Fault::name);
+            let Reply(response) = outcome.unwrap_or_else(Reply::from);
+            entry.close(meter, response.status(), fault.as_deref());
+            response
+        };
+        let mut response = entry.request().during(pin!(work)).await;
+        let id = HeaderValue::from_str(&entry.id).expect("an id is a valid header");
+        response.headers_mut().insert(REQUEST_ID, id);
         response
     }
 
-    async fn handle(self: &Arc<Self>, request: Request<Incoming>, id: Text) -> Result<Reply> {
-        let (head, body) = request.into_parts();
-        // A proxy may or may not have taken the prefix off.
-        let prefix = self.settings.http.path_prefix.0.as_str();
-        let path = head.uri.path();
-        let path =
-            path.strip_prefix(prefix).filter(|rest| rest.is_empty() || rest.starts_with('/')).unwrap_or(path);
+    /// A proxy may or may not have taken the prefix off.
+    fn path_of<'a>(&self, head: &'a Parts) -> &'a str {
+        let (path, prefix) = (head.uri.path(), self.settings.http.path_prefix.0.as_str());
+        path.strip_prefix(prefix).filter(|rest| rest.is_empty() || rest.starts_with('/')).unwrap_or(path)
+    }
 
+    async fn handle(
+        self: &Arc<Self>,
+        head: Parts,
+        body: Incoming,
+        route: Result<Found<'_>>,
+        id: Text,
+    ) -> Result<Reply> {
         // A stranger learns nothing, not even which routes exist.
-        let route = self.routes.find(&head.method, path);
         let credentials = match &route {
             Ok((handler, _)) if handler.is_public => Credentials::default(),
-            _ => self.authenticator.identify(&head).await?,
+            _ => {
+                let caller = self.authenticator.identify(&head).await?;
+                baryon_telemetry::request::Request::is_from(&caller.user_id, &caller.project_id);
+                caller
+            }
         };
         let (handler, params) = route?;
         let limit = self.settings.http.max_request_body_size as u64;
@@ -62,7 +80,7 @@ impl Api {
         let pass = Arc::new(self.admission.admit(account, size)?);
         let body = self.read(body).await?;
         pass.take_turn(body.len()).await;
-        let (path, query) = (path.into(), Query::parse(head.uri.query().unwrap_or_default()));
+        let (path, query) = (self.path_of(&head).into(), Query::parse(head.uri.query().unwrap_or_default()));
         let view = View::new(self.clone(), credentials, id, pass.clone()).await?;
         let reply = (handler.run)(Call { view, head, path, params, query, body }).await;
         pass.end_turn();

@@ -60,6 +60,10 @@ impl Fault {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "HTTPInternalServerError", message)
     }
 
+    pub(super) fn name(&self) -> Cow<'static, str> {
+        self.name.clone()
+    }
+
     pub fn named(self, name: &'static str) -> Self {
         Self { name: name.into(), ..self }
     }

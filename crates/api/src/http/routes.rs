@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use baryon_model::Text;
 use baryon_policy::Policy;
+use baryon_telemetry::metrics::RouteMeter;
 use futures_util::future::BoxFuture;
 use http::header::ALLOW;
 use http::{Method, StatusCode};
@@ -11,24 +12,35 @@ use percent_encoding::percent_decode_str;
 
 use super::{Call, Fault, Reply, Result};
 use crate::describe::ReadRules;
+use crate::openapi::Document;
 
-const VERSION: &str = "/v2.0";
+pub const VERSION: &str = "/v2.0";
 
 pub struct Routes {
     pub policy: Policy,
     /// By the name of each resource.
     pub read_rules: HashMap<&'static str, ReadRules>,
+    /// Each adds one resource to the OpenAPI document.
+    pub descriptions: Vec<Description>,
     pub listed: Vec<Route>,
+    /// Counts the requests that no route takes, whatever their method and path.
+    pub(super) strays: RouteMeter,
     /// To the places in `listed` of the routes that share a path.
     matcher: matchit::Router<Vec<usize>>,
 }
 
+type Description = Box<dyn Fn(&mut Document) + Send + Sync>;
+
 pub struct Route {
     pub method: Method,
     pub path: String,
-    pub(super) is_public: bool,
+    pub is_public: bool,
+    pub(super) meter: RouteMeter,
     pub(super) run: Box<dyn Fn(Call) -> BoxFuture<'static, Result<Reply>> + Send + Sync>,
 }
+
+/// A route, and the names and values of its parameters.
+pub(super) type Found<'a> = (&'a Route, Vec<(Text, Text)>);
 
 /// An `async fn(Call) -> Result<Reply>`.
 pub trait Handler: Fn(Call) -> Self::Answer + Send + Sync + 'static {
@@ -46,7 +58,14 @@ where
 /// Paths start after `/v2.0`, and need a caller who has logged in. Their parameters are in braces.
 impl Routes {
     pub fn new(policy: Policy) -> Self {
-        Self { policy, read_rules: HashMap::new(), listed: Vec::new(), matcher: matchit::Router::new() }
+        Self {
+            policy,
+            read_rules: HashMap::new(),
+            descriptions: Vec::new(),
+            listed: Vec::new(),
+            strays: RouteMeter::new("any", "unknown"),
+            matcher: matchit::Router::new(),
+        }
     }
 
     pub fn get(&mut self, path: &str, handler: impl Handler) {
@@ -77,6 +96,7 @@ impl Routes {
             self.matcher.insert(spelling, places).expect("routes do not conflict");
         }
         self.listed.push(Route {
+            meter: RouteMeter::new(method.as_str(), &path),
             method,
             path,
             is_public,
@@ -84,8 +104,7 @@ impl Routes {
         });
     }
 
-    /// The route, and the names and values of its parameters.
-    pub(super) fn find(&self, method: &Method, path: &str) -> Result<(&Route, Vec<(Text, Text)>)> {
+    pub(super) fn find(&self, method: &Method, path: &str) -> Result<Found<'_>> {
         let path = path.trim_end_matches('/');
         let path = path.strip_suffix(".json").filter(|_| !path.contains("/tags/")).unwrap_or(path);
         let Ok(found) = self.matcher.at(if path.is_empty() { "/" } else { path }) else {

@@ -50,8 +50,11 @@ fn attributes() -> Vec<Attribute<Router>> {
             let may_know = view.caller.privileged || matches!(it.provider, Provider::External(_));
             it.failure.as_deref().filter(|_| may_know).map_or(Datum::Absent, Datum::from)
         }),
-        attribute("external_gateway_info", gateway.clearable(), |view, it| gateway_info(view, it).into())
-            .writable(),
+        attribute("external_gateway_info", gateway.clone().clearable(), |view, it| {
+            gateway_info(view, it).into()
+        })
+        .writable()
+        .shown_as(gateway.nullable()),
         attribute("enable_snat", Shape::Bool, |view, it| {
             it.gateway
                 .map_or(view.settings().networking.enable_snat_by_default, |gateway| gateway.snat)

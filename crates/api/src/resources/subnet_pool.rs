@@ -18,7 +18,7 @@ pub fn register(routes: &mut Routes) {
 
 fn attributes() -> Vec<Attribute<SubnetPool>> {
     // Neutron shows these numbers as strings.
-    let length = |name, read| attribute(name, Shape::Int(0, 128), read).writable();
+    let length = |name, read| attribute(name, Shape::Int(0, 128), read).writable().shown_as(Shape::TEXT);
     Attribute::<SubnetPool>::standard([
         Attribute { shape: Shape::Name, ..Attribute::name().required() },
         attribute("prefixes", Shape::Prefix.set(), |_, it: &SubnetPool| {
@@ -30,7 +30,9 @@ fn attributes() -> Vec<Attribute<SubnetPool>> {
         length("min_prefixlen", |_, it: &SubnetPool| it.min_prefix_len.to_string().into()),
         length("default_prefixlen", |_, it| it.default_prefix_len.to_string().into()),
         length("max_prefixlen", |_, it| it.max_prefix_len.to_string().into()),
-        attribute("default_quota", Shape::COUNT, |_, it: &SubnetPool| it.quota.into()).writable(),
+        attribute("default_quota", Shape::COUNT, |_, it: &SubnetPool| it.quota.into())
+            .writable()
+            .shown_as(Shape::COUNT.nullable()),
         attribute("shared", Shape::Bool, |_, it: &SubnetPool| it.shared.into()).initial().off_by_default(),
         attribute("is_default", Shape::Bool, |_, it: &SubnetPool| it.is_default.into())
             .writable()

@@ -1,6 +1,7 @@
 //! `baryon serve`.
 
 mod first_login;
+mod metrics;
 mod outbox;
 pub mod ovn;
 mod placement;
@@ -23,7 +24,7 @@ use crate::config::ConfigArgs;
 use crate::doctor;
 
 pub async fn run(config: ConfigArgs) -> Result<()> {
-    let settings = Arc::new(config.load(ServerSettings::load)?);
+    let settings = Arc::new(config.load_and_start_logging(ServerSettings::load, |it| &it.logging)?);
     let stop = crate::stop_signal()?;
     let state_path = &settings.storage.state_path;
     let made = DirBuilder::new().recursive(true).mode(0o700).create(state_path);
@@ -37,6 +38,7 @@ pub async fn run(config: ConfigArgs) -> Result<()> {
 }
 
 async fn serve(store: Store, settings: Arc<ServerSettings>, stop: impl Future<Output = ()>) -> Result<()> {
+    metrics::start(&store, &settings).await?;
     let mut back_ends = start_back_ends(&store, &settings)?;
     let (host, port) = (settings.http.bind_host.as_str(), settings.http.bind_port);
     let listener = TcpListener::bind((host, port))

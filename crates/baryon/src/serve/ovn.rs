@@ -16,6 +16,7 @@ use baryon_ovn::{ChassisFinding, Claim, Error, Northbound, PortFinding, Settings
 use baryon_ovsdb::{Endpoint, Remote, Tls};
 use baryon_rules::{Command, Engine, Request, binding, chassis};
 use baryon_store::{Feed, Pace, Store};
+use baryon_telemetry::metrics::{Raised, SERVER};
 use tokio::sync::Notify;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, timeout};
 use tracing::{info, warn};
@@ -78,6 +79,7 @@ async fn write_northbound(
     let (endpoint, plan, mut feed) =
         (northbound_endpoint(&settings.ovn)?, plan_settings(settings), store.follow());
     let mut northbound = Northbound::connect(&endpoint, &plan, claim, feed.next().await.snapshot).await?;
+    let _connected = Raised::new(SERVER.ovn_connected.with(["northbound"]));
     let pace = store.set_pace();
     let written = make_pass(&mut northbound, &mut feed, &pace).await?;
     info!("OVN's northbound database at {} is in order, after {written} changes", northbound.remote());
@@ -131,6 +133,7 @@ async fn read_southbound(
     let (endpoint, mut feed) = (southbound_endpoint(&settings.ovn)?, store.follow());
     let patience = ping_period(settings) * 2;
     let mut southbound = Southbound::connect(&endpoint, patience, feed.next().await.snapshot).await?;
+    let _connected = Raised::new(SERVER.ovn_connected.with(["southbound"]));
     info!("following OVN's southbound database at {}", southbound.remote());
     loop {
         let (chassis, ports) = southbound.findings()?;

@@ -9,6 +9,7 @@ use baryon_config::{AgentSettings, Backend, Ovs};
 use baryon_model::PortId;
 use baryon_protocol::agent::{PortReport, PortState};
 use baryon_protocol::host::Plan;
+use baryon_telemetry::metrics::AGENT;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tracing::warn;
 
@@ -105,7 +106,9 @@ impl Host {
                 cause.repair |= taps.catch_up(cause.repair);
             }
             if let Some(plan) = &plan {
+                let start = Instant::now();
                 self.converge(plan, cause);
+                AGENT.pass_duration_seconds.observe(start.elapsed().as_secs_f64());
                 busy = self.taps.as_mut().is_some_and(|taps| taps.has_more_to_do());
             }
         }

@@ -9,6 +9,7 @@ use baryon_model::Uuid;
 use baryon_protocol::agent::{
     HEARTBEAT, PortReport, PortState, REPORT_PATH, Report, RouterReport, RouterState,
 };
+use baryon_telemetry::metrics::AGENT;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
@@ -35,12 +36,14 @@ struct State {
 impl Outbox {
     /// Takes the state of all ports, and sends what is new in it.
     pub fn set_ports(&self, reports: Vec<PortReport>) {
+        AGENT.ports.tally(&["wired", "down"], reports.iter().map(News::word));
         if self.state().ports.replace(reports) {
             self.news.notify_one();
         }
     }
 
     pub fn set_routers(&self, reports: Vec<RouterReport>) {
+        AGENT.routers.tally(&["active", "standby", "failed"], reports.iter().map(News::word));
         if self.state().routers.replace(reports) {
             self.news.notify_one();
         }
@@ -68,6 +71,7 @@ impl Outbox {
             match &sent {
                 Ok(_) => self.confirm(&report, round),
                 Err(cause) => {
+                    AGENT.reports_failed.inc();
                     if !failing {
                         warn!("cannot report to {}: {cause}; trying again", server.url());
                     }
@@ -139,12 +143,21 @@ impl<R: News> Ledger<R> {
 
 trait News: Clone + PartialEq {
     fn subject(&self) -> Uuid;
+    /// Its state, in the metrics.
+    fn word(&self) -> &'static str;
     fn log(&self);
 }
 
 impl News for PortReport {
     fn subject(&self) -> Uuid {
         self.id.into()
+    }
+
+    fn word(&self) -> &'static str {
+        match self.state {
+            PortState::Wired => "wired",
+            PortState::Down { .. } => "down",
+        }
     }
 
     fn log(&self) {
@@ -158,6 +171,14 @@ impl News for PortReport {
 impl News for RouterReport {
     fn subject(&self) -> Uuid {
         self.id.into()
+    }
+
+    fn word(&self) -> &'static str {
+        match self.state {
+            RouterState::Active => "active",
+            RouterState::Standby => "standby",
+            RouterState::Failed { .. } => "failed",
+        }
     }
 
     fn log(&self) {

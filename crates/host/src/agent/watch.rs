@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use baryon_protocol::agent::{Hello, WATCH_PATH};
+use baryon_telemetry::metrics::AGENT;
 use tracing::{info, warn};
 
 use super::server::{Server, explain};
@@ -24,6 +25,7 @@ pub async fn follow(server: &Server, hello: &Hello, deliver: impl Fn(Update)) ->
     let (mut follower, mut pauses, mut complaints) = (Follower::default(), backoff.build(), Vec::new());
     loop {
         let Err(cause) = read(server, hello, &mut follower, &deliver).await;
+        AGENT.connected.set(0);
         if follower.is_synced() {
             (pauses, complaints) = (backoff.build(), Vec::new());
         }
@@ -63,6 +65,7 @@ async fn read(
                 continue;
             };
             if let Update::Whole(plan) = &update {
+                AGENT.connected.set(1);
                 info!(ports = plan.ports.len(), routers = plan.routers.len(), "following {}", server.url());
             }
             deliver(update);

@@ -73,6 +73,7 @@ fn ensure_elector(ip: IpAddr) -> Result<()> {
     // the signals that are meant for the agent.
     let mut elector = Command::new("/proc/self/exe");
     elector.arg0("baryon").arg("elector").process_group(0);
+    elector.args(baryon_telemetry::log::is_json().then_some("--log-json"));
     elector.stdin(OwnedFd::from(socket)).stdout(lock);
     let mut elector = elector.spawn().to(|| "start the elector")?;
     thread::spawn(move || elector.wait());

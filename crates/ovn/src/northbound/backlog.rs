@@ -55,6 +55,10 @@ impl Backlog {
         self.failing.insert(key, Failure { delay, retry_at: Some(Instant::now() + delay) }).is_none()
     }
 
+    pub fn failures(&self) -> usize {
+        self.failing.len()
+    }
+
     pub fn settle(&mut self, key: Key) {
         self.failing.remove(&key);
     }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use backlog::Backlog;
 use baryon_model::{Change, Snapshot};
 use baryon_ovsdb::{Client, Endpoint, Monitor, Mutation, Operation, Remote};
+use baryon_telemetry::metrics::SERVER;
 pub use claim::Claim;
 use claim::GLOBAL;
 use diff::Diff;
@@ -121,6 +122,8 @@ impl<'a> Northbound<'a> {
             tokio::task::yield_now().await;
             self.catch_up()?;
         }
+        SERVER.ovn_revision.set(self.cloud.revision);
+        SERVER.ovn_failing_resources.set(self.backlog.failures() as u64);
         Ok(written)
     }
 

@@ -13,7 +13,7 @@ const PUBLIC: [&str; 5] = ["/", "/healthcheck", "/console", "/console/{*file}", 
 const OPEN_TO_ALL: [&str; 3] = ["/v2.0/extensions/{alias}", "/v2.0/flavors", "/v2.0/flavors/{id}"];
 
 /// A valid request for a route, about the tenant's records.
-fn request(tenant: &Tenant, method: &str, route: &str) -> (String, Value) {
+pub fn request(tenant: &Tenant, method: &str, route: &str) -> (String, Value) {
     let Some(short) = route.strip_prefix("/v2.0/") else {
         return (route.into(), json!({"versions": [1], "host": "host", "revision": 0}));
     };

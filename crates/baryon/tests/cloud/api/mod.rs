@@ -9,6 +9,7 @@ mod extensions;
 mod keystone;
 mod lists;
 mod nova;
+mod openapi;
 mod sharing;
 mod tenant;
 

@@ -1,0 +1,103 @@
+//! The server's gauges that are read off its state at each scrape.
+
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use baryon_config::ServerSettings;
+use baryon_model::{Binding, Job, Kind, Outcome, PortStatus, Snapshot};
+use baryon_rules::binding;
+use baryon_telemetry::metrics::{Endpoint, SERVER};
+use baryon_watch::Store;
+
+pub async fn start(store: &Store, settings: &ServerSettings) -> Result<()> {
+    let Some(address) = settings.http.metrics_listen else { return Ok(()) };
+    let (store, has_ovn) = (store.clone(), binding::has_ovn(settings));
+    let endpoint = Endpoint::new(&*SERVER, move || measure(&store, has_ovn));
+    endpoint
+        .start(address)
+        .await
+        .with_context(|| format!("[metrics] server_listen: cannot listen on {address}"))
+}
+
+fn measure(store: &Store, has_ovn: bool) {
+    let (cloud, is_leading) = (store.snapshot(), store.is_leading());
+    SERVER.revision.set(cloud.revision);
+    SERVER.leading.set(is_leading.into());
+    SERVER.database_up.set(store.is_in_touch().into());
+    measure_outbox(&cloud);
+    measure_resources(&cloud);
+    measure_agents(&cloud);
+    if has_ovn {
+        measure_ovn(&cloud, is_leading);
+    }
+}
+
+fn measure_outbox(cloud: &Snapshot) {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let oldest = cloud.notices.all_of(cloud.notices.index.by_sequence.entries().map(|&(_, id)| id)).next();
+    SERVER.outbox_events.set(cloud.notices.len() as u64);
+    SERVER
+        .outbox_oldest_age_seconds
+        .set(oldest.map_or(0, |it| now.saturating_sub_signed(it.meta.created_at.0)));
+}
+
+fn measure_resources(cloud: &Snapshot) {
+    for (kind, count) in [
+        (Kind::Network, cloud.networks.len()),
+        (Kind::Subnet, cloud.subnets.len()),
+        (Kind::Router, cloud.routers.len()),
+        (Kind::FloatingIp, cloud.floating_ips.len()),
+        (Kind::SecurityGroup, cloud.security_groups.len()),
+        (Kind::SecurityRule, cloud.security_rules.len()),
+    ] {
+        SERVER.resources.with([kind.as_str()]).set(count as u64);
+    }
+    let statuses = Vec::from_iter(PortStatus::ALL.iter().map(|status| status.as_str()));
+    SERVER.ports.tally(&statuses, cloud.ports.iter().map(|port| port.status().as_str()));
+    let bindings = cloud.ports.iter().filter_map(|port| progress(&port.binding));
+    SERVER.port_bindings.tally(&["asking", "failed", "bound", "wired"], bindings);
+    SERVER.routers_failed.set(cloud.routers.iter().filter(|router| router.failure.is_some()).count() as u64);
+}
+
+fn progress(binding: &Binding) -> Option<&'static str> {
+    match binding.outcome {
+        Outcome::Unbound => None,
+        Outcome::Asking(_) => Some("asking"),
+        Outcome::Failed(_) => Some("failed"),
+        Outcome::Bound(_) => Some(if binding.is_wired() { "wired" } else { "bound" }),
+    }
+}
+
+fn measure_agents(cloud: &Snapshot) {
+    for kind in ["linuxbridge", "routed", "sriov", "l3", "migration", "chassis"] {
+        for (state, alive) in [("alive", true), ("dead", false)] {
+            let agents =
+                cloud.agents.iter().filter(|it| it.admin_up && it.alive == alive && kind_of(&it.job) == kind);
+            SERVER.agents.with([kind, state]).set(agents.count() as u64);
+        }
+    }
+}
+
+fn kind_of(job: &Job) -> &'static str {
+    match job {
+        Job::LinuxBridge(_) => "linuxbridge",
+        Job::Routed(_) => "routed",
+        Job::Sriov(_) => "sriov",
+        Job::Routing(_) => "l3",
+        Job::Handover(_) => "migration",
+        Job::Chassis(_) => "chassis",
+    }
+}
+
+fn measure_ovn(cloud: &Snapshot, is_leading: bool) {
+    // Asked for, so that a database that has never answered shows as 0.
+    for database in ["northbound", "southbound"] {
+        SERVER.ovn_connected.with([database]);
+    }
+    if is_leading {
+        SERVER.ovn_backlog_commits.set(cloud.revision.saturating_sub(SERVER.ovn_revision.get()));
+    } else {
+        SERVER.ovn_backlog_commits.set(0);
+        SERVER.ovn_failing_resources.set(0);
+    }
+}
