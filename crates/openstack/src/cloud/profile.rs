@@ -57,8 +57,10 @@ fn locate(stem: &str, variable: &str, environment: &Variables) -> Option<PathBuf
 fn read_cloud(file: &Path, name: &str) -> std::result::Result<Option<Variables>, String> {
     let unreadable = |cause: &dyn std::fmt::Display| format!("cannot read {}: {cause}", file.display());
     let text = fs::read_to_string(file).map_err(|cause| unreadable(&cause))?;
-    let mut yaml: serde_norway::Value =
+    // As JSON, a repeated key counts once, as it does in Python. DevStack writes such files.
+    let document: Value =
         serde_norway::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| unreadable(&cause))?;
+    let mut yaml = serde_norway::to_value(document).map_err(|cause| unreadable(&cause))?;
     yaml.apply_merge().map_err(|cause| unreadable(&cause))?;
     let cloud = serde_json::to_value(&yaml["clouds"][name]).map_err(|cause| unreadable(&cause))?;
     let option = |(key, value): (&String, &Value)| match value {
@@ -128,7 +130,7 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let dir = home.path().join(".config/openstack");
         fs::create_dir_all(&dir).unwrap();
-        let clouds = "base: &base {auth_type: http_basic, verify: false}\n\
+        let clouds = "base: repeated\nbase: &base {auth_type: http_basic, verify: false}\n\
             clouds:\n  lab:\n    <<: *base\n    auth: {endpoint: 'http://127.0.0.1:1/', username: admin}\n";
         fs::write(dir.join("clouds.yaml"), clouds).unwrap();
         fs::write(dir.join("secure.yaml"), "clouds: {lab: {auth: {password: 1234}}}").unwrap();
