@@ -42,8 +42,8 @@ impl<'a> Walk<'a> {
         if is_gateway(port) && !port.ips().any(|ip| ip == self.packet.source.ip()) {
             self.translate_outward(router, router.gateway.is_some_and(|gateway| gateway.snat));
         }
-        // Linux leaves a reply alone if it left the request alone. OVN translates it like any other packet.
-        if self.packet != got || router.provider != Provider::Ovn {
+        // Linux leaves a reply alone if it left the request alone. OVN does so only with a ping's.
+        if self.packet != got || router.provider != Provider::Ovn || got.transport.is_none() {
             self.translations.push((router.id, got, self.packet));
         }
         Ok(crossing(port, next_hop))
