@@ -12,8 +12,7 @@ mod router;
 use std::net::IpAddr;
 
 use baryon_model::{
-    FloatingIp, Kind, Network, NetworkId, Port, PortId, Record, Router, RouterId, SecurityGroup, Snapshot,
-    Uuid, words,
+    FloatingIp, Kind, Network, NetworkId, Port, PortId, Record, Router, SecurityGroup, Snapshot, Uuid, words,
 };
 use packet::Packet;
 pub use packet::Probe;
@@ -106,7 +105,7 @@ struct Walk<'a> {
     /// The ports whose stateful groups have passed the request.
     tracking: Vec<PortId>,
     /// The request as each router got it, and as that passed it on.
-    translations: Vec<(RouterId, Packet, Packet)>,
+    translations: Vec<(&'a Router, Packet, Packet)>,
 }
 
 pub fn trace(cloud: &Snapshot, sight: &dyn Sight, question: &Question) -> Trace {

@@ -26,6 +26,7 @@ impl<'a> Walk<'a> {
 
     pub(super) fn receive(&mut self, port: &'a Port) -> Next<'a> {
         self.ensure_up(port)?;
+        self.translate_back(|router| router.provider == Provider::Ovn);
         self.filter(port, Direction::Ingress)?;
         let rest = if self.is_for(port) { "" } else { ", and has to route it further" };
         self.pass(port, format!("The guest on {} gets {}{rest}.", label(port), self.packet));

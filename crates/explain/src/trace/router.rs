@@ -13,18 +13,17 @@ impl<'a> Walk<'a> {
         self.ensure_running(router)?;
         self.ensure_leg_up(router, port)?;
         let (got, is_from_outside) = (self.packet, is_gateway(port));
-        let undone = self.translations.iter().find(|(id, _, sent)| *id == router.id && sent.reply() == got);
-        if let Some(&(_, request, _)) = undone {
-            self.packet = request.reply();
-            if self.packet != got {
-                self.pass(router, format!("At {}, it is translated back to {}.", label(router), self.packet));
-            }
+        if self.translate_back(|it| it.id == router.id) {
             return self.forward(router).map(|(port, next_hop)| crossing(port, next_hop));
         }
         if let Some(floating) = self.floating_ips(router).find(|it| it.ip == got.destination.ip()) {
             self.translate_inward(floating)?;
-            // OVN forwards ports on the sender's own switch, so the reply cannot skip the translation.
-            if !is_from_outside && (router.provider != Provider::Ovn || floating.target.is_some()) {
+            // A sender inside must seem to be outside, or the reply would skip the router. With OVN's port
+            // forwardings, the sender's own switch sees to the reply.
+            let is_on_switch = router.provider == Provider::Ovn && floating.target.is_none();
+            if is_on_switch && self.packet.source.ip() == self.packet.destination.ip() {
+                self.packet.source.set_ip(floating.ip.into());
+            } else if !is_on_switch && !is_from_outside {
                 self.translate_outward(router, true);
             }
         } else if self.legs(router).any(|leg| leg.ips().any(|ip| ip == got.destination.ip())) {
@@ -44,7 +43,7 @@ impl<'a> Walk<'a> {
         }
         // Linux leaves a reply alone if it left the request alone. OVN does so only with a ping's.
         if self.packet != got || router.provider != Provider::Ovn || got.transport.is_none() {
-            self.translations.push((router.id, got, self.packet));
+            self.translations.push((router, got, self.packet));
         }
         Ok(crossing(port, next_hop))
     }
@@ -95,6 +94,18 @@ impl<'a> Walk<'a> {
             Some((route.destination, leg, Some(route.nexthop)))
         }));
         defaults.into_iter().chain(extra).chain(connected)
+    }
+
+    /// Undoes what one of these routers did to the request. Returns whether this is the reply to such a one.
+    pub(super) fn translate_back(&mut self, among: impl Fn(&Router) -> bool) -> bool {
+        let undone =
+            self.translations.iter().find(|(router, _, sent)| among(router) && sent.reply() == self.packet);
+        let Some(&(router, got, sent)) = undone else { return false };
+        if got != sent {
+            self.packet = got.reply();
+            self.pass(router, format!("For {}, it is translated back to {}.", label(router), self.packet));
+        }
+        true
     }
 
     fn translate_inward(&mut self, floating: &FloatingIp) -> Result<(), Stopped> {
