@@ -7,7 +7,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use baryon_model::{
     AddressPair, DhcpOption, Host, Ipv6Mode, Mac, NetworkId, Physnet, PortId, PortRange, ProjectId, Qos,
-    Route, RouterId, SecurityGroupId, Segment, SubnetId, Text, Traffic, VlanTag,
+    Route, RouterId, SecurityGroupId, Segment, SegmentId, SubnetId, Text, Traffic, VlanTag,
 };
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
@@ -101,6 +101,8 @@ pub struct Subnet {
     pub ra_mode: Option<Ipv6Mode>,
     /// The MAC of the `linux` router's interface on this subnet. Advertisements are sent in its name.
     pub router_mac: Option<Mac>,
+    /// On a routed provider network, only the subnets of one segment share a link.
+    pub segment: Option<SegmentId>,
 }
 
 /// Where DHCP, DNS and metadata answer. Every host uses the same addresses, for its own guests alone.

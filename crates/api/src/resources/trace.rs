@@ -42,12 +42,20 @@ fn question(call: &Call) -> Result<Question<'_>> {
         None => sources,
     };
     let (receiver, destinations) = match to.parse::<IpAddr>() {
-        // An address that several ports have means whichever it leads to.
-        Ok(address) => (the_only(call, to, call.ports.by_ip(address)).unwrap_or(None), vec![address]),
+        // An address means the port of the sender's project that has it, if there is just one.
+        Ok(address) => {
+            let own = call
+                .ports
+                .by_ip(address)
+                .filter(|port| sender.is_some_and(|it| it.meta.project == port.meta.project));
+            (the_only(call, to, own).unwrap_or(None), vec![address])
+        }
         Err(_) => {
             let port = named(call, to)?;
-            let floating =
-                call.floating_ips.by_port(port.id).find(|it| sender.is_none() && call.floating_ip(it));
+            let floating = call
+                .floating_ips
+                .by_port(port.id)
+                .find(|it| sender.is_none() && sources[0].is_ipv4() && call.floating_ip(it));
             match floating {
                 Some(floating) => (None, vec![floating.ip.into()]),
                 None => (Some(port), port.ips().collect()),

@@ -18,7 +18,11 @@ pub fn cloud(cloud: &Snapshot, settings: &ServerSettings, now: Timestamp) -> Vec
     let checks = [
         ("agents", agents(cloud), "Every agent is alive."),
         ("ports", ports(cloud), "No port has failed to bind, and no host reports one as down."),
-        ("routers", routers(cloud), "Every router has a place to run."),
+        (
+            "routers",
+            cloud.routers.iter().filter_map(|it| router(cloud, it)).collect(),
+            "Every router has a place to run.",
+        ),
         ("mtu", mtus(cloud, settings), "Every network's MTU fits the configured physical networks."),
         (
             "events",
@@ -75,9 +79,9 @@ fn ports(cloud: &Snapshot) -> Vec<Finding> {
     findings.collect()
 }
 
-fn routers(cloud: &Snapshot) -> Vec<Finding> {
-    let has_gateway_chassis = cloud.agents.gateway_chassis(()).any(|agent| agent.alive);
-    let trouble = |router: &Router| match (&router.failure, &router.provider) {
+pub(super) fn router(cloud: &Snapshot, router: &Router) -> Option<Finding> {
+    let has_gateway_chassis = || cloud.agents.gateway_chassis(()).any(|agent| agent.alive);
+    match (&router.failure, &router.provider) {
         (Some(reason), _) => Some(Finding::error(
             "routers",
             format!("The provider of {} says: {reason}.", label(router)),
@@ -87,14 +91,13 @@ fn routers(cloud: &Snapshot) -> Vec<Finding> {
             let is_used = cloud.ports.by_router(router.id).next().is_some();
             (is_used && router.placement.candidates.is_empty()).then(|| homeless(router))
         }
-        (_, Provider::Ovn) if router.gateway.is_some() && !has_gateway_chassis => Some(Finding::error(
+        (_, Provider::Ovn) if router.gateway.is_some() && !has_gateway_chassis() => Some(Finding::error(
             "routers",
             format!("No live chassis carries the gateway of {}.", label(router)),
             "On a host with the external network: ovs-vsctl set open . external_ids:ovn-cms-options=enable-chassis-as-gw",
         )),
         _ => None,
-    };
-    cloud.routers.iter().filter_map(|router| trouble(router)).collect()
+    }
 }
 
 pub(super) fn homeless(router: &Router) -> Finding {

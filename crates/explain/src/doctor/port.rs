@@ -7,7 +7,7 @@ use baryon_model::{
     WiringState,
 };
 
-use super::{Finding, dead, undelivered};
+use super::{Finding, Level, dead, undelivered};
 use crate::label;
 
 pub fn port(cloud: &Snapshot, port: &Port, now: Timestamp) -> Vec<Finding> {
@@ -16,7 +16,7 @@ pub fn port(cloud: &Snapshot, port: &Port, now: Timestamp) -> Vec<Finding> {
         (Role::Service | Role::FloatingIp(_), _) => {
             findings.push(Finding::ok("binding", "It only reserves an address, and needs no host."));
         }
-        (_, Some(router)) if port.binding.host.is_empty() => findings.push(of_router(router)),
+        (_, Some(router)) if port.binding.host.is_empty() => findings.push(of_router(cloud, router)),
         _ if port.binding.host.is_empty() => findings.push(Finding::error(
             "binding",
             "It is on no host.",
@@ -24,7 +24,13 @@ pub fn port(cloud: &Snapshot, port: &Port, now: Timestamp) -> Vec<Finding> {
         )),
         _ => {
             let is_on = findings.is_empty();
-            findings.extend(port.bindings().flat_map(|binding| on_host(cloud, port, binding, is_on)));
+            findings.extend(on_host(cloud, port, &port.binding, is_on));
+            // A migration's destination is bound before its tap is there.
+            let others =
+                port.inactive_bindings.iter().flat_map(|binding| on_host(cloud, port, binding, is_on));
+            findings.extend(
+                others.map(|finding| Finding { level: finding.level.min(Level::Warning), ..finding }),
+            );
         }
     }
     if let Some(migration) = &port.migration {
@@ -55,12 +61,12 @@ fn switched_off(cloud: &Snapshot, port: &Port) -> Option<Finding> {
     ))
 }
 
-fn of_router(router: &Router) -> Finding {
-    match &router.provider {
+fn of_router(cloud: &Snapshot, router: &Router) -> Finding {
+    super::cloud::router(cloud, router).unwrap_or_else(|| match &router.provider {
         Provider::Linux => super::cloud::homeless(router),
         Provider::Ovn => Finding::ok("binding", format!("OVN runs it, as part of {}.", label(router))),
         Provider::External(driver) => Finding::ok("binding", format!("The driver {driver} runs it.")),
-    }
+    })
 }
 
 /// A port that is switched off has been told so already.
@@ -74,6 +80,13 @@ fn on_host(cloud: &Snapshot, port: &Port, binding: &Binding, is_on: bool) -> Vec
                 "binding",
                 text,
                 "`baryon doctor` says whether that driver is connected.",
+            )];
+        }
+        Outcome::Failed(refusals) if refusals.is_empty() => {
+            return vec![Finding::error(
+                "binding",
+                format!("No driver was asked for {host}."),
+                "Set [ml2] mechanism_drivers.",
             )];
         }
         Outcome::Failed(refusals) => return refusals.iter().map(|it| refused(cloud, host, it)).collect(),

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use baryon_model::{Direction, Port, Remote, SecurityGroupId, SecurityRule, VnicType};
+use baryon_model::{Direction, IpNet, Port, Remote, SecurityGroup, SecurityGroupId, SecurityRule, VnicType};
 
 use super::{Stopped, Walk};
 use crate::label;
@@ -29,18 +29,23 @@ impl Walk<'_> {
             return Ok(());
         }
         let cloud = self.cloud;
-        let mut rules = port.groups.iter().flat_map(|&group| cloud.security_rules.by_group(group));
-        let Some(rule) = rules.find(|rule| self.allows(rule, direction)) else {
-            return Err(self.refuse(port, direction));
-        };
-        let group = &*cloud.security_groups[rule.group];
-        if group.stateful {
-            self.tracking.push(port.id);
-        }
-        if self.sight.group(group) {
+        let groups = port.groups.iter().map(|&id| &*cloud.security_groups[id]);
+        let groups = Vec::from_iter(groups.filter(|group| self.sight.group(group)));
+        let mut rules = groups.iter().flat_map(|group| cloud.security_rules.by_group(group.id));
+        if let Some(rule) = rules.find(|rule| self.allows(rule, direction)) {
+            let group = &*cloud.security_groups[rule.group];
             self.pass(group, format!("The {direction} rule {} of {} allows it.", rule.id, label(group)));
+        } else if groups.len() < port.groups.len() {
+            self.has_assumed = true;
+            self.pass(
+                port,
+                format!("Suppose that a group of {}, which you may not see, allows it.", label(port)),
+            );
         } else {
-            self.pass(port, format!("A group of {} allows its {direction}.", label(port)));
+            return Err(self.refuse(port, &groups, direction));
+        }
+        if groups.iter().all(|group| group.stateful) {
+            self.tracking.push(port.id);
         }
         Ok(())
     }
@@ -71,12 +76,10 @@ impl Walk<'_> {
         if direction == Direction::Ingress { self.packet.source } else { self.packet.destination }.ip()
     }
 
-    fn refuse(&mut self, port: &Port, direction: Direction) -> Stopped {
-        let (cloud, packet, name) = (self.cloud, self.packet, label(port));
-        let groups = port.groups.iter().map(|&id| &*cloud.security_groups[id]);
-        let groups = Vec::from_iter(groups.filter(|group| self.sight.group(group)));
+    fn refuse(&mut self, port: &Port, groups: &[&SecurityGroup], direction: Direction) -> Stopped {
+        let (packet, name) = (self.packet, label(port));
         let Some(first) = groups.first() else {
-            let text = format!("No group of {name} allows the {direction} of {packet}.");
+            let text = format!("With port security and no group, {name} allows no {direction}.");
             return self.stop(port, text, format!("openstack port set --security-group GROUP {}", port.id));
         };
         let names = Vec::from_iter(groups.iter().map(|group| label(*group))).join(" or ");
@@ -90,7 +93,7 @@ impl Walk<'_> {
         let advice = format!(
             "openstack security group rule create --{direction} --ethertype {} --protocol {protocol} --remote-ip {} {}",
             packet.version().ethertype(),
-            baryon_model::IpNet::from(self.remote(direction)),
+            IpNet::from(self.remote(direction)),
             first.id
         );
         self.stop(

@@ -104,14 +104,23 @@ struct Walk<'a> {
     steps: Vec<Step>,
     /// The ports whose stateful groups have passed the request.
     tracking: Vec<PortId>,
+    /// Whether a group that the caller may not read was taken to allow it.
+    has_assumed: bool,
     /// The request as each router got it, and as that passed it on.
     translations: Vec<(&'a Router, Packet, Packet)>,
 }
 
 pub fn trace(cloud: &Snapshot, sight: &dyn Sight, question: &Question) -> Trace {
     let packet = Packet::request(question);
-    let mut walk =
-        Walk { cloud, sight, packet, steps: Vec::new(), tracking: Vec::new(), translations: Vec::new() };
+    let mut walk = Walk {
+        cloud,
+        sight,
+        packet,
+        steps: Vec::new(),
+        tracking: Vec::new(),
+        has_assumed: false,
+        translations: Vec::new(),
+    };
     let arrival = walk.request(question);
     let (request, seen_as) =
         (std::mem::take(&mut walk.steps), arrival.is_ok().then(|| walk.packet.source.ip()));
@@ -134,7 +143,7 @@ impl<'a> Walk<'a> {
                 Err(self.stop(reached, text, "Give the receiver a floating IP, and send to that."))
             }
 
-            (End::Beyond(..), Some(meant)) if !self.is_exposed(meant.network) => {
+            (End::Beyond(by, _), Some(meant)) if self.is_plain(by) && !self.is_exposed(meant.network) => {
                 let text = format!("No router on the way leads to {}.", crate::label(meant));
                 Err(self.stop(
                     meant,
@@ -162,6 +171,7 @@ impl<'a> Walk<'a> {
         let is_home = match (self.follow(start)?, question.sender) {
             (End::Guest(reached), Some(sender)) => reached.id == sender.id,
             (End::Beyond(..), None) => true,
+            (End::Beyond(by, _), _) if !self.is_plain(by) => return Ok(Verdict::Left),
             (End::Unknown, _) => return Ok(Verdict::Left),
             _ => false,
         };
@@ -175,7 +185,7 @@ impl<'a> Walk<'a> {
                 "Send to a floating IP, or route the reply back the way that the request came.",
             ));
         }
-        Ok(if is_final { Verdict::Delivered } else { Verdict::Left })
+        Ok(if is_final && !self.has_assumed { Verdict::Delivered } else { Verdict::Left })
     }
 
     fn follow(&mut self, mut place: Place<'a>) -> Result<End<'a>, Stopped> {

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use baryon_model::{Network, NetworkId, Port, PortStatus, Role, Segment, Subnet};
+use baryon_model::{Network, NetworkId, Port, PortStatus, Role, Router, Segment, Subnet};
 
 use super::port::is_routed;
 use super::{End, Next, Place, Step, Walk};
@@ -24,9 +24,13 @@ impl<'a> Walk<'a> {
         self.on(network, |name| format!("It crosses {name} to {next_hop}."));
         match port.role {
             Role::Guest => self.receive(port),
-            Role::Service => self.serve_on_host(from.unwrap_or(port)),
+            Role::Service => {
+                let text =
+                    format!("{next_hop} serves DHCP, DNS and metadata, to its own network's guests alone.");
+                Err(self.stop(port, text, "Send to another address."))
+            }
             Role::RouterInterface(router) | Role::RouterGateway(router) => {
-                Ok(Place::Entering(&cloud.routers[router], port))
+                self.approach(&cloud.routers[router], port)
             }
             Role::FloatingIp(id) => {
                 let floating = &*cloud.floating_ips[id];
@@ -38,15 +42,17 @@ impl<'a> Walk<'a> {
                         advice,
                     ));
                 };
-                match router.gateway.filter(|_| self.sight.router(router)) {
-                    Some(gateway) => Ok(Place::Entering(router, &cloud.ports[gateway.port])),
-                    None => {
-                        self.pass(floating, "It goes to a router that you may not see.");
-                        Ok(Place::Ended(End::Unknown))
-                    }
-                }
+                self.approach(router, router.gateway.map_or(port, |gateway| &cloud.ports[gateway.port]))
             }
         }
+    }
+
+    fn approach(&mut self, router: &'a Router, port: &'a Port) -> Next<'a> {
+        if self.sight.router(router) {
+            return Ok(Place::Entering(router, port));
+        }
+        self.note(None, "It goes to a router that you may not see.");
+        Ok(Place::Ended(End::Unknown))
     }
 
     /// A shared address is reserved by a port that stays down, and used by one that has it as a pair.
@@ -55,15 +61,26 @@ impl<'a> Walk<'a> {
             |port: &Port| port.network == network.id || from.is_some_and(is_routed) && is_routed(port);
         let fixed = self.cloud.ports.by_ip(address).filter(|port| reaches(port));
         let all = fixed.chain(self.cloud.ports.by_allowed_ip((network.id, address)));
-        all.map(Arc::as_ref)
-            .filter(|port| self.sees(port))
-            .min_by_key(|port| port.status() == PortStatus::Down)
+        let best = |ports: Vec<&'a Arc<Port>>| {
+            ports
+                .into_iter()
+                .filter(|port| self.sees(port))
+                .min_by_key(|port| port.status() == PortStatus::Down)
+        };
+        // A pair of everything is for a guest that routes, and not for one that answers ARP for everything.
+        let covers =
+            |port: &Port| port.member_prefixes().any(|it| it.prefix_len() > 0 && it.contains(&address));
+        let by_prefix =
+            || best(self.cloud.ports.by_network(network.id).filter(|port| covers(port)).collect());
+        best(all.collect()).or_else(by_prefix).map(Arc::as_ref)
     }
 
     /// A router's gateway and a floating IP's port belong to no project.
     pub(super) fn sees(&self, port: &Port) -> bool {
         match port.role {
-            Role::RouterInterface(id) | Role::RouterGateway(id) => self.sight.router(&self.cloud.routers[id]),
+            Role::RouterInterface(id) | Role::RouterGateway(id) => {
+                self.sight.router(&self.cloud.routers[id]) || self.sight.port(port)
+            }
             Role::FloatingIp(id) => self.sight.floating_ip(&self.cloud.floating_ips[id]),
             Role::Guest | Role::Service => self.sight.port(port),
         }
@@ -101,8 +118,10 @@ impl<'a> Walk<'a> {
             return Ok(Place::Crossing { network: port.network, from: None, next_hop: destination });
         }
         let interfaces = ports.iter().flat_map(|port| cloud.ports.routing_on(port.network));
-        let mut gateways =
-            interfaces.filter(|it| self.sees(it)).filter_map(|it| cloud.routers[it.router()?].gateway);
+        let mut gateways = interfaces
+            .filter_map(|it| Some(&cloud.routers[it.router()?]))
+            .filter(|it| self.sight.router(it))
+            .filter_map(|it| it.gateway);
         match gateways.next().map(|gateway| &*cloud.ports[gateway.port]) {
             Some(gateway) => Ok(self.come_through(gateway)),
             None => Err(self.stop_outside(
@@ -110,6 +129,12 @@ impl<'a> Walk<'a> {
                 "Put its subnet on a router with an external gateway, and give its port a floating IP.",
             )),
         }
+    }
+
+    /// Whether what leaves by it has left the cloud, and not just the caller's sight.
+    pub(super) fn is_plain(&self, network: NetworkId) -> bool {
+        self.cloud.rbac_policies.is_external(network)
+            || self.sight.all_ports_on(&self.cloud.networks[network])
     }
 
     /// Whether routers outside the cloud lead to it.

@@ -1,21 +1,26 @@
 //! A guest's port, and the routes that DHCP and router advertisements have given the guest.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
 
-use baryon_model::{Connectivity, Direction, IpNet, Port, PortStatus, Provider};
+use baryon_model::{Connectivity, Direction, IpNet, Port, PortStatus, Provider, Role};
 use baryon_rules::binding::OVN;
 
 use super::{End, Next, Place, Stopped, Walk};
 use crate::label;
 
-const METADATA: Ipv4Addr = Ipv4Addr::new(169, 254, 169, 254);
+const METADATA: [IpAddr; 2] = [
+    IpAddr::V4(Ipv4Addr::new(169, 254, 169, 254)),
+    IpAddr::V6(Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0xa9fe, 0xa9fe)),
+];
 
 impl<'a> Walk<'a> {
     pub(super) fn send(&mut self, port: &'a Port) -> Next<'a> {
         let (packet, destination) = (self.packet, self.packet.destination.ip());
         self.pass(port, format!("The guest on {} sends {packet}.", label(port)));
         self.ensure_up(port)?;
-        if destination == METADATA {
+        let is_service = |it: &Arc<Port>| it.role == Role::Service && it.network == port.network;
+        if METADATA.contains(&destination) || self.cloud.ports.by_ip(destination).any(is_service) {
             return self.serve_on_host(port);
         }
         let next_hop = self.guests_next_hop(port)?;
@@ -34,11 +39,14 @@ impl<'a> Walk<'a> {
     }
 
     /// With OVN alone, the guest's groups have a say in this.
-    pub(super) fn serve_on_host(&mut self, port: &'a Port) -> Next<'a> {
-        if is_on_ovn(port) && self.packet.destination.ip() == METADATA {
+    fn serve_on_host(&mut self, port: &'a Port) -> Next<'a> {
+        if is_on_ovn(port) {
             self.filter(port, Direction::Egress)?;
         }
-        self.pass(port, "The agent on the guest's own host takes it, for DHCP, DNS or metadata.");
+        self.pass(
+            port,
+            "The agent on the guest's own host takes it, and answers if it is DHCP, DNS or metadata.",
+        );
         Ok(Place::Ended(End::Unknown))
     }
 
@@ -69,9 +77,10 @@ impl<'a> Walk<'a> {
         let destination = self.packet.destination.ip();
         let own = || port.fixed_ips.iter().map(|fixed| &self.cloud.subnets[fixed.subnet]);
         let own = || own().filter(|subnet| subnet.ip_version() == self.packet.version());
-        // A lease from the agent lists the network's other subnets too.
-        let others =
-            self.cloud.subnets.by_network(port.network).filter(|_| destination.is_ipv4() && !is_on_ovn(port));
+        // A lease from the agent lists the other subnets on the segment too.
+        let others = self.cloud.subnets.by_network(port.network).filter(|it| {
+            destination.is_ipv4() && !is_on_ovn(port) && own().any(|own| own.segment == it.segment)
+        });
         let on_link = own().chain(others).map(|subnet| (subnet.cidr, destination));
         let listed = own().flat_map(|subnet| &subnet.routes).map(|route| {
             (route.destination, if route.nexthop.is_unspecified() { destination } else { route.nexthop })

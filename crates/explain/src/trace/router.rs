@@ -26,11 +26,12 @@ impl<'a> Walk<'a> {
             } else if !is_on_switch && !is_from_outside {
                 self.translate_outward(router, true);
             }
-        } else if self.legs(router).any(|leg| leg.ips().any(|ip| ip == got.destination.ip())) {
-            return self.answer(router);
-        } else if is_from_outside && got.source.is_ipv4() && keeps_outsiders_out(router) {
+        } else if is_from_outside && got.source.is_ipv4() && keeps_outsiders_out(router) && !self.is_for(port)
+        {
             let text = format!("With SNAT on, {} keeps outsiders from its private addresses.", label(router));
             return Err(self.stop(router, text, "Send to a floating IP or a forwarded port."));
+        } else if self.legs(router).any(|leg| self.is_for(leg)) {
+            return self.answer(router);
         }
         self.leave(router, got)
     }

@@ -35,6 +35,7 @@ fn subnet(cloud: &Snapshot, subnet: &model::Subnet) -> Subnet {
         address_mode: subnet.address_mode,
         ra_mode: subnet.ra_mode,
         router_mac: router_mac(cloud, subnet),
+        segment: subnet.segment,
     }
 }
 

@@ -1,6 +1,6 @@
 //! Segments, and routed provider networks.
 
-use baryon_lab::{Resource, require};
+use baryon_lab::{Cloud, PHYSNET, Resource, require, require_lab};
 use serde_json::json;
 
 use super::{Site, assert_error, assert_refused, bound_by, bridges, provider_network};
@@ -19,6 +19,23 @@ pub fn routed_network(site: &Site) -> (Resource, [Resource; 2]) {
         site.api.subnet_with(&network, &format!("10.{number}.0.0/24"), json!({"segment_id": segment.id()}));
     }
     (network, [first, second])
+}
+
+#[test]
+fn a_guest_reaches_another_segment_through_its_gateway() {
+    require_lab!();
+    let cloud = Cloud::builder(crate::BARYON).hosts(1).start();
+    let (api, network) = (&cloud.api, provider_network(&cloud.api, "flat", Some(PHYSNET)));
+    let near = api.list(&format!("segments?network_id={}", network.id())).remove(0);
+    let far = api.create("segments", json!({"network_id": network.id(), "network_type": "vxlan"}));
+    let own = api.subnet_with(&network, "10.1.0.0/24", json!({"segment_id": near.id()}));
+    api.subnet_with(&network, "10.2.0.0/24", json!({"segment_id": far.id()}));
+    // A router outside the cloud, with something on the other segment that it does not answer ARP for here.
+    let router = cloud.outside();
+    router.ip("address add 10.1.0.1/24 dev eth1\naddress add 10.2.0.9/32 dev lo");
+    router.sysctl("ipv4/conf/eth1/arp_ignore", "1");
+
+    cloud.boot_with(0, &network, json!({"fixed_ips": [{"subnet_id": own.id()}]})).await_ping("10.2.0.9");
 }
 
 fn prefixes(port: &Resource) -> Vec<String> {

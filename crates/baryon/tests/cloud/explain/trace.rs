@@ -1,6 +1,6 @@
 //! Faults are planted, and `trace` names each, to those who may know.
 
-use baryon_lab::{Cloud, OUTSIDE_IP, require_lab};
+use baryon_lab::{Cloud, OUTSIDE_IP, Resource, require_lab};
 use serde_json::json;
 
 use super::{Run, await_named};
@@ -78,4 +78,11 @@ fn a_member_cannot_tell_another_projects_port_from_no_port() {
     assert_eq!((ask("mine", theirs.port.id()).status, ask(theirs.port.id(), "mine").status), (404, 404));
     let admins = cloud.api.get("baryon/trace?from=mine&to=theirs&port=22").expect(200);
     assert_eq!(admins["trace"]["verdict"], "dropped");
+
+    // The network's owner may read the port, and still learns nothing of its groups' rules.
+    let owner = cloud.api.member_of(shared.text("project_id"));
+    let owners = || owner.get("baryon/trace?from=mine&to=theirs&port=22").expect(200);
+    let before = owners();
+    cloud.api.rule(&Resource(json!({"id": theirs.port["security_groups"][0]})), json!({"protocol": "tcp"}));
+    assert_eq!((&before["trace"]["verdict"], &before), (&json!("left"), &owners()));
 }

@@ -243,7 +243,8 @@ impl Offer<'_> {
     /// A client that takes these ignores the router option, so the default route is among them.
     fn routes(&self, client: &Client, router: Option<IpAddr>) -> Vec<u8> {
         let on_link = IpAddr::from(Ipv4Addr::UNSPECIFIED);
-        let subnets = client.network().subnets.iter().filter(|subnet| subnet.id != self.subnet.id);
+        let others = client.network().subnets.iter().filter(|subnet| subnet.id != self.subnet.id);
+        let subnets = others.filter(|subnet| subnet.segment == self.subnet.segment);
         let far_router = router.filter(|router| !self.subnet.cidr.contains(router));
         let own = self.subnet.routes.iter().filter(|route| route.destination.prefix_len() > 0);
 
