@@ -100,12 +100,18 @@ pub(crate) fn read_log(path: &std::path::Path) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
 
-/// Prints the end of a log if a test is failing.
+/// Prints a log's panics and its end if a test is failing.
 pub(crate) fn show_on_failure(title: &str, path: &std::path::Path) {
     const LINES: usize = 40;
     if thread::panicking() {
         let log = read_log(path);
         let lines: Vec<&str> = log.lines().collect();
-        eprintln!("---- log of {title} ----\n{}", lines[lines.len().saturating_sub(LINES)..].join("\n"));
+        let (earlier, last) = lines.split_at(lines.len().saturating_sub(LINES));
+        eprintln!("---- log of {title} ----");
+        // A backtrace pushes its own message out of the last lines.
+        for panic in earlier.windows(2).filter(|pair| pair[0].contains("panicked at")) {
+            eprintln!("{}\n...", panic.join("\n"));
+        }
+        eprintln!("{}", last.join("\n"));
     }
 }

@@ -200,16 +200,22 @@ impl SqlServer {
         let mut command = self.server_command();
         command.args(options);
         let mut process = Process::spawn(command, self.log_path());
-        let (probe, ready) = match self.product {
-            Product::Galera => ("SHOW STATUS LIKE 'wsrep_local_state_comment'", "Synced"),
-            _ => ("SELECT 'ready'", "ready"),
+        let mut await_answer = |what, probe, ready| {
+            eventually(what, || {
+                if let Some(status) = process.exit_status() {
+                    panic!("the database ended with {status}");
+                }
+                self.try_sql("", probe).is_ok_and(|answer| answer.ends_with(ready))
+            });
         };
-        eventually("the database answers", || {
-            if let Some(status) = process.exit_status() {
-                panic!("the database ended with {status}");
-            }
-            self.try_sql("", probe).is_ok_and(|answer| answer.ends_with(ready))
-        });
+        let state = "SHOW STATUS LIKE 'wsrep_local_state_comment'";
+        if self.product == Product::Galera {
+            // Starting and catching up each take their time on a busy machine.
+            await_answer("the node answers", state, "");
+            await_answer("the node has caught up", state, "Synced");
+        } else {
+            await_answer("the database answers", "SELECT 'ready'", "ready");
+        }
         *self.process() = Some(process);
     }
 

@@ -37,6 +37,7 @@ fn survive(product: Product) {
         site.await_agreement();
         let history = site.history.lock().unwrap();
         assert_eq!(checker::violations(&history), [""; 0], "seed {seed}");
+        assert!(site.trio.servers.iter().all(|server| !server.log().contains("panicked at")), "seed {seed}");
         println!("seed {seed} passed: {}", checker::summary(&history));
     }
 }
