@@ -41,7 +41,7 @@ export class Api {
   }
 
   /** Null if the policy hides it from this caller. @param {string} path @param {Record<string, string>} query */
- async getIfAllowed(path, query = {}) {
+  async getIfAllowed(path, query = {}) {
     try {
       return await this.get(path, query);
     } catch (error) {

@@ -5,7 +5,10 @@ import {addressesOf, hostOf, labelOf} from "./ports.js";
 
 /** @typedef {import("./cloud.js").Cloud} Cloud */
 /** @typedef {"network" | "router" | "host" | "port"} Kind */
-/** @typedef {{kind: Kind, id: string, label: string, detail: string, words: string}} Entry */
+/** @typedef {{kind: Kind, id: string, label: string, detail: string, words: string, codes: string}} Entry */
+
+/** Ids are random, so some of them hold any short word. They match only from their start, and from this length. */
+const SHORTEST_CODE = 4;
 
 /** @type {WeakMap<Cloud, Entry[]>} */
 const indexes = new WeakMap();
@@ -18,7 +21,11 @@ export function find(cloud, query) {
   const index = indexes.get(cloud) ?? entriesOf(cloud);
   indexes.set(cloud, index);
   const terms = query.toLowerCase().split(/\s+/).filter(Boolean);
-  const found = index.filter(({words}) => terms.every((term) => words.includes(term)));
+  const found = index.filter(({words, codes}) =>
+    terms.every(
+      (term) => words.includes(term) || (term.length >= SHORTEST_CODE && codes.includes(` ${term}`)),
+    ),
+  );
   const ranks = Map.groupBy(found, ({words}) => terms.every((term) => words.includes(` ${term} `)));
   return [...(ranks.get(true) ?? []), ...(ranks.get(false) ?? [])];
 }
@@ -35,7 +42,13 @@ function entriesOf(cloud) {
   const hosts = [...cloud.hosts.keys()].map((name) => entry("host", name, name, [], []));
   const ports = [...cloud.ports.values()].map((port) => {
     const floating = cloud.floatingIpsOf(port.id).map((it) => it.floating_ip_address);
-    const more = [port.mac_address, port.device_id, port.project_id];
+    const more = [
+      port.mac_address,
+      port.mac_address.slice(9),
+      `tap${port.id}`,
+      port.device_id,
+      port.project_id,
+    ];
     return entry("port", port.id, labelOf(port), [...addressesOf(port), ...floating, hostOf(port)], more);
   });
   return [...networks, ...routers, ...hosts, ...ports];
@@ -46,6 +59,9 @@ function entriesOf(cloud) {
  * @param {string[]} shown @param {string[]} unshown @returns {Entry}
  */
 function entry(kind, id, label, shown, unshown) {
-  const words = ` ${[id, label, ...shown, ...unshown].join(" ")} `.toLowerCase();
-  return {kind, id, label, detail: shown.filter(Boolean).join(" · "), words};
+  const [words, codes] = [
+    [label, ...shown],
+    [id, ...unshown],
+  ].map((all) => ` ${all.join(" ")} `.toLowerCase());
+  return {kind, id, label, detail: shown.filter(Boolean).join(" · "), words, codes};
 }

@@ -136,7 +136,13 @@ interface Change {
   action: "create" | "update" | "delete";
   user_id: string;
   request_id: string;
-  changes: {field: string; before: unknown; after: unknown}[];
+  changes: Difference[];
+}
+
+interface Difference {
+  field: string;
+  before: unknown;
+  after: unknown;
 }
 
 interface Step {
@@ -149,6 +155,7 @@ interface Step {
 
 interface Trace {
   verdict: "delivered" | "left" | "dropped";
+  seen_as: string | null;
   request: Step[];
   reply: Step[];
 }

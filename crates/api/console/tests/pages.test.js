@@ -133,6 +133,7 @@ test("the keyboard alone reaches a port, by search and across the topology", asy
   for (const [query, keys, name] of [
     [ports["db-2"].mac_address.toUpperCase(), [], "db-2"],
     [floatingIp, [], "web-1"],
+    [`tap${ports["app-3"].id.slice(0, 11)}`, [], "app-3"],
     ["db-", ["ArrowDown", "ArrowUp"], "db-1"],
   ]) {
     await press("/");
@@ -170,10 +171,6 @@ test("names with markup stay text", async (t) => {
   }
   await page.getByRole("combobox", {name: "Search"}).fill("planted");
   await sees(page.getByRole("option"), name);
-  await assert.rejects(
-    page.evaluate(() => (document.body.innerHTML = "<b>")),
-    /TrustedHTML/,
-  );
 });
 
 test("health names a dead agent and an absent driver, and an outage shows", async (t) => {

@@ -1,7 +1,7 @@
 // A large cloud. Speed is reported, and what is asserted is that the page and its refreshes stay small.
 
 import assert from "node:assert/strict";
-import {test} from "node:test";
+import {after, test} from "node:test";
 import {PaperAgent} from "./lab/agent.js";
 import {card, go, launch, sees, visit} from "./lab/browser.js";
 import {CONFIG, spread} from "./lab/sample.js";
@@ -9,7 +9,10 @@ import {Server} from "./lab/server.js";
 
 const SETTINGS = `${CONFIG}\n[DEFAULT]\npagination_max_limit = 4000\n[quotas]\nquota_port = -1`;
 
-async function populate(server) {
+const [browser, server] = await Promise.all([launch(), Server.create(SETTINGS)]);
+after(() => Promise.all([browser.close(), server.remove()]));
+
+async function populate() {
   const hosts = Array.from({length: 20}, (_, i) => `compute-${i + 1}`);
   for (const [i, host] of hosts.entries()) await PaperAgent.register(server, host, `192.0.2.${i + 1}`);
   const outside = await server.network("public", "203.0.113.0/24", {"router:external": true});
@@ -26,26 +29,23 @@ async function populate(server) {
   for (const network of await Promise.all(projects)) {
     ports = await server.guests(network, spread(`${network.name}-vm`, 100, [""]), {device_id: ""});
   }
-  // The one port in trouble is on the network that comes last by name.
+  // The ports in trouble are on the networks that would be drawn last.
+  await server.guests(await server.network("unrouted", "10.200.0.0/24"), {stray: "nowhere"});
   return server.update("port", ports[0], {"binding:host_id": hosts[0]});
 }
 
 test("10,000 ports stay usable", async (t) => {
-  const [browser, server] = await Promise.all([launch(), Server.create(SETTINGS)]);
-  const page = await visit(t, browser, server, "/logo.svg");
-  t.after(() => Promise.all([browser.close(), server.remove()]));
-  const troubled = await populate(server);
+  const troubled = await populate();
   const timed = async (what, work) => {
     const began = performance.now();
     await work();
     t.diagnostic(`${what}: ${Math.round(performance.now() - began)} ms`);
   };
 
-  await timed("opening the topology", async () => {
-    await page.goto(`${server.url}/console/`);
-    await sees(page.locator(".figures"), "10,000");
-  });
+  const page = await visit(t, browser, server);
+  await timed("reading and drawing the cloud", () => sees(page.locator(".figures"), "10,001"));
   await sees(card(page, "net-99"), troubled.name);
+  await sees(card(page, "unrouted"), "stray");
   assert.ok((await page.locator("*").count()) < 10_000);
   const routers = await page.locator(".card.router").count();
   await page.getByRole("button", {name: "Show more"}).click();
@@ -53,7 +53,7 @@ test("10,000 ports stay usable", async (t) => {
 
   await timed("opening the list of ports", () => go(page, "#/ports"));
   await page.getByRole("button", {name: "Next"}).click();
-  await sees(page.locator(".toolbar"), "51–100 of 10,000 ports");
+  await sees(page.locator(".toolbar"), "51–100 of 10,001 ports");
   await timed("searching", async () => {
     await page.getByRole("combobox", {name: "Search"}).fill("net-57-vm-1");
     await sees(page.getByRole("option", {selected: true}).locator("b"), /^net-57-vm-1$/);

@@ -50,7 +50,10 @@ test("http_basic works under a prefix, keeps a link's place, and stores no passw
   await sees(page.locator("h1"), "Sign in");
 
   const front = await fetch(`${server.url}/console/`);
-  assert.match(front.headers.get("content-security-policy"), /^default-src 'none'; script-src 'self';/);
+  assert.match(
+    front.headers.get("content-security-policy"),
+    /^default-src 'none'; script-src 'self';.*trusted-types 'none'/,
+  );
   assert.equal((await fetch(`${server.url}/console/absent.js`)).status, 404);
   assert.equal((await fetch(`${server.url}/console/token`, {method: "POST", body: "{}"})).status, 404);
 });

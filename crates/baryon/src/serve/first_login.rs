@@ -15,14 +15,16 @@ const USER: &str = "admin";
 
 pub fn prepare(settings: &ServerSettings, mut address: SocketAddr) -> Result<BasicUsers> {
     let state_path = &settings.storage.state_path;
-    let password = password(&state_path.join("admin-password"))?;
+    let password_file = state_path.join("admin-password");
+    let password = password(&password_file)?;
     match address {
         SocketAddr::V4(at) if at.ip().is_unspecified() => address.set_ip(Ipv4Addr::LOCALHOST.into()),
         SocketAddr::V6(at) if at.ip().is_unspecified() => address.set_ip(Ipv6Addr::LOCALHOST.into()),
         _ => {}
     }
     let scheme = if settings.http.use_ssl { "https" } else { "http" };
-    let endpoint = json!(format!("{scheme}://{address}{}", settings.http.path_prefix.0));
+    let root = format!("{scheme}://{address}{}", settings.http.path_prefix.0);
+    let endpoint = json!(root);
     let clouds = state_path.join("clouds.yaml");
     let text = format!(
         "clouds:\n  baryon:\n    auth_type: http_basic\n    auth:\n      \
@@ -31,6 +33,7 @@ pub fn prepare(settings: &ServerSettings, mut address: SocketAddr) -> Result<Bas
     );
     write_secret(&clouds, &text)?;
     tracing::info!("to log in: export OS_CLIENT_CONFIG_FILE={} OS_CLOUD=baryon", clouds.display());
+    tracing::info!("or open {root}/console/ as {USER}, with the password in {}", password_file.display());
     Ok(BasicUsers::single(USER, &password))
 }
 

@@ -51,7 +51,12 @@ async function describe(api, cloud, id) {
   const trace = (/** @type {string} */ end) =>
     h("a", {class: "button", href: `#/trace?${end}=${port.id}`}, `Trace ${end} here`);
   return [
-    heading("port", labelOf(port), portBadge(port), h("div", "actions", trace("from"), trace("to"))),
+    heading(
+      "port",
+      labelOf(port),
+      portBadge(port),
+      isGuest(port) && h("div", "actions", trace("from"), trace("to")),
+    ),
     h(
       "div",
       "columns",

@@ -1,6 +1,7 @@
 // Follows a packet and its reply, in words and on the topology.
 
 import {button, h, show} from "../dom.js";
+import {adviceOf} from "../parts/findings.js";
 import {icon} from "../parts/icons.js";
 import {traceForm} from "../parts/trace-form.js";
 import {empty} from "../parts/widgets.js";
@@ -67,17 +68,11 @@ function verdictOf(trace) {
   const stop = leg && trace[leg].find((step) => step.stops);
   const level = trace.verdict === "dropped" ? "error" : "ok";
   const {title, text} = {
-    delivered: {title: "Delivered", text: "Nothing stops the packet or its reply."},
+    delivered: {title: "Delivered", text: `It arrives from ${trace.seen_as}, and nothing stops the reply.`},
     left: {title: "Passed on", text: "Nothing stops the packet as far as it can be followed."},
     dropped: {title: `The ${leg ?? "request"} is dropped`, text: stop?.text},
   }[trace.verdict];
-  const words = h(
-    "div",
-    {},
-    h("b", {}, title),
-    h("p", {}, text),
-    stop?.advice && h("p", "advice", stop.advice),
-  );
+  const words = h("div", {}, h("b", {}, title), h("p", {}, text), adviceOf(stop?.advice ?? null));
   return h("div", `verdict ${level}`, icon(level), words);
 }
 

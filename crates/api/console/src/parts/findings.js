@@ -2,7 +2,7 @@
 
 import {h} from "../dom.js";
 import {icon} from "./icons.js";
-import {empty} from "./widgets.js";
+import {code, empty, link} from "./widgets.js";
 
 const LEVELS = ["error", "warning", "ok"];
 
@@ -16,6 +16,18 @@ export function findingList(findings) {
 /** @param {Finding} finding */
 function item({level, subject, text, advice}) {
   const mark = h("span", {role: "img", "aria-label": level}, icon(level));
-  const words = h("div", {}, h("b", {}, subject), h("p", {}, text), advice && h("p", "advice", advice));
-  return h("li", level, mark, words);
+  return h("li", level, mark, h("b", {}, subject), h("div", {}, h("p", {}, text), adviceOf(advice)));
+}
+
+/** Advice is written for a terminal: it is a command, or has commands in backticks. @param {string | null} advice */
+export function adviceOf(advice) {
+  if (!advice) return null;
+  const [, port] = /^baryon doctor port (\S+)$/.exec(advice) ?? [];
+  if (port) return h("p", "advice", link("port", {id: port, name: "See the port's diagnosis"}));
+  if (/^(openstack|baryon) .*[^.]$/.test(advice)) return h("p", "advice", code(advice));
+  return h(
+    "p",
+    "advice",
+    advice.split(/`([^`]+)`/).map((part, i) => (i % 2 ? code(part) : part)),
+  );
 }

@@ -2,7 +2,7 @@
 
 import {h, show} from "../dom.js";
 import {find} from "../find.js";
-import {labelOf} from "../ports.js";
+import {isGuest, labelOf} from "../ports.js";
 import {field} from "./widgets.js";
 
 /** @typedef {import("../cloud.js").Cloud} Cloud */
@@ -52,6 +52,7 @@ export function traceForm(query) {
 function suggest(cloud, text) {
   const ports = find(cloud, text).flatMap((entry) => cloud.ports.get(entry.id) ?? []);
   return ports
+    .filter(isGuest)
     .slice(0, MOST_SUGGESTIONS)
     .map(
       (port) =>

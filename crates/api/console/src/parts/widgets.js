@@ -2,7 +2,7 @@
 
 import {nameOf} from "../cloud.js";
 import {h} from "../dom.js";
-import {STATES, stateOf} from "../ports.js";
+import {STATES, isGuest, stateOf} from "../ports.js";
 import {icon} from "./icons.js";
 
 /** @typedef {import("../dom.js").Child} Child */
@@ -31,7 +31,12 @@ export const dot = (state) => h("i", `dot ${state}`);
 export const badge = (state, text = STATES[state]) => h("span", `badge ${state}`, dot(state), text);
 
 /** @param {Port} port */
-export const portBadge = (port) => (port.admin_state_up ? badge(stateOf(port)) : badge("idle", "Disabled"));
+export function portBadge(port) {
+  const state = stateOf(port);
+  if (!port.admin_state_up) return badge("idle", "Disabled");
+  // A router's or a floating IP's port is in use, though it may be bound nowhere.
+  return state === "idle" && !isGuest(port) ? badge(state, port.status) : badge(state);
+}
 
 /** @param {string | null | undefined} text */
 export const code = (text) => text && h("code", {}, text);

@@ -1,7 +1,7 @@
 // Puts networks and routers on a grid: external networks, their routers, and the networks behind those.
 // It is a tree, in which a network sits behind the first router that has it. Other routers only get a wire.
 
-import {isTroubled} from "../ports.js";
+import {isGuest, isTroubled} from "../ports.js";
 
 /** @typedef {import("../cloud.js").Cloud} Cloud */
 /** @typedef {{row: number, rows: number}} Span */
@@ -18,16 +18,24 @@ export const OUTSIDE = "outside";
  */
 export function layOut(cloud, scope, mostRows) {
   const inScope = (/** @type {Named} */ record) => !scope || scope.has(record.id);
-  const hasTrouble = (/** @type {Network} */ network) => cloud.portsOn(network.id).some(isTroubled);
+  const hasTrouble = (/** @type {Network} */ network) =>
+    cloud.portsOn(network.id).filter(isGuest).some(isTroubled);
   const hasTroubleBehind = (/** @type {Router} */ router) =>
     router.status !== "ACTIVE" || cloud.networksBehind(router).some(hasTrouble);
   const [allNetworks, allRouters] = [[...cloud.networks.values()], [...cloud.routers.values()]];
   const [networks, routers] = [allNetworks.filter(inScope), allRouters.filter(inScope)];
-  // When not all fits, what needs attention must not be what is left out.
+  // When not all fits, what needs attention comes first among its siblings, and is drawn even past the last row.
   if (networks.length + routers.length > mostRows) {
     putFirst(networks, hasTrouble);
     putFirst(routers, hasTroubleBehind);
   }
+  const urgent = around(
+    cloud,
+    networks
+      .filter(hasTrouble)
+      .slice(0, mostRows)
+      .map((network) => network.id),
+  );
 
   /** @type {Map<string, Cell>} */
   const cells = new Map();
@@ -35,7 +43,7 @@ export function layOut(cloud, scope, mostRows) {
 
   /** @param {Omit<Cell, keyof Span>} cell @param {() => void} placeChildren */
   const place = (cell, placeChildren = () => {}) => {
-    if (row >= mostRows || cells.has(cell.record.id)) return;
+    if ((row >= mostRows && !urgent.has(cell.record.id)) || cells.has(cell.record.id)) return;
     const placed = /** @type {Cell} */ ({...cell, row, rows: 1});
     cells.set(cell.record.id, placed);
     placeChildren();

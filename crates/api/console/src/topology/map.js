@@ -110,7 +110,7 @@ export class TopologyMap {
   #number(visits) {
     for (const [id, here] of Map.groupBy(visits, (visit) => visit.node)) {
       const stops = here.some((visit) => visit.stops);
-      const numbers = here.map((visit) => visit.number).join(" ");
+      const numbers = here.map((visit) => visit.number).join(", ");
       this.#nodes.get(here[0].card)?.classList.add("passed");
       this.#nodes.get(id)?.classList.toggle("stops", stops);
       this.#nodes.get(id)?.append(h("span", "number", stops ? `${numbers} ✕` : numbers));

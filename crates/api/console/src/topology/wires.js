@@ -21,6 +21,7 @@ export function link(board, from, to) {
  */
 function elbow(board, from, to) {
   const [a, b] = ends(board, from, to);
+  if (Math.abs(b.y - a.y) < 3) return `M${a.x} ${a.y}H${b.x}`;
   const [across, down] = [Math.sign(b.x - a.x), Math.sign(b.y - a.y)];
   const turn = (a.x + b.x) / 2;
   const radius = Math.min(CORNER, Math.abs(b.y - a.y) / 2);

@@ -16,14 +16,16 @@ export class PaperAgent {
     return agent;
   }
 
-  /** Reports every port of its plan as wired, except those that it has a complaint about, by id. */
+  /** Reports its routers as active and its ports as wired, except those that it has a complaint about, by id. */
   async report(complaints = {}) {
-    const ports = (await this.#plan()).filter((item) => item.kind === "port");
+    const plan = await this.#plan();
+    const ports = plan.filter((item) => item.kind === "port");
+    const routers = plan.filter((item) => item.kind === "router").map(({id}) => ({id, state: "active"}));
     const reports = ports.map(({id, generation}) => {
       const reason = complaints[id];
       return reason ? {id, generation, state: "down", reason} : {id, generation, state: "wired"};
     });
-    await this.#post("report", {ports: reports});
+    await this.#post("report", {ports: reports, routers});
   }
 
   async #plan() {
