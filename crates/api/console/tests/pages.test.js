@@ -48,7 +48,7 @@ test("a port's page has its migration, bindings, diagnosis and history", async (
   await sees(panel(page, "Live migration"), "From compute-2 to compute-1");
   const done = () => page.locator(".stages .done").allTextContents();
   assert.deepEqual(await done(), ["Destination bound", "Destination wired"]);
-  await sees(panel(page, "Bindings").getByRole("row"), /compute-1Inactivelinuxbridgetapl2Wired/);
+  await sees(panel(page, "Bindings").getByRole("row"), /compute-1InactivelinuxbridgetapL2Wired/);
   await sees(panel(page, "History"), "Created by admin", "req-", "compute-1");
   await sees(panel(page, "Security groups"), "IPv4 TCP 443");
 

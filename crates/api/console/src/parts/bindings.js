@@ -14,7 +14,7 @@ export function bindingsPanel(port, diagnosis, bindings) {
       binding.host === hostOf(port) ? "Active" : "Inactive",
       Object.values(details?.bound_drivers ?? {}).join(" → "),
       code(binding.vif_type),
-      details?.connectivity,
+      details?.connectivity?.toUpperCase(),
       wiring(binding),
     ];
   });
