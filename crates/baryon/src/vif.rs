@@ -98,7 +98,7 @@ struct Binding {
 pub async fn run(command: Command) -> Result<()> {
     match command {
         Command::Plug { target, bind, wait, owner, multi_queue, per_port_bridge, representor } => {
-            let (cloud, settings) = (target.cloud()?, target.settings()?);
+            let (cloud, settings) = (target.cloud.open()?, target.settings()?);
             let wishes = Wishes {
                 integration_bridge: settings.ovs.integration_bridge.to_string(),
                 port_bridge: per_port_bridge || settings.ovs.per_port_bridge,
@@ -174,7 +174,7 @@ async fn unplug(target: &Target, unbind: bool) -> Result<()> {
             return Ok(());
         }
     }
-    let cloud = target.cloud()?;
+    let cloud = target.cloud.open()?;
     let Some(port) = find(&cloud, &target.port).await? else {
         ensure!(id.is_some(), "there is no port {}: give its id", target.port);
         return Ok(());
@@ -216,10 +216,6 @@ async fn await_active(cloud: &Cloud, id: PortId, patience: Duration) -> Result<(
 }
 
 impl Target {
-    fn cloud(&self) -> Result<Cloud> {
-        Ok(self.cloud.open()?)
-    }
-
     fn settings(&self) -> Result<AgentSettings> {
         let mut settings = AgentSettings::load(&self.config.sources())?.0;
         if let Some(host) = &self.host {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use baryon_model::{Physnet, PortId, Text};
+use baryon_model::{Physnet, PortId, Text, WiringState};
 use baryon_protocol::host::{Function, Plan, Port, Wiring};
 use tracing::warn;
 
@@ -64,11 +64,7 @@ impl Functions {
         // The link comes last, and goes first.
         settings.rotate_right(usize::from(!port.enabled));
         self.apply(&vf, &settings)?;
-        if port.enabled {
-            Ok(())
-        } else {
-            Err(Error::Refused("the port or its network is administratively down".into()))
-        }
+        if port.enabled { Ok(()) } else { Err(Error::Refused(WiringState::DISABLED.into())) }
     }
 
     fn find(&self, physnet: &Physnet, pci_slot: Option<&str>) -> Result<Vf> {

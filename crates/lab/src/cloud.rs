@@ -16,6 +16,7 @@ use std::thread;
 use serde_json::{Value, json};
 
 use crate::api::merged;
+use crate::fabric::Fabric;
 use crate::{Api, Backend, Guest, Host, LinuxBridge, Machine, Resource, Server, eventually};
 
 pub const PHYSNET: &str = "physnet1";
@@ -201,51 +202,5 @@ impl Cloud {
         let mtu = self.api.show("networks", port.text("network_id"))["mtu"].as_u64().expect("an MTU");
         let machine = self.controller.sibling(name);
         Guest::new(machine, &self.hosts[host], port.clone(), mtu, self.backend.clone())
-    }
-}
-
-/// The switches: one bridge for each name of a link.
-#[derive(Clone)]
-pub(crate) struct Fabric(Machine);
-
-impl Fabric {
-    fn new() -> Self {
-        let switches = Machine::new("switches");
-        switches.sysctl("ipv6/conf/default/disable_ipv6", "1");
-        // A real switch does not look into IP headers. The keys exist only with `br_netfilter`.
-        switches
-            .sh("for key in /proc/sys/net/bridge/bridge-nf-call-*; do [ ! -e $key ] || echo 0 >$key; done");
-        let bridges = ["mgmt0", "underlay0", "eth1"]
-            .map(|name| format!("link add {name} up type bridge mcast_snooping 0"));
-        switches.ip(&bridges.join("\n"));
-        Self(switches)
-    }
-
-    pub(crate) fn machine(&self, name: &str, links: &[&str]) -> Machine {
-        let machine = self.0.sibling(name);
-        let (mut here, mut there) = (String::new(), String::new());
-        for link in links {
-            let (port, pid) = (Self::port(&machine, link), machine.pid());
-            here += &format!(
-                "link add {port} up mtu 9000 master {link} type veth peer name {link} netns {pid}\n"
-            );
-            there += &format!("link set {link} mtu 1500 up\n");
-        }
-        self.0.ip(&here);
-        machine.ip(&there);
-        machine
-    }
-
-    pub(crate) fn detach(&self, machine: &Machine, link: &str) {
-        self.0.ip(&format!("link set {} nomaster", Self::port(machine, link)));
-    }
-
-    pub(crate) fn attach(&self, machine: &Machine, link: &str) {
-        self.0.ip(&format!("link set {} master {link}", Self::port(machine, link)));
-    }
-
-    fn port(machine: &Machine, link: &str) -> String {
-        // The most that a link's name can hold.
-        format!("{}-{link}", machine.name()).chars().take(15).collect()
     }
 }

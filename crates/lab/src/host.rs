@@ -7,7 +7,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
-use crate::cloud::Fabric;
+use crate::fabric::Fabric;
 use crate::process::{read_log, show_on_failure};
 use crate::{Machine, Process, capabilities};
 
@@ -73,7 +73,7 @@ impl Host {
 
     /// The agent's process, unless it was killed.
     pub fn agent(&self) -> MutexGuard<'_, Option<Process>> {
-        self.agent.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        crate::lock(&self.agent)
     }
 
     /// The log of all its agents so far.

@@ -18,29 +18,35 @@ mod api;
 mod backend;
 mod capabilities;
 mod cloud;
+mod fabric;
 mod frames;
 mod guest;
 mod host;
 mod machine;
 mod metadata;
 mod migration;
+mod nova_events;
 mod ovn;
 mod paper_agent;
 mod probe;
 mod process;
 mod relay;
+mod reply;
 mod requirements;
 pub mod rig;
 mod routed;
 mod server;
 mod sql;
+mod stall;
 mod stand_in;
 mod traffic;
 mod trial;
 mod vm;
 mod wait;
 
-pub use api::{Api, Reply, Resource};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use api::Api;
 pub use backend::{Backend, LinuxBridge};
 pub use cloud::{CONTROLLER_IP, Cloud, CloudBuilder, OUTSIDE_IP, OUTSIDE_IPV6, PHYSNET};
 pub use frames::Wire;
@@ -48,20 +54,28 @@ pub use guest::{Guest, Lease};
 pub use host::Host;
 pub use machine::Machine;
 pub use metadata::NovaMetadata;
-pub use migration::{Migration, NovaEvents, Stalled};
+pub use migration::Migration;
+pub use nova_events::NovaEvents;
 pub use ovn::Ovn;
 pub use paper_agent::PaperAgent;
 pub use probe::{Download, PROBE_PORT, Probes, Tally};
 pub use process::{Process, output_of};
 pub use relay::{Cut, Relay};
+pub use reply::{Reply, Resource};
 pub use requirements::{
     PROGRAMS, find_program, gain_namespaces, in_user_namespace, require, require_namespaces, search_path,
 };
 pub use routed::Routed;
 pub use server::{Server, ServerBuilder, loopback_address};
 pub use sql::{Product, SqlServer};
+pub use stall::Stalled;
 pub use stand_in::{Asked, StandIn};
 pub use traffic::{Address, Service};
 pub use trial::{Cost, Course, Plugging, Trial};
 pub use vm::Vm;
 pub use wait::{PATIENCE, eventually, wait_for};
+
+/// A test that has failed must still be able to tidy up.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

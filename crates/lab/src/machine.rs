@@ -209,7 +209,7 @@ fn nsenter() -> Command {
 
 impl Namespaces {
     fn end(&self) {
-        let mut holder = self.holder.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut holder = crate::lock(&self.holder);
         let _ = holder.kill();
         let _ = holder.wait();
     }

@@ -1,40 +1,10 @@
 //! Nova's part in a live migration, step by step.
 
-use std::fs;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::{Cloud, Host, Machine, Reply, Resource, StandIn, eventually, output_of};
-
-/// Takes the server's events as Nova would.
-pub struct NovaEvents(StandIn);
-
-impl NovaEvents {
-    /// Restarts the server, to point it here.
-    pub fn start(cloud: &Cloud) -> Self {
-        let stand_in = cloud.controller.enter(|| {
-            StandIn::start(|asked| {
-                let receipts = asked.body["events"].as_array()?.iter().map(|_| json!({"code": 200}));
-                Some(Reply::new(200, json!({"events": Vec::from_iter(receipts)})))
-            })
-        });
-        cloud.server.add_config(&format!("[nova]\nauth_type = none\nendpoint_override = {}", stand_in.url()));
-        cloud.server.restart();
-        Self(stand_in)
-    }
-
-    /// The names of all that came for a port, oldest first.
-    pub fn about(&self, port: &str) -> Vec<String> {
-        let batches = self.0.asked().into_iter().filter_map(|asked| asked.body["events"].as_array().cloned());
-        let own = batches.flatten().filter(|event| event["tag"] == port);
-        own.filter_map(|event| event["name"].as_str().map(String::from)).collect()
-    }
-
-    pub fn times_plugged(&self, port: &str) -> usize {
-        self.about(port).iter().filter(|name| *name == "network-vif-plugged").count()
-    }
-}
+use crate::{Cloud, Host, NovaEvents, Resource, eventually, output_of};
 
 impl Cloud {
     /// `baryon vif` with these words, on a host and with its config.
@@ -52,43 +22,6 @@ impl Cloud {
         let query = format!("agents?host={}&agent_type=Migration agent", host.name());
         eventually("the server knows of it", || self.api.list(&query).len() == usize::from(is_on));
     }
-
-    /// Stops what programs the hosts, as in a busy cloud: each `ovn-controller`, or else the server.
-    pub fn stall_controllers(&self) -> Stalled {
-        let stalled = Stalled(match self.backend.name() {
-            "ovn" => self
-                .hosts
-                .iter()
-                .map(|host| (Machine::clone(host), "$(cat ovn-controller.pid)".into()))
-                .collect(),
-            _ => vec![(self.controller.clone(), inner_pid(self.server.pid()))],
-        });
-        stalled.signal("STOP");
-        stalled
-    }
-}
-
-/// Processes that go on when this drops, each with a word for its id on its own machine.
-pub struct Stalled(Vec<(Machine, String)>);
-
-impl Stalled {
-    fn signal(&self, signal: &str) {
-        for (machine, pid) in &self.0 {
-            machine.sh(&format!("cd {} && kill -{signal} {pid}", machine.directory().display()));
-        }
-    }
-}
-
-impl Drop for Stalled {
-    fn drop(&mut self) {
-        self.signal("CONT");
-    }
-}
-
-fn inner_pid(pid: u32) -> String {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).expect("a running process");
-    let ids = status.lines().find(|line| line.starts_with("NSpid:")).expect("its ids");
-    ids.split_whitespace().last().unwrap_or_default().into()
 }
 
 /// One port's move. The hypervisor's part, between [`prepare`](Self::prepare) and [`activate`](Self::activate),

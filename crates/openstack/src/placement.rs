@@ -8,6 +8,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::session::json_of;
 use crate::{Error, Result, Session};
 
 /// The first in which all of an inventory may be reserved.
@@ -199,11 +200,7 @@ impl Placement {
             let request = request.header("accept", "application/json");
             if body.is_null() { request } else { request.json(&body) }
         });
-        let bytes = response.await?.bytes().await?;
-        if bytes.is_empty() {
-            return Ok(Value::Null);
-        }
-        serde_json::from_slice(&bytes).map_err(|cause| Error::Garbled { url, cause: cause.to_string() })
+        json_of(response.await?).await
     }
 }
 

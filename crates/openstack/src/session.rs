@@ -6,6 +6,7 @@ use std::sync::Arc;
 use baryon_config::{AuthType, Interface, Login, Secret};
 use moka::future::Cache;
 use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode, redirect};
+use serde_json::Value;
 use url::Url;
 
 use crate::keystone::login::{self, OwnToken};
@@ -118,4 +119,15 @@ fn http_client(login: &Login) -> Result<Client> {
             });
     }
     builder.build().map_err(|cause| Error::Settings(format!("cannot set up TLS: {cause}")))
+}
+
+/// The JSON in an answer, or null if it has no body.
+pub(crate) async fn json_of(response: Response) -> Result<Value> {
+    let url = response.url().to_string();
+    match &response.bytes().await?[..] {
+        [] => Ok(Value::Null),
+        bytes => {
+            serde_json::from_slice(bytes).map_err(|cause| Error::Garbled { url, cause: cause.to_string() })
+        }
+    }
 }

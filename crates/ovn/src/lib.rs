@@ -21,6 +21,3 @@ pub use northbound::{Claim, Error, Northbound};
 pub use plan::{Planned, Settings, plan};
 pub use southbound::{ChassisFinding, PortFinding, Southbound};
 pub use table::Table;
-
-/// The mechanism driver's name.
-const DRIVER: &str = "ovn";

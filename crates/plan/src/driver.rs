@@ -127,7 +127,7 @@ fn port(cloud: &Snapshot, port: &model::Port, router_id: RouterId) -> Port {
     Port {
         id: port.id,
         router_id,
-        enabled: port.admin_up && network.admin_up,
+        enabled: cloud.is_enabled(port),
         mac: port.mac,
         addresses: addresses(cloud, port),
         network: Network { id: network.id, mtu: network.mtu, segments: network.segments.clone() },

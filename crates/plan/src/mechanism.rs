@@ -70,7 +70,7 @@ fn port(cloud: &Snapshot, port: &model::Port) -> Port {
         project_id: port.meta.project.clone(),
         network_id: network.id,
         mtu: network.mtu,
-        enabled: port.admin_up && network.admin_up,
+        enabled: cloud.is_enabled(port),
         mac: port.mac,
         addresses: crate::driver::addresses(cloud, port),
         ip_allocation: port.ip_allocation,

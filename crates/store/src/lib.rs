@@ -16,6 +16,7 @@ mod heartbeats;
 mod history;
 mod log;
 mod pace;
+mod queue;
 mod release;
 mod replica;
 mod sql;
@@ -34,13 +35,13 @@ pub use feed::{Commit, Feed, Update};
 pub use heartbeats::Heartbeats;
 pub use history::Event;
 pub use pace::{LEAD, Pace};
+use queue::Queue;
 pub use release::{FORMAT, Release, upgrade};
 use replica::Replica;
 use tokio::runtime::{Builder, Handle};
-use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{mpsc, oneshot};
 use uuid::Uuid;
-use writer::{Client, Order, Writer};
+use writer::{Order, Writer};
 
 /// Commands beyond this many are turned away.
 const QUEUE: usize = 4096;
@@ -223,37 +224,6 @@ impl<A: Apply> Store<A> {
     }
 }
 
-/// The way to this server's writer.
-struct Queue<A: Apply>(mpsc::Sender<Order<A>>);
-
-impl<A: Apply> Clone for Queue<A> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-impl<A: Apply> Queue<A> {
-    fn push(&self, command: A::Command, client: Client<A>) -> Result<(), Failure<A::Error>> {
-        self.0.try_send(Order::Run(command, client)).map_err(|error| match error {
-            TrySendError::Full(_) => Failure::Overloaded,
-            TrySendError::Closed(_) => Failure::not_stored(Error::Closed),
-        })
-    }
-
-    async fn run(&self, command: A::Command) -> Outcome<A> {
-        let (reply, outcome) = oneshot::channel();
-        self.push(command, Client::Local(reply))?;
-        outcome.await.unwrap_or(Err(Failure::Crashed))
-    }
-
-    /// Gives an order, and waits until it is carried out.
-    async fn order(&self, order: fn(oneshot::Sender<()>) -> Order<A>) {
-        let (done, dropped) = oneshot::channel();
-        drop(self.0.send(order(done)).await);
-        let _ = dropped.await;
-    }
-}
-
 /// Runs work on a thread and a runtime of its own, because rules and SQLite both block.
 fn on_thread(name: &str, work: impl Future<Output = ()> + Send + 'static) -> Result<(), Error> {
     let run =
@@ -271,7 +241,8 @@ async fn apart<T: Send + 'static>(
     outcome.await.unwrap_or(Err(Error::Closed))
 }
 
-fn now() -> Timestamp {
+/// The clock that records and heartbeats go by.
+pub fn now() -> Timestamp {
     let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     Timestamp(since_1970.as_secs().cast_signed())
 }

@@ -1,7 +1,7 @@
 //! External mechanism drivers' answers, and the clock that runs while one is awaited.
 
 use std::sync::Weak;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use baryon_model::Offer;
 use baryon_protocol::mechanism::{self, Answer, NextSegment};
@@ -19,9 +19,9 @@ const INTERVAL: Duration = Duration::from_millis(250);
 pub(crate) async fn keep_time(store: Store, presence: Weak<Presence>) {
     while presence.strong_count() > 0 {
         sleep(INTERVAL).await;
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed();
+        let now = baryon_store::now();
         let is_overdue =
-            store.snapshot().ports.index.by_deadline.entries().next().is_some_and(|(it, _)| it.0 < now);
+            store.snapshot().ports.index.by_deadline.entries().next().is_some_and(|(it, _)| *it < now);
         if is_overdue && store.is_leading() {
             // If this fails, the store logs why, and the next round tries again.
             let _ = store.submit(Request::system(Command::ExpireQuestions)).await;

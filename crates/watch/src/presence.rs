@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard};
-use std::time::SystemTime;
 
 use baryon_model::{Text, Timestamp};
 
@@ -29,8 +28,7 @@ impl Presence {
     }
 
     pub fn hear(&self, name: &Text) {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed();
-        self.note(name, |contact| contact.heard = Some(Timestamp(now)));
+        self.note(name, |contact| contact.heard = Some(baryon_store::now()));
     }
 
     fn contacts(&self) -> MutexGuard<'_, HashMap<Text, Contact>> {

@@ -118,7 +118,7 @@ fn services() -> Vec<Attribute<Port>> {
 fn dns_assignment<'a>(view: &View, port: &'a Port, ip: IpAddr) -> Datum<'a> {
     let domain = view.settings().networking.dns_domain.trim_end_matches('.');
     let hostname = match port.dns_name.as_str() {
-        "" => ["host-", &ip.to_string().replace(['.', ':'], "-")].concat(),
+        "" => baryon_model::generated_name(ip),
 
         name => name.into(),
     };

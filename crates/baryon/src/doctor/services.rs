@@ -10,7 +10,7 @@ use baryon_ovsdb::{Client, Endpoint, Monitor};
 use baryon_rules::binding;
 use tokio::time::{sleep, timeout};
 
-use crate::serve::ovn::{northbound_endpoint, southbound_endpoint};
+use crate::serve::ovn_endpoint::{northbound_endpoint, southbound_endpoint};
 
 /// Well within a client's patience, so that one service that hangs hides no other finding.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -1,7 +1,5 @@
 //! The server's gauges that are read off its state at each scrape.
 
-use std::time::SystemTime;
-
 use anyhow::{Context, Result};
 use baryon_config::ServerSettings;
 use baryon_model::{Binding, Job, Kind, Outcome, PortStatus, Snapshot};
@@ -33,12 +31,10 @@ fn measure(store: &Store, has_ovn: bool) {
 }
 
 fn measure_outbox(cloud: &Snapshot) {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    let oldest = cloud.notices.all_of(cloud.notices.index.by_sequence.entries().map(|&(_, id)| id)).next();
+    let age =
+        cloud.notices.oldest_first().next().map_or(0, |it| baryon_store::now().0 - it.meta.created_at.0);
     SERVER.outbox_events.set(cloud.notices.len() as u64);
-    SERVER
-        .outbox_oldest_age_seconds
-        .set(oldest.map_or(0, |it| now.saturating_sub_signed(it.meta.created_at.0)));
+    SERVER.outbox_oldest_age_seconds.set(u64::try_from(age).unwrap_or(0));
 }
 
 fn measure_resources(cloud: &Snapshot) {

@@ -3,7 +3,8 @@
 mod first_login;
 mod metrics;
 mod outbox;
-pub mod ovn;
+mod ovn;
+pub mod ovn_endpoint;
 mod placement;
 
 use std::fs::DirBuilder;

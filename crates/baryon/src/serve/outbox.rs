@@ -33,8 +33,7 @@ pub async fn run(store: &Store, notifier: &Notifier) {
 }
 
 fn oldest(cloud: &Snapshot) -> Vec<Notice> {
-    let queue = cloud.notices.index.by_sequence.entries().map(|&(_, id)| id);
-    cloud.notices.all_of(queue).take(MOST_AT_ONCE).map(|notice| Notice::clone(notice)).collect()
+    cloud.notices.oldest_first().take(MOST_AT_ONCE).map(|notice| Notice::clone(notice)).collect()
 }
 
 /// Returns whether they have left the outbox.

@@ -5,21 +5,21 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use baryon_config::{Ovn, ServerSettings};
-use baryon_model::{Host, Text};
+use anyhow::Result;
+use baryon_config::ServerSettings;
+use baryon_model::Host;
 use baryon_ovn::{ChassisFinding, Claim, Error, Northbound, PortFinding, Settings, Southbound};
-use baryon_ovsdb::{Endpoint, Remote, Tls};
 use baryon_rules::{Command, Engine, Request, binding, chassis};
 use baryon_store::{Feed, Pace, Store};
 use baryon_telemetry::metrics::{Raised, SERVER};
 use tokio::sync::Notify;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, timeout};
 use tracing::{info, warn};
+
+use super::ovn_endpoint::{northbound_endpoint, southbound_endpoint};
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const SLOWEST_RETRY: Duration = Duration::from_secs(2);
@@ -180,33 +180,6 @@ fn plan_settings(ServerSettings { networking, ovn, .. }: &ServerSettings) -> Set
         metadata: ovn.ovn_metadata_enabled,
         distributed_floating_ips: ovn.enable_distributed_floating_ip,
     }
-}
-
-pub fn northbound_endpoint(ovn: &Ovn) -> Result<Endpoint> {
-    let files = [&ovn.ovn_nb_private_key, &ovn.ovn_nb_certificate, &ovn.ovn_nb_ca_cert];
-    endpoint("ovn_nb", &ovn.ovn_nb_connection, files, ovn)
-}
-
-pub fn southbound_endpoint(ovn: &Ovn) -> Result<Endpoint> {
-    let files = [&ovn.ovn_sb_private_key, &ovn.ovn_sb_certificate, &ovn.ovn_sb_ca_cert];
-    endpoint("ovn_sb", &ovn.ovn_sb_connection, files, ovn)
-}
-
-/// Made for each connection, so that a renewed certificate needs no restart.
-fn endpoint(prefix: &str, addresses: &[Text], files: [&Option<PathBuf>; 3], ovn: &Ovn) -> Result<Endpoint> {
-    let key = || format!("[ovn] {prefix}_connection");
-    let mut endpoint: Endpoint = addresses.join(",").parse().with_context(key)?;
-    if endpoint.remotes.iter().any(|remote| matches!(remote, Remote::Ssl(_))) {
-        let [Some(private_key), Some(certificate), Some(authority)] = files else {
-            bail!("{}: ssl: needs {prefix}_private_key, {prefix}_certificate and {prefix}_ca_cert", key());
-        };
-        endpoint.tls = Some(Tls::load(private_key, certificate, authority).with_context(key)?);
-    }
-    endpoint.probe_interval = match ovn.ovsdb_probe_interval {
-        0 => Duration::MAX,
-        milliseconds => Duration::from_millis(milliseconds.into()),
-    };
-    Ok(endpoint)
 }
 
 /// Spaces out the attempts at one database, and logs each kind of trouble once.

@@ -4,7 +4,7 @@ use std::os::fd::BorrowedFd;
 
 use baryon_protocol::host::Plan;
 
-use crate::bridge::{Bridges, Outcomes};
+use crate::bridge::Outcomes;
 
 pub trait DataPlane: Send {
     /// One of these is readable when the host has changed.
@@ -18,22 +18,4 @@ pub trait DataPlane: Send {
 
     /// Does a little of what can wait. Returns whether another pass should follow at once.
     fn has_more_to_do(&mut self) -> bool;
-}
-
-impl DataPlane for Bridges {
-    fn events(&self) -> [BorrowedFd<'_>; 2] {
-        self.events()
-    }
-
-    fn catch_up(&mut self, afresh: bool) -> bool {
-        self.catch_up(afresh)
-    }
-
-    fn converge(&mut self, plan: &Plan, changed: bool) -> Outcomes {
-        self.converge(plan, changed)
-    }
-
-    fn has_more_to_do(&mut self) -> bool {
-        self.remove_one_unused() || self.has_news()
-    }
 }

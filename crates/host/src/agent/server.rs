@@ -1,6 +1,5 @@
 //! HTTP to whichever server answers.
 
-use std::error::Error as _;
 use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -8,9 +7,10 @@ use std::time::Duration;
 use baryon_config::Agent;
 use baryon_protocol::KEEPALIVE;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
-use reqwest::{Certificate, Client, Response, StatusCode, redirect};
+use reqwest::{Client, Response, StatusCode, redirect};
 use serde::Serialize;
 
+use crate::https::{explain, trusting};
 use crate::{Context, Error, Result};
 
 pub struct Server {
@@ -21,7 +21,7 @@ pub struct Server {
 
 impl Server {
     pub fn new(settings: &Agent) -> Result<Self> {
-        let mut client = Client::builder()
+        let client = Client::builder()
             .default_headers(authorization(settings)?)
             .no_proxy()
             .redirect(redirect::Policy::none())
@@ -30,19 +30,7 @@ impl Server {
             .tls_built_in_root_certs(
                 settings.ca_file.is_none() && settings.server_url.iter().any(|url| url.scheme() == "https"),
             );
-        if let Some(path) = &settings.ca_file {
-            let pem = fs::read(path).to(|| format!("read ca_file {}", path.display()))?;
-            let authorities = Certificate::from_pem_bundle(&pem).unwrap_or_default();
-            if authorities.is_empty() {
-                return Err(Error::Refused(format!(
-                    "ca_file {} holds no certificate in PEM form",
-                    path.display()
-                )));
-            }
-            client = authorities
-                .into_iter()
-                .fold(client, |client, authority| client.add_root_certificate(authority));
-        }
+        let client = trusting(client, "ca_file", settings.ca_file.as_deref())?;
         Ok(Self {
             client: client.build().map_err(|error| Error::Refused(explain(&error)))?,
             urls: settings.server_url.iter().map(|url| url.as_str().trim_end_matches('/').into()).collect(),
@@ -97,9 +85,4 @@ fn authorization(settings: &Agent) -> Result<HeaderMap> {
     })?;
     value.set_sensitive(true);
     Ok(HeaderMap::from_iter([(AUTHORIZATION, value)]))
-}
-
-/// The innermost cause, which is the one that says what happened.
-pub fn explain(error: &reqwest::Error) -> String {
-    std::iter::successors(error.source(), |&cause| cause.source()).last().unwrap_or(error).to_string()
 }

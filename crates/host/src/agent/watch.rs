@@ -8,8 +8,9 @@ use baryon_protocol::agent::{Hello, WATCH_PATH};
 use baryon_telemetry::metrics::AGENT;
 use tracing::{info, warn};
 
-use super::server::{Server, explain};
+use super::server::Server;
 use super::stream::{Follower, Update};
+use crate::https::explain;
 
 /// Far above any real message, and a bound on what a broken peer can make the agent hold.
 const LONGEST_LINE: usize = 256 << 20;

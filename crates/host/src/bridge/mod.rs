@@ -10,7 +10,7 @@ pub mod layout;
 use std::collections::BTreeMap;
 use std::os::fd::{AsFd, BorrowedFd};
 
-use baryon_model::PortId;
+use baryon_model::{PortId, WiringState};
 use baryon_protocol::host::Plan;
 use tracing::warn;
 
@@ -18,6 +18,7 @@ use self::devices::Devices;
 use self::diff::Step;
 use self::layout::{Bridge, Fabric, Keeper, Layout, Tap};
 use crate::Result;
+use crate::agent::DataPlane;
 use crate::firewall::{Firewall, Protection};
 use crate::kernel::{Link, Setting};
 
@@ -36,26 +37,20 @@ impl Bridges {
     pub fn open(fabric: Fabric) -> Result<Self> {
         Ok(Self { fabric, devices: Devices::open()?, firewall: Firewall::open()?, layout: Layout::default() })
     }
+}
 
-    /// One of these is readable when the host has changed.
-    pub fn events(&self) -> [BorrowedFd<'_>; 2] {
+impl DataPlane for Bridges {
+    fn events(&self) -> [BorrowedFd<'_>; 2] {
         [self.devices.as_fd(), self.firewall.as_fd()]
     }
 
-    /// Takes note of the host's changes, or reads it all `afresh`. Returns whether the firewall was tampered with.
-    pub fn catch_up(&mut self, afresh: bool) -> bool {
+    fn catch_up(&mut self, afresh: bool) -> bool {
         let read = if afresh { self.devices.reload() } else { self.devices.catch_up() };
         read.unwrap_or_else(|error| warn!("{error}"));
         self.firewall.notice_damage()
     }
 
-    /// Whether the last pass read [`events`](Self::events) that it may not have acted on.
-    pub fn has_news(&self) -> bool {
-        self.devices.changed() || self.firewall.is_suspect()
-    }
-
-    /// Wires every port whose tap exists. Without `changed`, the plan must be the same as at the last call.
-    pub fn converge(&mut self, plan: &Plan, changed: bool) -> Outcomes {
+    fn converge(&mut self, plan: &Plan, changed: bool) -> Outcomes {
         // Routers have just made their taps.
         self.devices.catch_up().unwrap_or_else(|error| warn!("{error}"));
         let layout = Layout::new(plan, &self.fabric, self.devices.links());
@@ -82,8 +77,15 @@ impl Bridges {
         outcomes
     }
 
+    fn has_more_to_do(&mut self) -> bool {
+        // The last pass may have read events that it has not acted on.
+        self.remove_one_unused() || self.devices.changed() || self.firewall.is_suspect()
+    }
+}
+
+impl Bridges {
     /// Removes one bridge or uplink that no tap needs. That is slow, so the caller gets to do other work between.
-    pub fn remove_one_unused(&mut self) -> bool {
+    fn remove_one_unused(&mut self) -> bool {
         let unused = diff::unused(&self.layout, self.devices.links());
         let names: Vec<String> = unused.into_iter().map(|link| link.name.clone()).collect();
         names.iter().any(|name| {
@@ -138,7 +140,7 @@ impl Bridges {
                 let steps = diff::tap(tap, link, mtu, home, self.devices.links());
                 match self.apply(name, steps) {
                     Ok(()) if tap.enabled => return Ok(index),
-                    Ok(()) => return Err("the port or its network is administratively down".into()),
+                    Ok(()) => return Err(WiringState::DISABLED.into()),
                     Err(reason) => (reason, in_service),
                 }
             }

@@ -48,7 +48,7 @@ pub fn chain_name(policy: u16, direction: Direction) -> String {
 impl Policy {
     /// The groups whose members it refers to.
     pub fn remotes(&self) -> BTreeSet<(Uuid, IpVersion)> {
-        self.rules.iter().filter_map(|rule| Some((remote_group(rule)?, rule.ip_version))).collect()
+        self.rules.iter().filter_map(|rule| Some((rule.remote.group_id()?, rule.ip_version))).collect()
     }
 
     pub fn render(&self, number: u16, tracking: Tracking, out: &mut Ruleset) {
@@ -95,20 +95,12 @@ impl Policy {
     }
 }
 
-fn remote_group(rule: &Traffic) -> Option<Uuid> {
-    match rule.remote {
-        Remote::Group(id) => Some(id.into()),
-        Remote::AddressGroup(id) => Some(id.into()),
-        Remote::Any | Remote::Prefix(_) => None,
-    }
-}
-
 /// Absent for a rule that no packet can match. ICMP's type and code, as one number, stand in for a port.
 fn classify(rule: &Traffic) -> Option<(Class, Area)> {
     let version = rule.ip_version;
     let prefix = match rule.remote {
         Remote::Prefix(prefix) => prefix.trunc(),
-        _ => IpNet::new_assert(version.address(0), 0),
+        _ => IpNet::new_assert(version.unspecified(), 0),
     };
     let (protocol, ports) = match rule.protocol {
         Protocol::Any => (None, ALL_PORTS),
@@ -120,7 +112,7 @@ fn classify(rule: &Traffic) -> Option<(Class, Area)> {
         }
     };
     let possible = IpVersion::of(prefix.addr()) == version && ports.first <= ports.last;
-    possible.then_some((Class { members: remote_group(rule), version, protocol }, Area { prefix, ports }))
+    possible.then_some((Class { members: rule.remote.group_id(), version, protocol }, Area { prefix, ports }))
 }
 
 fn icmp(version: IpVersion) -> u8 {
@@ -142,7 +134,7 @@ impl Lookup {
                 .join(" . ")
         };
         let elements: Vec<_> =
-            areas.iter().map(|area| fields(prefix(area.prefix), ports(area.ports))).collect();
+            areas.iter().map(|area| fields(prefix(area.prefix), area.ports.to_string())).collect();
         let values = if areas.len() == 1 && !(by_address && by_port) {
             elements.concat()
         } else {
@@ -199,8 +191,4 @@ impl Lookup {
 fn prefix(prefix: IpNet) -> String {
     let single: IpAddr = prefix.addr();
     if prefix == single.into() { single.to_string() } else { prefix.to_string() }
-}
-
-fn ports(PortRange { first, last }: PortRange) -> String {
-    if first == last { first.to_string() } else { format!("{first}-{last}") }
 }

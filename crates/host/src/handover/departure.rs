@@ -18,8 +18,8 @@ use tracing::{debug, warn};
 use super::Stop;
 use super::backlog::Backlog;
 use super::exchange::{Key, PATIENCE, Request};
-use crate::Result;
 use crate::kernel::{Counters, Flow, Kernel, Sniffer};
+use crate::{Result, lock};
 
 /// Only bounds what waits in the socket: an answer catches up first.
 const INTERVAL: Duration = Duration::from_millis(10);
@@ -141,8 +141,4 @@ async fn serve(mut stream: TcpStream, recorders: Recorders) -> Option<()> {
     let recorder = lock(&recorders).get(&request.port()).cloned()?;
     stream.set_nodelay(true).ok()?;
     stream.write_all(&recorder.answer(&request)?).await.ok()
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }

@@ -12,13 +12,13 @@ mod exchange;
 mod gate;
 
 use std::collections::BTreeMap;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use baryon_config::Agent;
-use baryon_model::PortId;
+use baryon_model::{IpVersion, PortId};
 use baryon_protocol::host::{Handover, Plan, Port, Side};
 use tracing::warn;
 
@@ -40,9 +40,8 @@ pub fn address(settings: &Agent) -> Option<SocketAddr> {
 fn toward_server(settings: &Agent) -> Result<IpAddr> {
     let servers = settings.server_url.iter().filter_map(|url| url.socket_addrs(|| None).ok()).flatten();
     let mut own = servers.filter_map(|server| {
-        let any = if server.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
         // This only looks up a route.
-        let socket = UdpSocket::bind(SocketAddr::new(any, 0)).ok()?;
+        let socket = UdpSocket::bind((IpVersion::of(server.ip()).unspecified(), 0)).ok()?;
         socket.connect(server).and_then(|()| socket.local_addr()).ok().map(|address| address.ip())
     });
     own.find(|ip| !ip.is_loopback())

@@ -7,7 +7,8 @@ use rtnetlink::packet_route::RouteNetlinkMessage::{DelAddress, GetAddress, NewAd
 use rtnetlink::packet_route::address::{AddressAttribute, AddressHeaderFlags, AddressMessage};
 
 use super::Kernel;
-use super::netlink::{Attributes, gone, u32_at};
+use super::attribute::{Attributes, u32_at};
+use super::netlink::gone;
 use crate::{Context, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

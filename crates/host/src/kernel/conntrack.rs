@@ -2,7 +2,8 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use super::netlink::{Attributes, Socket, gone};
+use super::attribute::{Attributes, attribute};
+use super::netlink::{Socket, gone};
 use crate::{Context, Result};
 
 const NESTED: u16 = libc::NLA_F_NESTED as u16;
@@ -18,25 +19,19 @@ const TCP_STATE: u16 = 1;
 /// Of each direction.
 const TCP_FLAGS: [u16; 2] = [4, 5];
 const BE_LIBERAL: u8 = 8;
-const MARK: u16 = 8;
 const ZONE: u16 = 18;
 const TUPLE_IP: u16 = 1;
 const TUPLE_PROTOCOL: u16 = 2;
 const PROTOCOL_NUMBER: u16 = 1;
-/// Source and destination, or type and code.
+/// Source and destination.
 const IPV4: [u16; 2] = [1, 2];
 const IPV6: [u16; 2] = [3, 4];
 const PORTS: [u16; 2] = [2, 3];
-const ICMP: [u16; 2] = [5, 6];
-const ICMPV6: [u16; 2] = [8, 9];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Flow {
     pub zone: u16,
-    pub mark: u32,
     pub protocol: u8,
-    /// The type and code of the first packet.
-    pub icmp: Option<(u8, u8)>,
     /// As the first packet was addressed.
     pub original: Tuple,
     /// As replies are addressed. NAT makes it differ from the reverse of `original`.
@@ -85,22 +80,13 @@ pub fn trust_sequence(mut missed: impl FnMut(&Flow) -> bool) -> Result<()> {
     Ok(())
 }
 
-fn attribute(kind: u16, value: &[u8]) -> Vec<u8> {
-    let mut bytes = [&(4 + value.len() as u16).to_ne_bytes(), &kind.to_ne_bytes(), value].concat();
-    bytes.resize(bytes.len().next_multiple_of(4), 0);
-    bytes
-}
-
 impl Flow {
     fn parse(body: &[u8]) -> Option<Self> {
         let attributes = Attributes::after(4, body);
         let protocol = attributes.nested(TUPLE_ORIGINAL).nested(TUPLE_PROTOCOL);
-        let icmp = |[kind, code]: [u16; 2]| protocol.u8(kind).zip(protocol.u8(code));
         Some(Self {
             zone: attributes.array(ZONE).map_or(0, u16::from_be_bytes),
-            mark: attributes.array(MARK).map_or(0, u32::from_be_bytes),
             protocol: protocol.u8(PROTOCOL_NUMBER)?,
-            icmp: icmp(ICMP).or_else(|| icmp(ICMPV6)),
             original: Tuple::parse(attributes.nested(TUPLE_ORIGINAL))?,
             reply: Tuple::parse(attributes.nested(TUPLE_REPLY))?,
         })

@@ -10,7 +10,8 @@ use rtnetlink::packet_route::neighbour::{
     NeighbourAddress, NeighbourAttribute, NeighbourFlags, NeighbourMessage, NeighbourState,
 };
 
-use super::netlink::{Attributes, gone, u32_at};
+use super::attribute::{Attributes, u32_at};
+use super::netlink::gone;
 use super::{Kernel, Link};
 use crate::{Context, Result};
 

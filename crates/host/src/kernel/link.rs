@@ -11,7 +11,8 @@ use rtnetlink::packet_route::link::{
 };
 use rtnetlink::{LinkBridge, LinkMessageBuilder, LinkUnspec, LinkVeth, LinkVlan, LinkVxlan};
 
-use super::netlink::{Attributes, gone, is_absent, u32_at};
+use super::attribute::{Attributes, u32_at};
+use super::netlink::{gone, is_absent};
 use super::{Kernel, Namespace};
 use crate::{Context, Error, Result};
 
@@ -108,17 +109,9 @@ impl Kernel {
     }
 
     /// Makes a veth pair, both ends down, and returns this namespace's end.
-    pub fn add_veth(
-        &self,
-        name: &str,
-        peer: &str,
-        peer_in: &Namespace,
-        peer_mac: Option<Mac>,
-    ) -> Result<Link> {
-        let mut end = LinkUnspec::new_with_name(peer).setns_by_fd(peer_in.as_fd().as_raw_fd());
-        if let Some(mac) = peer_mac {
-            end = end.address(mac.0.into());
-        }
+    pub fn add_veth(&self, name: &str, peer: &str, peer_in: &Namespace) -> Result<Link> {
+        let end = LinkUnspec::new_with_name(peer).setns_by_fd(peer_in.as_fd().as_raw_fd());
+
         let pair = LinkVeth::new(name, peer).set_info_data(InfoData::Veth(InfoVeth::Peer(end.build())));
         self.add(name, pair.down().build())
     }

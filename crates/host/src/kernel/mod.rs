@@ -4,30 +4,34 @@
 //! [`conntrack`] act on the calling thread's namespace: call them within [`Namespace::run`] for another.
 
 mod address;
-pub mod conntrack;
+mod attribute;
+pub(crate) mod conntrack;
 mod fdb;
+mod ioctl;
 mod link;
 mod monitor;
 mod namespace;
 mod netlink;
-pub mod nft;
+pub(crate) mod nft;
 mod own_route;
 mod packet;
 mod route;
 mod sniffer;
-pub mod sysctl;
+pub(crate) mod sysctl;
 mod tap;
 mod vf;
 
 pub use address::Address;
+pub(crate) use ioctl::disable_checksum_offload;
 pub use link::{Link, LinkKind, Setting};
 pub use monitor::{LinkMonitor, Links};
 pub use namespace::Namespace;
+pub(crate) use namespace::on_own_thread;
 pub use own_route::Hop;
-pub use packet::PacketSocket;
+pub(crate) use packet::{PacketSocket, link_address};
 pub use route::Route;
 pub use sniffer::{Counters, Flow, Sniffer};
-pub use tap::{TapOptions, add_tap};
+pub use tap::{TapOptions, Tun, add_tap};
 pub use vf::{VfSetting, vf_number};
 
 use crate::{Context, Result};

@@ -83,7 +83,7 @@ impl Namespace {
         })
     }
 
-    /// Runs `work` in an empty namespace, which goes when that ends.
+    /// Runs `work` in an empty namespace, which goes with the last socket or device that is open in it.
     pub fn run_in_new<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         on_own_thread(|| enter_new().to(|| "make a namespace").and_then(|()| work()))
     }
@@ -120,6 +120,6 @@ fn share_directory() -> io::Result<()> {
 }
 
 /// A thread that ends with the work never has to find its way back to the first namespace.
-fn on_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+pub fn on_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     thread::scope(|scope| scope.spawn(work).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

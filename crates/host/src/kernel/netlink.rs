@@ -4,15 +4,16 @@
 //! kernel adds or widens cannot fail a whole listing.
 
 use std::io;
-use std::net::IpAddr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Mutex;
 
 use rtnetlink::packet_core::{
     NLM_F_ACK, NLM_F_DUMP, NLM_F_DUMP_INTR, NLM_F_REQUEST, NLMSG_DONE, NLMSG_ERROR, NetlinkBuffer,
-    NetlinkSerializable, NlasIterator,
+    NetlinkSerializable,
 };
 use rtnetlink::sys;
+
+use super::attribute::Attributes;
 
 const HEADER: usize = 16;
 /// In an error's flags: attributes with an explanation follow.
@@ -57,7 +58,7 @@ impl Socket {
     }
 
     fn exchange(&self, kind: u16, body: &[u8], flags: u16) -> io::Result<(Vec<Vec<u8>>, bool)> {
-        let (socket, sequence) = &mut *self.inner.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let (socket, sequence) = &mut *crate::lock(&self.inner);
         *sequence = sequence.wrapping_add(1);
         let mut packet = [&[0; HEADER], body].concat();
         let mut header = NetlinkBuffer::new(&mut packet[..]);
@@ -168,58 +169,4 @@ fn messages(mut datagram: &[u8]) -> impl Iterator<Item = NetlinkBuffer<&[u8]>> {
         datagram = datagram.get((message.length() as usize).next_multiple_of(4)..).unwrap_or_default();
         Some(message)
     })
-}
-
-/// A run of netlink attributes. What is missing or malformed reads as absent.
-#[derive(Clone, Copy)]
-pub struct Attributes<'a>(&'a [u8]);
-
-impl<'a> Attributes<'a> {
-    /// The attributes that follow a fixed header of this length.
-    pub fn after(header: usize, body: &'a [u8]) -> Self {
-        Self(body.get(header..).unwrap_or_default())
-    }
-
-    pub fn bytes(self, kind: u16) -> Option<&'a [u8]> {
-        let found = NlasIterator::new(self.0).map_while(Result::ok).find(|found| found.kind() == kind)?;
-        let length = found.length().into();
-        found.into_inner().get(4..length)
-    }
-
-    pub fn nested(self, kind: u16) -> Self {
-        Self(self.bytes(kind).unwrap_or_default())
-    }
-
-    /// The members of a list, each a run of attributes itself.
-    pub fn each(self) -> impl Iterator<Item = Self> {
-        NlasIterator::new(self.0).map_while(Result::ok).filter_map(|member| {
-            let length = member.length().into();
-            member.into_inner().get(4..length).map(Self)
-        })
-    }
-
-    pub fn array<const N: usize>(self, kind: u16) -> Option<[u8; N]> {
-        self.bytes(kind)?.try_into().ok()
-    }
-
-    pub fn u8(self, kind: u16) -> Option<u8> {
-        self.array(kind).map(u8::from_ne_bytes)
-    }
-
-    pub fn u32(self, kind: u16) -> Option<u32> {
-        self.array(kind).map(u32::from_ne_bytes)
-    }
-
-    pub fn ip(self, kind: u16) -> Option<IpAddr> {
-        self.array::<4>(kind).map(IpAddr::from).or_else(|| self.array::<16>(kind).map(IpAddr::from))
-    }
-
-    pub fn text(self, kind: u16) -> Option<String> {
-        Some(String::from_utf8_lossy(self.bytes(kind)?).trim_end_matches('\0').to_owned())
-    }
-}
-
-/// The native-endian number at this offset of a fixed header.
-pub fn u32_at(offset: usize, body: &[u8]) -> Option<u32> {
-    body.get(offset..)?.first_chunk().copied().map(u32::from_ne_bytes)
 }

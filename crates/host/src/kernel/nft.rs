@@ -8,7 +8,8 @@ use std::process::Command;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::netlink::{Attributes, Events, Socket};
+use super::attribute::Attributes;
+use super::netlink::{Events, Socket};
 use crate::{Context, Error, Result};
 
 /// Runs a script as one transaction: all of it takes effect at once, or none of it. Returns what it printed.

@@ -13,7 +13,8 @@ use rtnetlink::packet_route::neighbour::{
 };
 use rtnetlink::packet_route::route::{RouteMessage, RouteScope, RouteType};
 
-use super::netlink::{Attributes, gone};
+use super::attribute::Attributes;
+use super::netlink::gone;
 use super::{Kernel, Link, Route};
 use crate::{Context, Result};
 

@@ -21,7 +21,7 @@ impl PacketSocket {
     }
 }
 
-pub(super) fn link_address(link: u32, protocol: u16) -> SockAddr {
+pub fn link_address(link: u32, protocol: u16) -> SockAddr {
     let mut storage = SockAddrStorage::zeroed();
     // SAFETY: `sockaddr_ll` is a socket address, valid when zeroed, and the length given is its own.
     unsafe {

@@ -11,7 +11,8 @@ use rtnetlink::packet_route::route::{
 };
 
 use super::Kernel;
-use super::netlink::{Attributes, gone, u32_at};
+use super::attribute::{Attributes, u32_at};
+use super::netlink::gone;
 use crate::{Context, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

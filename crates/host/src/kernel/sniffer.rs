@@ -11,7 +11,9 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use socket2::{Domain, SockFilter, Socket, Type};
 
 use super::Kernel;
-use super::netlink::{Attributes, is_absent, u32_at};
+use super::attribute::{Attributes, u32_at};
+use super::ioctl::checked;
+use super::netlink::is_absent;
 use super::packet::link_address;
 use crate::{Context, Result};
 
@@ -132,5 +134,5 @@ fn set_option(socket: &Socket, level: i32, name: i32, value: i32) -> io::Result<
             size_of_val(&value) as u32,
         )
     };
-    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    checked(status)
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::netlink::{Attributes, u32_at};
+use super::attribute::{Attributes, attribute, u32_at};
 use super::{Kernel, Link};
 use crate::{Context, Error, Result};
 
@@ -60,11 +60,6 @@ impl Kernel {
 /// A `struct ifinfomsg`, and attributes.
 fn about(link: &Link, attributes: &[u8]) -> Vec<u8> {
     [&[0; 4], &link.index.to_ne_bytes()[..], &[0; 8], attributes].concat()
-}
-
-/// Every value here is made of 32-bit numbers, so none needs padding.
-fn attribute(kind: u16, value: &[u8]) -> Vec<u8> {
-    [&(4 + value.len() as u16).to_ne_bytes(), &kind.to_ne_bytes(), value].concat()
 }
 
 fn encode(vf: u32, setting: VfSetting) -> Vec<u8> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use baryon_ovsdb::{Client, Endpoint};
 
+use crate::kernel::on_own_thread;
 use crate::{Context, Error, Result};
 
 #[derive(Debug, Clone)]
@@ -22,8 +23,7 @@ impl Database {
             let session = async { work(&mut Client::connect(&self.0, "Open_vSwitch").await?).await };
             runtime.to(|| "start a runtime")?.block_on(session)
         };
-        std::thread::scope(|scope| scope.spawn(run).join())
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        on_own_thread(run)
     }
 }
 

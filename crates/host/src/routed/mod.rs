@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::os::fd::{AsFd, BorrowedFd};
 
-use baryon_model::{Mac, PortId};
+use baryon_model::{Mac, PortId, WiringState};
 use baryon_protocol::host::{Plan, Port, Wiring};
 use ipnet::IpNet;
 use tracing::warn;
@@ -71,7 +71,7 @@ impl Routes {
         let protection = self.firewall.protection(&name);
         let refusal = match protection {
             Protection::Missing(reason) => Some(reason.as_str()),
-            _ => (!port.enabled).then_some("the port or its network is administratively down"),
+            _ => (!port.enabled).then_some(WiringState::DISABLED),
         };
         if let Some(reason) = refusal {
             self.lower(link);

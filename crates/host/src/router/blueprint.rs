@@ -1,9 +1,9 @@
 //! What a router's namespace should hold, worked out from the plan.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 
-use baryon_model::{IpNet, Mac, PortId, RouterId, device_name};
+use baryon_model::{IpNet, IpVersion, Mac, PortId, RouterId, device_name};
 use baryon_protocol::host::{Election, Network, Plan, Port, Router, Wiring};
 use serde::{Deserialize, Serialize};
 
@@ -136,7 +136,5 @@ fn external_routes(leg: &str, port: &Port, network: &Network) -> Routes {
 }
 
 fn everywhere(like: IpAddr) -> IpNet {
-    let unspecified =
-        if like.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-    IpNet::new_assert(unspecified, 0)
+    IpNet::new_assert(IpVersion::of(like).unspecified(), 0)
 }

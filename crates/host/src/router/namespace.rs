@@ -147,7 +147,7 @@ impl RouterNamespace {
         if host.link(tap)?.is_some() {
             return Err(Error::Refused(format!("{tap} exists and is not this router's: delete that link")));
         }
-        host.add_veth(tap, leg, &self.namespace, None)?;
+        host.add_veth(tap, leg, &self.namespace)?;
         sysctl::disable_ipv6(tap)
     }
 

@@ -116,9 +116,7 @@ impl Nat {
         writeln!(out, "    dnat to ip daddr map @to_fixed")?;
         for FloatingIp { ip, forwardings, .. } in &self.floating_ips {
             for rule in forwardings {
-                let Forwarding { protocol, external_ports: PortRange { first, last }, internal_ip, .. } =
-                    rule;
-                let ports = if first == last { first.to_string() } else { format!("{first}-{last}") };
+                let Forwarding { protocol, external_ports: ports, internal_ip, .. } = rule;
                 let target = format!("{internal_ip}{}", port_translation(rule));
                 writeln!(out, "    ip daddr {ip} meta l4proto {protocol} th dport {ports} dnat to {target}")?;
             }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use super::roster::Roster;
 use super::{dossier, heartbeat};
-use crate::{Context, Result};
+use crate::{Context, Result, lock};
 
 /// Short enough that a new elector speaks before the other hosts miss the old one.
 const POLL: Duration = Duration::from_millis(200);
@@ -36,22 +36,22 @@ impl Supervisor {
 
     pub fn publish(&self, roster: &Roster) -> Result<()> {
         roster.save()?;
-        self.0.lock().unwrap().needed_at = roster.setup.election_ip.filter(|_| !roster.elections.is_empty());
+        lock(&self.0).needed_at = roster.setup.election_ip.filter(|_| !roster.elections.is_empty());
         Ok(())
     }
 
     /// Why no elector runs, if one should.
     pub fn trouble(&self) -> Option<String> {
-        self.0.lock().unwrap().trouble.clone()
+        lock(&self.0).trouble.clone()
     }
 }
 
 fn watch(state: &Weak<Mutex<State>>, wake: impl Fn()) {
     let mut seen = (None, String::new());
     while let Some(state) = state.upgrade() {
-        let needed_at = state.lock().unwrap().needed_at;
+        let needed_at = lock(&state).needed_at;
         let trouble = needed_at.and_then(|ip| ensure_elector(ip).err()).map(|error| error.to_string());
-        state.lock().unwrap().trouble.clone_from(&trouble);
+        lock(&state).trouble.clone_from(&trouble);
         let news = (trouble, dossier::read(&dossier::path("verdicts")));
         if news != seen {
             seen = news;

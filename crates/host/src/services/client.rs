@@ -1,16 +1,13 @@
 //! What the services know about one guest's port.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use baryon_model::{IpVersion, Mac};
+use baryon_model::{IpVersion, METADATA_IPV4, METADATA_IPV6, Mac, generated_name};
 use baryon_protocol::host::{Names, Network, Port, Subnet, Wiring};
 
 use super::dhcp::Extras;
-use super::dns::{Zone, generated_name};
-
-pub const METADATA_IPV4: Ipv4Addr = Ipv4Addr::new(169, 254, 169, 254);
-pub const METADATA_IPV6: Ipv6Addr = Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0xa9fe, 0xa9fe);
+use super::dns::Zone;
 
 /// Where the metadata addresses are found on a network that has no service port.
 const SPARE_MAC: Mac = Mac([0x02, 0, 169, 254, 169, 254]);

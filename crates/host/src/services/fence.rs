@@ -6,10 +6,10 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use baryon_model::{IpVersion, Mac, PortId};
+use baryon_model::{IpVersion, METADATA_IPV4, METADATA_IPV6, Mac, PortId};
 use baryon_protocol::host::{Network, Port};
 
-use super::client::{METADATA_IPV4, METADATA_IPV6, service_mac};
+use super::client::service_mac;
 use super::dhcp;
 use crate::Result;
 use crate::kernel::nft;

@@ -1,7 +1,7 @@
 //! One guest's line to the services, and the bounds on what it can make them do.
 
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use baryon_config::{Dhcp, Metadata};
@@ -170,9 +170,4 @@ impl Line {
 
 fn admit(own: &Arc<Semaphore>, all: &Arc<Semaphore>) -> Option<[OwnedSemaphorePermit; 2]> {
     Some([own.clone().try_acquire_owned().ok()?, all.clone().try_acquire_owned().ok()?])
-}
-
-/// No holder of these locks leaves the value half changed.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }

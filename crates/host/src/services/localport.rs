@@ -13,12 +13,12 @@ use baryon_protocol::host::Port;
 use tokio::task::JoinSet;
 
 use super::client::{Client, Site};
-use super::device::{Device, Tun};
+use super::device::Device;
 use super::frame::field;
-use super::line::{Line, Shared, lock};
-use crate::Result;
-use crate::kernel::{Kernel, Setting, sysctl};
+use super::line::{Line, Shared};
+use crate::kernel::{Kernel, Setting, Tun, sysctl};
 use crate::ovs::IntegrationBridge;
+use crate::{Result, lock};
 
 /// Ten guests' worth.
 const FRAMES_IN_A_ROUND: usize = 2000;
@@ -116,7 +116,7 @@ impl Localport {
         bridge.plug(&name, Some(port))?;
         tap.persist()?;
 
-        let (device, lines) = (Arc::new(tap.into_device()?), Arc::default());
+        let (device, lines) = (Arc::new(Device::of(tap)?), Arc::default());
         let mut task = JoinSet::new();
         task.spawn(listen(device.clone(), Arc::clone(&lines)));
         Ok(Self { port, index: link.index, device, lines, _task: task })

@@ -1,7 +1,6 @@
 //! The proxy between guests and Nova's metadata service. It vouches for who is asking.
 
 use std::convert::Infallible;
-use std::error::Error as _;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -14,12 +13,13 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use reqwest::{Body, Certificate, Url, redirect};
+use reqwest::{Body, Url, redirect};
 use ring::hmac;
 use tokio::net::TcpStream;
 
 use super::client::Client;
 use super::line::Line;
+use crate::https::{explain, trusting};
 use crate::{Context, Error, Result};
 
 pub const PORT: u16 = 80;
@@ -52,23 +52,14 @@ impl Proxy {
             Error::Refused(format!("nova_metadata_host: {host:?} is not a host's name or address: {why}"))
         })?;
 
-        let mut http = reqwest::Client::builder()
+        let http = reqwest::Client::builder()
             .no_proxy()
             .redirect(redirect::Policy::none())
             .timeout(NOVA_PATIENCE)
             .pool_max_idle_per_host(8)
             .tls_built_in_root_certs(nova.scheme() == "https" && settings.auth_ca_cert.is_none())
             .danger_accept_invalid_certs(settings.nova_metadata_insecure);
-        if let Some(path) = &settings.auth_ca_cert {
-            let pem = std::fs::read(path).to(|| format!("read auth_ca_cert, {}", path.display()))?;
-            let authorities = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());
-            let refusal =
-                || Error::Refused(format!("auth_ca_cert: {} holds no PEM certificate", path.display()));
-            http = authorities
-                .ok_or_else(refusal)?
-                .into_iter()
-                .fold(http, reqwest::ClientBuilder::add_root_certificate);
-        }
+        let http = trusting(http, "auth_ca_cert", settings.auth_ca_cert.as_deref())?;
         let http =
             http.build().map_err(std::io::Error::other).to(|| "make a client for Nova's metadata service")?;
         let key =
@@ -120,8 +111,7 @@ impl Proxy {
         url.set_query(head.uri.query());
         let sent = self.http.request(head.method, url).headers(headers).body(body.to_bytes()).send().await;
         let answer = sent.map_err(|error| {
-            let cause =
-                std::iter::successors(error.source(), |cause| (*cause).source()).last().unwrap_or(&error);
+            let cause = explain(&error);
             tracing::warn!("cannot reach Nova's metadata service at {}: {cause}", self.nova);
             let status =
                 if error.is_timeout() { StatusCode::GATEWAY_TIMEOUT } else { StatusCode::BAD_GATEWAY };

@@ -23,6 +23,7 @@ mod localport;
 mod metadata;
 mod neighbour;
 mod respond;
+mod sieve;
 mod tcp;
 #[cfg(test)]
 mod tests;

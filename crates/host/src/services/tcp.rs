@@ -7,20 +7,18 @@
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex, Weak};
-use std::thread;
 use std::time::Duration;
 
 use etherparse::{IpNumber, IpSlice};
 use ipnet::Ipv4Net;
-use rustix::thread::UnshareFlags;
 use tokio::net::{TcpListener, TcpStream};
 
-use super::device::{Device, Tun};
+use super::device::Device;
 use super::frame::{Ends, ip_packet};
-use super::line::{Line, lock};
+use super::line::Line;
 use super::{dns, metadata};
-use crate::kernel::{Address, Kernel, Setting, sysctl};
-use crate::{Context, Result};
+use crate::kernel::{Address, Kernel, Namespace, Setting, Tun, sysctl};
+use crate::{Context, Result, lock};
 
 /// The first address is the listeners'. The others are aliases: a line's number, then one of its conversations.
 const ALIASES: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(64, 0, 0, 1), 3);
@@ -50,8 +48,8 @@ pub struct Conversations {
 impl Stack {
     /// Starts it, to hand each connection to [`Line::serve`].
     pub fn start() -> Result<Arc<Self>> {
-        let (tun, listeners) = thread::spawn(build_namespace).join().expect("no panic")?;
-        let stack = Arc::new(Self { tun: tun.into_device()?, lines: Mutex::default() });
+        let (tun, listeners) = Namespace::run_in_new(furnish_namespace)?;
+        let stack = Arc::new(Self { tun: Device::of(tun)?, lines: Mutex::default() });
         for listener in listeners {
             let listener = TcpListener::from_std(listener).to(|| "listen for guests")?;
             tokio::spawn(stack.clone().accept(listener));
@@ -140,11 +138,9 @@ impl Conversations {
     }
 }
 
-/// Moves the calling thread into a new namespace, which has no name and lasts as long as what this returns.
-fn build_namespace() -> Result<(Tun, Vec<std::net::TcpListener>)> {
+/// Sets up the calling thread's namespace, which then lasts as long as what this returns.
+fn furnish_namespace() -> Result<(Tun, Vec<std::net::TcpListener>)> {
     const LINK: &str = "guests";
-    // SAFETY: only unsharing the table of file descriptors can break another thread's assumptions.
-    unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNET) }.to(|| "make a network namespace")?;
     let tun = Tun::for_packets(LINK)?;
     let kernel = Kernel::open()?;
     let link = kernel.existing_link(LINK)?;

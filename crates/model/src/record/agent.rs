@@ -1,4 +1,4 @@
-//! Agents, and the credentials with which they and external drivers dial the server.
+//! Agents, and the jobs that they do.
 
 use std::net::SocketAddr;
 
@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
 use crate::{
-    AgentId, Chassis, CredentialId, Host, LinuxBridge, Meta, Physnet, Routed, Routing, Segment, Sriov, Table,
-    Text, Timestamp,
+    AgentId, Chassis, Host, LinuxBridge, Meta, Physnet, Routed, Routing, Segment, Sriov, Table, Text,
+    Timestamp,
 };
 
 /// One job on one host. A `baryon agent` that wires ports and runs routers is two of these.
@@ -103,20 +103,3 @@ impl Table<Agent> {
             .find_map(|agent| if let Job::Routing(job) = &agent.job { Some((&**agent, job)) } else { None })
     }
 }
-
-/// `meta.name` is the agent's host or the driver's name.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Credential {
-    pub id: CredentialId,
-    pub meta: Meta,
-    pub role: CredentialRole,
-    /// The token's SHA-256, in hexadecimal. The token itself is shown once and kept nowhere.
-    pub digest: Text,
-}
-
-crate::words!(CredentialRole { Agent = "agent", Driver = "driver" });
-
-indexes!(CredentialIndexes for Credential as credential {
-    by_digest: Text = [credential.digest.clone()];
-});

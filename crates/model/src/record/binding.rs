@@ -68,6 +68,11 @@ pub enum WiringState {
     Down(String),
 }
 
+impl WiringState {
+    /// The reason that every back end gives for a port that is not [enabled](crate::Snapshot::is_enabled).
+    pub const DISABLED: &str = "the port or its network is administratively down";
+}
+
 crate::words! {
     /// What a mechanism driver's back end carries.
     #[derive(Default)]
@@ -124,6 +129,11 @@ impl Binding {
     /// The level that reaches the host.
     pub fn bottom(&self) -> Option<&Level> {
         self.bound()?.levels.last()
+    }
+
+    /// Whether this driver has bound the level that reaches the host.
+    pub fn is_carried_by(&self, driver: &str) -> bool {
+        self.bottom().is_some_and(|level| level.driver == driver)
     }
 
     pub fn vif_type(&self) -> &str {

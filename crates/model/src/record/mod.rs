@@ -4,6 +4,7 @@
 
 mod agent;
 mod binding;
+mod credential;
 mod details;
 mod flavor;
 mod floating_ip;
@@ -23,6 +24,7 @@ use std::collections::BTreeSet;
 
 pub use agent::*;
 pub use binding::*;
+pub use credential::*;
 pub use details::*;
 pub use flavor::*;
 pub use floating_ip::*;

@@ -1,9 +1,11 @@
 //! The outbox: events that Nova has not yet been told. Each is written in the commit that caused it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
-use crate::{Meta, NoticeId, PortId, Uuid};
+use crate::{Meta, NoticeId, PortId, Table, Uuid};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -28,3 +30,9 @@ crate::words!(NovaEvent {
 indexes!(NoticeIndexes for Notice as notice {
     by_sequence: u64 = [notice.sequence];
 });
+
+impl Table<Notice> {
+    pub fn oldest_first(&self) -> impl Iterator<Item = &Arc<Notice>> {
+        self.all_of(self.index.by_sequence.entries().map(|&(_, id)| id))
+    }
+}

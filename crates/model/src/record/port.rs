@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::index::indexes;
 use crate::{
     AddressPair, Binding, DhcpOption, FloatingIpId, Host, IpNet, IpRange, Mac, Meta, Migration, NetworkId,
-    PortId, QosPolicyId, RouterId, SecurityGroupId, Segment, SubnetId, Text, Timestamp,
+    PortId, QosPolicyId, RouterId, SecurityGroupId, Segment, Snapshot, SubnetId, Text, Timestamp,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -139,6 +139,13 @@ impl Port {
     /// The hosts where a driver has bound the port.
     pub fn bound_hosts(&self) -> impl Iterator<Item = &Host> {
         self.bindings().filter(|binding| binding.bound().is_some()).map(|binding| &binding.host)
+    }
+}
+
+impl Snapshot {
+    /// False if the port or its network is administratively down.
+    pub fn is_enabled(&self, port: &Port) -> bool {
+        port.admin_up && self.networks[port.network].admin_up
     }
 }
 

@@ -1,8 +1,13 @@
-//! How guests learn their addresses.
+//! What guests are told about themselves and their network.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use serde::{Deserialize, Serialize};
 
 use super::{IpVersion, Text};
+
+pub const METADATA_IPV4: Ipv4Addr = Ipv4Addr::new(169, 254, 169, 254);
+pub const METADATA_IPV6: Ipv6Addr = Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0xa9fe, 0xa9fe);
 
 crate::words!(Ipv6Mode { Slaac = "slaac", Stateless = "dhcpv6-stateless", Stateful = "dhcpv6-stateful" });
 
@@ -20,4 +25,9 @@ pub struct DhcpOption {
     pub opt_name: Text,
     pub opt_value: Text,
     pub ip_version: IpVersion,
+}
+
+/// What Neutron calls a port that has no `dns_name`.
+pub fn generated_name(ip: IpAddr) -> String {
+    format!("host-{}", ip.to_string().replace(['.', ':'], "-"))
 }

@@ -37,6 +37,11 @@ impl IpVersion {
         }
     }
 
+    /// `0.0.0.0` or `::`.
+    pub fn unspecified(self) -> IpAddr {
+        self.address(0)
+    }
+
     pub fn ethertype(self) -> &'static str {
         match self {
             Self::V4 => "IPv4",

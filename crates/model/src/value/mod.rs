@@ -3,6 +3,7 @@
 mod bandwidth;
 mod capability;
 mod dhcp;
+pub mod driver;
 mod id;
 mod ip;
 mod mac;
@@ -12,7 +13,7 @@ mod traffic;
 
 pub use bandwidth::{Bandwidth, Capacity, InventoryDefaults};
 pub use capability::{Chassis, LinuxBridge, Routed, Routing, Sriov};
-pub use dhcp::{DhcpOption, Ipv6Mode};
+pub use dhcp::{DhcpOption, Ipv6Mode, METADATA_IPV4, METADATA_IPV6, generated_name};
 pub use id::*;
 pub use ip::{AddressPair, IpRange, IpVersion, Route};
 pub use ipnet::IpNet;

@@ -1,5 +1,7 @@
 //! The packets that a security group rule allows.
 
+use std::fmt;
+
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +27,14 @@ impl PortRange {
 
     pub fn count(self) -> u32 {
         u32::from(self.last - self.first) + 1
+    }
+}
+
+/// `22`, or `80-89`.
+impl fmt::Display for PortRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { first, last } = self;
+        if first == last { write!(f, "{first}") } else { write!(f, "{first}-{last}") }
     }
 }
 

@@ -6,7 +6,8 @@ use baryon_config::Login;
 use reqwest::Method;
 use serde_json::Value;
 
-use crate::{Error, Result, Session};
+use crate::session::json_of;
+use crate::{Result, Session};
 
 pub struct Cloud {
     session: Session,
@@ -53,11 +54,7 @@ impl Cloud {
                 None => request,
             }
         });
-        match &answer.await?.bytes().await?[..] {
-            [] => Ok(Value::Null),
-            bytes => serde_json::from_slice(bytes)
-                .map_err(|cause| Error::Garbled { url, cause: cause.to_string() }),
-        }
+        json_of(answer.await?).await
     }
 }
 

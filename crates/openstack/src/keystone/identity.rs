@@ -11,7 +11,6 @@ use super::access_rule::AccessRule;
 #[serde(from = "Answer")]
 pub struct Identity {
     pub credentials: Credentials,
-    pub user_name: Text,
     pub project_name: Text,
     pub expires_at: Timestamp,
     /// If present, the only requests that this token may make.
@@ -66,7 +65,6 @@ impl From<Answer> for Identity {
                 roles: token.roles.iter().map(|role| role.name.to_lowercase()).collect(),
                 service_roles: Vec::new(),
             },
-            user_name: token.user.name,
             project_name: token.project.name,
             expires_at: token.expires_at,
             access_rules: token.application_credential.and_then(|credential| credential.access_rules),

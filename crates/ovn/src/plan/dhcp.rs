@@ -1,17 +1,15 @@
 //! A subnet's DHCP options, and a copy of them for each port that has options of its own.
 
 use std::collections::BTreeMap;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 
-use baryon_model::{IpVersion, Ipv6Mode, Mac, Port, Subnet};
+use baryon_model::{IpVersion, Ipv6Mode, METADATA_IPV4, Mac, Port, Subnet};
 use baryon_ovsdb::Datum;
 
 use super::dhcp_option::{self, list};
 use super::{Planned, Planner};
 use crate::Name;
 use crate::name::label;
-
-const METADATA: Ipv4Addr = Ipv4Addr::new(169, 254, 169, 254);
 
 /// Values are in the syntax of OVN's actions.
 type Options = BTreeMap<&'static str, String>;
@@ -75,7 +73,8 @@ impl Planner<'_> {
         ]);
         options.extend(subnet.gateway.map(|gateway| ("router", gateway.to_string())));
 
-        let metadata = service_ip.filter(|_| self.settings.metadata).map(|ip| format!("{METADATA}/32,{ip}"));
+        let metadata =
+            service_ip.filter(|_| self.settings.metadata).map(|ip| format!("{METADATA_IPV4}/32,{ip}"));
         let own =
             subnet.routes.iter().map(|route| format!("{},{}", route.destination.trunc(), route.nexthop));
         let mut routes: Vec<_> = metadata.into_iter().chain(own).collect();

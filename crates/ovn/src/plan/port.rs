@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use baryon_model::{Binding, IpNet, IpVersion, Mac, Migration, Port, Provider, Role};
+use baryon_model::driver::OVN;
+use baryon_model::{IpNet, IpVersion, Mac, Migration, Port, Provider, Role};
 use baryon_ovsdb::Datum;
 
 use super::{Planned, Planner, joined};
+use crate::Name;
 use crate::name::label;
-use crate::{DRIVER, Name};
 
 impl Planner<'_> {
     pub(super) fn port(self, port: &Port) -> Vec<Planned> {
@@ -36,7 +37,7 @@ impl Planner<'_> {
     pub(super) fn switch_port(self, port: &Port) -> Planned {
         let switch = Name::Switch(port.network);
         Planned::new(Name::SwitchPort(port.id))
-            .with("enabled", port.admin_up && self.cloud.networks[port.network].admin_up)
+            .with("enabled", self.cloud.is_enabled(port))
             .labelled([
                 (label::NETWORK, &*switch.text()),
                 (label::GENERATION, &port.generation.to_string()),
@@ -91,8 +92,7 @@ impl Planner<'_> {
 
 /// The options that say which chassis may claim the port. While its guest migrates, two do.
 fn placement(port: &Port) -> Datum {
-    let is_ours = |binding: &&Binding| binding.bottom().is_some_and(|level| level.driver == DRIVER);
-    let on = |host: &str| port.binding_on(host).filter(is_ours);
+    let on = |host: &str| port.binding_on(host).filter(|binding| binding.is_carried_by(OVN));
     let migration = port.migration.as_deref().filter(|it| on(&it.from).and(on(&it.to)).is_some());
     let requested = match migration {
         // Both get every frame, so no controller has to act when the guest resumes.

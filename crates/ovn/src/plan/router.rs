@@ -54,7 +54,7 @@ impl<'a> Planner<'a> {
 
     /// Through the external subnet's gateway, unless the user gave a default route.
     fn default_route(self, router: &Router, version: IpVersion) -> Option<Planned> {
-        let destination = IpNet::new(version.address(0), 0).ok()?;
+        let destination = IpNet::new(version.unspecified(), 0).ok()?;
         if router.routes.iter().any(|route| route.destination.trunc() == destination) {
             return None;
         }

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
+use baryon_model::driver::OVN;
 use baryon_model::{Binding, Host, Port, PortId, Snapshot, Uuid, WiringState};
 use baryon_ovsdb::{Change, Condition, Datum, Edit, Monitor, Replica, Row};
 
 use super::arrivals::Arrivals;
-use crate::DRIVER;
 use crate::name::label;
 
 pub const TABLE: &str = "Port_Binding";
@@ -57,8 +57,8 @@ impl PortBindings {
     pub fn findings(&mut self, replica: &Replica, cloud: &Snapshot, port: &Port) -> Vec<PortFinding> {
         let row = self.rows.get(&port.id).and_then(|&uuid| replica.row(TABLE, uuid));
         let finding = |binding: &Binding| {
-            let verdict = if !port.admin_up || !cloud.networks[port.network].admin_up {
-                Err("the port or its network is administratively down".into())
+            let verdict = if !cloud.is_enabled(port) {
+                Err(WiringState::DISABLED.into())
             } else {
                 check_claim(replica, row, binding, |chassis| {
                     self.arrivals.has_flows(replica, port.id, chassis)
@@ -72,8 +72,7 @@ impl PortBindings {
                 state: verdict.map_or_else(WiringState::Down, |()| WiringState::Wired),
             })
         };
-        let is_ours = |binding: &&Binding| binding.bottom().is_some_and(|level| level.driver == DRIVER);
-        port.bindings().filter(is_ours).filter_map(finding).collect()
+        port.bindings().filter(|binding| binding.is_carried_by(OVN)).filter_map(finding).collect()
     }
 }
 

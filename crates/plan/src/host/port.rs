@@ -1,9 +1,8 @@
 //! A port, as one of the hosts that it is bound on sees it.
 
+use baryon_model::driver::{LINUX_BRIDGE, OVN, ROUTED, SRIOV};
 use baryon_model::{self as model, Binding, PortId, Role, Segment, Snapshot, VnicType};
 use baryon_protocol::host::{Address, Filter, Function, Handover, Owner, Port, Side, Wiring};
-
-const ROUTED: &str = "routed";
 
 pub fn plan(cloud: &Snapshot, host: &str, id: PortId) -> Option<Port> {
     let port = cloud.ports.get(id)?;
@@ -26,7 +25,7 @@ pub fn plan(cloud: &Snapshot, host: &str, id: PortId) -> Option<Port> {
         network: port.network,
         generation: binding.generation,
         wiring,
-        enabled: port.admin_up && cloud.networks[port.network].admin_up,
+        enabled: cloud.is_enabled(port),
         mac: port.mac,
         addresses: addresses(port),
         owner,
@@ -49,13 +48,11 @@ fn handover(port: &model::Port, host: &str) -> Option<Handover> {
 pub fn wiring(port: &model::Port, binding: &Binding) -> Option<Wiring> {
     let level = binding.bottom()?;
     match level.driver.as_str() {
-        "linuxbridge" => Some(Wiring::LinuxBridge { segment: level.segment.clone() }),
-        "ovn" => Some(Wiring::Ovn),
+        LINUX_BRIDGE => Some(Wiring::LinuxBridge { segment: level.segment.clone() }),
+        OVN => Some(Wiring::Ovn),
         ROUTED => Some(Wiring::Routed { active: binding.host == port.binding.host }),
-        "sriovnicswitch" if binding.vnic_type == VnicType::DirectPhysical => {
-            Some(Wiring::Sriov(Function::Physical))
-        }
-        "sriovnicswitch" => Some(Wiring::Sriov(Function::Virtual {
+        SRIOV if binding.vnic_type == VnicType::DirectPhysical => Some(Wiring::Sriov(Function::Physical)),
+        SRIOV => Some(Wiring::Sriov(Function::Virtual {
             physnet: level.segment.physnet()?.clone(),
             pci_slot: binding.profile.get("pci_slot").and_then(|slot| slot.as_str()).map(Into::into),
             vlan: if let Segment::Vlan { tag, .. } = level.segment { Some(tag) } else { None },
@@ -66,7 +63,7 @@ pub fn wiring(port: &model::Port, binding: &Binding) -> Option<Wiring> {
 }
 
 pub fn is_routed(binding: &Binding) -> bool {
-    binding.bottom().is_some_and(|level| level.driver == ROUTED)
+    binding.is_carried_by(ROUTED)
 }
 
 pub fn addresses(port: &model::Port) -> Vec<Address> {

@@ -1,12 +1,12 @@
 //! External mechanism drivers: what they declare, what they answer, and what happens if they do not.
 
 use baryon_model::{
-    Answer, Binding, Change, Declaration, FreeForm, Inquiry, MechanismDriver, Meta, Offer, Outcome, Port,
-    PortId, Question, Refusal, Segment, Text,
+    Answer, Binding, Change, Declaration, Inquiry, MechanismDriver, Meta, Offer, Outcome, Port, PortId,
+    Question, Refusal, Segment, Text,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_PROFILE, Observation, bind, is_external, search, set_on};
+use super::{MAX_PROFILE, Observation, bind, is_external, is_too_long, search, set_on};
 use crate::Context;
 use crate::segment::{Wish, dynamic, routed};
 
@@ -55,8 +55,6 @@ pub(crate) fn take(cx: &mut Context, driver: &Text, Reply { port, generation, ve
 }
 
 fn checked(cx: &mut Context, port: &Port, question: &Question, verdict: Verdict) -> Result<Answer, String> {
-    let is_too_long =
-        |details: &FreeForm| serde_json::to_vec(details).is_ok_and(|json| json.len() > MAX_PROFILE);
     match verdict {
         Verdict::Refuse(reason) => Err(reason.chars().take(500).collect()),
         Verdict::Bind(Offer { segment, .. }) | Verdict::HandOn { segment, .. }
@@ -83,7 +81,7 @@ fn checked(cx: &mut Context, port: &Port, question: &Question, verdict: Verdict)
 /// Only the driver of the lowest level speaks for a binding.
 pub(crate) fn observe(cx: &mut Context, driver: &Text, seen: Observation) {
     let bindings = cx.ports.get(seen.port).into_iter().flat_map(|port| port.bindings());
-    let own = bindings.filter(|binding| binding.bottom().is_some_and(|level| level.driver == driver));
+    let own = bindings.filter(|binding| binding.is_carried_by(driver));
     let host = own.filter(|binding| binding.generation == seen.generation).map(|it| it.host.clone()).next();
     if let Some(host) = host.filter(|_| is_external(cx.settings, driver)) {
         super::observe(cx, &host, seen);

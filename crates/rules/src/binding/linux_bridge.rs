@@ -5,8 +5,6 @@ use baryon_model::{Connectivity, FreeForm, LinuxBridge, Segment, VnicType};
 
 use super::{Attempt, MechanismDriver, Offer};
 
-pub const LINUX_BRIDGE: &str = "linuxbridge";
-
 pub(super) struct Driver;
 
 impl MechanismDriver for Driver {

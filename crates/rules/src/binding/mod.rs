@@ -10,20 +10,16 @@ mod search;
 mod sriov;
 
 use baryon_config::ServerSettings;
+pub use baryon_model::driver::{LINUX_BRIDGE, OVN, ROUTED, SRIOV};
 use baryon_model::{
     Binding, Connectivity, Direction, FreeForm, Host, Offer, Outcome, Port, PortId, QosRuleType, Segment,
     Snapshot, VnicType, WiringState,
 };
-pub use linux_bridge::LINUX_BRIDGE;
-pub use routed::ROUTED;
 use serde::{Deserialize, Serialize};
-pub use sriov::SRIOV;
 
 use crate::context::ids;
 use crate::error::invalid;
 use crate::{Context, Result, segment, set};
-
-pub const OVN: &str = "ovn";
 
 /// The most bytes in `binding:profile`, as in Neutron.
 const MAX_PROFILE: usize = 4095;
@@ -104,10 +100,14 @@ pub(crate) fn change(cx: &mut Context, port: &mut Port, changes: Changes) -> Res
 }
 
 fn check_profile(profile: Option<&FreeForm>) -> Result<()> {
-    if profile.is_some_and(|it| serde_json::to_vec(it).is_ok_and(|json| json.len() > MAX_PROFILE)) {
+    if profile.is_some_and(is_too_long) {
         invalid!("binding:profile is longer than {MAX_PROFILE} bytes");
     }
     Ok(())
+}
+
+fn is_too_long(members: &FreeForm) -> bool {
+    serde_json::to_vec(members).is_ok_and(|json| json.len() > MAX_PROFILE)
 }
 
 /// Which drivers may bind a port depends on whether it has addresses, unless an `l2` one has it already.

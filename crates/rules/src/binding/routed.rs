@@ -6,8 +6,6 @@ use baryon_model::{Connectivity, FreeForm, Role, VnicType};
 
 use super::{Attempt, MechanismDriver, Offer};
 
-pub const ROUTED: &str = "routed";
-
 pub(super) struct Driver;
 
 impl MechanismDriver for Driver {

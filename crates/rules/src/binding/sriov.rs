@@ -5,8 +5,6 @@ use serde_json::Value;
 
 use super::{Attempt, MechanismDriver, Offer};
 
-pub const SRIOV: &str = "sriovnicswitch";
-
 pub(super) const VNIC_TYPES: &[VnicType] = &[VnicType::Direct, VnicType::Macvtap, VnicType::DirectPhysical];
 
 pub(super) struct Driver;

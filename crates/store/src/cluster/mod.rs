@@ -13,12 +13,12 @@ mod refresh;
 mod role;
 mod tls;
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs, UdpSocket};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use baryon_config::Storage;
-use baryon_model::Apply;
+use baryon_model::{Apply, IpVersion};
 use host::Followers;
 pub use host::Origin;
 pub use lease::Leader;
@@ -147,8 +147,6 @@ fn listen(storage: &Storage) -> Result<TcpListener> {
 fn address_towards_database(storage: &Storage) -> Option<IpAddr> {
     let server = storage.connection.server()?;
     let database = (&*server.host, server.port).to_socket_addrs().ok()?.next()?;
-    let any: IpAddr =
-        if database.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-    let socket = UdpSocket::bind((any, 0)).ok()?;
+    let socket = UdpSocket::bind((IpVersion::of(database.ip()).unspecified(), 0)).ok()?;
     socket.connect(database).and_then(|()| socket.local_addr()).ok().map(|address| address.ip())
 }

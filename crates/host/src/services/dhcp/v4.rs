@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 use std::ops::Range;
 
-use baryon_model::{IpNet, IpVersion, Mac};
+use baryon_model::{IpNet, IpVersion, METADATA_IPV4, Mac};
 use baryon_protocol::host::Subnet;
 use ipnet::Ipv4Net;
 
 use super::names::NEXT_SERVER;
 use super::values::classless_route;
 use super::{LeaseTime, serves};
-use crate::services::client::{Client, METADATA_IPV4};
+use crate::services::client::Client;
 use crate::services::frame::{Ends, address_list, field, octets};
 
 pub const SERVER_PORT: u16 = 67;

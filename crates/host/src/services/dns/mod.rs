@@ -13,7 +13,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use self::relay::Relay;
-pub use self::zone::{Zone, generated_name};
+pub use self::zone::Zone;
 use super::client::Client;
 
 pub const PORT: u16 = 53;

@@ -1,10 +1,11 @@
 //! Passes a query to the operator's resolvers. Nothing is cached, so no guest can poison another's answers.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 use std::{fs, io};
 
 use baryon_config::Dhcp;
+use baryon_model::IpVersion;
 use simple_dns::RCODE;
 use tokio::net::{TcpStream, UdpSocket};
 use tokio::time::timeout;
@@ -52,9 +53,7 @@ async fn ask(resolver: SocketAddr, query: &[u8], transport: Transport) -> io::Re
         write_message(&mut stream, query).await?;
         return read_message(&mut stream).await;
     };
-    let any: IpAddr =
-        if resolver.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-    let socket = UdpSocket::bind((any, 0)).await?;
+    let socket = UdpSocket::bind((IpVersion::of(resolver.ip()).unspecified(), 0)).await?;
     socket.connect(resolver).await?;
     socket.send(query).await?;
     // One byte more than fits shows that the answer does not.

@@ -28,11 +28,6 @@ impl Zone {
     }
 }
 
-/// What Neutron calls a port that has no `dns_name`.
-pub fn generated_name(ip: IpAddr) -> String {
-    format!("host-{}", ip.to_string().replace(['.', ':'], "-"))
-}
-
 /// All records of a name in lower case: none if it does not exist, and absent if that is for a resolver to say.
 pub fn look_up(client: &Client, name: &str) -> Option<Vec<RData<'static>>> {
     let (zone, domain) = (&client.site.zone, client.network().domain.to_lowercase());

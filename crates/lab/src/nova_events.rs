@@ -1,0 +1,34 @@
+//! A stand-in for Nova's API of external events.
+
+use serde_json::json;
+
+use crate::{Cloud, Reply, StandIn};
+
+/// Takes the server's events as Nova would.
+pub struct NovaEvents(StandIn);
+
+impl NovaEvents {
+    /// Restarts the server, to point it here.
+    pub fn start(cloud: &Cloud) -> Self {
+        let stand_in = cloud.controller.enter(|| {
+            StandIn::start(|asked| {
+                let receipts = asked.body["events"].as_array()?.iter().map(|_| json!({"code": 200}));
+                Some(Reply::new(200, json!({"events": Vec::from_iter(receipts)})))
+            })
+        });
+        cloud.server.add_config(&format!("[nova]\nauth_type = none\nendpoint_override = {}", stand_in.url()));
+        cloud.server.restart();
+        Self(stand_in)
+    }
+
+    /// The names of all that came for a port, oldest first.
+    pub fn about(&self, port: &str) -> Vec<String> {
+        let batches = self.0.asked().into_iter().filter_map(|asked| asked.body["events"].as_array().cloned());
+        let own = batches.flatten().filter(|event| event["tag"] == port);
+        own.filter_map(|event| event["name"].as_str().map(String::from)).collect()
+    }
+
+    pub fn times_plugged(&self, port: &str) -> usize {
+        self.about(port).iter().filter(|name| *name == "network-vif-plugged").count()
+    }
+}

@@ -1,0 +1,44 @@
+//! Controllers that fall behind, as they do in a busy cloud.
+
+use std::fs;
+
+use crate::{Cloud, Machine};
+
+impl Cloud {
+    /// Stops what programs the hosts: each `ovn-controller`, or else the server.
+    pub fn stall_controllers(&self) -> Stalled {
+        let stalled = Stalled(match self.backend.name() {
+            "ovn" => self
+                .hosts
+                .iter()
+                .map(|host| (Machine::clone(host), "$(cat ovn-controller.pid)".into()))
+                .collect(),
+            _ => vec![(self.controller.clone(), inner_pid(self.server.pid()))],
+        });
+        stalled.signal("STOP");
+        stalled
+    }
+}
+
+/// Processes that go on when this drops, each with a word for its id on its own machine.
+pub struct Stalled(Vec<(Machine, String)>);
+
+impl Stalled {
+    fn signal(&self, signal: &str) {
+        for (machine, pid) in &self.0 {
+            machine.sh(&format!("cd {} && kill -{signal} {pid}", machine.directory().display()));
+        }
+    }
+}
+
+impl Drop for Stalled {
+    fn drop(&mut self) {
+        self.signal("CONT");
+    }
+}
+
+fn inner_pid(pid: u32) -> String {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).expect("a running process");
+    let ids = status.lines().find(|line| line.starts_with("NSpid:")).expect("its ids");
+    ids.split_whitespace().last().unwrap_or_default().into()
+}
