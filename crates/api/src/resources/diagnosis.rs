@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use baryon_explain::doctor::{self, Finding};
-use baryon_model::{Binding, Outcome, Provider, Text, Timestamp, WiringState};
+use baryon_model::{Binding, Outcome, Provider, Text, WiringState};
 use baryon_rules::{binding, provider};
 use serde_json::{Value, json};
 
@@ -23,7 +23,7 @@ async fn cloud(call: Call) -> Result<Reply> {
     call.authorize("get_diagnosis", &Owned(""))?;
     let mut findings = (call.api.checkup)(call.api.settings.clone()).await;
     findings.extend(external_drivers(&call).iter().map(|name| driver(&call, name)));
-    findings.extend(doctor::cloud(&call, call.settings(), now()));
+    findings.extend(doctor::cloud(&call, call.settings(), baryon_store::now()));
     Ok(Reply::ok(&json!({"diagnosis": {"findings": findings}})))
 }
 
@@ -44,10 +44,6 @@ fn driver(call: &Call, name: &str) -> Finding {
     }
 }
 
-fn now() -> Timestamp {
-    Timestamp(jiff::Timestamp::now().as_second())
-}
-
 async fn port(call: Call) -> Result<Reply> {
     let port = PORT.acted_on(&call, "get_diagnosis")?;
     let bindings = Vec::from_iter(port.bindings().filter(|binding| !binding.host.is_empty()).map(binding));
@@ -56,7 +52,7 @@ async fn port(call: Call) -> Result<Reply> {
         "status": port.status(),
         "bindings": bindings,
         "migration": port.migration.as_ref().map(|it| json!({"from": it.from, "to": it.to})),
-        "findings": doctor::port(&call, &port, now()),
+        "findings": doctor::port(&call, &port, baryon_store::now()),
     }})))
 }
 

@@ -14,7 +14,7 @@ use crate::label;
 const MOST: usize = 10;
 
 pub fn cloud(cloud: &Snapshot, settings: &ServerSettings, now: Timestamp) -> Vec<Finding> {
-    let notices = cloud.notices.all_of(cloud.notices.index.by_sequence.entries().map(|&(_, id)| id));
+    let notices = cloud.notices.oldest_first();
     let checks = [
         ("agents", agents(cloud), "Every agent is alive."),
         ("ports", ports(cloud), "No port has failed to bind, and no host reports one as down."),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use baryon_model::driver::{LINUX_BRIDGE, OVN, ROUTED, SRIOV};
 use baryon_model::{
     Agent, Binding, Job, Outcome, Port, PortStatus, Provider, Refusal, Role, Router, Snapshot, Timestamp,
     WiringState,
@@ -40,7 +41,7 @@ pub fn port(cloud: &Snapshot, port: &Port, now: Timestamp) -> Vec<Finding> {
     if port.role == Role::Guest {
         findings.extend(of_guest(cloud, port));
     }
-    let notices = cloud.notices.all_of(cloud.notices.index.by_sequence.entries().map(|&(_, id)| id));
+    let notices = cloud.notices.oldest_first();
     findings.extend(undelivered(notices.map(Arc::as_ref).filter(|notice| notice.port == port.id), now));
     if port.status() == PortStatus::Active {
         findings.insert(0, Finding::ok("status", "It is ACTIVE."));
@@ -135,10 +136,10 @@ fn agents_of<'a>(
     driver: &'a str,
 ) -> impl Iterator<Item = &'a Agent> + use<'a> {
     cloud.agents.by_host(host.into()).map(Arc::as_ref).filter(move |agent| match agent.job {
-        Job::LinuxBridge(_) => driver == "linuxbridge",
-        Job::Chassis(_) => driver == "ovn",
-        Job::Routed(_) => driver == "routed",
-        Job::Sriov(_) => driver == "sriovnicswitch",
+        Job::LinuxBridge(_) => driver == LINUX_BRIDGE,
+        Job::Chassis(_) => driver == OVN,
+        Job::Routed(_) => driver == ROUTED,
+        Job::Sriov(_) => driver == SRIOV,
         Job::Routing(_) | Job::Handover(_) => false,
     })
 }

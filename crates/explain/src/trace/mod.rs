@@ -100,6 +100,7 @@ type Next<'a> = Result<Place<'a>, Stopped>;
 struct Walk<'a> {
     cloud: &'a Snapshot,
     sight: &'a dyn Sight,
+    sender: Option<&'a Port>,
     packet: Packet,
     steps: Vec<Step>,
     /// The ports whose stateful groups have passed the request.
@@ -115,6 +116,7 @@ pub fn trace(cloud: &Snapshot, sight: &dyn Sight, question: &Question) -> Trace 
     let mut walk = Walk {
         cloud,
         sight,
+        sender: question.sender,
         packet,
         steps: Vec::new(),
         tracking: Vec::new(),

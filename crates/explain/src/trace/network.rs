@@ -118,10 +118,14 @@ impl<'a> Walk<'a> {
             return Ok(Place::Crossing { network: port.network, from: None, next_hop: destination });
         }
         let interfaces = ports.iter().flat_map(|port| cloud.ports.routing_on(port.network));
-        let mut gateways = interfaces
-            .filter_map(|it| Some(&cloud.routers[it.router()?]))
-            .filter(|it| self.sight.router(it))
-            .filter_map(|it| it.gateway);
+        let attached = interfaces.filter_map(|it| Some(&cloud.routers[it.router()?]));
+        let has_route = |router: &Router| {
+            let mut prefixes = router.routes.iter().map(|route| route.destination);
+            ports.iter().any(|port| port.meta.project == router.meta.project)
+                && prefixes.any(|prefix| prefix.prefix_len() > 0 && prefix.contains(&destination))
+        };
+        let routers = attached.chain(cloud.routers.iter().filter(|router| has_route(router)));
+        let mut gateways = routers.filter(|it| self.sight.router(it)).filter_map(|it| it.gateway);
         match gateways.next().map(|gateway| &*cloud.ports[gateway.port]) {
             Some(gateway) => Ok(self.come_through(gateway)),
             None => Err(self.stop_outside(

@@ -1,18 +1,15 @@
 //! A guest's port, and the routes that DHCP and router advertisements have given the guest.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use baryon_model::{Connectivity, Direction, IpNet, Port, PortStatus, Provider, Role};
-use baryon_rules::binding::OVN;
+use baryon_model::driver::OVN;
+use baryon_model::{
+    Connectivity, Direction, IpNet, METADATA_IPV4, METADATA_IPV6, Port, PortStatus, Provider, Role,
+};
 
 use super::{End, Next, Place, Stopped, Walk};
 use crate::label;
-
-const METADATA: [IpAddr; 2] = [
-    IpAddr::V4(Ipv4Addr::new(169, 254, 169, 254)),
-    IpAddr::V6(Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0xa9fe, 0xa9fe)),
-];
 
 impl<'a> Walk<'a> {
     pub(super) fn send(&mut self, port: &'a Port) -> Next<'a> {
@@ -20,7 +17,10 @@ impl<'a> Walk<'a> {
         self.pass(port, format!("The guest on {} sends {packet}.", label(port)));
         self.ensure_up(port)?;
         let is_service = |it: &Arc<Port>| it.role == Role::Service && it.network == port.network;
-        if METADATA.contains(&destination) || self.cloud.ports.by_ip(destination).any(is_service) {
+        if destination == METADATA_IPV4
+            || destination == METADATA_IPV6
+            || self.cloud.ports.by_ip(destination).any(is_service)
+        {
             return self.serve_on_host(port);
         }
         let next_hop = self.guests_next_hop(port)?;

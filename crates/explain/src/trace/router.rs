@@ -21,11 +21,12 @@ impl<'a> Walk<'a> {
             // A sender inside must seem to be outside, or the reply would skip the router. With OVN's port
             // forwardings, the sender's own switch sees to the reply.
             let is_on_switch = router.provider == Provider::Ovn && floating.target.is_none();
-            let is_near =
-                port.fixed_ips.iter().any(|it| self.cloud.subnets[it.subnet].cidr.contains(&got.source.ip()));
-            if is_on_switch && !is_from_outside && !is_near {
+            let is_stateful =
+                |port: &Port| port.groups.iter().all(|&id| self.cloud.security_groups[id].stateful);
+            let is_served = self.sender.is_some_and(|it| it.network == port.network && is_stateful(it));
+            if is_on_switch && !is_from_outside && !is_served {
                 let text =
-                    "OVN forwards ports for outsiders and for the router's own subnets, and for no others.";
+                    "From inside, OVN forwards ports only for stateful guests on the router's own networks.";
                 return Err(self.stop(router, text, "Send to the guest's own address."));
             } else if is_on_switch && self.packet.source.ip() == self.packet.destination.ip() {
                 self.packet.source.set_ip(floating.ip.into());
