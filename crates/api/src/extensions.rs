@@ -46,6 +46,7 @@ const EXTENSIONS: &[(&str, Condition, &str)] = &[
     ("net-mtu", always, "A network's MTU"),
     ("net-mtu-writable", always, "Choosing a network's MTU"),
     ("network-ip-availability", always, "How full each subnet is"),
+    ("network-ip-availability-details", always, "That, counted for the prefix and for its allocation pools"),
     ("pagination", always, "Lists in pages"),
     ("port-mac-address-override", always, "A port that is a whole NIC shows that NIC's MAC"),
     ("port-mac-address-regenerate", always, "A new MAC for a port"),
@@ -120,7 +121,9 @@ pub fn register(routes: &mut Routes) {
 fn offered(settings: &ServerSettings) -> impl Iterator<Item = Value> {
     EXTENSIONS.iter().filter(|(_, is_offered, _)| is_offered(settings)).map(|(alias, _, description)| {
         let updated = "2026-12-25T00:00:00-00:00";
-        json!({"name": alias, "alias": alias, "description": description, "updated": updated, "links": []})
+        // The openstack client looks for this one by its name.
+        let name = if *alias == "availability_zone" { "Availability Zone" } else { alias };
+        json!({"name": name, "alias": alias, "description": description, "updated": updated, "links": []})
     })
 }
 

@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use baryon_model::{
-    FloatingIp, FloatingIpId, IpVersion, Meta, NetworkId, Port, PortForwarding, PortId, Role, RouterId,
-    Subnet, SubnetId, Target,
+    FloatingIp, FloatingIpId, IpVersion, Meta, NetworkId, Port, PortId, Role, RouterId, Subnet, SubnetId,
+    Target,
 };
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +45,7 @@ impl Managed for FloatingIp {
             (subnet_id, ip_address) => ipam::assign(cx, &mut port, &[ipam::Wish { subnet_id, ip_address }])?,
         }
         let Some(IpAddr::V4(ip)) = port.ips().next() else {
-            refuse!(Invalid "BadRequest", "Floating IPs are IPv4 only.")
+            refuse!(Invalid "ExternalIpAddressExhausted", "Floating IPs are IPv4 only.")
         };
         let floating = Self { id, meta, network, ip, floating_port: port.id, target: None, router: None };
         cx.put(port);
@@ -59,25 +59,21 @@ impl Managed for FloatingIp {
             (None | Some(None), Some(_)) => {
                 refuse!(Invalid "BadRequest", "fixed_ip_address needs a port_id.")
             }
-            (Some(Some(_)), _) if has_forwardings => {
-                refuse!(Conflict "FipInUseByPortForwarding", "Floating IP {} has port forwardings.", floating.ip)
-            }
             (Some(Some(port)), ip) => attach(cx, &mut floating, port, ip)?,
             (Some(None), None) if !has_forwardings => (floating.target, floating.router) = (None, None),
             (_, None) => {}
+        }
+        if has_forwardings && floating.target.is_some() {
+            refuse!(Conflict "FipInUseByPortForwarding", "Floating IP {} has port forwardings.", floating.ip);
         }
         cx.put(floating);
         Ok(())
     }
 
-    /// Only an admin's deletion takes port forwardings along.
     fn delete(cx: &mut Context, floating: &Self) -> Result<()> {
-        if !cx.caller.privileged && cx.port_forwardings.index.by_floating_ip.contains(floating.id) {
+        if cx.port_forwardings.index.by_floating_ip.contains(floating.id) {
             refuse!(Conflict "FipInUseByPortForwarding", "Floating IP {} has port forwardings.", floating.ip);
         }
-        ids(cx.port_forwardings.by_floating_ip(floating.id))
-            .into_iter()
-            .for_each(|id| cx.remove::<PortForwarding>(id));
         cx.remove::<Self>(floating.id);
         cx.remove::<Port>(floating.floating_port);
         Ok(())
@@ -91,9 +87,6 @@ fn attach(cx: &Context, floating: &mut FloatingIp, port: PortId, ip: Option<IpAd
     };
     if cx.floating_ips.by_port(port).any(|other| is_rival(other)) {
         refuse!(Conflict "FloatingIPPortAlreadyAssociated", "{} of port {port} has a floating IP on that network.", target.ip);
-    }
-    if cx.port_forwardings.by_port(port).any(|forwarding| forwarding.target == target) {
-        refuse!(Invalid "PortHasPortForwarding", "{} of port {port} is the target of port forwardings.", target.ip);
     }
     (floating.target, floating.router) = (Some(target), Some(router));
     Ok(())

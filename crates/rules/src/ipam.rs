@@ -126,6 +126,9 @@ fn take(cx: &Context, port: &mut Port, subnet: &Subnet, ip: IpAddr) -> Result<()
 
 fn subnet_for(cx: &Context, network: NetworkId, wish: &Wish) -> Result<Arc<Subnet>> {
     match (wish.subnet_id, wish.ip_address) {
+        _ if !cx.subnets.index.by_network.contains(network) => {
+            invalid!("network {network} has no subnet to take an address from")
+        }
         (Some(id), _) => match cx.subnets.get(id).filter(|subnet| subnet.network == network) {
             Some(subnet) => Ok(subnet.clone()),
             None => invalid!("subnet {} is not on network {network}", cx.find::<Subnet>(id)?.id),

@@ -57,6 +57,8 @@ impl Managed for Network {
             }
         };
         security::group::default_of(cx, &meta.project);
+        // For a new network, `null` too asks for the project's default policy.
+        changes.qos_policy_id = changes.qos_policy_id.filter(Option::is_some);
         let qos_policy = cx.qos_policies.default_of(meta.project.clone()).next().map(|policy| policy.id);
         let mut network = Self {
             id: cx.new_id::<Self>(),

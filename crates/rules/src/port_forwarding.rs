@@ -112,25 +112,38 @@ impl Managed for PortForwarding {
     }
 }
 
-fn store(cx: &mut Context, new: PortForwarding) -> Result<()> {
-    let floating = cx.floating_ips[new.floating_ip].clone();
-    if floating.target.is_some() {
-        refuse!(Conflict "FipAssociated", "Floating IP {} leads to a port as a whole.", floating.ip);
+/// Neither side's ports may be in another forwarding.
+fn ensure_ports_fit(cx: &Context, new: &PortForwarding) -> Result<()> {
+    if ![1, new.external_ports.count()].contains(&new.internal_ports.count()) {
+        refuse!(Invalid "BadRequest", "The internal ports must be one, or as many as the external ports.");
     }
-    if cx.floating_ips.by_port(new.target.port).any(|other| other.target == Some(new.target)) {
+    let is_rival = |other: &PortForwarding| other.id != new.id && other.protocol == new.protocol;
+    let mut outside = cx.port_forwardings.by_floating_ip(new.floating_ip).filter(|other| is_rival(other));
+    if let Some(other) = outside.find(|other| other.external_ports.overlaps(new.external_ports)) {
+        refuse!(Invalid "BadRequest", "Port forwarding {} already has these external ports.", other.id);
+    }
+    let mut inside = cx.port_forwardings.by_port(new.target.port).filter(|other| is_rival(other));
+    if inside.any(|other| other.target == new.target && other.internal_ports.overlaps(new.internal_ports)) {
+        refuse!(Invalid "BadRequest", "Another port forwarding already leads to these internal ports.");
+    }
+    Ok(())
+}
+
+fn store(cx: &mut Context, new: PortForwarding) -> Result<()> {
+    ensure_ports_fit(cx, &new)?;
+    let is_new_target = cx.port_forwardings.get(new.id).is_none_or(|old| old.target != new.target);
+    if is_new_target && cx.floating_ips.by_port(new.target.port).any(|other| other.target == Some(new.target))
+    {
         refuse!(Conflict "PortHasBindingFloatingIP", "{} of port {} has a floating IP of its own.", new.target.ip, new.target.port);
     }
-    if ![1, new.external_ports.count()].contains(&new.internal_ports.count()) {
-        invalid!("the internal ports must be one, or as many as the external ports");
+    let floating = cx.floating_ips[new.floating_ip].clone();
+    if floating.target.is_some() {
+        refuse!(Conflict "FloatingIPPortAlreadyAssociated", "Floating IP {} leads to a port as a whole.", floating.ip);
     }
     let (_, router) = floating_ip::find_path(cx, &floating, new.target.port, Some(new.target.ip.into()))?;
-    for other in cx.port_forwardings.by_floating_ip(floating.id).filter(|other| other.id != new.id) {
-        if floating.router != Some(router) {
-            refuse!(Invalid "BadRequest", "Floating IP {} forwards through another router.", floating.ip);
-        }
-        if other.protocol == new.protocol && other.external_ports.overlaps(new.external_ports) {
-            refuse!(Invalid "BadRequest", "Port forwarding {} already has these external ports.", other.id);
-        }
+    let has_others = cx.port_forwardings.by_floating_ip(floating.id).any(|other| other.id != new.id);
+    if has_others && floating.router != Some(router) {
+        refuse!(Invalid "BadRequest", "Floating IP {} forwards through another router.", floating.ip);
     }
     cx.put(new);
     cx.edit::<FloatingIp>(floating.id, |floating| floating.router = Some(router));

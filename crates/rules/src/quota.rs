@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use baryon_config::ServerSettings;
 use baryon_model::{Kind, Meta, Quota, Snapshot};
 
-use crate::error::{invalid, refuse};
+use crate::error::refuse;
 use crate::{Context, Result};
 
 pub const LIMITED: [Kind; 10] = [
@@ -49,7 +49,7 @@ pub(crate) fn set(cx: &mut Context, project: &str, limits: BTreeMap<Kind, i64>, 
     for (&kind, &limit) in &limits {
         let used = cx.count(kind, project);
         if !force && is_past(used, limit) {
-            invalid!("the limit of {limit} for {kind} is below the {used} in use: set force to do it anyway");
+            refuse!(Invalid "HTTPBadRequest", "The limit of {limit} for {kind} is below the {used} in use: set force to do it anyway.");
         }
     }
     let existing = cx.quotas.by_project(project.into()).next().map(|quota| Quota::clone(quota));
@@ -65,7 +65,7 @@ pub(crate) fn set(cx: &mut Context, project: &str, limits: BTreeMap<Kind, i64>, 
 
 pub(crate) fn reset(cx: &mut Context, project: &str) -> Result<()> {
     let Some(id) = cx.quotas.by_project(project.into()).next().map(|quota| quota.id) else {
-        refuse!(NotFound "ProjectQuotaNotFound", "Project {project} has no quota of its own.");
+        refuse!(NotFound "TenantQuotaNotFound", "Project {project} has no quota of its own.");
     };
     cx.remove::<Quota>(id);
     Ok(())

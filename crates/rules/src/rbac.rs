@@ -29,17 +29,18 @@ impl Managed for RbacPolicy {
 
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<RbacPolicyId> {
         let New { object_type: object_kind, object_id: object, action: access, target_tenant: target } = new;
-        let is_owner = match (object_kind, access) {
-            (Kind::Network, _) => cx.caller.owns(&*cx.find::<Network>(object.into())?),
-            (Kind::SecurityGroup, Access::Shared) => {
-                cx.caller.owns(&*cx.find::<SecurityGroup>(object.into())?)
-            }
-            (Kind::AddressGroup, Access::Shared) => cx.caller.owns(&*cx.find::<AddressGroup>(object.into())?),
-            (Kind::QosPolicy, Access::Shared) => cx.caller.owns(&*cx.find::<QosPolicy>(object.into())?),
-            _ => refuse!(Invalid "InvalidActionForType", "{access} cannot be granted on a {object_kind}."),
+        let is_owner = match object_kind {
+            Kind::Network => cx.caller.owns(&*cx.find::<Network>(object.into())?),
+            Kind::SecurityGroup => cx.caller.owns(&*cx.find::<SecurityGroup>(object.into())?),
+            Kind::AddressGroup => cx.caller.owns(&*cx.find::<AddressGroup>(object.into())?),
+            Kind::QosPolicy => cx.caller.owns(&*cx.find::<QosPolicy>(object.into())?),
+            _ => invalid!("a {object_kind} cannot be shared"),
         };
         if !is_owner {
             invalid!("only the owner of {object_kind} {object} can share it");
+        }
+        if access == Access::External && object_kind != Kind::Network {
+            refuse!(Invalid "InvalidActionForType", "{access} cannot be granted on a {object_kind}.");
         }
         let policy = Self { id: cx.new_id::<Self>(), meta, object_kind, object, access, target };
         ensure_unique(cx, &policy)?;

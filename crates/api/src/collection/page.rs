@@ -25,7 +25,8 @@ impl<R: Editable> Page<R> {
         let limit = query
             .last("limit")
             .map(|it| conformed::<usize>("limit", &Shape::COUNT, it.into()))
-            .transpose()?;
+            .transpose()
+            .map_err(|fault| fault.named("BadRequest"))?;
         let most = call.settings().http.pagination_max_limit.0.map(usize::from);
         let limit = limit.filter(|limit| *limit > 0).into_iter().chain(most).min();
         let marker =

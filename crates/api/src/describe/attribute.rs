@@ -1,6 +1,7 @@
 //! One attribute of a resource: its form, who may set it, and how it is read.
 
 use baryon_model::{Record, Snapshot, Uuid};
+use serde_json::Value;
 
 use super::{Datum, Shape};
 use crate::http::View;
@@ -24,6 +25,10 @@ pub struct Attribute<R> {
     pub is_required: bool,
     pub is_off_by_default: bool,
     pub lookup: Option<Lookup>,
+    /// Rewrites the further spellings that only this attribute has.
+    pub respell: fn(&mut Value),
+    /// The error's type for a value of the wrong shape, where Neutron has one for this attribute.
+    pub misfit_name: Option<&'static str>,
 }
 
 /// An attribute that clients read, filter and sort by.
@@ -45,6 +50,8 @@ pub fn input_only<R>(name: &'static str, shape: Shape) -> Attribute<R> {
         is_required: false,
         is_off_by_default: false,
         lookup: None,
+        respell: |_| {},
+        misfit_name: None,
     }
 }
 
@@ -85,6 +92,14 @@ impl<R> Attribute<R> {
 
     pub fn filtered_by(self, filter: Read<R>) -> Self {
         Self { filter: Some(filter), ..self }
+    }
+
+    pub fn respelled(self, respell: fn(&mut Value)) -> Self {
+        Self { respell, ..self }
+    }
+
+    pub fn refused_as(self, name: &'static str) -> Self {
+        Self { misfit_name: Some(name), ..self }
     }
 
     pub fn indexed(self, lookup: Lookup) -> Self {

@@ -59,7 +59,9 @@ impl<R: Editable> Resource<R> {
                     format!("Cannot update read-only attribute {name}")
                 }
                 Some(value) => {
-                    conform(name, &attribute.shape, value)?;
+                    (attribute.respell)(value);
+                    conform(name, &attribute.shape, value)
+                        .map_err(|fault| attribute.misfit_name.into_iter().fold(fault, Fault::named))?;
                     continue;
                 }
             };

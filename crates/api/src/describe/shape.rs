@@ -32,7 +32,7 @@ pub enum Shape {
     IpOrPrefix,
     Mac,
     Time,
-    /// One of these, in any case.
+    /// One of these.
     Word(Vec<String>),
     /// Empty, or a DNS name. If it is a domain, it must end with a dot.
     Dns {
@@ -67,7 +67,7 @@ pub fn optional(name: &'static str, shape: Shape) -> Member {
 /// Why a value does not have a shape.
 pub enum Misfit {
     Invalid(String),
-    /// It is not even a boolean or a number. Neutron has another name for that.
+    /// It is not even a boolean, a number or a name's text. Neutron has another name for that.
     Inconvertible(String),
     NoSuch(Kind, String),
 }
@@ -174,9 +174,7 @@ impl Shape {
             Self::Mac => {
                 text.parse::<Mac>().ok().filter(|mac| mac.is_unicast()).map(|mac| mac.to_string().into())
             }
-            Self::Word(words) => {
-                words.iter().find(|word| word.eq_ignore_ascii_case(text)).map(|it| it.as_str().into())
-            }
+            Self::Word(words) => words.contains(text).then(|| text.as_str().into()),
             Self::Dns { is_domain } => {
                 let is_valid = text.is_empty() || is_dns_name(text) && (!is_domain || text.ends_with('.'));
                 is_valid.then(|| text.to_lowercase().into())
@@ -190,6 +188,7 @@ impl Shape {
         match self {
             Self::Int(..) if Self::Int(i64::MIN, i64::MAX).scalar(value).is_some() => Misfit::Invalid(reason),
             Self::Bool | Self::Int(..) => Misfit::Inconvertible(reason),
+            Self::Dns { .. } if !value.is_string() => Misfit::Inconvertible(reason),
             _ => Misfit::Invalid(reason),
         }
     }

@@ -89,6 +89,12 @@ impl Document {
         let agent =
             with_member(self.schemas["agent"].clone(), "ha_state", &Shape::word(&["active", "standby"]));
         self.get("/routers/{id}/l3-agents", "List a router's agents", "agents", array(agent));
+        self.get(
+            "/networks/{id}/dhcp-agents",
+            "List a network's DHCP agents: there are none",
+            "agents",
+            array(named("agent")),
+        );
         self.get("/agents/{id}/l3-routers", "List an agent's routers", "routers", array(named("router")));
         let add = Contract::new("Let an agent run a router")
             .takes(envelope("router_id", Shape::Id.schema(Side::Request)));
@@ -173,7 +179,15 @@ impl Document {
             array(pool),
         );
 
-        let counts = || [("used_ips", Shape::COUNT), ("total_ips", Shape::COUNT)].into_iter();
+        let details = [
+            "total_ips_in_subnet",
+            "total_ips_in_allocation_pool",
+            "used_ips_in_subnet",
+            "used_ips_in_allocation_pool",
+        ];
+        let details = ("ip_availability_details", shape([], details.map(|name| (name, Shape::COUNT))));
+        let counts =
+            || [("used_ips", Shape::COUNT), ("total_ips", Shape::COUNT), details.clone()].into_iter();
         let subnet = [("subnet_id", Shape::Id), ("ip_version", Shape::Int(4, 6)), ("cidr", Shape::Prefix)];
         let subnets = shape(["subnet_name"], counts().chain(subnet)).list();
         let network = counts().chain([("network_id", Shape::Id), ("subnet_ip_availability", subnets)]);

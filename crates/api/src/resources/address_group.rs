@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use baryon_model::{Access, AddressGroup, AddressGroupId, IpNet};
 use baryon_rules::Command;
 
+use super::in_text_order;
 use crate::describe::{Attribute, Datum, Resource, Shape, attribute, conformed};
 use crate::http::{Call, Reply, Result, Routes};
 
@@ -28,7 +29,7 @@ fn attributes() -> Vec<Attribute<AddressGroup>> {
         Attribute::name(),
         Attribute::description(),
         attribute("addresses", Shape::IpOrPrefix.list().clearable(), |_, it: &AddressGroup| {
-            Datum::list(it.addresses.iter().copied())
+            Datum::list(in_text_order(it.addresses.iter().copied(), |prefix| *prefix))
         })
         .initial(),
         attribute("shared", Shape::Bool, |view, it: &AddressGroup| {
@@ -46,7 +47,8 @@ async fn edit(
 ) -> Result<Reply> {
     let id = GROUP.acted_on(&call, rule)?.id;
     let addresses = call.object()?.remove("addresses").unwrap_or_default();
-    let done =
-        call.submit(command(id, conformed("addresses", &Shape::IpOrPrefix.list(), addresses)?)).await?;
+    let addresses = conformed("addresses", &Shape::IpOrPrefix.list(), addresses)
+        .map_err(|fault| fault.named("AddrFormatError"))?;
+    let done = call.submit(command(id, addresses)).await?;
     GROUP.reply_after(&call, &done, id)
 }

@@ -1,10 +1,8 @@
 //! How full each network's subnets are.
 
-use baryon_model::{IpRange, Network, Snapshot, Subnet};
-use serde_json::{Number, Value, json};
+use baryon_model::{IpRange, IpVersion, Network, Snapshot, Subnet};
 
 use super::network::NETWORK;
-use crate::collection::sift;
 use crate::describe::{Datum, Owned};
 use crate::http::{Call, Reply, Result, Routes};
 
@@ -16,21 +14,23 @@ pub fn register(routes: &mut Routes) {
 }
 
 async fn list(call: Call) -> Result<Reply> {
-    call.authorize(RULE, &Owned(""))?;
-    let networks = call.networks.iter().filter(|network| NETWORK.is_readable(&call, network));
+    let may_ask = call.authorize(RULE, &Owned("")).is_ok();
+    let networks = call.networks.iter().filter(|network| may_ask && NETWORK.is_readable(&call, network));
+    let is_wanted = |(key, value): &(&str, Datum)| {
+        call.query.last(key).is_none() || call.query.all(key).any(|text| value.matches(text))
+    };
     let all = networks.filter_map(|network| {
         let subnets = subnets(&call, network);
-        (!subnets.is_empty() || call.query.last("ip_version").is_none())
-            .then(|| availability(&call, network, &subnets))
+        let has_version = !subnets.is_empty() || call.query.last("ip_version").is_none();
+        (has_version && about(network).iter().all(is_wanted)).then(|| availability(&call, network, &subnets))
     });
-    Ok(Reply::ok(&json!({"network_ip_availabilities": sift(&call.query, all)})))
+    Ok(Reply::ok(&Datum::from([("network_ip_availabilities", Datum::list(all))])))
 }
 
 async fn show(call: Call) -> Result<Reply> {
     let network = NETWORK.acted_on(&call, RULE)?;
-    Ok(Reply::ok(
-        &json!({"network_ip_availability": availability(&call, &network, &subnets(&call, &network))}),
-    ))
+    let availability = availability(&call, &network, &subnets(&call, &network));
+    Ok(Reply::ok(&Datum::from([("network_ip_availability", availability)])))
 }
 
 fn subnets<'a>(call: &'a Call, network: &Network) -> Vec<&'a Subnet> {
@@ -40,36 +40,77 @@ fn subnets<'a>(call: &'a Call, network: &Network) -> Vec<&'a Subnet> {
     call.subnets.by_network(network.id).map(|subnet| &**subnet).filter(is_wanted).collect()
 }
 
-fn availability(cloud: &Snapshot, network: &Network, subnets: &[&Subnet]) -> Value {
-    let used = |subnet: &Subnet| {
-        let addresses = cloud.ports.by_subnet(subnet.id).flat_map(|port| &port.fixed_ips);
-        addresses.filter(|fixed| fixed.subnet == subnet.id).count()
-    };
-    let each = subnets.iter().map(|subnet| {
-        json!({
-            "subnet_id": subnet.id,
-            "subnet_name": subnet.meta.name,
-            "ip_version": subnet.ip_version(),
-            "cidr": subnet.cidr,
-            "used_ips": used(subnet),
-            "total_ips": total(&[subnet]),
-        })
-    });
-    json!({
-        "network_id": network.id,
-        "network_name": network.meta.name,
-        "project_id": network.meta.project,
-        "tenant_id": network.meta.project,
-        "subnet_ip_availability": Vec::from_iter(each),
-        "used_ips": subnets.iter().map(|subnet| used(subnet)).sum::<usize>(),
-        "total_ips": total(subnets),
-    })
+/// What a list is filtered by.
+fn about(network: &Network) -> [(&'static str, Datum<'_>); 4] {
+    [
+        ("network_id", Datum::id(network.id)),
+        ("network_name", (&network.meta.name).into()),
+        ("project_id", (&network.meta.project).into()),
+        ("tenant_id", (&network.meta.project).into()),
+    ]
 }
 
-/// The addresses in the allocation pools. A count beyond 64 bits is rounded.
-fn total(subnets: &[&Subnet]) -> Option<Number> {
-    let pools = subnets.iter().flat_map(|subnet| &subnet.allocation_pools);
-    let sizes = pools.map(|pool| (IpRange::number(pool.end) - IpRange::number(pool.start)).saturating_add(1));
-    let total = sizes.fold(0, u128::saturating_add);
-    Number::from_u128(total).or_else(|| Number::from_f64(total as f64))
+fn availability<'a>(call: &Call, network: &'a Network, subnets: &[&'a Subnet]) -> Datum<'a> {
+    let counts = Vec::from_iter(subnets.iter().map(|subnet| Counts::of(call, subnet)));
+    let each = subnets.iter().zip(&counts).map(|(&subnet, counts)| {
+        let about = [
+            ("subnet_id", Datum::id(subnet.id)),
+            ("subnet_name", (&subnet.meta.name).into()),
+            ("ip_version", u8::from(subnet.ip_version()).into()),
+            ("cidr", subnet.cidr.into()),
+        ];
+        Datum::Object(about.into_iter().chain(sums(std::slice::from_ref(counts))).collect())
+    });
+    let members = about(network).into_iter().chain([("subnet_ip_availability", Datum::list(each))]);
+    let fields = call.query.fields();
+    Datum::Object(
+        members.chain(sums(&counts)).filter(|(key, _)| fields.is_empty() || fields.contains(key)).collect(),
+    )
+}
+
+/// Of one subnet's addresses.
+struct Counts {
+    /// Those in its allocation pools, or if it has none, in its prefix.
+    total: u128,
+    hosts: u128,
+    pooled: u128,
+    used: u128,
+    used_in_pools: u128,
+}
+
+impl Counts {
+    fn of(cloud: &Snapshot, subnet: &Subnet) -> Self {
+        let size =
+            |range: &IpRange| (IpRange::number(range.end) - IpRange::number(range.start)).saturating_add(1);
+        let pools = &subnet.allocation_pools;
+        let (whole, pooled) =
+            (size(&subnet.cidr.into()), pools.iter().map(size).fold(0, u128::saturating_add));
+        let addresses = cloud.ports.by_subnet(subnet.id).flat_map(|port| &port.fixed_ips);
+        let used = Vec::from_iter(addresses.filter(|fixed| fixed.subnet == subnet.id).map(|fixed| fixed.ip));
+        let has_broadcast = subnet.ip_version() == IpVersion::V4 && whole > 2;
+        Self {
+            total: if pools.is_empty() { whole } else { pooled },
+            hosts: if has_broadcast { whole - 2 } else { whole },
+            pooled,
+            used: used.len() as u128,
+            used_in_pools: used.iter().filter(|ip| pools.iter().any(|pool| pool.contains(**ip))).count()
+                as u128,
+        }
+    }
+}
+
+fn sums<'a>(counts: &[Counts]) -> [(&'static str, Datum<'a>); 3] {
+    let sum =
+        |count: fn(&Counts) -> u128| Datum::Count(counts.iter().map(count).fold(0, u128::saturating_add));
+    let details = [
+        ("total_ips_in_subnet", sum(|it| it.hosts)),
+        ("total_ips_in_allocation_pool", sum(|it| it.pooled)),
+        ("used_ips_in_subnet", sum(|it| it.used)),
+        ("used_ips_in_allocation_pool", sum(|it| it.used_in_pools)),
+    ];
+    [
+        ("total_ips", sum(|it| it.total)),
+        ("used_ips", sum(|it| it.used)),
+        ("ip_availability_details", details.into()),
+    ]
 }

@@ -69,7 +69,15 @@ fn fixed_ips_shape() -> Shape {
 }
 
 fn fixed_ips(all: &[FixedIp]) -> Datum<'_> {
-    Datum::list(all.iter().map(|it| [("subnet_id", Datum::id(it.subnet)), ("ip_address", it.ip.into())]))
+    let all = in_text_order(all, |it| it.ip);
+    Datum::list(all.into_iter().map(|it| [("subnet_id", Datum::id(it.subnet)), ("ip_address", it.ip.into())]))
+}
+
+/// Neutron's database holds addresses as text, and gives them in that order.
+fn in_text_order<T, K: ToString>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<T> {
+    let mut items = Vec::from_iter(items);
+    items.sort_by_cached_key(|it| key(it).to_string());
+    items
 }
 
 fn routes_shape() -> Shape {
@@ -78,9 +86,7 @@ fn routes_shape() -> Shape {
         .clearable()
 }
 
-/// In Neutron's order, which is that of their text.
 fn routes(all: &[Route]) -> Datum<'_> {
-    let mut all = all.to_vec();
-    all.sort_by_cached_key(|it| (it.destination.to_string(), it.nexthop.to_string()));
+    let all = in_text_order(all, |it| format!("{} {}", it.destination, it.nexthop));
     Datum::list(all.iter().map(|it| [("destination", it.destination.into()), ("nexthop", it.nexthop.into())]))
 }

@@ -68,6 +68,7 @@ fn attributes() -> Vec<Attribute<Network>> {
         attribute("l2_adjacency", Shape::Bool, |view, it| (!routed::is_routed(view, it.id)).into()),
         attribute(TYPE, network_type, |_, it| only_segment(it, 0))
             .writable()
+            .refused_as("InvalidInput")
             .filtered_by(|_, it| any_segment(it, 0)),
         attribute(PHYSNET, physnet, |_, it| only_segment(it, 1))
             .writable()

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use baryon_model::{AllowedAddress, Binding, FreeForm, Mac, Network, Port, Snapshot, Uuid, VnicType};
 
-use super::{fixed_ips, fixed_ips_shape, look_up, qos};
+use super::{fixed_ips, fixed_ips_shape, in_text_order, look_up, qos};
 use crate::describe::{Attribute, Datum, Parent, Resource, Shape, attribute, optional, required};
 use crate::http::{Routes, View};
 
@@ -106,11 +106,12 @@ fn services() -> Vec<Attribute<Port>> {
                 ]
             }))
         })
-        .writable(),
+        .writable()
+        .refused_as("InvalidInput"),
         attribute("dns_name", Shape::Dns { is_domain: false }, |_, it: &Port| (&it.dns_name).into())
             .writable(),
         attribute("dns_assignment", name.list(), |view, it| {
-            Datum::list(it.ips().map(|ip| dns_assignment(view, it, ip)))
+            Datum::list(in_text_order(it.ips(), |ip| *ip).into_iter().map(|ip| dns_assignment(view, it, ip)))
         }),
     ]
 }
@@ -119,7 +120,6 @@ fn dns_assignment<'a>(view: &View, port: &'a Port, ip: IpAddr) -> Datum<'a> {
     let domain = view.settings().networking.dns_domain.trim_end_matches('.');
     let hostname = match port.dns_name.as_str() {
         "" => baryon_model::generated_name(ip),
-
         name => name.into(),
     };
     let fqdn = if port.dns_name.ends_with('.') {

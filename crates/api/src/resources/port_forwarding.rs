@@ -20,7 +20,9 @@ pub fn register(routes: &mut Routes) {
 }
 
 fn attributes() -> Vec<Attribute<PortForwarding>> {
-    let port = |name, read| attribute(name, Shape::Int(1, 65535).nullable(), read).writable();
+    let port = |name, read| {
+        attribute(name, Shape::Int(1, 65535).nullable(), read).writable().refused_as("HTTPBadRequest")
+    };
     let ports = |name, read| attribute(name, Shape::TextOrNumber.nullable(), read).writable();
     let own = [
         Attribute::id(),

@@ -111,6 +111,7 @@ fn rule_attributes(rule_type: QosRuleType) -> Vec<Attribute<QosRule>> {
         ],
     };
     let policy = attribute("qos_policy_id", Shape::Id, |_, it: &QosRule| Datum::id(it.policy))
+        .unshown()
         .indexed(|cloud, id| look_up(&cloud.qos_rules.index.by_policy, id));
     [Attribute::id(), policy]
         .into_iter()
@@ -128,7 +129,9 @@ fn in_policy<'a>(view: &'a View, rule: &'a QosRule) -> Datum<'a> {
     let rule_type = rule.demand.rule_type();
     let shown = RULES[rule_type as usize][0].attributes.iter().filter(|attribute| attribute.is_shown);
     let members = shown.filter_map(|attribute| Some((attribute.name, attribute.read?(view, rule))));
-    Datum::Object(members.collect()).with("type", rule_type.as_str())
+    Datum::Object(members.collect())
+        .with("qos_policy_id", Datum::id(rule.policy))
+        .with("type", rule_type.as_str())
 }
 
 /// What Nova asks Placement for, on the port's behalf.
@@ -169,7 +172,8 @@ async fn list_types(call: Call) -> Result<Reply> {
 async fn show_type(call: Call) -> Result<Reply> {
     ["get_rule_type", "admin_only"]
         .iter()
-        .try_for_each(|rule| call.authorize(rule, &Owned(call.project())))?;
+        .try_for_each(|rule| call.authorize(rule, &Owned(call.project())))
+        .map_err(|fault| fault.named("NotAuthorized"))?;
     let not_found = |cause| {
         Fault::new(StatusCode::NOT_FOUND, "QosRuleTypeNotFound", format!("No such rule type: {cause}."))
     };

@@ -60,7 +60,7 @@ async fn defaults(call: Call) -> Result<Reply> {
 }
 
 async fn details(call: Call) -> Result<Reply> {
-    let project = readable(&call)?;
+    let project = readable(&call).map_err(|fault| fault.named("AdminRequired"))?;
     Ok(reply(for_each_kind(
         |kind| json!({"limit": limit(&call, call.settings(), kind, project), "used": call.count(kind, project), "reserved": 0}),
     )))

@@ -23,7 +23,8 @@ fn attributes() -> Vec<Attribute<RbacPolicy>> {
     let own = [
         Attribute::id(),
         attribute("object_type", Shape::word(SHAREABLE), |_, it: &RbacPolicy| it.object_kind.as_str().into())
-            .required(),
+            .required()
+            .refused_as("InvalidInput"),
         attribute("object_id", Shape::Id, |_, it: &RbacPolicy| Datum::Id(it.object))
             .required()
             .indexed(|cloud, id| look_up(&cloud.rbac_policies.index.by_object, id)),
@@ -31,7 +32,8 @@ fn attributes() -> Vec<Attribute<RbacPolicy>> {
             .required(),
         attribute("target_tenant", Shape::Name, |_, it: &RbacPolicy| (&it.target).into())
             .required()
-            .changeable(),
+            .changeable()
+            .refused_as("InvalidInput"),
     ];
     own.into_iter().chain(Attribute::project()).collect()
 }

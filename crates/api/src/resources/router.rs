@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use baryon_model::{Provider, Route, Router, RouterId};
+use baryon_model::{Kind, Provider, Route, Router, RouterId};
 use baryon_rules::Command;
 use baryon_rules::router::interface::Choice;
 use serde_json::json;
@@ -61,9 +61,11 @@ fn attributes() -> Vec<Attribute<Router>> {
                 .into()
         }),
         attribute("routes", routes_shape(), |_, it: &Router| routes(&it.routes)).changeable(),
-        attribute("flavor_id", Shape::Id.nullable(), |_, it: &Router| Datum::id_or_null(it.flavor))
-            .initial()
-            .indexed(|cloud, id| look_up(&cloud.routers.index.by_flavor, id)),
+        attribute("flavor_id", Shape::Reference(Kind::Flavor).nullable(), |_, it: &Router| {
+            Datum::id_or_null(it.flavor)
+        })
+        .initial()
+        .indexed(|cloud, id| look_up(&cloud.routers.index.by_flavor, id)),
         attribute("availability_zone_hints", Shape::TEXT.set(), |_, it: &Router| Datum::list(&it.zone_hints))
             .initial(),
         attribute("availability_zones", Shape::TEXT.list(), |view, it| {
@@ -91,12 +93,17 @@ async fn edit_interfaces(
     let mut body = call.object()?;
     body.retain(|key, _| matches!(key.as_str(), "port_id" | "subnet_id"));
     let shape = Shape::Object(vec![optional("port_id", Shape::Id), optional("subnet_id", Shape::Id)]);
-    let done = call.submit(command(router.id, conformed("the interface", &shape, body.into())?)).await?;
+    let choice =
+        conformed("the interface", &shape, body.into()).map_err(|fault| fault.named("BadRequest"))?;
+    let before = View::clone(&call);
+    let done = call.submit(command(router.id, choice)).await?;
     let (ends, subnets) = done.output.split_at(2);
+    let port = call.ports.get(ends[0].into()).or(before.ports.get(ends[0].into()));
+    let project = port.map_or(&router.meta.project, |port| &port.meta.project);
     Ok(Reply::ok(&json!({
         "id": router.id,
-        "project_id": router.meta.project,
-        "tenant_id": router.meta.project,
+        "project_id": project,
+        "tenant_id": project,
         "port_id": ends[0],
         "network_id": ends[1],
         "subnet_id": subnets.first(),

@@ -1,20 +1,28 @@
-//! Which agents may run each router of the provider `linux`.
+//! Which agents may run each router of the provider `linux`. Nothing else is scheduled.
 
 use baryon_model::Job;
 use baryon_rules::Command;
 use serde_json::json;
 
 use super::agent::AGENT;
+use super::network::NETWORK;
 use super::router::ROUTER;
 use crate::collection::Lens;
 use crate::describe::{Datum, Owned, Shape, conformed};
 use crate::http::{Call, Reply, Result, Routes};
 
 pub fn register(routes: &mut Routes) {
+    routes.get("/networks/{id}/dhcp-agents", dhcp_agents);
     routes.get("/routers/{id}/l3-agents", agents);
     routes.get("/agents/{id}/l3-routers", routers);
     routes.post("/agents/{id}/l3-routers", add);
     routes.delete("/agents/{id}/l3-routers/{child}", remove);
+}
+
+/// A network has none, because each host answers its own guests. Horizon asks whatever the extensions say.
+async fn dhcp_agents(call: Call) -> Result<Reply> {
+    NETWORK.acted_on(&call, "get_dhcp-agents")?;
+    Ok(Reply::ok(&json!({"agents": []})))
 }
 
 async fn agents(call: Call) -> Result<Reply> {

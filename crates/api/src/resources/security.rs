@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use baryon_model::{Access, Direction, IpNet, Kind, Protocol, Remote, SecurityGroup, SecurityRule};
 use baryon_rules::Command;
 use baryon_rules::security::rule::Ethertype;
+use serde_json::Value;
 
 use super::look_up;
 use crate::collection::Lens;
@@ -55,7 +56,11 @@ fn group_attributes() -> Vec<Attribute<SecurityGroup>> {
 }
 
 fn rule_attributes() -> Vec<Attribute<SecurityRule>> {
-    let port = || Shape::Int(i32::MIN.into(), i32::MAX.into()).nullable();
+    let port = |name, read| {
+        attribute(name, Shape::Int(i32::MIN.into(), i32::MAX.into()).nullable(), read)
+            .initial()
+            .refused_as("SecurityGroupInvalidPortValue")
+    };
     Attribute::<SecurityRule>::standard([
         attribute("security_group_id", Shape::Reference(Kind::SecurityGroup), |_, it: &SecurityRule| {
             Datum::id(it.group)
@@ -69,14 +74,20 @@ fn rule_attributes() -> Vec<Attribute<SecurityRule>> {
         attribute("ethertype", Shape::word(Ethertype::ALL), |_, it: &SecurityRule| {
             it.traffic.ip_version.ethertype().into()
         })
-        .initial(),
+        .initial()
+        .respelled(ethertype_in_any_case)
+        .refused_as("SecurityGroupRuleInvalidEtherType"),
         attribute("protocol", Shape::TextOrNumber.nullable(), |_, it: &SecurityRule| {
             it.protocol_name.as_ref().into()
         })
-        .initial(),
-        attribute("port_range_min", port(), |_, it| port_range(it)[0].into()).initial(),
-        attribute("port_range_max", port(), |_, it| port_range(it)[1].into()).initial(),
-        attribute("remote_ip_prefix", Shape::IpOrPrefix.nullable(), |_, it| prefix(it).into()).initial(),
+        .initial()
+        .refused_as("SecurityGroupRuleInvalidProtocol"),
+        port("port_range_min", |_, it: &SecurityRule| port_range(it)[0].into()),
+        port("port_range_max", |_, it| port_range(it)[1].into()),
+        attribute("remote_ip_prefix", Shape::IpOrPrefix.nullable(), |_, it| prefix(it).into())
+            .initial()
+            .respelled(empty_as_null)
+            .refused_as("InvalidCIDR"),
         attribute("normalized_cidr", Shape::Prefix.nullable(), |_, it| {
             prefix(it).map(|it| it.trunc()).into()
         }),
@@ -100,6 +111,20 @@ fn rule_attributes() -> Vec<Attribute<SecurityRule>> {
             view.security_groups.get(it.group).is_some_and(|group| group.is_default).into()
         }),
     ])
+}
+
+fn empty_as_null(value: &mut Value) {
+    if value == "" {
+        *value = Value::Null;
+    }
+}
+
+fn ethertype_in_any_case(value: &mut Value) {
+    let is_meant =
+        |it: &&Ethertype| value.as_str().is_some_and(|text| text.eq_ignore_ascii_case(it.as_str()));
+    if let Some(ethertype) = Ethertype::ALL.iter().find(is_meant) {
+        *value = ethertype.as_str().into();
+    }
 }
 
 fn prefix(rule: &SecurityRule) -> Option<IpNet> {

@@ -30,14 +30,15 @@ fn attributes() -> Vec<Attribute<Subnet>> {
             .required(),
         attribute("cidr", Shape::Prefix.nullable(), |_, it: &Subnet| it.cidr.into()).initial(),
         attribute("gateway_ip", Shape::Ip.nullable(), |_, it: &Subnet| it.gateway.into()).writable(),
-        attribute("allocation_pools", pools, |_, it: &Subnet| {
+        attribute("allocation_pools", pools.clearable(), |_, it: &Subnet| {
             Datum::list(
                 it.allocation_pools
                     .iter()
                     .map(|pool| [("start", pool.start.into()), ("end", pool.end.into())]),
             )
         })
-        .writable(),
+        .writable()
+        .refused_as("InvalidInput"),
         attribute("enable_dhcp", Shape::Bool, |_, it: &Subnet| it.dhcp.into()).writable(),
         attribute("dns_nameservers", Shape::Ip.set().clearable(), |_, it: &Subnet| {
             Datum::list(it.dns_servers.iter().copied())

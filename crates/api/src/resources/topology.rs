@@ -15,7 +15,7 @@ pub fn register(routes: &mut Routes) {
 /// The client says `None` for its own project.
 fn project(call: &Call, rule: &str) -> Result<ProjectId> {
     let project = Some(call.param("id")).filter(|id| *id != "None").unwrap_or(call.project());
-    call.authorize(rule, &Owned(project))?;
+    call.authorize(rule, &Owned(project)).map_err(|fault| fault.named("NotAuthorized"))?;
     conformed("project_id", &Shape::Name, project.into())
 }
 

@@ -129,6 +129,10 @@ pub(crate) fn change(cx: &mut Context, port: &mut Port, changes: Changes) -> Res
     if port.role != Role::Guest {
         return super::change(cx, port, changes);
     }
+    // The guest's host could no longer unplug what it plugged.
+    if port.binding.bound().is_some() && changes.vnic_type.is_some_and(|it| it != port.binding.vnic_type) {
+        refuse!(Conflict "PortInUse", "Port {} is bound, so its vnic_type cannot change.", port.id);
+    }
     let new_host = changes.host.clone().filter(|host| *host != port.binding.host);
     if let Some(host) = &new_host
         && find(port, host).is_ok()

@@ -106,11 +106,11 @@ pub(crate) fn provider_of(cx: &Context, id: Option<FlavorId>) -> Result<(Provide
     if flavor.service_type != L3 {
         invalid!("flavor {id} is for {}, and a router needs one for {L3}", flavor.service_type);
     }
-    if !flavor.enabled {
-        refuse!(Conflict "FlavorDisabled", "Flavor {id} is disabled. Choose another, or have it enabled.");
-    }
     if flavor.profiles.is_empty() {
         refuse!(NotFound "FlavorServiceProfileBindingNotFound", "Flavor {id} has no service profile. An operator must add one.");
+    }
+    if !flavor.enabled {
+        refuse!(Conflict "FlavorDisabled", "Flavor {id} is disabled. Choose another, or have it enabled.");
     }
     let Some(profile) =
         cx.service_profiles.all_of(flavor.profiles.iter().copied()).find(|profile| profile.enabled)

@@ -229,7 +229,7 @@ fn host_label(cx: &Context, name: &str) -> Result<Text> {
     let domain = cx.settings.networking.dns_domain.trim_end_matches('.');
     match name.strip_suffix('.') {
         Some(full) if !full.ends_with(&format!(".{domain}")) => {
-            invalid!("the dns_name {name} is not in the domain {domain}")
+            refuse!(Invalid "HTTPBadRequest", "The dns_name {name} is not in the domain {domain}.")
         }
         _ => Ok(name.into()),
     }

@@ -43,21 +43,21 @@ impl SecurityChanges {
 
     pub(super) fn apply(self, cx: &Context, port: &mut Port) -> Result<()> {
         set(&mut port.port_security, self.port_security_enabled);
+        if let Some(pairs) = self.allowed_address_pairs {
+            port.allowed_addresses = checked_pairs(cx, port.mac, &pairs)?;
+            ensure_no_foreign_mac(cx, port)?;
+        }
+        if !port.port_security && !port.allowed_addresses.is_empty() {
+            refuse!(Conflict "AddressPairAndPortSecurityRequired", "Allowed address pairs need port security.");
+        }
         if let Some(groups) = self.security_groups {
             if !port.port_security && !groups.is_empty() {
                 refuse!(Invalid "PortSecurityAndIPRequiredForSecurityGroups", "Security groups need port security.");
             }
             port.groups = checked_groups(cx, port, groups)?;
         }
-        if let Some(pairs) = self.allowed_address_pairs {
-            port.allowed_addresses = checked_pairs(cx, port.mac, &pairs)?;
-            ensure_no_foreign_mac(cx, port)?;
-        }
         if !port.port_security && !port.groups.is_empty() {
             refuse!(Conflict "PortSecurityPortHasSecurityGroup", "Remove the port's security groups before its port security.");
-        }
-        if !port.port_security && !port.allowed_addresses.is_empty() {
-            refuse!(Conflict "AddressPairAndPortSecurityRequired", "Allowed address pairs need port security.");
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use baryon_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::error::{invalid, refuse};
+use crate::error::refuse;
 use crate::{Context, Result, floating_ip, ipam, port};
 
 /// An interface, named by its port or its subnet.
@@ -142,10 +142,11 @@ fn find(cx: &Context, router: RouterId, choice: Choice) -> Result<Port> {
         (None, Some(id)) => match interfaces.find(|port| port.ip_on(id).is_some()) {
             Some(port) => port,
             None => {
+                cx.find::<Subnet>(id)?;
                 refuse!(NotFound "RouterInterfaceNotFoundForSubnet", "Router {router} has no interface on subnet {id}.")
             }
         },
-        (None, None) => invalid!("give subnet_id or port_id"),
+        (None, None) => refuse!(Invalid "BadRequest", "Give subnet_id or port_id."),
     };
     Ok(Port::clone(port))
 }

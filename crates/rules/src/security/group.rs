@@ -32,12 +32,13 @@ impl Managed for SecurityGroup {
     fn update(cx: &mut Context, mut group: Self, changes: Changes) -> Result<()> {
         if !group.is_default {
             ensure_not_named_default(&group.meta)?;
-        } else if group.meta.name != DEFAULT {
-            refuse!(Conflict "SecurityGroupCannotUpdateDefault", "The default security group cannot be renamed.");
         }
         if let Some(stateful) = changes.stateful.filter(|stateful| *stateful != group.stateful) {
             ensure_unused(cx, &group)?;
             group.stateful = stateful;
+        }
+        if group.is_default && group.meta.name != DEFAULT {
+            refuse!(Conflict "SecurityGroupCannotUpdateDefault", "The default security group cannot be renamed.");
         }
         cx.put(group);
         Ok(())

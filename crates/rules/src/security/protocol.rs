@@ -46,6 +46,7 @@ pub(super) fn parse(
     max: Option<i64>,
 ) -> Result<(Protocol, Option<Text>)> {
     let (min, max) = (min.map(port).transpose()?, max.map(port).transpose()?);
+    let (min, max) = if (min, max) == (Some(1), Some(u16::MAX)) { (None, None) } else { (min, max) };
     let Some(name) = name.map(str::to_ascii_lowercase).filter(|name| !matches!(name.as_str(), "" | "any"))
     else {
         if min.or(max).is_some() {
@@ -60,9 +61,6 @@ pub(super) fn parse(
             "Security group rule protocol {name} not supported. Use a name such as tcp, or a number up to 255."
         );
     };
-    if version == IpVersion::V4 && IPV6_ONLY.contains(&number) {
-        refuse!(Invalid "SecurityGroupEthertypeConflictWithProtocol", "Invalid ethertype IPv4 for protocol {name}.");
-    }
     let protocol = match number {
         ICMP | ICMPV6 => icmp(min, max)?,
         _ if WITH_PORTS.contains(&number) => Protocol::Number { number, ports: ports(min, max)? },
@@ -74,6 +72,9 @@ pub(super) fn parse(
         0 => Protocol::Any,
         _ => Protocol::Number { number, ports: None },
     };
+    if version == IpVersion::V4 && IPV6_ONLY.contains(&number) {
+        refuse!(Invalid "SecurityGroupEthertypeConflictWithProtocol", "Invalid ethertype IPv4 for protocol {name}.");
+    }
     let name = match (protocol, version, named) {
         (Protocol::Icmp { .. }, IpVersion::V6, Some(_)) => "ipv6-icmp".into(),
         (Protocol::Icmp { .. }, IpVersion::V6, None) => ICMPV6.to_string(),
@@ -112,7 +113,7 @@ fn icmp(r#type: Option<u16>, code: Option<u16>) -> Result<Protocol> {
 
 fn ports(min: Option<u16>, max: Option<u16>) -> Result<Option<PortRange>> {
     match (min, max) {
-        (None, None) | (Some(1), Some(u16::MAX)) => Ok(None),
+        (None, None) => Ok(None),
         (Some(0), _) | (_, Some(0)) => {
             refuse!(Invalid "SecurityGroupInvalidPortValue", "Invalid value for port 0.")
         }

@@ -9,7 +9,6 @@ pub use choice::{Wish, max_mtu};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{invalid, refuse};
-use crate::network::MIN_IPV6_MTU;
 use crate::{Context, Managed, Result};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -27,7 +26,6 @@ impl Managed for NetworkSegment {
     type New = New;
     type Changes = Changes;
 
-    /// Lowers the network's MTU to what the new segment carries.
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<SegmentId> {
         let mut network = Network::clone(&*cx.find(new.network_id)?);
         let wish = Wish {
@@ -37,10 +35,9 @@ impl Managed for NetworkSegment {
         };
         let meta = Meta { project: network.meta.project.clone(), ..meta };
         let id = add(cx, &mut network, meta, &wish)?;
-        network.mtu = network.mtu.min(max_mtu(cx.settings, &network.segments));
-        if network.mtu < MIN_IPV6_MTU && cx.subnets.by_network(network.id).any(|it| it.cidr.addr().is_ipv6())
-        {
-            refuse!(Conflict "NetworkMTUSubnetConflict", "The segment's MTU is too small for the network's IPv6 subnet.");
+        let most = max_mtu(cx.settings, &network.segments);
+        if network.mtu > most {
+            invalid!("the segment carries an MTU of {most}: first lower the network's from {}", network.mtu);
         }
         cx.put(network);
         Ok(id)

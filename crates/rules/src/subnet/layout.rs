@@ -25,12 +25,11 @@ pub(super) fn default_pools(cidr: IpNet, gateway: Option<IpAddr>) -> Vec<IpRange
     below.into_iter().chain(above).collect()
 }
 
-/// The allocation pools must be in order.
+/// Everything but its allocation pools.
 pub(super) fn check(subnet: &Subnet, limits: &Networking) -> Result<()> {
     check_prefix(subnet)?;
     check_modes(subnet)?;
     check_gateway(subnet)?;
-    check_pools(subnet)?;
     check_options(subnet, limits)
 }
 
@@ -75,25 +74,28 @@ fn check_gateway(subnet: &Subnet) -> Result<()> {
     Ok(())
 }
 
-fn check_pools(subnet: &Subnet) -> Result<()> {
+/// They must be in order.
+pub(super) fn check_pools(subnet: &Subnet) -> Result<()> {
     let (cidr, hosts) = (subnet.cidr, host_range(subnet.cidr));
     if subnet.allocation_pools.len() > MAX_POOLS {
         invalid!("a subnet can have {MAX_POOLS} allocation pools");
     }
     for pool in &subnet.allocation_pools {
-        if pool.start > pool.end || pool.start.is_ipv4() != pool.end.is_ipv4() {
-            refuse!(Invalid "InvalidAllocationPool", "The allocation pool {pool} is not a range from low to high.");
+        if pool.start > pool.end || [pool.start, pool.end].map(IpVersion::of) != [subnet.ip_version(); 2] {
+            refuse!(Invalid "InvalidAllocationPool", "The allocation pool {pool} is not a range from low to high of the subnet's IP version.");
         }
         if !hosts.contains(pool.start) || !hosts.contains(pool.end) {
             refuse!(Invalid "OutOfBoundsAllocationPool", "The allocation pool {pool} reaches beyond the hosts of {cidr}.");
-        }
-        if let Some(gateway) = subnet.gateway.filter(|gateway| pool.contains(*gateway)) {
-            refuse!(Conflict "GatewayConflictWithAllocationPools", "The gateway {gateway} is in the allocation pool {pool}.");
         }
     }
     if let Some([low, high]) = subnet.allocation_pools.array_windows().find(|[low, high]| low.overlaps(high))
     {
         refuse!(Conflict "OverlappingAllocationPools", "The allocation pools {low} and {high} overlap.");
+    }
+    if let Some(gateway) = subnet.gateway
+        && let Some(pool) = subnet.allocation_pools.iter().find(|pool| pool.contains(gateway))
+    {
+        refuse!(Conflict "GatewayConflictWithAllocationPools", "The gateway {gateway} is in the allocation pool {pool}.");
     }
     Ok(())
 }

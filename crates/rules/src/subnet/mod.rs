@@ -52,7 +52,6 @@ impl Managed for Subnet {
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<SubnetId> {
         let network = cx.find::<Network>(new.network_id)?;
         let (cidr, subnet_pool) = pool::choose_prefix(cx, &meta.project, &new)?;
-        ensure_fits(cx, &network, cidr, subnet_pool)?;
         let mut changes = new.changes;
         let gateway = changes.gateway_ip.take().unwrap_or_else(|| Some(layout::default_gateway(cidr)));
         let mut subnet = Self {
@@ -70,8 +69,10 @@ impl Managed for Subnet {
             subnet_pool,
             segment: changes.segment_id.flatten(),
         };
-        routed::ensure_subnet_fits(cx, &subnet)?;
         apply(cx, &mut subnet, changes)?;
+        layout::check_pools(&subnet)?;
+        ensure_fits(cx, &network, cidr, subnet_pool)?;
+        routed::ensure_subnet_fits(cx, &subnet)?;
         cx.put(subnet.clone());
         if subnet.is_autoconfigured() {
             autoconfigure_ports(cx, &subnet)?;
@@ -81,13 +82,15 @@ impl Managed for Subnet {
     }
 
     fn update(cx: &mut Context, mut subnet: Self, changes: Changes) -> Result<()> {
-        if let Some(gateway) = changes.gateway_ip.filter(|gateway| *gateway != subnet.gateway) {
-            ensure_gateway_can_move(cx, &subnet, gateway)?;
-        }
         if let Some(segment) = changes.segment_id.filter(|segment| *segment != subnet.segment) {
             routed::move_subnet(cx, &mut subnet, segment)?;
         }
         apply(cx, &mut subnet, changes)?;
+        let old = &cx.subnets[subnet.id];
+        if old.gateway != subnet.gateway {
+            ensure_gateway_can_move(cx, old, subnet.gateway)?;
+        }
+        layout::check_pools(&subnet)?;
         cx.put(subnet.clone());
         settle(cx, &subnet)
     }

@@ -1,5 +1,6 @@
 //! Subnet pools: prefixes that subnets are cut from, so that no two overlap.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use baryon_model::{IpNet, IpRange, IpVersion, Meta, Snapshot, SubnetPool, SubnetPoolId, Uuid};
@@ -57,14 +58,14 @@ impl Managed for SubnetPool {
 
     fn update(cx: &mut Context, mut pool: Self, changes: Changes) -> Result<()> {
         if let Some(prefixes) = changes.prefixes {
-            if prefixes.iter().any(|prefix| IpVersion::of(prefix.addr()) != pool.ip_version) {
-                refuse!(Invalid "PrefixVersionMismatch", "A subnet pool's prefixes must be of one IP version.");
-            }
             let prefixes = IpNet::aggregate(&prefixes);
             if let Some(lost) =
                 pool.prefixes.iter().find(|old| !prefixes.iter().any(|new| new.contains(*old)))
             {
                 refuse!(Invalid "IllegalSubnetPoolPrefixUpdate", "A subnet pool can only grow, and this drops {lost}.");
+            }
+            if prefixes.iter().any(|prefix| IpVersion::of(prefix.addr()) != pool.ip_version) {
+                refuse!(Invalid "PrefixVersionMismatch", "A subnet pool's prefixes must be of one IP version.");
             }
             pool.prefixes = prefixes;
         }
@@ -116,11 +117,18 @@ pub(super) fn choose_prefix(
         invalid!("{cidr} is not of IP version {}", u8::from(new.ip_version));
     }
     let pool = match (named_pool(cx, new)?, cidr) {
-        (_, Some(_)) if new.prefixlen.is_some() => invalid!("give cidr or prefixlen, not both"),
+        (_, Some(_)) if new.prefixlen.is_some() => {
+            refuse!(Invalid "BadRequest", "Give cidr or prefixlen, not both.")
+        }
+        (Some(_), None) if new.changes.allocation_pools.is_some() => {
+            refuse!(Invalid "BadRequest", "allocation_pools need a cidr.")
+        }
         (Some(pool), _) if pool.ip_version == new.ip_version => pool,
-        (Some(pool), _) => invalid!("subnet pool {} is of the other IP version", pool.id),
+        (Some(pool), _) => {
+            refuse!(Invalid "BadRequest", "Subnet pool {} is of the other IP version.", pool.id)
+        }
         (None, Some(cidr)) => return Ok((cidr, None)),
-        (None, None) => invalid!("a subnet needs a cidr or a subnet pool"),
+        (None, None) => refuse!(Invalid "BadRequest", "A subnet needs a cidr or a subnet pool."),
     };
     let len = cidr.map(|cidr| cidr.prefix_len()).or(new.prefixlen).unwrap_or(pool.default_prefix_len);
     if len < pool.min_prefix_len {
@@ -134,12 +142,14 @@ pub(super) fn choose_prefix(
     let mut taken: Vec<IpRange> =
         cx.subnets.by_subnet_pool(pool.id).map(|subnet| subnet.cidr.into()).collect();
     taken.sort();
+    let mut free = pool.prefixes.iter().flat_map(|prefix| free_blocks(*prefix, &taken));
     let found = match cidr {
-        Some(cidr) if pool.prefixes.iter().any(|prefix| prefix.contains(&cidr)) => {
-            first_gap(cidr, len, &taken)
-        }
-        Some(_) => None,
-        None => pool.prefixes.iter().find_map(|prefix| first_gap(*prefix, len, &taken)),
+        Some(cidr) => free.any(|block| block.contains(&cidr)).then_some(cidr),
+        // The smallest block that fits, which keeps the large ones whole.
+        None => free
+            .filter(|block| block.prefix_len() <= len)
+            .min_by_key(|block| Reverse(block.prefix_len()))
+            .and_then(|block| IpNet::new(block.network(), len).ok()),
     };
     match found {
         Some(cidr) => Ok((cidr, Some(pool.id))),
@@ -149,12 +159,14 @@ pub(super) fn choose_prefix(
 
 fn named_pool(cx: &Context, new: &super::New) -> Result<Option<Arc<SubnetPool>>> {
     match (new.subnetpool_id, new.use_default_subnetpool) {
-        (Some(_), true) => invalid!("give subnetpool_id or use_default_subnetpool, not both"),
+        (Some(_), true) => {
+            refuse!(Invalid "BadRequest", "Give subnetpool_id or use_default_subnetpool, not both.")
+        }
         (Some(id), false) => cx.find(id).map(Some),
         (None, false) => Ok(None),
         (None, true) => match cx.subnet_pools.by_default(new.ip_version).next() {
             Some(pool) => Ok(Some(pool.clone())),
-            None => invalid!("there is no default subnet pool for this IP version"),
+            None => refuse!(Invalid "BadRequest", "There is no default subnet pool for this IP version."),
         },
     }
 }
@@ -170,18 +182,16 @@ fn check_quota(cx: &Context, pool: &SubnetPool, project: &str, len: u8) -> Resul
     Ok(())
 }
 
-/// The lowest prefix of this length in `within` that touches none of `taken`, which is in order.
-fn first_gap(within: IpNet, len: u8, taken: &[IpRange]) -> Option<IpNet> {
-    let version = IpVersion::of(within.addr());
-    let mut candidate = IpNet::new(within.network(), len).ok()?;
-    for range in taken {
-        if range.overlaps(&candidate.into()) {
-            let next = IpRange::number(range.end.max(candidate.broadcast())).checked_add(1)?;
-            if next > IpRange::number(within.broadcast()) {
-                return None;
-            }
-            candidate = IpNet::new(version.address(next), len).ok()?;
+/// The largest prefixes in `within` that touch none of `taken`. Both they and `taken` are in order.
+fn free_blocks(within: IpNet, taken: &[IpRange]) -> Vec<IpNet> {
+    let whole = IpRange::from(within);
+    let taken = &taken[taken.partition_point(|it| it.end < whole.start)..];
+    match taken.first().filter(|it| it.overlaps(&whole)) {
+        None => vec![within],
+        Some(it) if it.contains(whole.start) && it.contains(whole.end) => Vec::new(),
+        Some(_) => {
+            let halves = within.subnets(within.prefix_len() + 1).into_iter().flatten();
+            halves.flat_map(|half| free_blocks(half, taken)).collect()
         }
     }
-    within.contains(&candidate).then_some(candidate)
 }

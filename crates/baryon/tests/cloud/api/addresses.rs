@@ -70,6 +70,32 @@ fn a_port_gets_the_addresses_that_it_asks_for() {
 }
 
 #[test]
+fn a_subnet_pool_gives_from_its_smallest_free_block() {
+    let server = serve("");
+    let api = &server.api;
+    let pool = api.create("subnetpools", json!({"name": "pool", "prefixes": ["10.0.0.0/22", "10.1.0.0/24"]}));
+    let network = api.network("net");
+    let cut = |length: u8| {
+        let wish = json!({"network_id": network.id(), "ip_version": 4, "subnetpool_id": pool.id(), "prefixlen": length});
+        api.create("subnets", wish).text("cidr").to_owned()
+    };
+    assert_eq!([25, 24, 26, 23].map(cut), ["10.1.0.0/25", "10.0.0.0/24", "10.1.0.128/26", "10.0.2.0/23"]);
+}
+
+#[test]
+fn availability_is_exact_beyond_64_bits() {
+    let server = serve("");
+    let api = &server.api;
+    let network = api.network("dual");
+    api.subnet(&network, "10.0.0.0/24");
+    api.subnet(&network, "2001:db8::/64");
+    let path = format!("network-ip-availabilities/{}?fields=total_ips", network.id());
+    let text = api.request("GET", &path).send().unwrap().text().unwrap();
+    let total = 253 + (1_u128 << 64) - 2;
+    assert_eq!(text, format!(r#"{{"network_ip_availability":{{"total_ips":{total}}}}}"#));
+}
+
+#[test]
 fn a_freed_vlan_is_given_out_again() {
     let server = serve(
         "[ml2]\ntenant_network_types = vlan,vxlan\n[ml2_type_vlan]\nnetwork_vlan_ranges = physnet1:7:8",
@@ -106,5 +132,7 @@ fn a_binding_names_its_driver_and_a_failed_one_its_reason() {
             [&details["connectivity"], &details["bound_drivers"]],
             [&json!("l2"), &json!({"0": "linuxbridge"})]
         );
+        let other_nic = json!({"port": {"binding:vnic_type": "direct"}});
+        assert_refused(api.put(&format!("ports/{}", port.id()), other_nic), 409, "PortInUse", "vnic_type");
     }
 }

@@ -27,6 +27,7 @@ fn a_guest_reaches_another_segment_through_its_gateway() {
     let cloud = Cloud::builder(crate::BARYON).hosts(1).start();
     let (api, network) = (&cloud.api, provider_network(&cloud.api, "flat", Some(PHYSNET)));
     let near = api.list(&format!("segments?network_id={}", network.id())).remove(0);
+    api.update("networks", network.id(), json!({"mtu": 1450}));
     let far = api.create("segments", json!({"network_id": network.id(), "network_type": "vxlan"}));
     let own = api.subnet_with(&network, "10.1.0.0/24", json!({"segment_id": near.id()}));
     api.subnet_with(&network, "10.2.0.0/24", json!({"segment_id": far.id()}));
