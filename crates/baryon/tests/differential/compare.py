@@ -1,14 +1,50 @@
 """Finds the differences between two answers, apart from what each service chooses at random."""
 
+import dataclasses
 import ipaddress
 import json
 import re
+from urllib.parse import parse_qsl, urlsplit
+
+from service import HANDLE
 
 # Neutron gives these in the order of random ids.
-UNORDERED = {"subnets", "security_groups", "security_group_rules", "port_forwardings", "rules", "subnet_ids"}
-TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
+UNORDERED = """
+    extra_dhcp_opts port_forwardings rules security_group_rules security_groups service_profiles subnet_ids
+    subnet_ip_availability subnets
+""".split()
+TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\dZ?")
 GENERATED_MAC = re.compile(r"fa:16:3e(:[0-9a-f]{2}){3}")
 ALLOCATED = {"ip_address", "floating_ip_address", "fixed_ip_address"}
+# Where a list's items have no project, this tells which round each is from.
+ORIGINS = {"flavors": "id", "service_profiles": "id", "floatingip_pools": "network_id"}
+ABSENT = "<absent>"
+
+
+@dataclasses.dataclass
+class Difference:
+    # The keys that lead to the value. With none, the status or the error's type differs.
+    path: list
+    ours: object
+    theirs: object
+    # The object in Neutron's answer that holds the value, and that whole answer.
+    holder: dict = dataclasses.field(default_factory=dict)
+    body: object = None
+    messages: str = ""
+
+    @property
+    def attribute(self):
+        return ".".join(self.path[1:] or self.path)
+
+    @property
+    def what(self):
+        if not self.path:
+            return f"Baryon {self.ours}, Neutron {self.theirs}"
+        side = " only in Neutron" if self.ours == ABSENT else " only in Baryon" * (self.theirs == ABSENT)
+        return self.attribute + side
+
+    def __str__(self):
+        return self.messages or f"Baryon {json.dumps(self.ours):.400} Neutron {json.dumps(self.theirs):.400}"
 
 
 def is_chosen_by_the_service(text):
@@ -24,70 +60,97 @@ def plain(value, key=""):
     match value:
         case dict() if "fqdn" in value and value["hostname"].startswith("host-"):
             return {"fqdn": re.sub(r"^host-[^.]*", "host", value["fqdn"])}
-        # In Neutron these become ACTIVE a moment after the answer, when OVN has told it.
-        case dict() if "status" in value and str(value.get("device_owner")).startswith("network:router"):
-            return plain({name: member for name, member in value.items() if name != "status"})
         case dict():
             return {name: plain(member, name) for name, member in value.items()}
-        case list() if key == "ports":
-            return [plain(port) for port in value if port.get("device_owner") != "network:distributed"]
         case list():
             return [plain(item, key) for item in value]
+        case str() if key == "href":
+            return sorted(
+                (name, "" if name == "marker" else it) for name, it in parse_qsl(urlsplit(value).query)
+            )
         case str() if TIME.fullmatch(value):
-            return "<time>"
+            return re.sub(r"\d", "0", value)
         case str() if GENERATED_MAC.fullmatch(value):
             return "<mac>"
         case str() if key in ALLOCATED and is_chosen_by_the_service(value):
-            return "<address>"
+            return f"<IPv{ipaddress.ip_address(value).version} address>"
         case int() if key == "revision_number" or key.endswith("segmentation_id"):
             return "<number>"
     return value
 
 
+def mentions(value, handles):
+    return bool(handles) and not handles.isdisjoint(HANDLE.findall(json.dumps(value)))
+
+
+def comparable(bodies, parted):
+    """Lists without other rounds' records, and without those that the two no longer agree on."""
+    items = [
+        it for body in bodies for value in members(body).values() if isinstance(value, list) for it in value
+    ]
+    doubtful = {it.get("id") for it in items if isinstance(it, dict) and mentions(it, parted)} - {None}
+
+    def belongs(key, item):
+        return not isinstance(item, dict) or not (
+            item.get(ORIGINS.get(key, "project_id")) == "<id>"
+            or item.get("id") in doubtful
+            or mentions(item, parted)
+            or has_no_counterpart(item)
+        )
+
+    def sifted(key, value):
+        return [it for it in value if belongs(key, it)] if isinstance(value, list) else value
+
+    return [{key: sifted(key, value) for key, value in members(body).items()} for body in bodies]
+
+
+def members(body):
+    return body if isinstance(body, dict) else {"body": body}
+
+
+def has_no_counterpart(record):
+    """docs/api.md lists both: the port for DHCP and metadata, and a shared subnet pool's RBAC policy."""
+    return record.get("device_owner") == "network:distributed" or record.get("object_type") == "subnetpool"
+
+
+def with_addresses_sorted(body):
+    """docs/api.md lists the order in which a bulk create gives them."""
+    for port in body.get("ports", []):
+        for key in ("fixed_ips", "dns_assignment"):
+            port[key].sort(key=lambda it: it.get("ip_address", ""))
+    return body
+
+
 def identity(item):
     if not isinstance(item, dict):
         return json.dumps(item)
-    keys = (
-        "id",
-        "project_id",
-        "security_group_id",
-        "direction",
-        "ethertype",
-        "remote_group_id",
-        "device_owner",
-        "device_id",
-        "network_id",
-    )
-    return json.dumps([item.get(key) for key in (*keys, "object_id", "action", "target_tenant", "fixed_ips")])
+    keys = """
+        host id project_id security_group_id direction ethertype remote_group_id device_owner device_id
+        network_id object_id action target_tenant fixed_ips subnet_id type name network_type cidr opt_name
+    """
+    return json.dumps([item.get(key) for key in keys.split()], sort_keys=True)
 
 
-def walk(ours, theirs, path, is_sorted):
+def walk(ours, theirs, path, is_sorted, holder):
     if isinstance(ours, dict) and isinstance(theirs, dict):
-        for key in ours.keys() | theirs.keys():
-            if key not in ours or key not in theirs:
-                yield f"{key} only in {'Baryon' if key in ours else 'Neutron'}", f"in {path}"
-            else:
-                yield from walk(ours[key], theirs[key], [*path, key], is_sorted)
+        for key in sorted(ours.keys() | theirs.keys()):
+            yield from walk(ours.get(key, ABSENT), theirs.get(key, ABSENT), [*path, key], is_sorted, theirs)
     elif isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
         if not is_sorted if len(path) == 1 else path[-1] in UNORDERED:
             ours, theirs = sorted(ours, key=identity), sorted(theirs, key=identity)
         for pair in zip(ours, theirs, strict=True):
-            yield from walk(*pair, path, is_sorted)
+            yield from walk(*pair, path, is_sorted, holder)
     elif ours != theirs or type(ours) is not type(theirs):
-        yield (
-            ".".join(path[1:]) or "body",
-            f"Baryon {json.dumps(ours):.300} Neutron {json.dumps(theirs):.300}",
-        )
+        yield Difference(path, ours, theirs, holder)
 
 
-def differences(request, ours, theirs):
-    """Each as its kind and an example."""
-
-    def verdict(answer):
-        return str(answer.status) if answer.is_success else f"{answer.status} {answer.error['type']}"
-
-    if verdict(ours) != verdict(theirs):
-        told = " | ".join(f"{it.error['message']:.200}" for it in (ours, theirs) if not it.is_success)
-        yield f"Baryon {verdict(ours)}, Neutron {verdict(theirs)}", told
+def differences(request, ours, theirs, parted):
+    if ours.verdict != theirs.verdict:
+        messages = " | ".join(f"{it.error['message']:.250}" for it in (ours, theirs) if not it.is_success)
+        yield Difference([], ours.verdict, theirs.verdict, messages=messages)
     elif ours.is_success:
-        yield from walk(plain(ours.body), plain(theirs.body), [], "sort_key" in request.path)
+        bodies = plain(comparable([ours.body, theirs.body], parted))
+        if len(request.names) > 1:
+            bodies = [with_addresses_sorted(body) for body in bodies]
+        for difference in walk(*bodies, [], "sort_key" in request.path or request.method == "POST", {}):
+            yield dataclasses.replace(difference, body=theirs.body)

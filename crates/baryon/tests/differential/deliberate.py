@@ -1,50 +1,264 @@
-"""The differences that are meant. docs/api.md gives the reason for each."""
+"""The differences that are meant. Each is named by its case in docs/api.md, which gives the reason."""
 
-# Of extensions that Baryon does not advertise, or internal to Neutron.
-ONLY_IN_NEUTRON = """
-    distributed dns_domain dns_publish_fixed_ip enable_default_route_bfd enable_default_route_ecmp
-    external_gateways gw_port_id ha ha_vr_id ipv4_address_scope ipv6_address_scope propagate_uplink_status
-    qinq qos_policy_id service_types shared standard_attr_id vlan_transparent
-""".split()
+import re
 
-# Neutron shows these in some answers and not in others. Only `backend` is Baryon's own.
-ALWAYS_IN_BARYON = """
-    address_scope_id backend bound_drivers default_quota description external_port_range flavors
-    internal_port_range is_default qos_policy_id tags tenant_id
-""".split()
+from compare import ABSENT
 
-# Neutron gives these one value or type in some answers, and another in others.
-UNSTEADY = {
-    "floatingip": {"status"},
-    "security_group": {"security_group_rules.description", "security_group_rules.belongs_to_default_sg"},
-    "security_group_rule": {"description"},
-    "subnetpool": {"min_prefixlen", "default_prefixlen", "max_prefixlen"},
-}
-
-GENERAL_ERRORS = {"BadRequest", "HTTPBadRequest", "InvalidInput"}
+LACKING = "Attributes of extensions that Baryon lacks, and Neutron's internal ones"
+UNSTEADY = "Attributes that Neutron shows in only some answers, or with changing types"
+UNNAMED = "A description or a segment's name that nobody gave"
+UNSEEN = "Anything about a record that the caller may not see"
+CHASSIS = "An OVN chassis as an agent"
+SERVICE_PORT = "A network's port for DHCP and metadata"
+HELD = "Another project's subnet on one's network or router, or its rule in one's group"
+NO_ADDRESSES = "A new port with `fixed_ips: []` on a SLAAC subnet"
+MISTYPED = "A value of the wrong JSON type"
+MALFORMED = "The `type` of a malformed value's 400"
+TWO_FAULTS = "A request with two faults"
 
 
-def is_deliberate(request, what, ours, theirs):
-    if ours.is_success and theirs.is_success:
-        attribute, _, side = what.partition(" only in ")
-        listed = {"Neutron": ONLY_IN_NEUTRON, "Baryon": ALWAYS_IN_BARYON, "": UNSTEADY.get(request.kind, ())}
-        return attribute in listed[side]
-    if ours.status >= 500:
-        return False
-    if theirs.is_success:
-        return request.spoilt == "binding:host_id" and ours.status == 400
-    if theirs.status == 500:
-        return True
-    if ours.is_success:
-        return "is invalid attribute for" in theirs.error["message"]
-    statuses, types = {ours.status, theirs.status}, {ours.error["type"], theirs.error["type"]}
-    is_unseen = ours.status == 404 and ours.error["message"].endswith("could not be found.")
-    is_seen_but_forbidden = (ours.status, theirs.error["type"]) == (403, "HTTPNotFound")
-    has_two_faults = statuses == {400, 403} or request.spoilt is not None and 400 in statuses
-    return (
-        is_unseen
-        or is_seen_but_forbidden
-        or has_two_faults
-        or statuses == {400}
-        and bool(types & GENERAL_ERRORS)
-    )
+def only_in_neutron(_, it):
+    return it.ours == ABSENT
+
+
+def only_in_baryon(_, it):
+    return it.theirs == ABSENT
+
+
+def exactly(ours, theirs):
+    return lambda _, it: (it.ours, it.theirs) == (ours, theirs)
+
+
+def either_way(*values):
+    return lambda _, it: (it.ours, it.theirs) in (values, values[::-1])
+
+
+def neutrons_starts_with(start):
+    return lambda _, it: str(it.theirs).startswith(start)
+
+
+def is_less(_, it):
+    return type(it.ours) is type(it.theirs) is int and it.ours < it.theirs
+
+
+def is_number_for_text(_, it):
+    return it.ours == str(it.theirs)
+
+
+def is_reordered(_, it):
+    return sorted(it.ours.split(",")) == sorted(it.theirs.split(","))
+
+
+def was_not_asked_for(request, it):
+    return it.ours == ABSENT and "fields=" in request.path
+
+
+def is_of_a_routers_port(_, it):
+    return it.holder.get("device_owner", "").startswith("network:router")
+
+
+def has_no_binding_left(_, it):
+    return it.holder.get("id") == "@port2" and "binding:vnic_type" not in it.holder
+
+
+def is_of_a_former_binding(_, it):
+    return not it.holder or (it.holder.get("status"), it.holder.get("vif_type")) == ("INACTIVE", "unbound")
+
+
+def is_leaked_in_a_list(request, it):
+    return request.role == "member" and it.path[0] == "networks" and it.ours == ABSENT
+
+
+def has_fewer_for_a_member(request, it):
+    return request.role == "member" and len(it.ours) < len(it.theirs)
+
+
+def asked_for_no_address(request, it):
+    return request.method == "POST" and request.attributes.get("fixed_ips") == it.ours == []
+
+
+def counts_ipv6(_, it):
+    return it.holder.get("ip_version") != 4 and "'ip_version': 6" in str(it.body)
+
+
+def is_of_several_subnets(_, it):
+    return len(it.holder["subnet_ids"]) > 1 and it.ours in it.holder["subnet_ids"]
+
+
+def is_collated(request, it):
+    return "sort_key" in request.path and either_way("ünï", "x" * 255)(request, it)
+
+
+# Where both succeed: the case, patterns for the kind of request and for the attribute, and a test.
+VALUES = [
+    (LACKING, "network", "ipv[46]_address_scope|qinq|vlan_transparent", only_in_neutron),
+    (LACKING, "subnet", "dns_publish_fixed_ip|service_types", only_in_neutron),
+    (LACKING, "port", "dns_domain|network|propagate_uplink_status", only_in_neutron),
+    (LACKING, "router|.*_extraroutes", "enable_default_route_.*|external_gateways|ha", only_in_neutron),
+    (LACKING, ".*_extraroutes", "distributed|gw_port_id|ha_vr_id", only_in_neutron),
+    (LACKING, "floatingip", "qos_policy_id", only_in_neutron),
+    (LACKING, "security_group", "security_group_rules.standard_attr_id", only_in_neutron),
+    (LACKING, ".*_addresses", "shared|standard_attr_id", only_in_neutron),
+    (LACKING, "quota", "router_route|trunk", only_in_neutron),
+    (UNSTEADY, "network", "is_default", only_in_baryon),
+    (UNSTEADY, "subnetpool", "address_scope_id|default_quota", only_in_baryon),
+    (UNSTEADY, "subnetpool", ".*_prefixlen", is_number_for_text),
+    (UNSTEADY, "port|binding", "(.*vif_details.)?bound_drivers", only_in_baryon),
+    (UNSTEADY, "port", "binding:.*", has_no_binding_left),
+    (UNSTEADY, "floatingip", "port_forwardings.(description|..ternal_port(_range)?)", only_in_baryon),
+    (UNSTEADY, "port_forwarding", "..ternal_port", exactly(None, ABSENT)),
+    (UNSTEADY, "security_group", ".*belongs_to_default_sg", lambda _, it: it.theirs is None),
+    (UNSTEADY, "security_group_rule", "tags", only_in_baryon),
+    (UNSTEADY, "service_profile", "flavors", only_in_baryon),
+    (UNSTEADY, ".*_router_interface|topology", "tenant_id", only_in_baryon),
+    (UNNAMED, "security_group|security_group_rule|router", "(.*rules.)?description", exactly("", None)),
+    (UNNAMED, "segment", "name|description", exactly("", None)),
+    (CHASSIS, "agent", "created_at|started_at", only_in_baryon),
+    (CHASSIS, "agent", "id", neutrons_starts_with("compute-")),
+    (CHASSIS, "agent", "configurations.bridge-mappings", is_reordered),
+    (NO_ADDRESSES, "port", "fixed_ips|dns_assignment", asked_for_no_address),
+    ("`backend` in `binding:vif_details`", "port|binding", "(.*vif_details.)?backend", only_in_baryon),
+    ("`fields` on an agent or an address group", "agent|address_group", ".*", was_not_asked_for),
+    ("A quota of address groups", "quota", "address_group", only_in_baryon),
+    ("A floating IP's `status`", "floatingip", "status", either_way("ACTIVE", "DOWN")),
+    ("The `status` of a router's port on OVN", "port", "status", is_of_a_routers_port),
+    ("The binding that a port has left", "binding", "vif_type|vif_details.*", is_of_a_former_binding),
+    ("The driver's name in a QoS rule type", "rule_type", "drivers.name", exactly("ovn", "OVNQosDriver")),
+    (
+        "The `id` in the answer to giving a flavor a profile",
+        "flavor_profile",
+        "id",
+        neutrons_starts_with("@flavor"),
+    ),
+    (SERVICE_PORT, "quota", "port.used", is_less),
+    ("A shared subnet pool", "quota", "rbac_policy.used", is_less),
+    (
+        "A member's list of networks with one segment and with several",
+        "network",
+        "provider:.*|segments",
+        is_leaked_in_a_list,
+    ),
+    ("A member's floating IP pools", "floatingip_pool", "floatingip_pools", has_fewer_for_a_member),
+    (
+        SERVICE_PORT,
+        "ip_availability",
+        ".*used_ips.*",
+        counts_ipv6,
+    ),
+    (
+        "`subnet_id` of an interface on several subnets",
+        ".*_router_interface",
+        "subnet_id",
+        is_of_several_subnets,
+    ),
+    ("Sorting by text", ".*", "name", is_collated),
+]
+
+# Where one refuses: the case, and patterns for the kind of request, for Baryon's answer and for Neutron's.
+VERDICTS = [
+    ("A request that Neutron fails on", ".*", "[234]", "500|409 Conflict.*HTTP 500"),
+    ("An MTU below 68", "network", "400 .*must be between 68", "20|409 NetworkMTUSubnetConflict"),
+    ("`mtu: 0` on a network with subnets", "network", "200", "409 NetworkMTUSubnetConflict.* 68"),
+    (
+        "Unsharing a QoS policy that only its owner uses",
+        "policy|rbac_policy",
+        "20",
+        "409 RbacPolicyInUse.*@policy",
+    ),
+    ("A QoS policy that no driver could enforce on an unbound port", "port", "20", "409 QosRuleNotSupported"),
+    (
+        "Giving the default security group the name that it has",
+        "security_group",
+        "200|409 SecurityGroupInUse",
+        "409 SecurityGroupDefaultAlreadyExists",
+    ),
+    ("Emptying a service profile", "service_profile", "400 ServiceProfileEmpty", "200"),
+    ("Narrowing only a port forwarding's external ports", "port_forwarding", "400 .*as many as", "200"),
+    ("A port and a range for one side of a port forwarding", "port_forwarding", "400 .*not both", ""),
+    ("A `target_tenant` that is no UUID", "rbac_policy", "[24]", "400 .*'(wrong|x+)' is not a valid target"),
+    (
+        "A disabled flavor or profile",
+        "router",
+        "409 (Flavor|ServiceProfile)Disabled",
+        "503|404 ServiceProfileDriver",
+    ),
+    ("Deleting a network's only segment", "segment", "409 SegmentInUse.*only one", "204"),
+    ("Removing an address that a floating IP leads to", "port", "409 PortInUse: A floating IP", "200"),
+    ("A filter or sort key on a plain attribute", ".*", "200", "400 .*is invalid attribute for"),
+    (
+        "An address pair whose MAC is not VRRP's, on a bound port",
+        "port",
+        "20",
+        "400 InvalidVirtualMACAddress",
+    ),
+    ("Deleting an automatic network that is not there", "topology", "204", "409 AutoAllocationFailure"),
+    ("An unknown extension", "extension", "404", "404 None"),
+    ("Writing a QoS policy's tags under `/qos`", "tags", "200|403", "400 .*Invalid tags body"),
+    (
+        "A port's bindings or a flavor's profiles, for a caller who may not manage them",
+        "binding|flavor_profile",
+        "403",
+        "200|400|404",
+    ),
+    ("Changing a record that the caller can only see", ".*", "403 PolicyNotAuthorized", "404 HTTPNotFound"),
+    (
+        "Reading the tags of another project's external network",
+        "tags",
+        "20|404 Tag",
+        "403 .*get_network:tags",
+    ),
+    ("`null` for a new segment's `segmentation_id`", "segment", "201", "400 .*'None' is not an integer"),
+    (TWO_FAULTS, "subnet", "400 .*name server .* IP version", "409 GatewayIpInUse"),
+    (TWO_FAULTS, ".*_rule", "409 QoSRulesConflict", "409 QoSRuleParameterConflict"),
+    (TWO_FAULTS, ".*", "400 .*for limit", "400 .*is invalid (attribute|value) for"),
+]
+
+# Faults that the two look for at different moments: the attribute, its value, and how an error names it.
+FAULTS = [
+    ("availability_zone_hints", ["nowhere"], "AvailabilityZone nowhere"),
+    ("provider:network_type", "gre", "'gre'"),
+    ("dns_name", "guest.other.", "dns_name.*(FQDN|is not in the domain)"),
+    ("dscp_mark", 3, "3 is not"),
+]
+
+CASES = {case for case, *_ in VALUES + VERDICTS} | {HELD, UNSEEN, MISTYPED, MALFORMED}
+
+
+def case_of_value(request, difference):
+    for case, kinds, attribute, test in VALUES:
+        is_about_it = re.fullmatch(kinds, request.kind) and re.fullmatch(attribute, difference.attribute)
+        if is_about_it and test(request, difference):
+            return case
+    return None
+
+
+def names_a_fault(request, answer):
+    given = request.attributes
+    return any(given.get(name) == value and re.search(words, answer.summary) for name, value, words in FAULTS)
+
+
+def is_mistyped(request, ours):
+    wrong = request.attributes.get(request.spoilt)
+    wanted = "an? (valid|string)" if isinstance(wrong, int) else ""
+    return isinstance(wrong, list | dict | int) and re.match(f"400 .*' is not {wanted}", ours.summary)
+
+
+def case_of_verdict(request, ours, theirs, may_be_hidden):
+    for case, kinds, our_start, their_start in VERDICTS:
+        is_like = re.match(our_start, ours.summary) and re.match(their_start, theirs.summary, re.DOTALL)
+        if is_like and re.fullmatch(kinds, request.kind):
+            return case
+    if is_mistyped(request, ours):
+        return MISTYPED
+    overlooked = re.match(r"404 (?:Subnet|SecurityGroupRule)NotFound: [^@]*(@\w+)", theirs.summary)
+    is_removal = request.method == "DELETE" or request.kind == "remove_router_interface"
+    if overlooked and is_removal and ours.is_success and may_be_hidden(overlooked[1]):
+        return HELD
+    if ours.is_success or theirs.is_success or ours.status >= 500:
+        return None
+    missing = re.fullmatch(r"404 \w+NotFound: \w+ (@\w+) could not be found\.", ours.summary)
+    if missing and may_be_hidden(missing[1]):
+        return UNSEEN
+    if request.spoilt and {ours.verdict, theirs.verdict} == {"400 HTTPBadRequest", "400 InvalidInput"}:
+        return MALFORMED
+    return TWO_FAULTS if names_a_fault(request, ours) != names_a_fault(request, theirs) else None

@@ -32,9 +32,9 @@ class Keystone:
         return answer.json() if answer.content else None
 
     def new_callers(self):
-        """An admin and a member, each in a project of their own."""
+        """An admin, a member and a service such as Nova, each in a project of their own."""
         callers = {}
-        for role in ("admin", "member"):
+        for role in ("admin", "member", "service"):
             name = f"differential-{uuid.uuid4().hex}"
             project = self.call("POST", "projects", {"project": {"name": name}})["project"]["id"]
             user = self.call("POST", "users", {"user": {"name": name, "password": self.password}})["user"]

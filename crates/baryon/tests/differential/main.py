@@ -5,15 +5,46 @@ scripts/differential starts both and runs this.
 
 import argparse
 import collections
+import dataclasses
 import json
-import random
+import pathlib
 import sys
 
-from compare import differences
-from deliberate import is_deliberate
+import tape
+from deliberate import CASES
 from identity import Keystone
+from replay import Replay
 from service import Service
-from users import Users
+
+# Each round has projects of its own, so that lists stay short.
+ROUND = 500
+DOCS = pathlib.Path(__file__).parents[4] / "docs/api.md"
+
+
+@dataclasses.dataclass
+class Tally:
+    statuses: collections.Counter = dataclasses.field(default_factory=collections.Counter)
+    listed: collections.Counter = dataclasses.field(default_factory=collections.Counter)
+    unlisted: dict = dataclasses.field(default_factory=dict)
+    left_out: int = 0
+
+    def add(self, place, request, theirs, found):
+        self.statuses[theirs.status] += 1
+        self.listed.update({case for case, _ in found if case})
+        for difference in (difference for case, difference in found if not case):
+            kind = (request.method, request.kind, difference.what)
+            self.unlisted.setdefault(kind, []).append((place, request, difference))
+
+    def print(self):
+        for case, count in self.listed.most_common():
+            print(f"{count} x listed: {case}")
+        for (method, kind, what), found in sorted(self.unlisted.items()):
+            place, request, difference = min(found, key=lambda it: len(json.dumps(it[1].body)))
+            print(f"{len(found)} x {method} {kind}: {what}\n    {place} {request}\n    {difference}")
+        print(
+            f"{self.statuses.total()} requests compared, answered {dict(sorted(self.statuses.items()))}, "
+            f"and {self.left_out} left out: {len(self.unlisted)} unlisted differences"
+        )
 
 
 def main():
@@ -22,33 +53,25 @@ def main():
         parser.add_argument(f"--{name}", required=True)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--requests", type=int, default=10_000)
+    parser.add_argument("--tapes", type=pathlib.Path)
     options = parser.parse_args()
 
-    keystone = Keystone(options.keystone, options.password)
-    statuses, found, sent = collections.Counter(), {}, 0
-    # Each round has projects of its own, so that lists stay short.
-    while sent < options.requests:
-        callers = keystone.new_callers()
-        sides = [Service(url, callers) for url in (options.baryon, options.neutron)]
-        users = Users(random.Random(f"{options.seed}/{sent}"))
-        for request in users.act(min(500, options.requests - sent)):
-            ours, theirs = answers = [side.send(request) for side in sides]
-            sent += 1
-            statuses[theirs.status] += 1
-            for what, detail in differences(request, ours, theirs):
-                if not is_deliberate(request, what, ours, theirs):
-                    found.setdefault((request.method, request.kind, what), []).append((request, detail))
-            users.learn(request, answers)
-            for side, answer in zip(sides, answers, strict=True):
-                side.learn(request, answer, kept=ours.is_success and theirs.is_success)
-        for side in sides:
-            side.unshare()
+    docs = DOCS.read_text()
+    if unexplained := [case for case in CASES if f"| {case} |" not in docs]:
+        sys.exit(f"{DOCS} lacks a row for each of {unexplained}")
 
-    for (method, kind, what), cases in sorted(found.items()):
-        request, detail = min(cases, key=lambda case: len(json.dumps(case[0].body)))
-        print(f"{len(cases)} x {method} {kind}: {what}\n    {request}\n    {detail}")
-    print(f"{sent} requests, answered {dict(sorted(statuses.items()))}: {len(found)} unlisted differences")
-    sys.exit(1 if found else 0)
+    keystone, tally, number = Keystone(options.keystone, options.password), Tally(), 0
+    while (missing := options.requests - tally.statuses.total()) > 0:
+        callers, seed = keystone.new_callers(), f"{options.seed}/{number}"
+        kept = options.tapes and options.tapes / f"{options.seed}-{number}.json"
+        neutron = Service(options.neutron, callers)
+        if kept and not kept.exists():
+            tape.save(tape.record(neutron, seed, ROUND), kept)
+        exchanges = tape.load(kept) if kept else tape.record(neutron, seed, min(ROUND, missing))
+        Replay(seed, Service(options.baryon, callers), tally).play(exchanges)
+        number += 1
+    tally.print()
+    sys.exit(1 if tally.unlisted else 0)
 
 
 if __name__ == "__main__":

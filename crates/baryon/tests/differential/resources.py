@@ -18,10 +18,10 @@ class Resource:
     create: dict
     update: dict
     filters: list
-    plural: str = ""
+    is_for_admins: bool = False
+    has_project: bool = True
 
     def __post_init__(self):
-        self.plural = self.plural or f"{self.kind}s"
         self.create = self.update | self.create
 
 
@@ -33,6 +33,15 @@ def subnet(cidr, first, last, **more):
 
 def routes(*pairs):
     return [{"destination": destination, "nexthop": nexthop} for destination, nexthop in pairs]
+
+
+def for_operators(kind, *values):
+    return Resource(kind, f"{kind}s", 2, *values, is_for_admins=True, has_project=False)
+
+
+def qos_rule(word, base, update):
+    path = f"qos/policies/@policy/{word}_rules"
+    return Resource(f"{word}_rule", path, 2, [base], {}, update, [], is_for_admins=True, has_project=False)
 
 
 NETWORK = {
@@ -48,6 +57,10 @@ SUBNET = {
     "enable_dhcp": BOOLEANS,
     "dns_nameservers": [[], None, ["9.9.9.9", "1.1.1.1"], ["2001:db8::53"], ["1.1.1.1", "1.1.1.1"]],
     "host_routes": [[], None, routes(("10.20.0.0/16", "10.0.1.9"), ("10.10.0.0/16", "10.0.1.8"))],
+    "allocation_pools": [
+        [{"start": "10.0.1.150", "end": "10.0.1.199"}, {"start": "10.0.1.50", "end": "10.0.1.140"}],
+        [{"start": "10.0.2.100", "end": "10.0.2.200"}, {"start": "10.0.2.150", "end": "10.0.2.250"}],
+    ],
     "gateway_ip": [None, "10.0.1.1", "10.0.1.2", "10.0.1.150", "2001:DB8:1:0::2"],
 }
 PORT = {
@@ -77,13 +90,31 @@ PORT = {
     ],
     "dns_name": ["", "Guest", "guest.rig.test.", "guest.other.", "-bad"],
     "binding:host_id": ["", None, "compute-1", "compute-2", "elsewhere"],
+    "binding:profile": [{}, None, {"key": "value"}],
     "binding:vnic_type": ["normal", "macvtap"],
     "qos_policy_id": ["@policy", None],
 }
 RULE = {
     "direction": ["ingress", "egress"],
     "ethertype": ["IPv4", "ipv6"],
-    "protocol": [None, "tcp", "UDP", 6, "17", "icmp", "icmpv6", "ipv6-icmp", "58", "vrrp", "0", 256],
+    "protocol": [
+        None,
+        "tcp",
+        "UDP",
+        6,
+        "17",
+        "icmp",
+        "icmpv6",
+        "ipv6-icmp",
+        "58",
+        "vrrp",
+        "0",
+        256,
+        "sctp",
+        "any",
+        "1",
+        "112",
+    ],
     "port_range_min": [None, 0, 1, 8, "80"],
     "port_range_max": [None, 0, 80, 65535, 65536],
     "remote_ip_prefix": [None, "0.0.0.0/0", "10.0.0.7/24", "10.0.0.7", "2001:DB8::/32"],
@@ -106,19 +137,24 @@ RESOURCES = [
         "network",
         "networks",
         8,
-        [{}],
+        [
+            *[{}] * 12,
+            {"provider:network_type": "vlan", "provider:physical_network": "physnet1"},
+            {"provider:network_type": "flat", "provider:physical_network": "@physnet"},
+            {"provider:network_type": "geneve", "provider:segmentation_id": "@vni"},
+        ],
         {
             "provider:network_type": ["geneve", "vlan", "flat", "gre"],
-            "provider:physical_network": ["physnet1", "unknown"],
             "availability_zone_hints": [[], ["nowhere"]],
+            "project_id": ["@member"],
         },
         LABELS | NETWORK,
-        ["name", "shared", "mtu", "admin_state_up", "router:external"],
+        ["name", "shared", "mtu", "admin_state_up", "router:external", "tags", "not-tags"],
     ),
     Resource(
         "subnet",
         "subnets",
-        8,
+        12,
         [
             subnet("10.0.1.0/24", "10.0.1.100", "10.0.1.200"),
             subnet("10.0.2.0/24", "10.0.2.100", "10.0.2.200"),
@@ -133,6 +169,7 @@ RESOURCES = [
                 "ipv6_address_mode": "slaac",
             },
             {"network_id": "@network", "ip_version": 4, "subnetpool_id": "@subnetpool"},
+            {"network_id": "@network", "ip_version": 4, "use_default_subnetpool": True, "prefixlen": 26},
         ],
         {"ip_version": [4, "6"], "ipv6_address_mode": ["dhcpv6-stateful"]},
         LABELS | SUBNET,
@@ -143,7 +180,7 @@ RESOURCES = [
         "subnetpools",
         3,
         [{"name": "a", "prefixes": ["10.9.0.0/16"], "default_prefixlen": 24}],
-        {"shared": [False]},
+        {"shared": [False, True], "is_default": [True]},
         LABELS | POOL | {"prefixes": [["10.90.128.0/17", "10.9.0.0/16", "10.90.0.0/17"], ["2001:db8::/48"]]},
         ["name", "shared"],
     ),
@@ -152,16 +189,16 @@ RESOURCES = [
         "ports",
         14,
         [{"network_id": "@network"}],
-        {},
+        {"project_id": ["@member"]},
         LABELS | PORT,
-        ["name", "network_id", "device_id", "admin_state_up"],
+        ["name", "network_id", "device_id", "device_owner", "admin_state_up", "mac_address", "tags-any"],
     ),
     Resource(
         "router",
         "routers",
         5,
         [{}],
-        {},
+        {"flavor_id": ["@flavor"], "availability_zone_hints": [[], ["nowhere"]]},
         LABELS
         | {
             "admin_state_up": BOOLEANS,
@@ -182,8 +219,8 @@ RESOURCES = [
         },
         {
             "description": ["", "text"],
-            "port_id": ["@port", "@port0", None],
-            "fixed_ip_address": ["10.0.1.30"],
+            "port_id": ["@port", "@port1", None],
+            "fixed_ip_address": ["10.0.1.31"],
         },
         ["port_id", "floating_network_id", "description"],
     ),
@@ -203,6 +240,7 @@ RESOURCES = [
             "internal_port": [22],
         },
         ["protocol"],
+        has_project=False,
     ),
     Resource(
         "security_group",
@@ -234,7 +272,7 @@ RESOURCES = [
     Resource(
         "address_group",
         "address-groups",
-        2,
+        3,
         [{}],
         {"addresses": [[], None, ["10.2.0.7/24", "10.10.0.0/16", "2001:DB8::/32"]]},
         LABELS,
@@ -247,48 +285,53 @@ RESOURCES = [
         [
             {
                 "object_type": kind,
-                "object_id": f"@{kind}",
+                "object_id": f"@{kind.removeprefix('qos_')}",
                 "action": "access_as_shared",
                 "target_tenant": "@member",
             }
-            for kind in ("network", "security_group", "address_group")
+            for kind in ("network", "security_group", "address_group", "qos_policy")
         ],
         {"action": ["access_as_external"]},
         {"target_tenant": ["@admin", "@member", "*"]},
         ["action", "object_id"],
-        plural="rbac_policies",
     ),
     Resource(
-        "policy", "qos/policies", 2, [{}], {}, LABELS | {"shared": [True, False]}, ["name"], plural="policies"
-    ),
-    Resource(
-        "bandwidth_limit_rule",
-        "qos/policies/@policy/bandwidth_limit_rules",
-        1,
-        [{"max_kbps": 1000}],
+        "policy",
+        "qos/policies",
+        2,
+        [{}],
         {},
+        LABELS | {"shared": [True, False], "is_default": [False, False, True]},
+        ["name", "shared"],
+        is_for_admins=True,
+    ),
+    qos_rule(
+        "bandwidth_limit",
+        {"max_kbps": 1000},
         DIRECTION | {"max_kbps": [500, "2000"], "max_burst_kbps": [0, 100]},
-        ["direction"],
     ),
-    Resource(
-        "dscp_marking_rule",
-        "qos/policies/@policy/dscp_marking_rules",
-        1,
-        [{"dscp_mark": 8}],
-        {},
-        {"dscp_mark": [0, "16", 3]},
-        ["dscp_mark"],
+    qos_rule("dscp_marking", {"dscp_mark": 8}, {"dscp_mark": [0, "16", 3]}),
+    qos_rule("minimum_bandwidth", {"min_kbps": 100}, DIRECTION | {"min_kbps": [50, "1500"]}),
+    for_operators(
+        "segment",
+        [
+            {"network_id": "@network", "network_type": "geneve"},
+            {"network_id": "@network", "network_type": "vlan", "physical_network": "physnet1"},
+            {"network_id": "@network", "network_type": "flat", "physical_network": "@physnet"},
+        ],
+        {"segmentation_id": ["@vni"]},
+        LABELS,
+        [],
     ),
-    Resource(
-        "flavor", "flavors", 1, [{"service_type": "L3_ROUTER_NAT"}], {}, LABELS | {"enabled": BOOLEANS}, []
+    for_operators(
+        "flavor", [{"service_type": "L3_ROUTER_NAT"}], {}, LABELS | {"enabled": BOOLEANS}, ["name"]
     ),
-    Resource(
+    for_operators(
         "service_profile",
-        "service_profiles",
-        1,
         [{"metainfo": "text"}],
         {},
         {"description": ["", "text"], "metainfo": ["", "other"], "enabled": BOOLEANS},
         [],
     ),
+    for_operators("agent", [], {"host": ["compute-1", "elsewhere"]}, {}, ["host"]),
 ]

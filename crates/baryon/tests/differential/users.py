@@ -5,22 +5,11 @@ import json
 import re
 from urllib.parse import urlencode
 
-from resources import RESOURCES, WRONG, routes, subnet
+from actions import ACTIONS, TAGGED, TAGGINGS
+from resources import RESOURCES, WRONG, subnet
+from service import Request
 
 KINDS = {resource.kind: resource for resource in RESOURCES}
-
-
-@dataclasses.dataclass
-class Request:
-    role: str
-    method: str
-    path: str
-    body: object = None
-    kind: str = dataclasses.field(default="", repr=False)
-    # The handle that the new record gets.
-    creates: str | None = dataclasses.field(default=None, repr=False)
-    # The attribute that was given a wrong value on purpose, if any.
-    spoilt: str | None = dataclasses.field(default=None, repr=False)
 
 
 @dataclasses.dataclass
@@ -33,47 +22,75 @@ class Record:
 class Users:
     def __init__(self, random):
         self.random, self.records, self.made = random, {kind: [] for kind in KINDS}, dict.fromkeys(KINDS, 0)
-        # The first few records are there for the others to use, and are left as they are.
+        # These are there for the others to use, and are left as they are.
         self.fixtures = set()
-        # Each network's owner, and its prefix of each IP version.
-        self.owners, self.prefixes = {}, {}
+        # Each network's prefix of each IP version.
+        self.prefixes = {}
 
-    def act(self, count):
-        fixtures = list(self.set_up())
-        self.fixtures = {request.creates for request in fixtures}
-        yield from fixtures[:count]
-        for _ in range(count - len(fixtures)):
-            role = self.random.choice(["admin", "member"])
+    def act(self):
+        for request in self.set_up():
+            self.fixtures.update(request.names)
+            yield request
+        yield from self.stock_up()
+        while True:
             (resource,) = self.random.choices(RESOURCES, [resource.weight for resource in RESOURCES])
+            (role,) = self.random.choices(["admin", "member"], [4 if resource.is_for_admins else 1, 1])
             actions = [self.create, self.update, self.show, self.list, self.delete, self.tag, self.special]
-            (action,) = self.random.choices(actions, [30, 26, 14, 14, 6, 4, 6])
-            yield action(role, resource)
+            (action,) = self.random.choices(actions, [30, 24, 9, 12, 6, 3, 16])
+            request = action(role, resource)
+            if request and ("@nothing" not in request.handles or self.random.random() < 0.4):
+                yield request
 
     def set_up(self):
-        def make(role, kind, body):
-            return self.creation(role, KINDS[kind], KINDS[kind].path, body)
-
-        yield make("admin", "network", {"router:external": True})
         public = subnet("203.0.113.0/24", "203.0.113.100", "203.0.113.200", network_id="@network0")
-        yield make("admin", "subnet", public)
-        yield make("member", "network", {})
-        yield make(
-            "member", "subnet", subnet("10.0.1.0/24", "10.0.1.100", "10.0.1.200", network_id="@network1")
+        private = subnet("10.0.1.0/24", "10.0.1.100", "10.0.1.200", network_id="@network1")
+        yield self.make("admin", "network", {"router:external": True, "is_default": True})
+        yield self.make("admin", "subnet", public)
+        yield self.make("member", "network", {})
+        yield self.make("member", "subnet", private)
+        yield self.make(
+            "member", "port", {"network_id": "@network1", "fixed_ips": [{"ip_address": "10.0.1.30"}]}
         )
-        yield make("member", "port", {"network_id": "@network1", "fixed_ips": [{"ip_address": "10.0.1.30"}]})
-        yield make("member", "router", {"external_gateway_info": {"network_id": "@network0"}})
-        yield Request("member", "PUT", "routers/@router0/add_router_interface", {"subnet_id": "@subnet1"})
+        yield self.make("member", "router", {"external_gateway_info": {"network_id": "@network0"}})
+        interface = {"subnet_id": "@subnet1"}
+        yield Request(
+            "member", "PUT", "routers/@router0/add_router_interface", interface, "add_router_interface"
+        )
+        yield self.make("member", "floatingip", {"floating_network_id": "@network0"})
+        yield self.make(
+            "member", "port", {"network_id": "@network1", "fixed_ips": [{"ip_address": "10.0.1.31"}]}
+        )
+        guest = {"network_id": "@network1", "device_owner": "compute:nova", "binding:host_id": "compute-1"}
+        yield self.make("admin", "port", guest)
+        yield self.find("admin", "agent", "host=compute-1")
 
-    def learn(self, request, answers):
-        if request.creates and all(answer.is_success for answer in answers):
-            self.records[request.kind].append(Record(request.creates, request.role, request.path))
-            self.owners[request.creates] = request.role
-            if request.kind == "subnet":
-                made = answers[0].body["subnet"]
-                self.prefixes[made["network_id"], str(made["ip_version"])] = made["cidr"]
-        if request.method == "DELETE" and any(answer.is_success for answer in answers):
-            for records in self.records.values():
-                records[:] = [record for record in records if not request.path.endswith(record.handle)]
+    def stock_up(self):
+        pool = {"name": "a", "prefixes": ["10.9.0.0/16"], "default_prefixlen": 24}
+        yield self.make("admin", "subnetpool", pool | {"shared": True, "is_default": True})
+        yield self.find("member", "security_group", "name=default&project_id=@member")
+        yield self.make("admin", "policy", {})
+
+    def make(self, role, kind, body):
+        return Request(role, "POST", KINDS[kind].path, {kind: body}, kind, [self.new_handle(kind)])
+
+    def find(self, role, kind, query):
+        return Request(role, "GET", f"{KINDS[kind].path}?{query}", None, kind, [self.new_handle(kind)])
+
+    def new_handle(self, kind):
+        self.made[kind] += 1
+        return f"@{kind}{self.made[kind] - 1}"
+
+    def learn(self, request, answer):
+        if not answer.is_success:
+            return
+        for handle in request.names:
+            self.records[request.kind].append(Record(handle, request.role, request.path.partition("?")[0]))
+        if request.names and request.kind == "subnet":
+            made = answer.body["subnet"]
+            self.prefixes[made["network_id"], str(made["ip_version"])] = made["cidr"]
+        if request.method == "DELETE" and request.kind in KINDS:
+            records = self.records[request.kind]
+            records[:] = [record for record in records if not request.path.endswith(record.handle)]
 
     def pick(self, role, kind, to_change=False):
         """Mostly one of the caller's newest."""
@@ -81,103 +98,100 @@ class Users:
         own = [record for record in known if record.role == role]
         choices = (own if own and self.random.random() < 0.85 else known)[-5:]
         nothing = Record("@nothing", role, re.sub(r"@\w+", "@nothing", KINDS[kind].path))
-        return self.random.choice(choices or [nothing])
+        return self.random.choice(choices if choices and self.random.random() < 0.98 else [nothing])
 
     def target(self, role, kind, to_change=True):
         record = self.pick(role, kind, to_change)
         return f"{record.collection}/{record.handle}"
 
-    def filled(self, role, value):
+    def filled(self, role, value, to_change=False):
         def handle(match):
-            return self.pick(role, match[1]).handle if match[1] in KINDS else match[0]
+            return self.pick(role, match[1], to_change).handle if match[1] in KINDS else match[0]
 
         return json.loads(re.sub(r"@([a-z_]+)\b", handle, json.dumps(value)))
 
     def attributes(self, role, base, choices, fewest):
         """Some valid values, or else one wrong one."""
-        if self.random.random() < 0.3:
+        if self.random.random() < 0.2:
             name = self.random.choice([*choices, *base, "unknown", "id"])
             return self.filled(role, base | {name: self.random.choice(WRONG)}), name
-        names = self.random.sample(
-            sorted(choices), min(len(choices), self.random.choice([fewest, 1, 1, 2, 3]))
-        )
+        count = min(len(choices), self.random.choice([fewest, 1, 1, 2, 3]))
+        names = self.random.sample(sorted(choices), count)
         return self.filled(role, base | {name: self.random.choice(choices[name]) for name in names}), None
 
-    def creation(self, role, resource, path, body, spoilt=None):
-        handle = f"@{resource.kind}{self.made[resource.kind]}"
-        self.made[resource.kind] += 1
-        return Request(role, "POST", path, {resource.kind: body}, resource.kind, handle, spoilt)
-
-    def leaves_a_choice(self, role, subnet):
+    def leaves_a_choice(self, subnet):
         """Whether the subnet would leave it to the service where a port's address comes from."""
-        network, cidr = str(subnet["network_id"]), subnet.get("cidr")
-        is_second = self.prefixes.get((network, str(subnet["ip_version"])), cidr) != cidr
-        return is_second or role == "admin" and self.owners.get(network) == "member"
+        cidr = subnet.get("cidr")
+        return self.prefixes.get((str(subnet["network_id"]), str(subnet["ip_version"])), cidr) != cidr
 
     def create(self, role, resource):
+        if not resource.bases:
+            return None
+        kind, path = resource.kind, self.filled(role, resource.path)
         body, spoilt = self.attributes(role, self.random.choice(resource.bases), resource.create, 0)
-        if resource.kind == "subnet" and self.leaves_a_choice(role, body):
-            return self.show(role, resource)
-        return self.creation(role, resource, self.filled(role, resource.path), body, spoilt)
+        if kind == "subnet" and self.leaves_a_choice(body):
+            return None
+        if kind in ("network", "port") and self.random.random() < 0.05:
+            both = {f"{kind}s": [body, self.filled(role, resource.bases[0])]}
+            return Request(role, "POST", path, both, kind, [self.new_handle(kind) for _ in "12"], spoilt)
+        return Request(role, "POST", path, {kind: body}, kind, [self.new_handle(kind)], spoilt)
+
+    def has_some(self, resource):
+        return any(record.handle not in self.fixtures for record in self.records[resource.kind])
 
     def update(self, role, resource):
-        if not resource.update:
+        if not resource.update or not self.has_some(resource):
             return self.create(role, resource)
         body, spoilt = self.attributes(role, {}, resource.update, 1)
         path = self.target(role, resource.kind)
         return Request(role, "PUT", path, {resource.kind: body}, resource.kind, spoilt=spoilt)
 
     def show(self, role, resource):
-        query = self.random.choice(["", "", "?fields=id&fields=name"])
+        if not self.records[resource.kind]:
+            return self.create(role, resource)
+        query = self.random.choice(["", "", "", "?fields=id&fields=name"])
         return Request(role, "GET", self.target(role, resource.kind, False) + query, kind=resource.kind)
 
     def list(self, role, resource):
-        if not resource.filters:
-            return self.show(role, resource)
-        # Other rounds have left records too.
-        query = [] if "@" in resource.path else [("project_id", "@admin"), ("project_id", "@member")]
-        for name in self.random.sample([*resource.filters, "unknown"], self.random.choice([0, 1, 1])):
-            values = resource.create.get(name) or [resource.bases[0].get(name, "")]
-            query.append((name, self.random.choice([value for value in values if value is not None])))
-        if "name" in resource.filters and self.random.random() < 0.3:
-            direction = self.random.choice(["asc", "desc", "up"])
-            query += [
-                ("sort_key", "name"),
-                ("sort_dir", direction),
-                ("fields", "name"),
-                ("fields", "device_owner"),
-            ]
-            query += [("sort_key", "device_owner"), ("sort_dir", "asc")] * (resource.kind == "port")
+        is_sorted = resource.has_project and "name" in resource.filters and self.random.random() < 0.25
+        # Other rounds have left records too, and an admin would get them all.
+        is_narrowed = resource.has_project and (role == "admin" or is_sorted or self.random.random() < 0.6)
+        query = [("project_id", "@admin"), ("project_id", "@member")] * is_narrowed
+        query += [("network_id", "@network")] * (resource.kind == "segment")
+        names = [*resource.filters * 3, "unknown"]
+        for name in self.random.sample(
+            names, self.random.choice([0, 1, 1] if resource.filters else [0, 0, 0, 1])
+        ):
+            values = resource.create.get(name) or [base[name] for base in resource.bases if name in base]
+            values = [it for it in values if isinstance(it, str | int)]
+            query.append((name, self.random.choice(values or ["a"])))
+        if is_sorted:
+            query += [("sort_key", "name"), ("sort_dir", self.random.choice(["asc", "desc"] * 3 + ["up"]))]
+            query += [("fields", "name"), ("fields", "device_owner")]
+            if resource.kind == "port":
+                query += [("sort_key", "device_owner"), ("sort_dir", "asc")]
+            elif self.random.random() < 0.5:
+                query += [("limit", self.random.choice([1, 2, 0, -1]))]
         path = f"{resource.path}?{urlencode(query, safe='@')}"
         return Request(role, "GET", self.filled(role, path), kind=resource.kind)
 
     def delete(self, role, resource):
+        if not self.has_some(resource):
+            return None
         return Request(role, "DELETE", self.target(role, resource.kind), kind=resource.kind)
 
     def tag(self, role, _):
-        kind = self.random.choice(["network", "subnet", "port", "router", "security_group", "floatingip"])
-        method, path, body = self.random.choice(
-            [
-                ("PUT", "tags", {"tags": ["b", "a"]}),
-                ("PUT", "tags", {"tags": ["a", "a"]}),
-                ("POST", "tags", {"tags": ["c"]}),
-                *[(method, "tags/a", None) for method in ("GET", "PUT", "DELETE")],
-                *[(method, "tags", None) for method in ("GET", "DELETE")],
-            ]
-        )
-        return Request(role, method, f"{self.target(role, kind)}/{path}", body, "tags")
+        kind, (method, path, body) = self.random.choice(TAGGED), self.random.choice(TAGGINGS)
+        if not self.records[kind]:
+            return None
+        return Request(role, method, f"{self.target(role, kind, False)}/{path}", body, "tags")
 
     def special(self, role, _):
-        route = {"router": {"routes": routes(("10.30.0.0/16", "10.0.1.7"))}}
-        kind, action, body = self.random.choice(
-            [
-                *[("router", "add_router_interface", {"subnet_id": "@subnet"})] * 3,
-                ("router", "remove_router_interface", {"subnet_id": "@subnet"}),
-                ("router", "add_router_interface", {}),
-                ("router", "add_extraroutes", route),
-                ("router", "remove_extraroutes", route),
-                ("address_group", "add_addresses", {"addresses": ["10.3.0.1/24"]}),
-                ("address_group", "remove_addresses", {"addresses": ["10.3.0.0/24"]}),
-            ]
+        (action,) = self.random.choices(ACTIONS, [action.weight for action in ACTIONS])
+        if not all(self.records[kind] for kind in re.findall(r"@([a-z_]+)\b", action.path) if kind in KINDS):
+            return None
+        role = action.role if action.role and self.random.random() < 0.75 else role
+        path, body = self.filled(
+            role, [action.path, self.random.choice(action.bodies)], "interface" in action.kind
         )
-        return Request(role, "PUT", f"{self.target(role, kind)}/{action}", self.filled(role, body), action)
+        return Request(role, action.method, path, body, action.kind)

@@ -1,0 +1,111 @@
+"""Plays one of Neutron's tapes to Baryon, and judges each answer."""
+
+import re
+
+from compare import differences, members, mentions
+from deliberate import NO_ADDRESSES, case_of_value, case_of_verdict
+
+# The kinds of record that quotas' details and IP availability count, directly or by their ports.
+COUNTED = {"network", "subnet", "port", "router", "floatingip"}
+
+
+class Replay:
+    """After a difference the two may hold a record differently. Requests about it then no longer count."""
+
+    def __init__(self, name, baryon, tally):
+        self.name, self.baryon, self.tally = name, baryon, tally
+        # Each record's project.
+        self.owners = {}
+        # For each rule and port forwarding, the records in which it keeps out its duplicates.
+        self.places = {}
+        # The records that the two hold differently, and the kinds of which one has more than the other.
+        self.parted, self.uneven = set(), set()
+
+    def play(self, tape):
+        for place, (request, theirs) in enumerate(tape):
+            ours = self.baryon.send(request)
+            if ours.status < 500 and self.concerns_parted(request, ours, theirs):
+                self.tally.left_out += 1
+            else:
+                found = self.judge(request, ours, theirs)
+                self.tally.add(f"{self.name}:{place}", request, theirs, found)
+                if any(case == NO_ADDRESSES for case, _ in found):
+                    self.part_new(request)
+            self.learn(request, ours, theirs)
+        self.baryon.end_round()
+
+    def judge(self, request, ours, theirs):
+        """Each difference, after its case in the docs or None."""
+
+        def may_be_hidden(handle):
+            return handle not in self.owners or f"@{request.role}" not in ("@admin", self.owners[handle])
+
+        return [
+            (
+                case_of_value(request, it)
+                if it.path
+                else case_of_verdict(request, ours, theirs, may_be_hidden),
+                it,
+            )
+            for it in differences(request, ours, theirs, self.parted)
+        ]
+
+    def concerns_parted(self, request, *answers):
+        counts = "/details" in request.path or request.kind == "ip_availability"
+        counted = COUNTED if counts else {request.kind} if "sort_key" in request.path else set()
+        return (
+            self.parted.intersection(request.handles)
+            or self.uneven & counted
+            or self.leads_to_parted(request, answers)
+        )
+
+    def leads_to_parted(self, request, answers):
+        """Whether only one of the two shows the record with a link to one that has parted."""
+        ours, theirs = (members(it.body).get(request.kind) for it in answers)
+        return ours and theirs and any(mentions(ours, {it}) != mentions(theirs, {it}) for it in self.parted)
+
+    def part_new(self, request):
+        self.parted.update(request.names)
+        self.uneven.add(request.kind)
+
+    def learn(self, request, ours, theirs):
+        if theirs.is_success:
+            self.follow(request)
+        if request.method == "GET":
+            return
+        if request.names and ours.is_success and not theirs.is_success:
+            self.baryon.take_back(request)
+        elif request.names and (
+            ours.is_success != theirs.is_success or self.leads_to_parted(request, (ours, theirs))
+        ):
+            self.part_new(request)
+            self.parted.update(self.places.get(request.names[0], ()))
+        elif ours.is_success != theirs.is_success:
+            self.part_changed(request, theirs)
+
+    def follow(self, request):
+        """docs/api.md lists both ways in which a request that succeeds on both can part them."""
+        self.owners |= dict.fromkeys(request.names, request.project)
+        if request.names and request.kind in ("security_group_rule", "port_forwarding"):
+            self.places[request.names[0]] = request.handles[
+                : 1 if request.kind == "security_group_rule" else 2
+            ]
+        if request.method == "DELETE" and request.kind != "tags":
+            self.owners.pop(request.path.rpartition("/")[2], None)
+        if request.kind == "add_router_interface" and "port_id" in request.body:
+            self.parted.add(request.body["port_id"])
+        if (
+            request.kind == "subnet"
+            and request.names
+            and self.owners.get(request.attributes["network_id"]) != request.project
+        ):
+            self.part_new(request)
+
+    def part_changed(self, request, theirs):
+        last = request.path.rpartition("/")[2]
+        self.parted.update([last] if last.startswith("@") else request.handles)
+        if request.method == "DELETE":
+            self.uneven.add(request.kind)
+            self.parted.update(self.places.get(last, ()))
+        elif request.kind == "port":
+            self.parted.update(re.findall(r"@router\d+", str(theirs.body)))
