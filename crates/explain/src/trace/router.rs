@@ -31,7 +31,12 @@ impl<'a> Walk<'a> {
             } else if is_on_switch && self.packet.source.ip() == self.packet.destination.ip() {
                 self.packet.source.set_ip(floating.ip.into());
             } else if !is_on_switch && !is_from_outside {
-                self.translate_outward(router, true);
+                let has_snat = router.gateway.is_some_and(|gateway| gateway.snat);
+                self.translate_outward(router, has_snat || router.provider != Provider::Ovn);
+                if self.packet.source == got.source {
+                    let text = "Without SNAT, a sender inside needs a floating IP of its own to reach one.";
+                    return Err(self.stop(router, text, "Send to the guest's own address."));
+                }
             }
         } else if is_from_outside && got.source.is_ipv4() && keeps_outsiders_out(router) && !self.is_for(port)
         {
