@@ -21,8 +21,12 @@ impl<'a> Walk<'a> {
             // A sender inside must seem to be outside, or the reply would skip the router. With OVN's port
             // forwardings, the sender's own switch sees to the reply.
             let is_on_switch = router.provider == Provider::Ovn && floating.target.is_none();
-            if is_on_switch && !is_from_outside && !self.can_switch_forward(floating, port) {
-                let text = "From inside, OVN forwards ports only between stateful guests on the router's own networks.";
+            let is_stateful =
+                |port: &Port| port.groups.iter().all(|&id| self.cloud.security_groups[id].stateful);
+            let is_served = self.sender.is_some_and(|it| it.network == port.network && is_stateful(it));
+            if is_on_switch && !is_from_outside && !is_served {
+                let text =
+                    "From inside, OVN forwards ports only for stateful guests on the router's own networks.";
                 return Err(self.stop(router, text, "Send to the guest's own address."));
             } else if is_on_switch && self.packet.source.ip() == self.packet.destination.ip() {
                 self.packet.source.set_ip(floating.ip.into());
@@ -55,15 +59,6 @@ impl<'a> Walk<'a> {
             self.translations.push((router, got, self.packet));
         }
         Ok(crossing(port, next_hop))
-    }
-
-    /// OVN's switches forward ports with connection tracking, which stateless groups skip.
-    fn can_switch_forward(&self, floating: &FloatingIp, leg: &Port) -> bool {
-        let is_stateful = |port: &Port| port.groups.iter().all(|&id| self.cloud.security_groups[id].stateful);
-        let mut targets = self.cloud.port_forwardings.by_floating_ip(floating.id).map(|it| it.target);
-        let target = targets.find(|target| target.ip == self.packet.destination.ip());
-        self.sender.is_some_and(|sender| sender.network == leg.network && is_stateful(sender))
-            && target.is_some_and(|target| is_stateful(&self.cloud.ports[target.port]))
     }
 
     fn answer(&mut self, router: &'a Router) -> Next<'a> {
