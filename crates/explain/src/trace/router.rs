@@ -18,26 +18,7 @@ impl<'a> Walk<'a> {
         }
         if let Some(floating) = self.floating_ips(router).find(|it| it.ip == got.destination.ip()) {
             self.translate_inward(floating)?;
-            // A sender inside must seem to be outside, or the reply would skip the router. With OVN's port
-            // forwardings, the sender's own switch sees to the reply.
-            let is_on_switch = router.provider == Provider::Ovn && floating.target.is_none();
-            let is_stateful =
-                |port: &Port| port.groups.iter().all(|&id| self.cloud.security_groups[id].stateful);
-            let is_served = self.sender.is_some_and(|it| it.network == port.network && is_stateful(it));
-            if is_on_switch && !is_from_outside && !is_served {
-                let text =
-                    "From inside, OVN forwards ports only for stateful guests on the router's own networks.";
-                return Err(self.stop(router, text, "Send to the guest's own address."));
-            } else if is_on_switch && self.packet.source.ip() == self.packet.destination.ip() {
-                self.packet.source.set_ip(floating.ip.into());
-            } else if !is_on_switch && !is_from_outside {
-                let has_snat = router.gateway.is_some_and(|gateway| gateway.snat);
-                self.translate_outward(router, has_snat || router.provider != Provider::Ovn);
-                if self.packet.source == got.source {
-                    let text = "Without SNAT, a sender inside needs a floating IP of its own to reach one.";
-                    return Err(self.stop(router, text, "Send to the guest's own address."));
-                }
-            }
+            self.hairpin(router, port, floating)?;
         } else if is_from_outside && got.source.is_ipv4() && keeps_outsiders_out(router) && !self.is_for(port)
         {
             let text = format!("With SNAT on, {} keeps outsiders from its private addresses.", label(router));
@@ -46,6 +27,30 @@ impl<'a> Walk<'a> {
             return self.answer(router);
         }
         self.leave(router, got)
+    }
+
+    /// A sender inside must seem to be outside, or the reply would skip the router. With OVN's port forwardings, the
+    /// sender's own switch sees to the reply.
+    fn hairpin(&mut self, router: &Router, port: &Port, floating: &FloatingIp) -> Result<(), Stopped> {
+        let (source, is_from_outside) = (self.packet.source, is_gateway(port));
+        let is_on_switch = router.provider == Provider::Ovn && floating.target.is_none();
+        let is_stateful = |port: &Port| port.groups.iter().all(|&id| self.cloud.security_groups[id].stateful);
+        let is_served = self.sender.is_some_and(|it| it.network == port.network && is_stateful(it));
+        if is_on_switch && !is_from_outside && !is_served {
+            let text =
+                "From inside, OVN forwards ports only for stateful guests on the router's own networks.";
+            return Err(self.stop(router, text, "Send to the guest's own address."));
+        } else if is_on_switch && self.packet.source.ip() == self.packet.destination.ip() {
+            self.packet.source.set_ip(floating.ip.into());
+        } else if !is_on_switch && !is_from_outside {
+            let has_snat = router.gateway.is_some_and(|gateway| gateway.snat);
+            self.translate_outward(router, has_snat || router.provider != Provider::Ovn);
+            if self.packet.source == source {
+                let text = "Without SNAT, a sender inside needs a floating IP of its own to reach one.";
+                return Err(self.stop(router, text, "Send to the guest's own address."));
+            }
+        }
+        Ok(())
     }
 
     /// `got` is the packet as it came in.
