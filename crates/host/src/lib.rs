@@ -6,7 +6,6 @@ mod error;
 mod features;
 mod firewall;
 mod handover;
-mod https;
 pub mod kernel;
 pub mod ovs;
 mod qos;

@@ -17,7 +17,7 @@ pub struct Api {
 impl Api {
     /// A client whose connections all start in the calling thread's network namespace.
     pub fn new(url: &str) -> Self {
-        let client = Client::builder().no_proxy().tls_built_in_root_certs(false).timeout(PATIENCE);
+        let client = http_client().timeout(PATIENCE);
         Self::with_client(url, client.build().expect("an HTTP client"))
     }
 
@@ -197,4 +197,11 @@ pub(crate) fn merged(mut object: Value, more: Value) -> Value {
         object[name] = value.clone();
     }
     object
+}
+
+/// A client that uses no proxy, and trusts no authority.
+pub fn http_client() -> reqwest::blocking::ClientBuilder {
+    #[allow(deprecated, reason = "it only lacks post-quantum key exchange")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    Client::builder().no_proxy().tls_certs_only([])
 }

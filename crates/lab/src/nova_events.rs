@@ -2,23 +2,25 @@
 
 use serde_json::json;
 
-use crate::{Cloud, Reply, StandIn};
+use crate::{Cloud, FakeServer, Reply};
 
 /// Takes the server's events as Nova would.
-pub struct NovaEvents(StandIn);
+pub struct NovaEvents(FakeServer);
 
 impl NovaEvents {
     /// Restarts the server, to point it here.
     pub fn start(cloud: &Cloud) -> Self {
-        let stand_in = cloud.controller.enter(|| {
-            StandIn::start(|asked| {
+        let fake_server = cloud.controller.enter(|| {
+            FakeServer::start(|asked| {
                 let receipts = asked.body["events"].as_array()?.iter().map(|_| json!({"code": 200}));
                 Some(Reply::new(200, json!({"events": Vec::from_iter(receipts)})))
             })
         });
-        cloud.server.add_config(&format!("[nova]\nauth_type = none\nendpoint_override = {}", stand_in.url()));
+        cloud
+            .server
+            .add_config(&format!("[nova]\nauth_type = none\nendpoint_override = {}", fake_server.url()));
         cloud.server.restart();
-        Self(stand_in)
+        Self(fake_server)
     }
 
     /// The names of all that came for a port, oldest first.

@@ -159,7 +159,7 @@ tables! {
     floating_ips: FloatingIp(FloatingIpId) = "floatingip",
     mechanism_drivers: MechanismDriver(MechanismDriverId) = "mechanism_driver",
     networks: Network(NetworkId) = "network",
-    notices: Notice(NoticeId) = "notice",
+    nova_events: NovaEvent(NovaEventId) = "notice",
     port_forwardings: PortForwarding(PortForwardingId) = "port_forwarding",
     ports: Port(PortId) = "port",
     qos_policies: QosPolicy(QosPolicyId) = "qos_policy",

@@ -45,11 +45,7 @@ impl Error {
 impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
         let url = error.url().map_or("the service".into(), ToString::to_string);
-        let mut root: &dyn std::error::Error = &error;
-        while let Some(source) = root.source() {
-            root = source;
-        }
-        let cause = root.to_string();
+        let cause = crate::https::root_cause(&error);
         if error.is_decode() { Self::Garbled { url, cause } } else { Self::Unreachable { url, cause } }
     }
 }

@@ -7,6 +7,7 @@
 pub mod checkup;
 mod cloud;
 mod error;
+pub mod https;
 pub mod keystone;
 pub mod nova;
 pub mod placement;

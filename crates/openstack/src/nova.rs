@@ -1,7 +1,7 @@
 //! Tells Nova what happened to its guests' ports.
 
 use baryon_config::Login;
-use baryon_model::{NovaEvent, PortId, Uuid, words};
+use baryon_model::{NovaEventName, PortId, Uuid, words};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tracing::{debug, warn};
@@ -12,7 +12,7 @@ words!(EventStatus { Completed = "completed", Failed = "failed" });
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub struct Event {
-    pub name: NovaEvent,
+    pub name: NovaEventName,
     pub server_uuid: Uuid,
     #[serde(rename = "tag")]
     pub port: PortId,

@@ -1,16 +1,15 @@
 //! Requests in the name of one user.
 
-use std::fs;
 use std::sync::Arc;
 
 use baryon_config::{AuthType, Interface, Login, Secret};
 use moka::future::Cache;
-use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode, redirect};
+use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use serde_json::Value;
 use url::Url;
 
 use crate::keystone::login::{self, OwnToken};
-use crate::{Error, Result};
+use crate::{Error, Result, https};
 
 pub struct Session {
     login: Login,
@@ -99,24 +98,11 @@ impl Session {
 }
 
 fn http_client(login: &Login) -> Result<Client> {
-    // A redirect would carry the token to wherever it points.
-    let mut builder = Client::builder()
+    let mut builder = https::client(login.cafile.as_deref(), true)?
         .user_agent(concat!("baryon/", env!("CARGO_PKG_VERSION")))
-        .redirect(redirect::Policy::none())
-        .danger_accept_invalid_certs(login.insecure);
+        .tls_danger_accept_invalid_certs(login.insecure);
     if !login.timeout.is_zero() {
         builder = builder.timeout(login.timeout);
-    }
-    if let Some(file) = &login.cafile {
-        let unusable =
-            |cause: String| Error::Settings(format!("cannot use {} as a CA file: {cause}", file.display()));
-        let pem = fs::read(file).map_err(|cause| unusable(cause.to_string()))?;
-        let authorities = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());
-        let authorities = authorities.ok_or_else(|| unusable("it holds no PEM certificate".into()))?;
-        builder =
-            authorities.into_iter().fold(builder.tls_built_in_root_certs(false), |builder, authority| {
-                builder.add_root_certificate(authority)
-            });
     }
     builder.build().map_err(|cause| Error::Settings(format!("cannot set up TLS: {cause}")))
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use baryon_config::{AuthType, Interface, Login, ServerSettings, Sources};
 use baryon_lab::rig::Keystone;
-use baryon_lab::{Asked, Reply, StandIn};
+use baryon_lab::{Asked, FakeServer, Reply};
 use baryon_model::{PortId, Uuid};
 use baryon_openstack::keystone::{Identity, Refusal, Validator};
 use baryon_openstack::nova::{Event, EventStatus, Notifier, Outcome};
@@ -19,7 +19,7 @@ use tokio::runtime::Runtime;
 
 struct Fixture {
     keystone: Keystone,
-    relay: StandIn,
+    relay: FakeServer,
     settings: ServerSettings,
     runtime: Runtime,
 }
@@ -33,7 +33,7 @@ impl Fixture {
     fn with(tamper: impl Fn(&Asked, Reply) -> Option<Reply> + Send + Sync + 'static) -> Option<Self> {
         let keystone = Keystone::find()?;
         let real = keystone.api.clone();
-        let relay = StandIn::start(move |asked| tamper(asked, asked.relay_to(&real)));
+        let relay = FakeServer::start(move |asked| tamper(asked, asked.relay_to(&real)));
         let file = tempfile::NamedTempFile::new().unwrap();
         let ini =
             format!("{}auth_url = {}\ntimeout = 120", keystone.section("keystone_authtoken"), relay.url());
@@ -199,14 +199,14 @@ fn an_application_credential_logs_in_and_reads_the_catalog() {
     );
 }
 
-fn without_keystone(service: &StandIn) -> Login {
+fn without_keystone(service: &FakeServer) -> Login {
     Login { auth_type: AuthType::None, endpoint_override: service.url().parse().ok(), ..Login::default() }
 }
 
 #[tokio::test]
 async fn an_event_is_retried_only_if_nova_may_still_want_it() {
     use Outcome::{Delivered, Dropped, Retry};
-    let (name, status) = (baryon_model::NovaEvent::Plugged, EventStatus::Completed);
+    let (name, status) = (baryon_model::NovaEventName::Plugged, EventStatus::Completed);
     let event = Event { name, server_uuid: Uuid::nil(), port: PortId(Uuid::max()), status };
     let receipts = |first: u16, second: u16| json!({"events": [{"code": first}, {"code": second}]});
     for (status, body, expected) in [
@@ -219,7 +219,7 @@ async fn an_event_is_retried_only_if_nova_may_still_want_it() {
         (500, json!({}), [Retry, Retry]),
         (200, json!({"events": []}), [Retry, Retry]),
     ] {
-        let nova = StandIn::start(move |_| Some(Reply::new(status, body.clone())));
+        let nova = FakeServer::start(move |_| Some(Reply::new(status, body.clone())));
         assert_eq!(
             Notifier::new(&without_keystone(&nova)).unwrap().send(&[event; 2]).await,
             expected,
@@ -236,7 +236,7 @@ async fn an_event_is_retried_only_if_nova_may_still_want_it() {
 #[tokio::test]
 async fn a_command_reports_the_services_own_words() {
     let fault = json!({"NeutronError": {"type": "PortNotFound", "message": "Port x could not be found."}});
-    let service = StandIn::start(move |_| Some(Reply::new(404, fault.clone())));
+    let service = FakeServer::start(move |_| Some(Reply::new(404, fault.clone())));
     let error = Cloud::new(&without_keystone(&service)).unwrap().get("/v2.0/ports/x").await.unwrap_err();
     assert!(
         error.to_string().ends_with("/v2.0/ports/x answered 404 Not Found: Port x could not be found."),

@@ -14,7 +14,7 @@ pub fn candidates(cloud: &Snapshot, driver: &Text) -> impl Iterator<Item = Key> 
 /// If two of a port's bindings ask one driver, the second waits for the first.
 pub fn question(cloud: &Snapshot, driver: &Text, id: PortId) -> Option<Question> {
     let stored = cloud.ports.get(id)?;
-    let mut open = stored.bindings().filter_map(|binding| Some((binding, &binding.inquiry()?.question)));
+    let mut open = stored.bindings().filter_map(|binding| Some((binding, &binding.pending()?.question)));
     let (binding, question) = open.find(|(_, question)| question.driver == driver)?;
     let place = place(stored, binding, &question.above);
     Some(Question { id, place, segments: question.segments.clone(), port: port(cloud, stored) })
@@ -46,7 +46,7 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Touched<Key>> {
 
 /// Each driver that has a part in the port, with the key of that part.
 fn parts(port: &model::Port) -> impl Iterator<Item = (&Text, Key)> {
-    let asked = port.bindings().filter_map(Binding::inquiry).map(|inquiry| &inquiry.question.driver);
+    let asked = port.bindings().filter_map(Binding::pending).map(|pending| &pending.question.driver);
     let binding = port.bindings().flat_map(Binding::levels).map(|level| &level.driver);
     asked
         .map(|driver| (driver, Key::Question(port.id)))

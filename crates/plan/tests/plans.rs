@@ -120,7 +120,7 @@ fn bind_elsewhere(cloud: &Snapshot, random: &mut Rng, flat: Uuid) -> Option<Valu
         return random.choice([new("normal"), new("direct")]);
     };
     let offer =
-        json!({"segment": port.binding.inquiry()?.question.segments[0], "vif_type": "ovs", "details": {}});
+        json!({"segment": port.binding.pending()?.question.segments[0], "vif_type": "ovs", "details": {}});
     let reply = json!({"port": port.id, "generation": port.binding.generation, "verdict": {"Bind": offer}});
     Some(json!({"ObserveMechanism": ["fabric", [reply], []]}))
 }
@@ -179,7 +179,7 @@ fn following_changes_gives_the_same_plan_as_starting_afresh() {
             for plan in hosts.replicas.values() {
                 assert_closed(plan);
                 had_routers |= plan.routers.values().any(|router| !router.floating_ips.is_empty());
-                had_routes |= plan.whereabouts.values().any(|it| it.guests.len() > 2);
+                had_routes |= plan.guest_routes.values().any(|it| it.guests.len() > 2);
                 had_qos |= plan.ports.values().any(|port| port.qos.dscp.is_some());
                 had_members |= plan.addresses.values().any(|addresses| addresses.prefixes.len() > 3);
             }

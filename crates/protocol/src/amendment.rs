@@ -11,9 +11,22 @@ use crate::host::{Item, Key, Plan};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "of", rename_all = "snake_case")]
 pub enum Amendment {
-    Addresses { id: Uuid, add: Vec<IpNet>, remove: Vec<IpNet> },
-    Names { id: NetworkId, put: BTreeMap<Text, Vec<IpAddr>>, remove: Vec<Text> },
-    Whereabouts { id: NetworkId, add: Vec<(IpAddr, IpAddr)>, remove: Vec<(IpAddr, IpAddr)> },
+    Addresses {
+        id: Uuid,
+        add: Vec<IpNet>,
+        remove: Vec<IpNet>,
+    },
+    Names {
+        id: NetworkId,
+        put: BTreeMap<Text, Vec<IpAddr>>,
+        remove: Vec<Text>,
+    },
+    #[serde(rename = "whereabouts")]
+    GuestRoutes {
+        id: NetworkId,
+        add: Vec<(IpAddr, IpAddr)>,
+        remove: Vec<(IpAddr, IpAddr)>,
+    },
 }
 
 impl Amendment {
@@ -33,7 +46,7 @@ impl Amendment {
                     remove: old.hosts.keys().filter(|name| !new.hosts.contains_key(*name)).cloned().collect(),
                 })
             }
-            (Item::Whereabouts(old), Item::Whereabouts(new)) => Some(Self::Whereabouts {
+            (Item::GuestRoutes(old), Item::GuestRoutes(new)) => Some(Self::GuestRoutes {
                 id: new.id,
                 add: new.guests.difference(&old.guests).copied().collect(),
                 remove: old.guests.difference(&new.guests).copied().collect(),
@@ -46,7 +59,7 @@ impl Amendment {
         match *self {
             Self::Addresses { id, .. } => Key::Addresses(id),
             Self::Names { id, .. } => Key::Names(id),
-            Self::Whereabouts { id, .. } => Key::Whereabouts(id),
+            Self::GuestRoutes { id, .. } => Key::GuestRoutes(id),
         }
     }
 
@@ -66,12 +79,12 @@ impl Amendment {
                 }
                 names.hosts.extend(put);
             }
-            Self::Whereabouts { id, add, remove } => {
-                let Some(whereabouts) = plan.whereabouts.get_mut(&id) else { return };
+            Self::GuestRoutes { id, add, remove } => {
+                let Some(guest_routes) = plan.guest_routes.get_mut(&id) else { return };
                 for entry in &remove {
-                    whereabouts.guests.remove(entry);
+                    guest_routes.guests.remove(entry);
                 }
-                whereabouts.guests.extend(add);
+                guest_routes.guests.extend(add);
             }
         }
     }

@@ -18,18 +18,18 @@ pub use crate::amendment::Amendment;
 pub type Message = crate::Message<Key, Item>;
 
 macro_rules! plan {
-    ($($kind:ident($id:ty) in $field:ident),+ $(,)?) => {
+    ($($(#[$wire:meta])* $kind:ident($id:ty) in $field:ident),+ $(,)?) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(tag = "kind", content = "id", rename_all = "snake_case")]
         pub enum Key {
-            $($kind($id)),+
+            $($(#[$wire])* $kind($id)),+
         }
 
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
         #[serde(tag = "kind", rename_all = "snake_case")]
         #[allow(clippy::large_enum_variant, reason = "most items are ports, which are the largest")]
         pub enum Item {
-            $($kind($kind),)+
+            $($(#[$wire])* $kind($kind),)+
             Amendment(Amendment),
         }
 
@@ -45,7 +45,7 @@ macro_rules! plan {
         /// The items that a stream has delivered.
         #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
         pub struct Plan {
-            $(pub $field: BTreeMap<$id, $kind>),+
+            $($(#[$wire])* pub $field: BTreeMap<$id, $kind>),+
         }
 
         impl Plan {
@@ -69,7 +69,8 @@ plan! {
     Network(NetworkId) in networks,
     Peers(NetworkId) in peers,
     Names(NetworkId) in names,
-    Whereabouts(NetworkId) in whereabouts,
+    #[serde(rename = "whereabouts")]
+    GuestRoutes(NetworkId) in guest_routes,
     Port(PortId) in ports,
     Group(SecurityGroupId) in groups,
     Addresses(Uuid) in addresses,
@@ -135,7 +136,7 @@ pub struct Names {
 
 /// For the address of each routed guest of a network, the address of the host that it runs on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Whereabouts {
+pub struct GuestRoutes {
     pub id: NetworkId,
     pub guests: BTreeSet<(IpAddr, IpAddr)>,
 }

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use baryon_config::ServerSettings;
 use baryon_model::*;
 use rand::SeedableRng;
-use rand::rngs::StdRng;
+use rand::rngs::{StdRng, SysRng};
 use serde::{Deserialize, Serialize};
 
 use crate::router::{interface, routes, schedule};
 use crate::{
-    Caller, Context, Edit, Error, Managed, Result, agent, binding, chassis, flavor, notice, provider, quota,
-    security, segment, topology,
+    Caller, Context, Edit, Error, Managed, Result, agent, binding, chassis, flavor, nova_event, provider,
+    quota, security, segment, topology,
 };
 
 /// A kind of record whose edits are commands.
@@ -114,7 +114,7 @@ pub enum Command {
     /// Fails the bindings whose external driver has not answered in time.
     ExpireQuestions,
     /// Nova has these, or will never take them.
-    ForgetNotices(Vec<NoticeId>),
+    ForgetNovaEvents(Vec<NovaEventId>),
 }
 
 impl Command {
@@ -160,7 +160,7 @@ impl Command {
                 ports.into_iter().for_each(|seen| binding::external::observe(cx, &name, seen));
             }
             Self::ExpireQuestions => binding::external::expire(cx),
-            Self::ForgetNotices(notices) => notices.into_iter().for_each(|id| cx.remove::<Notice>(id)),
+            Self::ForgetNovaEvents(events) => events.into_iter().for_each(|id| cx.remove::<NovaEvent>(id)),
         }
         Ok(Vec::new())
     }
@@ -187,7 +187,7 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(settings: Arc<ServerSettings>) -> Self {
-        Self { settings, random: StdRng::from_os_rng() }
+        Self { settings, random: StdRng::try_from_rng(&mut SysRng).expect("the system has randomness") }
     }
 
     /// Makes the same ids and addresses in every run.
@@ -212,7 +212,7 @@ impl Apply for Engine {
         binding::external::ask_anew(cx);
         segment::dynamic::release_unused(cx);
         // Nova fails a boot if its event is lost, so the event shares the commit of the change.
-        notice::queue(cx);
+        nova_event::queue(cx);
         Ok(ids)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use baryon_config::ServerSettings;
 use baryon_model::{ProjectId, Record, Snapshot, Text, Txn, Uuid};
-use rand::Rng;
+use rand::RngExt;
 use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};
 

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use baryon_model::{FixedIp, IpNet, IpRange, IpVersion, Mac, NetworkId, Port, Subnet, SubnetId};
-use rand::Rng;
+use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{invalid, refuse};

@@ -4,8 +4,8 @@ use std::fs;
 use std::sync::Arc;
 
 use baryon_config::{ServerSettings, Sources};
-use baryon_model::NovaEvent::{Changed, Plugged};
-use baryon_model::{Apply, NovaEvent, Port, PortId, PortStatus, Snapshot, Timestamp, Txn, Uuid};
+use baryon_model::NovaEventName::{Changed, Plugged};
+use baryon_model::{Apply, NovaEventName, Port, PortId, PortStatus, Snapshot, Timestamp, Txn, Uuid};
 use baryon_rules::{Caller, Engine, Request};
 use serde_json::{Value, json};
 
@@ -92,11 +92,11 @@ impl Cloud {
     }
 
     /// Those since the last call.
-    fn events(&mut self) -> Vec<NovaEvent> {
-        let mut notices: Vec<_> = self.snapshot.notices.iter().cloned().collect();
-        notices.sort_by_key(|notice| notice.sequence);
-        self.run(json!({"ForgetNotices": notices.iter().map(|it| it.id).collect::<Vec<_>>()})).unwrap();
-        notices.iter().map(|notice| notice.event).collect()
+    fn events(&mut self) -> Vec<NovaEventName> {
+        let mut events: Vec<_> = self.snapshot.nova_events.iter().cloned().collect();
+        events.sort_by_key(|event| event.sequence);
+        self.run(json!({"ForgetNovaEvents": events.iter().map(|it| it.id).collect::<Vec<_>>()})).unwrap();
+        events.iter().map(|event| event.event).collect()
     }
 }
 

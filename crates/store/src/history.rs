@@ -40,7 +40,7 @@ impl Rows {
     /// Files a command's `first` change of a record, with the JSON that its last one left.
     pub fn add(&mut self, author: &Author, first: &Change, after: Option<&str>) -> Result<()> {
         let (kind, id) = first.key();
-        if kind == Kind::Notice || (first.is_creation() && after.is_none()) {
+        if kind == Kind::NovaEvent || (first.is_creation() && after.is_none()) {
             return Ok(());
         }
         // Pasted together, so that the records are not serialized a second time.

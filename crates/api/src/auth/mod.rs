@@ -12,7 +12,7 @@ use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use http::request::Parts;
 use rand::SeedableRng;
 use rand::distr::{Alphanumeric, SampleString};
-use rand::rngs::StdRng;
+use rand::rngs::{StdRng, SysRng};
 
 use crate::Error;
 use crate::http::{Fault, Result};
@@ -88,5 +88,5 @@ fn as_claimed(user: &str, project: &str, roles: Option<&str>) -> Credentials {
 
 /// A password or token with more than 200 bits of entropy, which needs no quoting anywhere.
 pub fn new_secret() -> String {
-    Alphanumeric.sample_string(&mut StdRng::from_os_rng(), 40)
+    Alphanumeric.sample_string(&mut StdRng::try_from_rng(&mut SysRng).expect("the system has randomness"), 40)
 }

@@ -61,7 +61,7 @@ fn binding(binding: &Binding) -> Value {
         "host": binding.host,
         "vif_type": binding.vif_type(),
         "refusals": if let Outcome::Failed(refusals) = &binding.outcome { &refusals[..] } else { &[] },
-        "waiting_for": binding.inquiry().map(|inquiry| &inquiry.question.driver),
+        "waiting_for": binding.pending().map(|pending| &pending.question.driver),
         "wired": binding.is_wired(),
         "reason": if let WiringState::Down(reason) = &binding.wiring { Some(reason) } else { None },
     })
@@ -75,8 +75,8 @@ async fn router(call: Call) -> Result<Reply> {
         "id": router.id,
         "provider": listed.map(|listed| listed.name),
         "failure": router.failure,
-        "candidates": router.placement.candidates,
-        "active": router.placement.active,
+        "candidates": router.hosts.candidates,
+        "active": router.hosts.active,
     }})))
 }
 

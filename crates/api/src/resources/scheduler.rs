@@ -28,13 +28,11 @@ async fn dhcp_agents(call: Call) -> Result<Reply> {
 async fn agents(call: Call) -> Result<Reply> {
     let router = ROUTER.acted_on(&call, "get_l3-agents")?;
     let lens = Lens::new(&AGENT, &call, &call.query.fields());
-    let agents = router.placement.candidates.iter().filter_map(|host| call.agents.routing_on(host)).map(
-        |(agent, _)| {
-            let state =
-                if router.placement.active.as_ref() == Some(&agent.host) { "active" } else { "standby" };
+    let agents =
+        router.hosts.candidates.iter().filter_map(|host| call.agents.routing_on(host)).map(|(agent, _)| {
+            let state = if router.hosts.active.as_ref() == Some(&agent.host) { "active" } else { "standby" };
             lens.datum(&call, agent).with("ha_state", state)
-        },
-    );
+        });
     Ok(Reply::ok(&Datum::from([("agents", Datum::list(agents))])))
 }
 

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use baryon_lab::rig::Keystone;
-use baryon_lab::{PaperAgent, Product, Server};
+use baryon_lab::{FakeAgent, Product, Server};
 use clap::Parser;
 
 use crate::load::Figures;
@@ -50,7 +50,7 @@ fn main() {
     let small = Server::builder(BARYON).config("[DEFAULT]\nauth_strategy = keystone");
     let small = small.config(&keystone.section("keystone_authtoken")).start();
     let admin = small.api.with_header("x-auth-token", &token);
-    let _agents = [0, 1].map(|n| PaperAgent::register(&admin, HOSTS[n], [192, 0, 2, n as u8 + 1].into()));
+    let _agents = [0, 1].map(|n| FakeAgent::register(&admin, HOSTS[n], [192, 0, 2, n as u8 + 1].into()));
 
     let database = Product::MariaDb.start().remove(0);
     let config = small.state_path().join("mariadb.conf");

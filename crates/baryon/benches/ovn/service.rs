@@ -32,7 +32,7 @@ fn rig(name: &str, word: &str) -> String {
 impl Service {
     pub fn of_rig(name: &'static str, token: &str) -> Self {
         // Neutron can take minutes over a bulk request that has waited behind others.
-        let client = reqwest::blocking::Client::builder().no_proxy().timeout(None).build().expect("a client");
+        let client = baryon_lab::http_client().timeout(None).build().expect("a client");
         let api = Api::with_client(&rig(name, "url"), client).with_header("x-auth-token", token);
         Self { name, api, watcher: Watcher::start(&rig(name, "nb")) }
     }

@@ -32,8 +32,8 @@ fn measure(store: &Store, has_ovn: bool) {
 
 fn measure_outbox(cloud: &Snapshot) {
     let age =
-        cloud.notices.oldest_first().next().map_or(0, |it| baryon_store::now().0 - it.meta.created_at.0);
-    SERVER.outbox_events.set(cloud.notices.len() as u64);
+        cloud.nova_events.oldest_first().next().map_or(0, |it| baryon_store::now().0 - it.meta.created_at.0);
+    SERVER.outbox_events.set(cloud.nova_events.len() as u64);
     SERVER.outbox_oldest_age_seconds.set(u64::try_from(age).unwrap_or(0));
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use baryon_model::{Notice, Snapshot};
+use baryon_model::{NovaEvent, Snapshot};
 use baryon_openstack::nova::{Event, EventStatus, Notifier, Outcome};
 use baryon_rules::{Command, Request};
 use baryon_watch::Store;
@@ -21,10 +21,10 @@ pub async fn run(store: &Store, notifier: &Notifier) {
         .without_max_times();
     let (mut feed, mut pauses) = (store.follow(), backoff.build());
     loop {
-        let notices = oldest(&store.snapshot());
-        if notices.is_empty() {
+        let events = oldest(&store.snapshot());
+        if events.is_empty() {
             feed.next().await;
-        } else if deliver(store, notifier, &notices).await {
+        } else if deliver(store, notifier, &events).await {
             pauses = backoff.build();
         } else {
             tokio::time::sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
@@ -32,21 +32,21 @@ pub async fn run(store: &Store, notifier: &Notifier) {
     }
 }
 
-fn oldest(cloud: &Snapshot) -> Vec<Notice> {
-    cloud.notices.oldest_first().take(MOST_AT_ONCE).map(|notice| Notice::clone(notice)).collect()
+fn oldest(cloud: &Snapshot) -> Vec<NovaEvent> {
+    cloud.nova_events.oldest_first().take(MOST_AT_ONCE).map(|event| NovaEvent::clone(event)).collect()
 }
 
 /// Returns whether they have left the outbox.
-async fn deliver(store: &Store, notifier: &Notifier, notices: &[Notice]) -> bool {
-    let events = notices.iter().map(|notice| Event {
-        name: notice.event,
-        server_uuid: notice.server,
-        port: notice.port,
+async fn deliver(store: &Store, notifier: &Notifier, events: &[NovaEvent]) -> bool {
+    let batch = events.iter().map(|event| Event {
+        name: event.event,
+        server_uuid: event.server,
+        port: event.port,
         status: EventStatus::Completed,
     });
-    if notifier.send(&events.collect::<Vec<_>>()).await.contains(&Outcome::Retry) {
+    if notifier.send(&batch.collect::<Vec<_>>()).await.contains(&Outcome::Retry) {
         return false;
     }
-    let forget = Command::ForgetNotices(notices.iter().map(|notice| notice.id).collect());
+    let forget = Command::ForgetNovaEvents(events.iter().map(|event| event.id).collect());
     store.submit(Request::system(forget)).await.is_ok()
 }

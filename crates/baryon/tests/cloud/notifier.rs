@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use baryon_lab::rig::Keystone;
-use baryon_lab::{PaperAgent, Reply, Resource, Server, StandIn, eventually};
+use baryon_lab::{FakeAgent, FakeServer, Reply, Resource, Server, eventually};
 use baryon_model::Uuid;
 use serde_json::{Value, json};
 
@@ -24,10 +24,10 @@ struct Mood {
 
 struct Site {
     server: Server,
-    agent: PaperAgent,
+    agent: FakeAgent,
     network: Resource,
     subnet: Resource,
-    nova: StandIn,
+    nova: FakeServer,
     mood: Arc<Mutex<Mood>>,
 }
 
@@ -35,12 +35,12 @@ impl Site {
     fn new(login: &str) -> Self {
         let mood = Arc::new(Mutex::new(Mood::default()));
         let shared = mood.clone();
-        let nova = StandIn::start(move |asked| answer(&mut shared.lock().unwrap(), &asked.body));
+        let nova = FakeServer::start(move |asked| answer(&mut shared.lock().unwrap(), &asked.body));
         let server = Server::builder(BARYON)
             .config("[ml2]\ntenant_network_types = vxlan\n[ml2_type_vxlan]\nvni_ranges = 1:9")
             .config(&format!("{login}\nendpoint_override = {}/v2.1", nova.url()))
             .start();
-        let agent = PaperAgent::register(&server.api, "host1", [192, 0, 2, 1].into());
+        let agent = FakeAgent::register(&server.api, "host1", [192, 0, 2, 1].into());
         let network = server.api.network("net");
         let subnet = server.api.subnet(&network, "10.0.0.0/24");
         Self { server, agent, network, subnet, nova, mood }

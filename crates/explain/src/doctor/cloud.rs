@@ -14,7 +14,7 @@ use crate::label;
 const MOST: usize = 10;
 
 pub fn cloud(cloud: &Snapshot, settings: &ServerSettings, now: Timestamp) -> Vec<Finding> {
-    let notices = cloud.notices.oldest_first();
+    let events = cloud.nova_events.oldest_first();
     let checks = [
         ("agents", agents(cloud), "Every agent is alive."),
         ("ports", ports(cloud), "No port has failed to bind, and no host reports one as down."),
@@ -26,7 +26,7 @@ pub fn cloud(cloud: &Snapshot, settings: &ServerSettings, now: Timestamp) -> Vec
         ("mtu", mtus(cloud, settings), "Every network's MTU fits the configured physical networks."),
         (
             "events",
-            Vec::from_iter(undelivered(notices.map(Arc::as_ref), now)),
+            Vec::from_iter(undelivered(events.map(Arc::as_ref), now)),
             "No event for Nova is overdue.",
         ),
     ];
@@ -89,7 +89,7 @@ pub(super) fn router(cloud: &Snapshot, router: &Router) -> Option<Finding> {
         )),
         (_, Provider::Linux) => {
             let is_used = cloud.ports.by_router(router.id).next().is_some();
-            (is_used && router.placement.candidates.is_empty()).then(|| homeless(router))
+            (is_used && router.hosts.candidates.is_empty()).then(|| homeless(router))
         }
         (_, Provider::Ovn) if router.gateway.is_some() && !has_gateway_chassis() => Some(Finding::error(
             "routers",

@@ -3,7 +3,7 @@
 mod cloud;
 mod port;
 
-use baryon_model::{Agent, Job, Notice, Timestamp, words};
+use baryon_model::{Agent, Job, NovaEvent, Timestamp, words};
 pub use cloud::cloud;
 pub use port::port;
 use serde::{Deserialize, Serialize};
@@ -56,7 +56,7 @@ fn dead(agent: &Agent) -> Finding {
 }
 
 /// The oldest of these events, if it has waited for longer than a retry takes.
-fn undelivered<'a>(mut oldest_first: impl Iterator<Item = &'a Notice>, now: Timestamp) -> Option<Finding> {
+fn undelivered<'a>(mut oldest_first: impl Iterator<Item = &'a NovaEvent>, now: Timestamp) -> Option<Finding> {
     let oldest = oldest_first.next()?;
     let waited = now.0 - oldest.meta.created_at.0;
     (waited >= 3).then(|| {

@@ -41,8 +41,8 @@ pub fn port(cloud: &Snapshot, port: &Port, now: Timestamp) -> Vec<Finding> {
     if port.role == Role::Guest {
         findings.extend(of_guest(cloud, port));
     }
-    let notices = cloud.notices.oldest_first();
-    findings.extend(undelivered(notices.map(Arc::as_ref).filter(|notice| notice.port == port.id), now));
+    let events = cloud.nova_events.oldest_first();
+    findings.extend(undelivered(events.map(Arc::as_ref).filter(|event| event.port == port.id), now));
     if port.status() == PortStatus::Active {
         findings.insert(0, Finding::ok("status", "It is ACTIVE."));
     }
@@ -75,8 +75,8 @@ fn on_host(cloud: &Snapshot, port: &Port, binding: &Binding, is_on: bool) -> Vec
     let host = &binding.host;
     let driver = match &binding.outcome {
         Outcome::Unbound => return Vec::new(),
-        Outcome::Asking(inquiry) => {
-            let text = format!("The driver {} has yet to answer for {host}.", inquiry.question.driver);
+        Outcome::Asking(pending) => {
+            let text = format!("The driver {} has yet to answer for {host}.", pending.question.driver);
             return vec![Finding::warning(
                 "binding",
                 text,

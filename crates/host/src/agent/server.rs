@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use baryon_config::Agent;
+use baryon_openstack::https::{self, root_cause};
 use baryon_protocol::KEEPALIVE;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
-use reqwest::{Client, Response, StatusCode, redirect};
+use reqwest::{Client, Response, StatusCode};
 use serde::Serialize;
 
-use crate::https::{explain, trusting};
 use crate::{Context, Error, Result};
 
 pub struct Server {
@@ -21,18 +21,15 @@ pub struct Server {
 
 impl Server {
     pub fn new(settings: &Agent) -> Result<Self> {
-        let client = Client::builder()
+        let uses_tls = settings.server_url.iter().any(|url| url.scheme() == "https");
+        let client = https::client(settings.ca_file.as_deref(), uses_tls)
+            .map_err(|error| Error::Refused(format!("ca_file: {error}")))?
             .default_headers(authorization(settings)?)
             .no_proxy()
-            .redirect(redirect::Policy::none())
             .connect_timeout(Duration::from_secs(3))
-            .read_timeout(3 * KEEPALIVE)
-            .tls_built_in_root_certs(
-                settings.ca_file.is_none() && settings.server_url.iter().any(|url| url.scheme() == "https"),
-            );
-        let client = trusting(client, "ca_file", settings.ca_file.as_deref())?;
+            .read_timeout(3 * KEEPALIVE);
         Ok(Self {
-            client: client.build().map_err(|error| Error::Refused(explain(&error)))?,
+            client: client.build().map_err(|error| Error::Refused(root_cause(&error)))?,
             urls: settings.server_url.iter().map(|url| url.as_str().trim_end_matches('/').into()).collect(),
             turn: AtomicUsize::new(0),
         })
@@ -58,7 +55,7 @@ impl Server {
         body: &impl Serialize,
     ) -> Result<Response, String> {
         let request = self.client.post(format!("{}{path}", self.url())).json(body);
-        let response = request.send().await.map_err(|error| explain(&error))?;
+        let response = request.send().await.map_err(|error| root_cause(&error))?;
         let status = response.status();
         if is_expected(&status) {
             return Ok(response);

@@ -10,7 +10,7 @@ use tracing::{info, warn};
 
 use super::server::Server;
 use super::stream::{Follower, Update};
-use crate::https::explain;
+use baryon_openstack::https::root_cause;
 
 /// Far above any real message, and a bound on what a broken peer can make the agent hold.
 const LONGEST_LINE: usize = 256 << 20;
@@ -50,7 +50,7 @@ async fn read(
 ) -> Result<Infallible, String> {
     let mut response = server.post(WATCH_PATH, hello).await?;
     let mut line = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|error| explain(&error))? {
+    while let Some(chunk) = response.chunk().await.map_err(|error| root_cause(&error))? {
         for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
             line.extend_from_slice(piece);
             if line.len() > LONGEST_LINE {

@@ -12,7 +12,7 @@ use crate::kernel::Hop;
 /// `taps` has the index of each tap that is in service. Of two claims on an address, the later one here counts.
 pub fn wanted(plan: &Plan, taps: &BTreeMap<PortId, u32>, local_ips: &[IpAddr]) -> BTreeMap<IpNet, Hop> {
     let mut routes = BTreeMap::new();
-    for network in plan.whereabouts.keys().filter_map(|id| plan.networks.get(id)) {
+    for network in plan.guest_routes.keys().filter_map(|id| plan.networks.get(id)) {
         // The kernel answers ARP only for an address that it has a route to, and a gateway is no guest.
         let subnets = network.subnets.iter().filter(|subnet| subnet.cidr.addr().is_ipv4());
         routes.extend(subnets.map(|subnet| (subnet.cidr, Hop::LastResort)));
@@ -20,7 +20,7 @@ pub fn wanted(plan: &Plan, taps: &BTreeMap<PortId, u32>, local_ips: &[IpAddr]) -
         let services = network.service_port.iter().flat_map(|port| &port.addresses);
         routes.extend(services.map(|address| (address.ip.into(), Hop::Blackhole)));
     }
-    for &(guest, host) in plan.whereabouts.values().flat_map(|whereabouts| &whereabouts.guests) {
+    for &(guest, host) in plan.guest_routes.values().flat_map(|guest_routes| &guest_routes.guests) {
         // Other hosts send a guest's packets here, and a default route would send them back.
         routes.insert(guest.into(), if local_ips.contains(&host) { Hop::Blackhole } else { Hop::Via(host) });
     }

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use baryon_config::Metadata;
+use baryon_openstack::https::{self, root_cause};
 use baryon_protocol::host::Owner;
 use http::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
 use http::{Request, Response, StatusCode};
@@ -13,13 +14,12 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use reqwest::{Body, Url, redirect};
+use reqwest::{Body, Url};
 use ring::hmac;
 use tokio::net::TcpStream;
 
 use super::client::Client;
 use super::line::Line;
-use crate::https::{explain, trusting};
 use crate::{Context, Error, Result};
 
 pub const PORT: u16 = 80;
@@ -52,14 +52,12 @@ impl Proxy {
             Error::Refused(format!("nova_metadata_host: {host:?} is not a host's name or address: {why}"))
         })?;
 
-        let http = reqwest::Client::builder()
+        let http = https::client(settings.auth_ca_cert.as_deref(), nova.scheme() == "https")
+            .map_err(|error| Error::Refused(format!("auth_ca_cert: {error}")))?
             .no_proxy()
-            .redirect(redirect::Policy::none())
             .timeout(NOVA_PATIENCE)
             .pool_max_idle_per_host(8)
-            .tls_built_in_root_certs(nova.scheme() == "https" && settings.auth_ca_cert.is_none())
-            .danger_accept_invalid_certs(settings.nova_metadata_insecure);
-        let http = trusting(http, "auth_ca_cert", settings.auth_ca_cert.as_deref())?;
+            .tls_danger_accept_invalid_certs(settings.nova_metadata_insecure);
         let http =
             http.build().map_err(std::io::Error::other).to(|| "make a client for Nova's metadata service")?;
         let key =
@@ -111,7 +109,7 @@ impl Proxy {
         url.set_query(head.uri.query());
         let sent = self.http.request(head.method, url).headers(headers).body(body.to_bytes()).send().await;
         let answer = sent.map_err(|error| {
-            let cause = explain(&error);
+            let cause = root_cause(&error);
             tracing::warn!("cannot reach Nova's metadata service at {}: {cause}", self.nova);
             let status =
                 if error.is_timeout() { StatusCode::GATEWAY_TIMEOUT } else { StatusCode::BAD_GATEWAY };

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Details, Host, Inquiry, Segment, Text};
+use crate::{Answer, Details, Host, PendingBinding, Segment, Text};
 
 /// A JSON object whose members are up to users or drivers.
 pub type FreeForm = serde_json::Map<String, serde_json::Value>;
@@ -26,7 +26,7 @@ pub enum Outcome {
     #[default]
     Unbound,
     /// An external driver has yet to answer.
-    Asking(Box<Inquiry>),
+    Asking(Box<PendingBinding>),
     Failed(Vec<Refusal>),
     Bound(Box<Bound>),
 }
@@ -107,8 +107,8 @@ impl Binding {
         if let Outcome::Bound(bound) = &self.outcome { Some(bound) } else { None }
     }
 
-    pub fn inquiry(&self) -> Option<&Inquiry> {
-        if let Outcome::Asking(inquiry) = &self.outcome { Some(inquiry) } else { None }
+    pub fn pending(&self) -> Option<&PendingBinding> {
+        if let Outcome::Asking(pending) = &self.outcome { Some(pending) } else { None }
     }
 
     /// Empty unless it is bound.
@@ -118,7 +118,7 @@ impl Binding {
 
     /// The segments that one driver has handed on to another.
     pub fn handed_on(&self) -> impl Iterator<Item = &Segment> {
-        let answers = self.inquiry().into_iter().flat_map(|inquiry| &inquiry.answered);
+        let answers = self.pending().into_iter().flat_map(|pending| &pending.answered);
         let offered =
             answers.filter_map(
                 |(_, answer)| if let Answer::HandOn { next, .. } = answer { Some(next) } else { None },

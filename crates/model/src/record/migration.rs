@@ -10,7 +10,7 @@ use crate::{Binding, Host, Port, Uuid};
 /// because with post-copy that may come before the guest has left.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Migration {
+pub struct LiveMigration {
     pub from: Host,
     pub to: Host,
     /// `migrating_to` made the destination's binding, so clearing it removes that binding too.

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
 use crate::{
-    AddressPair, Binding, DhcpOption, FloatingIpId, Host, IpNet, IpRange, Mac, Meta, Migration, NetworkId,
-    PortId, QosPolicyId, RouterId, SecurityGroupId, Segment, Snapshot, SubnetId, Text, Timestamp,
+    AddressPair, Binding, DhcpOption, FloatingIpId, Host, IpNet, IpRange, LiveMigration, Mac, Meta,
+    NetworkId, PortId, QosPolicyId, RouterId, SecurityGroupId, Segment, Snapshot, SubnetId, Text, Timestamp,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub struct Port {
     pub binding: Binding,
     /// Other hosts that are ready for it, such as its router's standbys.
     pub inactive_bindings: Vec<Binding>,
-    pub migration: Option<Box<Migration>>,
+    pub migration: Option<Box<LiveMigration>>,
     /// The last generation that one of its bindings got.
     pub generation: u64,
 }
@@ -123,7 +123,7 @@ impl Port {
 
     /// Whether an external mechanism driver owes it an answer.
     pub fn is_asking(&self) -> bool {
-        self.bindings().any(|binding| binding.inquiry().is_some())
+        self.bindings().any(|binding| binding.pending().is_some())
     }
 
     pub fn binding_on(&self, host: &str) -> Option<&Binding> {
@@ -165,7 +165,7 @@ indexes!(PortIndexes for Port as port {
     by_host: Host = port.bindings().filter_map(|binding| unless_empty(&binding.host));
     by_network_and_host: (NetworkId, Host) = port.bound_hosts().map(|host| (port.network, host.clone()));
     by_handed_on: (NetworkId, Segment) = port.bindings().flat_map(Binding::handed_on).map(|it| (port.network, it.clone()));
-    by_deadline: Timestamp = port.bindings().filter_map(Binding::inquiry).map(|inquiry| inquiry.deadline);
+    by_deadline: Timestamp = port.bindings().filter_map(Binding::pending).map(|pending| pending.deadline);
     by_qos_policy: QosPolicyId = port.qos_policy;
     by_router: RouterId = port.router();
     routing_on: NetworkId = port.router().map(|_| port.network);

@@ -20,7 +20,8 @@ pub struct Router {
     /// For an external driver: that of the service profile through which the router was made.
     pub metainfo: Text,
     /// Used by the provider `linux` alone.
-    pub placement: Placement,
+    #[serde(rename = "placement")]
+    pub hosts: RouterHosts,
     /// What its provider says is wrong with it.
     pub failure: Option<String>,
 }
@@ -45,7 +46,7 @@ pub enum Provider {
 /// The hosts that may run a router.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Placement {
+pub struct RouterHosts {
     /// The preferred one first.
     pub candidates: Vec<Host>,
     /// A secret that the candidates share, to tell each other's votes from forgeries.
@@ -59,6 +60,6 @@ pub struct Placement {
 indexes!(RouterIndexes for Router as router {
     by_provider: Provider = [router.provider.clone()];
     by_flavor: FlavorId = router.flavor;
-    by_host: Host = router.placement.candidates.iter().cloned();
-    by_candidates: Vec<Host> = (router.provider == Provider::Linux).then(|| router.placement.candidates.clone());
+    by_host: Host = router.hosts.candidates.iter().cloned();
+    by_candidates: Vec<Host> = (router.provider == Provider::Linux).then(|| router.hosts.candidates.clone());
 });

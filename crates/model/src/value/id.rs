@@ -56,7 +56,7 @@ ids! {
     FloatingIpId,
     MechanismDriverId,
     NetworkId,
-    NoticeId,
+    NovaEventId,
     PortForwardingId,
     PortId,
     QosPolicyId,

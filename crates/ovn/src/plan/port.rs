@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use baryon_model::driver::OVN;
-use baryon_model::{IpNet, IpVersion, Mac, Migration, Port, Provider, Role};
+use baryon_model::{IpNet, IpVersion, LiveMigration, Mac, Port, Provider, Role};
 use baryon_ovsdb::Datum;
 
 use super::{Planned, Planner, joined};
@@ -96,7 +96,9 @@ fn placement(port: &Port) -> Datum {
     let migration = port.migration.as_deref().filter(|it| on(&it.from).and(on(&it.to)).is_some());
     let requested = match migration {
         // Both get every frame, so no controller has to act when the guest resumes.
-        Some(Migration { from, to, handover, .. }) if handover.is_some() || port.destination().is_some() => {
+        Some(LiveMigration { from, to, handover, .. })
+            if handover.is_some() || port.destination().is_some() =>
+        {
             Some(format!("{from},{to}"))
         }
         _ => on(&port.binding.host).map(|binding| binding.host.to_string()),

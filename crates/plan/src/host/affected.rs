@@ -50,7 +50,7 @@ impl Affected<'_> {
         for host in delta.sides().map(|agent| &agent.host).collect::<BTreeSet<_>>() {
             for port in cloud.ports.by_host(host.clone()) {
                 self.shared(Key::Peers(port.network));
-                self.shared(Key::Whereabouts(port.network));
+                self.shared(Key::GuestRoutes(port.network));
             }
             cloud.routers.by_host(host.clone()).for_each(|router| self.on_candidates(Some(router.id)));
         }
@@ -77,7 +77,7 @@ impl Affected<'_> {
             if is_routed(&port.binding)
                 && delta.alters(|it| (&it.fixed_ips, &it.binding.host, it.binding.bottom()))
             {
-                self.shared(Key::Whereabouts(port.network));
+                self.shared(Key::GuestRoutes(port.network));
             }
             if is_readdressed && matches!(port.role, Role::Service | Role::RouterInterface(_)) {
                 self.shared(Key::Network(port.network));
@@ -92,7 +92,7 @@ impl Affected<'_> {
     }
 
     fn router(&mut self, delta: &Delta<Router>) {
-        let hosts = delta.sides().flat_map(|router| &router.placement.candidates);
+        let hosts = delta.sides().flat_map(|router| &router.hosts.candidates);
         self.touched.extend(hosts.map(|host| Touched::Own(host.clone(), Key::Router(delta.id))));
         if delta.alters(|router| router.admin_up) {
             self.cloud.ports.by_router(delta.id).for_each(|port| self.shared(Key::Network(port.network)));
@@ -105,7 +105,7 @@ impl Affected<'_> {
 
     fn on_candidates(&mut self, router: Option<RouterId>) {
         for router in self.cloud.routers.all_of(router) {
-            let hosts = router.placement.candidates.iter();
+            let hosts = router.hosts.candidates.iter();
             self.touched.extend(hosts.map(|host| Touched::Own(host.clone(), Key::Router(router.id))));
         }
     }

@@ -39,7 +39,7 @@ impl Planner for Hosts {
             Key::Network(id) => network::plan(cloud, id, &self.dns_domain).map(Item::Network),
             Key::Peers(id) => Some(Item::Peers(network::peers(cloud, id))),
             Key::Names(id) => Some(Item::Names(network::names(cloud, id))),
-            Key::Whereabouts(id) => Some(Item::Whereabouts(network::whereabouts(cloud, id))),
+            Key::GuestRoutes(id) => Some(Item::GuestRoutes(network::guest_routes(cloud, id))),
             Key::Group(id) => security::group(cloud, id).map(Item::Group),
             Key::Addresses(id) => Some(Item::Addresses(security::addresses(cloud, id))),
             Key::Port(_) | Key::Router(_) => None,
@@ -72,7 +72,7 @@ fn needs_of(port: &Port) -> Vec<Key> {
         keys.extend(matches!(segment, Segment::Vxlan { .. }).then_some(Key::Peers(port.network)));
     }
     if let Wiring::Routed { .. } = port.wiring {
-        keys.extend([Key::Names(port.network), Key::Whereabouts(port.network)]);
+        keys.extend([Key::Names(port.network), Key::GuestRoutes(port.network)]);
     }
     keys.extend(port.filter.iter().flat_map(|filter| &filter.groups).copied().map(Key::Group));
     keys

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use baryon_model::{self as model, Host, Mac, NetworkId, Provider, Role, Snapshot};
-use baryon_protocol::host::{Names, Network, Peers, ServicePort, Subnet, Whereabouts};
+use baryon_protocol::host::{GuestRoutes, Names, Network, Peers, ServicePort, Subnet};
 
 use super::port;
 
@@ -69,7 +69,7 @@ pub fn names(cloud: &Snapshot, id: NetworkId) -> Names {
     Names { id, hosts }
 }
 
-pub fn whereabouts(cloud: &Snapshot, id: NetworkId) -> Whereabouts {
+pub fn guest_routes(cloud: &Snapshot, id: NetworkId) -> GuestRoutes {
     let mut guests = BTreeSet::new();
     for port in cloud.ports.by_network(id).filter(|port| port::is_routed(&port.binding)) {
         let hosts =
@@ -77,5 +77,5 @@ pub fn whereabouts(cloud: &Snapshot, id: NetworkId) -> Whereabouts {
         let pairs = hosts.flat_map(|&host| port.ips().map(move |ip| (ip, host)));
         guests.extend(pairs.filter(|(ip, host)| ip.is_ipv4() == host.is_ipv4()));
     }
-    Whereabouts { id, guests }
+    GuestRoutes { id, guests }
 }

@@ -1,13 +1,13 @@
 //! A router of the provider `linux`, as one of its candidates sees it.
 
-use baryon_model::{self as model, FloatingIpId, Host, Placement, Provider, Role, RouterId, Snapshot};
+use baryon_model::{self as model, FloatingIpId, Host, Provider, Role, RouterHosts, RouterId, Snapshot};
 use baryon_protocol::host::{Candidate, Election, FloatingIp, Forwarding, Gateway, Router};
 
 use super::port;
 
 pub fn plan(cloud: &Snapshot, host: &Host, id: RouterId) -> Option<Router> {
     let router = cloud.routers.get(id)?;
-    if router.provider != Provider::Linux || !router.placement.candidates.contains(host) {
+    if router.provider != Provider::Linux || !router.hosts.candidates.contains(host) {
         return None;
     }
     // A port that this host cannot carry must not keep the router from serving its other networks.
@@ -23,7 +23,7 @@ pub fn plan(cloud: &Snapshot, host: &Host, id: RouterId) -> Option<Router> {
     Some(Router {
         id,
         enabled: router.admin_up,
-        election: election(cloud, &router.placement, host).filter(|_| router.admin_up),
+        election: election(cloud, &router.hosts, host).filter(|_| router.admin_up),
         interfaces: interfaces.map(|port| port.id).collect(),
         gateway: gateway.map(|gateway| Gateway { port: gateway.port, snat: gateway.snat }),
         routes: router.routes.clone(),
@@ -31,13 +31,13 @@ pub fn plan(cloud: &Snapshot, host: &Host, id: RouterId) -> Option<Router> {
     })
 }
 
-fn election(cloud: &Snapshot, placement: &Placement, host: &Host) -> Option<Election> {
+fn election(cloud: &Snapshot, hosts: &RouterHosts, host: &Host) -> Option<Election> {
     let candidate = |host: &Host| {
         Some(Candidate { host: host.clone(), ip: cloud.agents.routing_on(host)?.1.election_ip? })
     };
     candidate(host).map(|_| Election {
-        token: placement.election_token,
-        candidates: placement.candidates.iter().filter_map(candidate).collect(),
+        token: hosts.election_token,
+        candidates: hosts.candidates.iter().filter_map(candidate).collect(),
     })
 }
 

@@ -1,8 +1,8 @@
 //! External mechanism drivers: what they declare, what they answer, and what happens if they do not.
 
 use baryon_model::{
-    Answer, Binding, Change, Declaration, Inquiry, MechanismDriver, Meta, Offer, Outcome, Port, PortId,
-    Question, Refusal, Segment, Text,
+    Answer, Binding, Change, Declaration, MechanismDriver, Meta, Offer, Outcome, PendingBinding, Port,
+    PortId, Question, Refusal, Segment, Text,
 };
 use serde::{Deserialize, Serialize};
 
@@ -38,8 +38,8 @@ pub(crate) fn register(cx: &mut Context, name: &Text, declared: Declaration) {
 pub(crate) fn take(cx: &mut Context, driver: &Text, Reply { port, generation, verdict }: Reply) {
     let Some(stored) = cx.ports.get(port).cloned() else { return };
     let Some(binding) = stored.bindings().find(|binding| binding.generation == generation) else { return };
-    let Some(Inquiry { question, answered, .. }) =
-        binding.inquiry().filter(|it| it.question.driver == driver)
+    let Some(PendingBinding { question, answered, .. }) =
+        binding.pending().filter(|it| it.question.driver == driver)
     else {
         return;
     };
@@ -95,8 +95,8 @@ pub(crate) fn expire(cx: &mut Context) {
     for id in Vec::from_iter(waiting.map(|(_, id)| PortId(*id))) {
         cx.edit::<Port>(id, |port| {
             for binding in std::iter::once(&mut port.binding).chain(&mut port.inactive_bindings) {
-                if let Some(inquiry) = binding.inquiry().filter(|inquiry| inquiry.deadline < now) {
-                    let driver = inquiry.question.driver.clone();
+                if let Some(pending) = binding.pending().filter(|pending| pending.deadline < now) {
+                    let driver = pending.question.driver.clone();
                     let reason = format!("it did not answer within {seconds} s");
                     binding.outcome = Outcome::Failed(vec![Refusal { driver, reason }]);
                 }
@@ -111,7 +111,7 @@ pub(crate) fn ask_anew(cx: &mut Context) {
     for change in cx.changes() {
         let Change::Port(delta) = change else { continue };
         let (Some(old), Some(new)) = (&delta.old, &delta.new) else { continue };
-        for binding in new.bindings().filter(|binding| binding.inquiry().is_some()) {
+        for binding in new.bindings().filter(|binding| binding.pending().is_some()) {
             let before = old.bindings().find(|before| before.generation == binding.generation);
             if before.is_some_and(|before| facts(old, before) != facts(new, binding)) {
                 stale.push((new.id, binding.clone()));

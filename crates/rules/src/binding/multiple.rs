@@ -3,7 +3,7 @@
 //! Nova creates the destination's binding, sets `migrating_to`, moves the guest, activates that binding, and
 //! deletes the source's. To roll back it clears `migrating_to` and deletes the destination's.
 
-use baryon_model::{Binding, FreeForm, Handover, Host, Migration, Outcome, Port, PortId, Role, VnicType};
+use baryon_model::{Binding, FreeForm, Handover, Host, LiveMigration, Outcome, Port, PortId, Role, VnicType};
 use serde::{Deserialize, Serialize};
 
 use super::{Changes, bind, check_profile};
@@ -177,7 +177,7 @@ fn follow_profile(cx: &mut Context, port: &mut Port) {
     }
     let source = cx.agents.handover_on(&to).and(cx.agents.handover_on(&here));
     let handover = source.map(|source| Handover { source, secret: cx.random_uuid() });
-    port.migration = Some(Box::new(Migration { from: here, to, made_binding, handover }));
+    port.migration = Some(Box::new(LiveMigration { from: here, to, made_binding, handover }));
 }
 
 fn migrating_to(port: &Port) -> Option<&str> {

@@ -4,8 +4,8 @@
 //! again from the start, with all the answers so far, when that one comes.
 
 use baryon_model::{
-    Answer, Binding, Bound, Connectivity, Inquiry, IpAllocation, Level, Offer, Outcome, Port, Question,
-    Refusal, Segment, Text, Timestamp,
+    Answer, Binding, Bound, Connectivity, IpAllocation, Level, Offer, Outcome, PendingBinding, Port,
+    Question, Refusal, Segment, Text, Timestamp,
 };
 
 use super::bandwidth::{self, Reservation};
@@ -25,7 +25,7 @@ pub(super) fn run(
         Some(Found::Chain(bound)) => Outcome::Bound(Box::new(bound)),
         Some(Found::Open(question)) => {
             let deadline = Timestamp(cx.now().0 + cx.settings.ml2.driver_timeout.as_secs() as i64);
-            Outcome::Asking(Box::new(Inquiry { question, deadline, answered }))
+            Outcome::Asking(Box::new(PendingBinding { question, deadline, answered }))
         }
         None => Outcome::Failed(search.refusals),
     }

@@ -6,7 +6,7 @@ pub(crate) mod routes;
 pub mod schedule;
 
 use baryon_model::{
-    FlavorId, IpRange, Meta, Placement, Port, Provider, Role, Route, Router, RouterId, Subnet, Text,
+    FlavorId, IpRange, Meta, Port, Provider, Role, Route, Router, RouterHosts, RouterId, Subnet, Text,
     Topology, WiringState,
 };
 use serde::{Deserialize, Serialize};
@@ -47,7 +47,7 @@ impl Managed for Router {
             flavor: new.flavor_id,
             provider,
             metainfo,
-            placement: Placement { election_token: cx.random_uuid(), ..Placement::default() },
+            hosts: RouterHosts { election_token: cx.random_uuid(), ..RouterHosts::default() },
             failure: None,
         };
         let id = router.id;

@@ -5,7 +5,9 @@
 
 use std::cmp::Reverse;
 
-use baryon_model::{Agent, AgentId, Binding, Host, Job, Outcome, Port, Provider, Router, RouterId, Uuid};
+use baryon_model::{
+    Agent, AgentId, Binding, Host, Job, Outcome, Port, Provider, Router, RouterHosts, RouterId, Uuid,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::context::ids;
@@ -22,20 +24,20 @@ pub enum Standing {
 
 /// Brings a router's candidates up to number, and its ports' bindings into line with them.
 pub(super) fn settle(cx: &mut Context, id: RouterId) {
-    if !cx.routers[id].placement.pinned {
+    if !cx.routers[id].hosts.pinned {
         let candidates = choose(cx, &cx.routers[id]);
-        cx.edit::<Router>(id, |router| router.placement.candidates = candidates);
+        cx.edit::<Router>(id, |router| router.hosts.candidates = candidates);
     }
     cx.edit::<Router>(id, |router| {
-        let placement = &mut router.placement;
-        placement.active.take_if(|active| !placement.candidates.contains(active));
+        let hosts = &mut router.hosts;
+        hosts.active.take_if(|active| !hosts.candidates.contains(active));
     });
     bind_ports(cx, id);
 }
 
 /// Keeps the present candidates unless they cannot reach the router's networks and another host can.
 fn choose(cx: &Context, router: &Router) -> Vec<Host> {
-    let present = &router.placement.candidates;
+    let present = &router.hosts.candidates;
     let reaches_all = |host: &Host| cx.ports.by_router(router.id).all(|port| can_bind(cx, port, host));
     let is_alive = |host: &Host| cx.agents.routing_on(host).is_some_and(|(agent, _)| agent.alive);
     let mut chosen: Vec<Host> =
@@ -80,9 +82,8 @@ fn has_room(cx: &Context, candidates: &[Host]) -> bool {
 
 /// Each port gets a binding on each candidate. The active one is on the host that runs the router.
 fn bind_ports(cx: &mut Context, id: RouterId) {
-    let placement = cx.routers[id].placement.clone();
-    let mut hosts = placement.candidates;
-    hosts.sort_by_key(|host| Some(host) != placement.active.as_ref());
+    let RouterHosts { candidates: mut hosts, active, .. } = cx.routers[id].hosts.clone();
+    hosts.sort_by_key(|host| Some(host) != active.as_ref());
     for port in ids(cx.ports.by_router(id)) {
         let mut port = Port::clone(&cx.ports[port]);
         let mut bindings = Vec::new();
@@ -102,8 +103,7 @@ fn bind_ports(cx: &mut Context, id: RouterId) {
 pub(crate) fn offer_host(cx: &mut Context, host: &Host) {
     let Some((_, routing)) = cx.agents.routing_on(host) else { return };
     if routing.election_ip.is_none() {
-        let shared =
-            ids(cx.routers.by_host(host.clone()).filter(|router| router.placement.candidates.len() > 1));
+        let shared = ids(cx.routers.by_host(host.clone()).filter(|router| router.hosts.candidates.len() > 1));
         shared.into_iter().for_each(|router| withdraw(cx, router, host));
     }
     let lists = cx.routers.index.by_candidates.keys_from(Vec::new());
@@ -119,13 +119,13 @@ pub(crate) fn withdraw_host(cx: &mut Context, host: &Host) {
 }
 
 fn withdraw(cx: &mut Context, id: RouterId, host: &Host) {
-    cx.edit::<Router>(id, |router| router.placement.candidates.retain(|candidate| candidate != host));
+    cx.edit::<Router>(id, |router| router.hosts.candidates.retain(|candidate| candidate != host));
     settle(cx, id);
 }
 
 pub(crate) fn add_candidate(cx: &mut Context, id: RouterId, agent: AgentId) -> Result<()> {
     let (router, host) = (cx.find::<Router>(id)?, routing_host(cx, agent)?);
-    let candidates = &router.placement.candidates;
+    let candidates = &router.hosts.candidates;
     if router.provider != Provider::Linux {
         refuse!(Conflict "RouterDoesntSupportScheduling", "Only routers of the provider linux are scheduled onto agents.");
     }
@@ -139,8 +139,8 @@ pub(crate) fn add_candidate(cx: &mut Context, id: RouterId, agent: AgentId) -> R
         refuse!(Conflict "RouterL3AgentMismatch", "{host} cannot carry network {} of router {id}.", port.network);
     }
     cx.edit::<Router>(id, |router| {
-        router.placement.pinned = true;
-        router.placement.candidates.push(host);
+        router.hosts.pinned = true;
+        router.hosts.candidates.push(host);
     });
     settle(cx, id);
     Ok(())
@@ -148,10 +148,10 @@ pub(crate) fn add_candidate(cx: &mut Context, id: RouterId, agent: AgentId) -> R
 
 pub(crate) fn remove_candidate(cx: &mut Context, id: RouterId, agent: AgentId) -> Result<()> {
     let (router, host) = (cx.find::<Router>(id)?, routing_host(cx, agent)?);
-    if !router.placement.candidates.contains(&host) {
+    if !router.hosts.candidates.contains(&host) {
         refuse!(Conflict "RouterNotHostedByL3Agent", "Router {id} is not on agent {agent}.");
     }
-    cx.edit::<Router>(id, |router| router.placement.pinned = true);
+    cx.edit::<Router>(id, |router| router.hosts.pinned = true);
     withdraw(cx, id, &host);
     Ok(())
 }
@@ -170,16 +170,16 @@ fn routing_host(cx: &Context, id: AgentId) -> Result<Host> {
 
 /// Only a candidate can speak for a router.
 pub(crate) fn observe(cx: &mut Context, host: &Host, id: RouterId, standing: Standing) {
-    if !cx.routers.get(id).is_some_and(|router| router.placement.candidates.contains(host)) {
+    if !cx.routers.get(id).is_some_and(|router| router.hosts.candidates.contains(host)) {
         return;
     }
     cx.edit::<Router>(id, |router| {
         if matches!(standing, Standing::Active) {
-            (router.placement.active, router.failure) = (Some(host.clone()), None);
+            (router.hosts.active, router.failure) = (Some(host.clone()), None);
             return;
         }
-        router.placement.active.take_if(|active| active == host);
-        if let (Standing::Failed(reason), None) = (standing, &router.placement.active) {
+        router.hosts.active.take_if(|active| active == host);
+        if let (Standing::Failed(reason), None) = (standing, &router.hosts.active) {
             router.failure = Some(format!("{host}: {reason}"));
         }
     });

@@ -75,7 +75,7 @@ pub(crate) fn ensure_in_reach(cx: &Context, port: &Port) -> Result<()> {
     let host = &port.binding.host;
     let is_bound_elsewhere = port.binding.levels().first().is_some_and(|top| top.segment != record.segment);
     // An external driver may know of hosts that have no agent.
-    let has_taker = port.binding.bound().is_some() || port.binding.inquiry().is_some();
+    let has_taker = port.binding.bound().is_some() || port.binding.pending().is_some();
     if is_bound_elsewhere || !(host.is_empty() || has_taker || reaches(cx, host, &record.segment)) {
         refuse!(
             Conflict "HostNotCompatibleWithFixedIps",

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use baryon_config::{DatabaseServer, TlsMode};
 use sqlx::mysql::{MySqlConnectOptions, MySqlRow, MySqlSslMode};
-use sqlx::{ConnectOptions, Executor, MySqlConnection, Row as _};
+use sqlx::{AssertSqlSafe, ConnectOptions, Executor, MySqlConnection, Row as _};
 
 use super::{PREPARED_STATEMENTS, Row};
 use crate::error::{Error, Result};
@@ -30,7 +30,7 @@ pub async fn connect(server: &DatabaseServer, idle_limit: Duration) -> Result<My
         }
     }
     session += "; SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ";
-    connection.execute(&*session).await?;
+    connection.execute(AssertSqlSafe(session)).await?;
     Ok(connection)
 }
 

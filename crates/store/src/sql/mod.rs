@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use baryon_config::Database;
 use futures_util::TryStreamExt;
-use sqlx::{Executor, MySqlConnection, PgConnection};
+use sqlx::{AssertSqlSafe, Executor, MySqlConnection, PgConnection};
 pub use statement::{Statement, Value};
 
 use crate::error::{CommitError, Error, Result};
@@ -121,8 +121,12 @@ impl Connection {
         let mut session = self.session().await?;
         match &mut session {
             Session::Sqlite(connection) => connection.execute_batch(sql)?,
-            Session::Postgres(connection) => _ = within(self.patience, connection.execute(sql)).await?,
-            Session::MariaDb(connection) => _ = within(self.patience, connection.execute(sql)).await?,
+            Session::Postgres(connection) => {
+                _ = within(self.patience, connection.execute(AssertSqlSafe(sql))).await?
+            }
+            Session::MariaDb(connection) => {
+                _ = within(self.patience, connection.execute(AssertSqlSafe(sql))).await?
+            }
         }
         self.session = Some(session);
         Ok(())
@@ -131,10 +135,14 @@ impl Connection {
     async fn run(&mut self, statement: &Statement, take: &mut Take<'_>) -> Result<u64> {
         macro_rules! on_server {
             ($connection:expr, $sql:expr) => {{
-                let query = statement.values.iter().fold(sqlx::query($sql), |query, value| match value {
-                    Value::Number(number) => query.bind(*number),
-                    Value::Text(text) => query.bind(text.as_str()),
-                });
+                let query =
+                    statement.values.iter().fold(
+                        sqlx::query(AssertSqlSafe($sql)),
+                        |query, value| match value {
+                            Value::Number(number) => query.bind(*number),
+                            Value::Text(text) => query.bind(text.as_str()),
+                        },
+                    );
                 let (mut steps, mut matched) = ($connection.fetch_many(query), 0);
                 while let Some(step) = within(self.patience, steps.try_next()).await? {
                     match step {
@@ -149,10 +157,10 @@ impl Connection {
         let mut session = self.session().await?;
         let matched = match &mut session {
             Session::Sqlite(connection) => sqlite::run(connection, statement, take)?,
-            Session::MariaDb(connection) => on_server!(connection, &statement.sql),
+            Session::MariaDb(connection) => on_server!(connection, &*statement.sql),
             Session::Postgres(connection) => {
                 let sql = postgres::number_placeholders(&statement.sql);
-                on_server!(connection, &sql)
+                on_server!(connection, sql)
             }
         };
         self.session = Some(session);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use baryon_config::{DatabaseServer, TlsMode};
 use sqlx::postgres::{PgConnectOptions, PgRow, PgSslMode};
-use sqlx::{ConnectOptions, Executor, PgConnection, Row as _};
+use sqlx::{AssertSqlSafe, ConnectOptions, Executor, PgConnection, Row as _};
 
 use super::{PREPARED_STATEMENTS, Row};
 use crate::error::{Error, Result};
@@ -29,7 +29,7 @@ pub async fn connect(server: &DatabaseServer, idle_limit: Duration) -> Result<Pg
         "SET idle_in_transaction_session_timeout = {}; SET client_min_messages = error",
         idle_limit.as_millis()
     );
-    connection.execute(&*session).await?;
+    connection.execute(AssertSqlSafe(session)).await?;
     Ok(connection)
 }
 

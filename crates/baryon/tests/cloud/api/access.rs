@@ -85,8 +85,7 @@ fn clients_and_agents_speak_tls() {
         machine.spawn("agent", [BARYON, "agent", "--config-file", &format!("{directory}/agent.conf")]);
     let authority =
         reqwest::Certificate::from_pem(&fs::read(server.state_path().join("cert.pem")).unwrap()).unwrap();
-    let client =
-        || reqwest::blocking::Client::builder().no_proxy().add_root_certificate(authority).build().unwrap();
+    let client = || baryon_lab::http_client().tls_certs_only([authority]).build().unwrap();
     let api = Api::with_client(&url, machine.enter(client));
     assert_eq!(api.get("/").expect(200)["versions"][0]["links"][0]["href"], format!("{url}/v2.0/"));
     eventually("the agent has registered", || !api.list("agents?host=secure").is_empty());

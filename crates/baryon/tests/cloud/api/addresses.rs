@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::thread;
 
-use baryon_lab::{PaperAgent, Resource};
+use baryon_lab::{FakeAgent, Resource};
 use serde_json::json;
 
 use super::{assert_refused, serve};
@@ -124,7 +124,7 @@ fn a_binding_names_its_driver_and_a_failed_one_its_reason() {
             json!({"driver": "linuxbridge", "reason": "no Linux bridge agent has registered as late"});
         assert_eq!(diagnosis["diagnosis"]["bindings"][0]["refusals"], json!([refusal]));
 
-        let _agent = PaperAgent::register(api, "late", [192, 0, 2, 1].into());
+        let _agent = FakeAgent::register(api, "late", [192, 0, 2, 1].into());
         let port = api.show("ports", port.id());
         let details = &port["binding:vif_details"];
         assert_eq!(port.text("binding:vif_type"), vif_type);

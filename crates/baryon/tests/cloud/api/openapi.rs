@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
-use baryon_lab::{PaperAgent, output_of, rig};
+use baryon_lab::{FakeAgent, output_of, rig};
 use serde_json::{Value, json};
 
 use super::every_route::request;
@@ -35,7 +35,7 @@ fn the_document_is_valid_and_real_exchanges_fit_it() {
     };
 
     // What the walk below would only be refused, and attributes that the tenant's samples leave unset.
-    let _agent = PaperAgent::register(&server.api, "other", [192, 0, 2, 2].into());
+    let _agent = FakeAgent::register(&server.api, "other", [192, 0, 2, 2].into());
     let (network, port, router) = (tenant.id("networks"), tenant.id("ports"), tenant.id("routers"));
     let mut succeed = |method: &str, route: &str, id: &str, body: Value| {
         let path = route.replace("{id}", id).replace("{child}", "other");

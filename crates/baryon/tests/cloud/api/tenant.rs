@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use baryon_lab::{Api, PaperAgent};
+use baryon_lab::{Api, FakeAgent};
 use serde_json::{Value, json};
 
 pub const PROJECT: &str = "owner";
@@ -19,14 +19,14 @@ pub struct Sample {
 pub struct Tenant {
     /// By each collection's route, such as `floatingips/{id}/port_forwardings`.
     pub samples: BTreeMap<&'static str, Sample>,
-    _agent: PaperAgent,
+    _agent: FakeAgent,
 }
 
 impl Tenant {
     pub fn populate(admin: &Api) -> Self {
         let mut it = Self {
             samples: BTreeMap::new(),
-            _agent: PaperAgent::register(admin, "host", [192, 0, 2, 1].into()),
+            _agent: FakeAgent::register(admin, "host", [192, 0, 2, 1].into()),
         };
         let owner = admin.acting_as(PROJECT, "admin,service,member,reader");
         let public = admin.create("networks", json!({"router:external": true}));

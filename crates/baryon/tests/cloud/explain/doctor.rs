@@ -2,7 +2,7 @@
 
 use baryon_lab::rig::Keystone;
 use baryon_lab::{
-    Cloud, CloudBuilder, Ovn, PaperAgent, Server, eventually, loopback_address, require, require_lab,
+    Cloud, CloudBuilder, FakeAgent, Ovn, Server, eventually, loopback_address, require, require_lab,
 };
 use baryon_model::Uuid;
 use serde_json::json;
@@ -98,7 +98,7 @@ fn names_an_undelivered_event_and_an_absent_driver() {
         .config(&format!("[nova]\nauth_type = none\nendpoint_override = http://{nobody}/v2.1"))
         .config("[service_providers]\nservice_provider = L3_ROUTER_NAT:acme:acme.driver")
         .start();
-    let _agent = PaperAgent::register(&server.api, "host1", [192, 0, 2, 1].into());
+    let _agent = FakeAgent::register(&server.api, "host1", [192, 0, 2, 1].into());
     let device =
         json!({"device_owner": "compute:nova", "device_id": Uuid::new_v4(), "binding:host_id": "host1"});
     let port = server.api.port_with(&server.api.network("net"), device);

@@ -1,6 +1,6 @@
 //! `/ports/{id}/bindings` on the wire.
 
-use baryon_lab::{PaperAgent, Server};
+use baryon_lab::{FakeAgent, Server};
 use serde_json::{Value, json};
 
 use crate::BARYON;
@@ -12,7 +12,7 @@ fn bindings_describe_themselves_and_refuse_what_neutron_refuses() {
         .start();
     let api = &server.api;
     let _agents =
-        [("a", 1), ("b", 2)].map(|(host, last)| PaperAgent::register(api, host, [192, 0, 2, last].into()));
+        [("a", 1), ("b", 2)].map(|(host, last)| FakeAgent::register(api, host, [192, 0, 2, last].into()));
     let port =
         api.port_with(&api.network("net"), json!({"device_owner": "compute:nova", "binding:host_id": "a"}));
     let all = format!("ports/{}/bindings", port.id());

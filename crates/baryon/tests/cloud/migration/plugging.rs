@@ -4,7 +4,7 @@ use std::process::Output;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use baryon_lab::{Machine, Ovn, Reply, Resource, StandIn, require_lab};
+use baryon_lab::{FakeServer, Machine, Ovn, Reply, Resource, require_lab};
 use baryon_model::Uuid;
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use crate::BARYON;
 
 struct Site {
     host: Machine,
-    api: StandIn,
+    api: FakeServer,
     ports: Arc<Mutex<Vec<Value>>>,
 }
 
@@ -23,7 +23,7 @@ impl Site {
         host.sh("ovs-vsctl add-br br-int -- set bridge br-int datapath_type=netdev fail_mode=secure");
         let known = ports.clone();
         let api = host.enter(|| {
-            StandIn::start(move |asked| {
+            FakeServer::start(move |asked| {
                 let is_named = |port: &&Value| asked.path.ends_with(port["id"].as_str().unwrap());
                 let ports: Vec<_> = known.lock().unwrap().iter().filter(is_named).cloned().collect();
                 Some(Reply::new(200, json!({"ports": ports, "network": {"mtu": 1400}})))

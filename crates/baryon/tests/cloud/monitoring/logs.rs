@@ -3,7 +3,7 @@
 use std::fs;
 
 use baryon_lab::rig::Keystone;
-use baryon_lab::{Cloud, PaperAgent, Reply, Server, StandIn, eventually, require_lab};
+use baryon_lab::{Cloud, FakeAgent, FakeServer, Reply, Server, eventually, require_lab};
 use baryon_model::Uuid;
 use serde_json::{Value, json};
 
@@ -71,7 +71,7 @@ fn with_debug_a_line_of_text_names_every_request() {
 #[test]
 fn no_secret_of_keystone_or_nova_reaches_the_log() {
     let Some(keystone) = Keystone::find() else { return };
-    let nova = StandIn::start(|_| Some(Reply::new(500, json!({}))));
+    let nova = FakeServer::start(|_| Some(Reply::new(500, json!({}))));
     let server = Server::builder(BARYON)
         .config(&format!("{EVERYTHING_AS_JSON}\nauth_strategy = keystone\ntransport_url = rabbit://a:of-the-queue@mq"))
         .config("[designate]\nurl = http://a:of-designate@dns\n[nova]\npasword = mistyped\npassword no-equals-sign==")
@@ -83,7 +83,7 @@ fn no_secret_of_keystone_or_nova_reaches_the_log() {
     server.api.with_header("x-auth-token", "not-a-token").get("networks").expect(401);
     admin.get("networks?password=in-a-query").expect(400);
     admin.post("ports", json!({"port": {"network_id": "in-a-body"}})).expect(400);
-    let agent = PaperAgent::register(&admin, "host1", [192, 0, 2, 1].into());
+    let agent = FakeAgent::register(&admin, "host1", [192, 0, 2, 1].into());
     let guest =
         json!({"device_owner": "compute:nova", "device_id": Uuid::new_v4(), "binding:host_id": "host1"});
     agent.report_wired(&admin.port_with(&admin.network("net"), guest));

@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use std::process::Command;
 
 use baryon_lab::{
-    Api, Cloud, Machine, Ovn, PaperAgent, Reply, Server, StandIn, eventually, loopback_address, require_lab,
+    Api, Cloud, FakeAgent, FakeServer, Machine, Ovn, Reply, Server, eventually, loopback_address, require_lab,
 };
 use baryon_model::Uuid;
 use serde_json::json;
@@ -81,9 +81,9 @@ fn an_address_that_is_taken_stops_the_start_and_names_its_key() {
 
 #[test]
 fn events_that_nova_does_not_take_show_as_a_backlog() {
-    let nova = StandIn::start(|_| Some(Reply::new(503, json!({}))));
+    let nova = FakeServer::start(|_| Some(Reply::new(503, json!({}))));
     let (server, metrics) = serve(&format!("[nova]\nauth_type = none\nendpoint_override = {}", nova.url()));
-    let agent = PaperAgent::register(&server.api, "host1", [192, 0, 2, 1].into());
+    let agent = FakeAgent::register(&server.api, "host1", [192, 0, 2, 1].into());
     let guest =
         json!({"device_owner": "compute:nova", "device_id": Uuid::new_v4(), "binding:host_id": "host1"});
     let port = server.api.port_with(&server.api.network("net"), guest);

@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use baryon_lab::{PaperAgent, Server, StandIn, eventually};
+use baryon_lab::{FakeAgent, FakeServer, Server, eventually};
 use baryon_model::Uuid;
 use baryon_store::FORMAT;
 use serde_json::json;
@@ -42,10 +42,10 @@ fn stores_of_every_format_open() {
 
 /// With as many kinds of record as a server without drivers can make.
 fn write_store(path: &Path) {
-    let absent_nova = StandIn::start(|_| None);
+    let absent_nova = FakeServer::start(|_| None);
     let nova = format!("[nova]\nauth_type = none\nendpoint_override = {}", absent_nova.url());
     let server = Server::builder(BARYON).config(VXLAN).config(&nova).start();
-    let (api, agent) = (&server.api, PaperAgent::register(&server.api, "host1", [192, 0, 2, 1].into()));
+    let (api, agent) = (&server.api, FakeAgent::register(&server.api, "host1", [192, 0, 2, 1].into()));
 
     let public = api.create("networks", json!({"router:external": true, "is_default": true}));
     api.subnet(&public, "203.0.113.0/24");

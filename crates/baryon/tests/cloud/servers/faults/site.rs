@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Instant;
 
-use baryon_lab::{Api, Reply, Resource, SqlServer, StandIn, eventually, wait_for};
+use baryon_lab::{Api, FakeServer, Reply, Resource, SqlServer, eventually, wait_for};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -30,13 +30,13 @@ pub struct Site<'a> {
     /// Networks that all clients rename.
     pub registers: [Resource; 2],
     agent: RoamingAgent,
-    nova: StandIn,
+    nova: FakeServer,
 }
 
 impl<'a> Site<'a> {
     pub fn start(nodes: &'a [SqlServer]) -> Self {
         let (ovn, nova) =
-            (Ovn::start(), StandIn::start(|asked| Some(Reply::new(200, accepted(&asked.body)))));
+            (Ovn::start(), FakeServer::start(|asked| Some(Reply::new(200, accepted(&asked.body)))));
         let config = format!(
             "{SEGMENTS}\n{}\n[quotas]\nquota_port = {PORT_QUOTA}\n[nova]\nauth_type = none\nendpoint_override = {}",
             ovn.config(),

@@ -31,7 +31,7 @@ pub struct Declaration {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Inquiry {
+pub struct PendingBinding {
     pub question: Question,
     /// Once this second has passed, the binding fails.
     pub deadline: Timestamp,

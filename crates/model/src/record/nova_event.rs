@@ -5,34 +5,34 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
-use crate::{Meta, NoticeId, PortId, Table, Uuid};
+use crate::{Meta, NovaEventId, PortId, Table, Uuid};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Notice {
-    pub id: NoticeId,
+pub struct NovaEvent {
+    pub id: NovaEventId,
     pub meta: Meta,
     /// Its place in the queue.
     pub sequence: u64,
-    pub event: NovaEvent,
+    pub event: NovaEventName,
     /// Nova's instance.
     pub server: Uuid,
     pub port: PortId,
 }
 
-crate::words!(NovaEvent {
+crate::words!(NovaEventName {
     Plugged = "network-vif-plugged",
     Unplugged = "network-vif-unplugged",
     Deleted = "network-vif-deleted",
     Changed = "network-changed",
 });
 
-indexes!(NoticeIndexes for Notice as notice {
-    by_sequence: u64 = [notice.sequence];
+indexes!(NovaEventIndexes for NovaEvent as event {
+    by_sequence: u64 = [event.sequence];
 });
 
-impl Table<Notice> {
-    pub fn oldest_first(&self) -> impl Iterator<Item = &Arc<Notice>> {
+impl Table<NovaEvent> {
+    pub fn oldest_first(&self) -> impl Iterator<Item = &Arc<NovaEvent>> {
         self.all_of(self.index.by_sequence.entries().map(|&(_, id)| id))
     }
 }

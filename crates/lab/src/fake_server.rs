@@ -21,17 +21,18 @@ pub struct Asked {
 }
 
 /// Serves until the process ends.
-pub struct StandIn {
+pub struct FakeServer {
     address: SocketAddr,
     asked: Arc<Mutex<Vec<Asked>>>,
 }
 
-impl StandIn {
+impl FakeServer {
     /// With `None`, `answer` hangs up, as a service that is down would.
     pub fn start(answer: impl Fn(&Asked) -> Option<Reply> + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free port");
-        let stand_in = Self { address: listener.local_addr().expect("its address"), asked: Arc::default() };
-        let log = stand_in.asked.clone();
+        let fake_server =
+            Self { address: listener.local_addr().expect("its address"), asked: Arc::default() };
+        let log = fake_server.asked.clone();
         let serve = Arc::new(move |stream: TcpStream| {
             let asked = read(&stream)?;
             log.lock().expect("the log").push(asked.clone());
@@ -43,7 +44,7 @@ impl StandIn {
                 thread::spawn(move || serve(stream));
             }
         });
-        stand_in
+        fake_server
     }
 
     pub fn url(&self) -> String {

@@ -14,13 +14,13 @@ const HEARTBEAT: Duration = Duration::from_secs(10);
 const REPORT: &str = "/baryon/agent/report";
 
 /// A live Linux bridge agent, as far as the server can tell, until it is dropped.
-pub struct PaperAgent {
+pub struct FakeAgent {
     api: Api,
     hello: Value,
     _alive: mpsc::Sender<()>,
 }
 
-impl PaperAgent {
+impl FakeAgent {
     pub fn register(admin: &Api, host: &str, tunnel_ip: Ipv4Addr) -> Self {
         let api = admin.with_header("authorization", &format!("Bearer {}", admin.token("agent", host)));
         let linux_bridge = json!({"interface_mappings": {}, "bridge_mappings": {}, "local_ip": tunnel_ip});

@@ -1,6 +1,6 @@
 //! Which changes Nova must hear of.
 
-use baryon_model::{Binding, Change, Delta, Meta, Notice, NovaEvent, Port, PortId, PortStatus, Uuid};
+use baryon_model::{Binding, Change, Delta, Meta, NovaEvent, NovaEventName, Port, PortId, PortStatus, Uuid};
 
 use crate::Context;
 use crate::binding::{LINUX_BRIDGE, OVN};
@@ -13,45 +13,45 @@ pub(crate) fn queue(cx: &mut Context) {
     let mut events: Vec<_> = cx.changes().iter().flat_map(|change| events_of(cx, change)).collect();
     events.dedup();
     for (event, server, port) in events {
-        let sequence = cx.notices.index.by_sequence.entries().next_back().map_or(0, |(last, _)| last + 1);
-        let id = cx.new_id::<Notice>();
-        cx.put(Notice { id, meta: Meta::default(), sequence, event, server, port });
+        let sequence = cx.nova_events.index.by_sequence.entries().next_back().map_or(0, |(last, _)| last + 1);
+        let id = cx.new_id::<NovaEvent>();
+        cx.put(NovaEvent { id, meta: Meta::default(), sequence, event, server, port });
     }
 }
 
-fn events_of(cx: &Context, change: &Change) -> Vec<(NovaEvent, Uuid, PortId)> {
-    let events: Vec<(NovaEvent, &Port)> = match change {
+fn events_of(cx: &Context, change: &Change) -> Vec<(NovaEventName, Uuid, PortId)> {
+    let events: Vec<(NovaEventName, &Port)> = match change {
         Change::Port(delta) => port_events(cx, delta),
         Change::FloatingIp(delta) if delta.alters(|floating| floating.target) => {
             let ports = cx
                 .ports
                 .all_of(delta.sides().filter_map(|floating| floating.target).map(|target| target.port));
-            ports.map(|port| (NovaEvent::Changed, &**port)).collect()
+            ports.map(|port| (NovaEventName::Changed, &**port)).collect()
         }
         _ => Vec::new(),
     };
-    let is_wanted = |event: NovaEvent| match event {
-        NovaEvent::Changed => cx.settings.nova.notify_nova_on_port_data_changes,
+    let is_wanted = |event: NovaEventName| match event {
+        NovaEventName::Changed => cx.settings.nova.notify_nova_on_port_data_changes,
         _ => cx.settings.nova.notify_nova_on_port_status_changes,
     };
     let wanted = events.into_iter().filter(|(event, _)| is_wanted(*event));
     wanted.filter_map(|(event, port)| Some((event, server_of(port)?, port.id))).collect()
 }
 
-fn port_events<'a>(cx: &Context, delta: &'a Delta<Port>) -> Vec<(NovaEvent, &'a Port)> {
+fn port_events<'a>(cx: &Context, delta: &'a Delta<Port>) -> Vec<(NovaEventName, &'a Port)> {
     let (old, new) = match (delta.old.as_deref(), delta.new.as_deref()) {
         (Some(old), Some(new)) => (old, new),
-        (Some(old), None) => return vec![(NovaEvent::Deleted, old)],
+        (Some(old), None) => return vec![(NovaEventName::Deleted, old)],
         (None, _) => return Vec::new(),
     };
     let status = match (old.status(), new.status()) {
         // Nova takes the event to mean that the destination is ready, so the source must not cause one.
         _ if new.destination().is_some() => {
             let was_told = old.migration == new.migration && may_leave(cx, old);
-            (may_leave(cx, new) && !was_told).then_some(NovaEvent::Plugged)
+            (may_leave(cx, new) && !was_told).then_some(NovaEventName::Plugged)
         }
-        (PortStatus::Down, PortStatus::Active) => Some(NovaEvent::Plugged),
-        (PortStatus::Active, PortStatus::Down) => Some(NovaEvent::Unplugged),
+        (PortStatus::Down, PortStatus::Active) => Some(NovaEventName::Plugged),
+        (PortStatus::Active, PortStatus::Down) => Some(NovaEventName::Unplugged),
         _ => None,
     };
     // Nova caches these for each instance, and builds the guest's network metadata from them.
@@ -66,7 +66,7 @@ fn port_events<'a>(cx: &Context, delta: &'a Delta<Port>) -> Vec<(NovaEvent, &'a 
             &port.binding.outcome,
         )
     });
-    status.into_iter().chain(is_stale.then_some(NovaEvent::Changed)).map(|event| (event, new)).collect()
+    status.into_iter().chain(is_stale.then_some(NovaEventName::Changed)).map(|event| (event, new)).collect()
 }
 
 /// Whether a migration's destination is as ready as it can be before the guest moves.
