@@ -1,6 +1,5 @@
 //! Raw Ethernet frames, to forge and to capture.
 
-use std::ffi::CString;
 use std::io::Read;
 use std::time::{Duration, Instant};
 
@@ -13,10 +12,11 @@ use crate::{Machine, PATIENCE};
 /// The kernel strips a VLAN tag before a packet socket sees the frame: to see tags, run `tcpdump -e`.
 pub struct Wire(Socket);
 
-impl Machine {
-    pub fn wire(&self, link: &str) -> Wire {
-        self.enter(|| {
-            let index = link_index(link).unwrap_or_else(|| panic!("{} has no link {link}", self.name()));
+impl Wire {
+    pub fn on(machine: &Machine, link: &str) -> Self {
+        let index =
+            machine.link_index(link).unwrap_or_else(|| panic!("{} has no link {link}", machine.name()));
+        machine.enter(|| {
             let mut storage = SockAddrStorage::zeroed();
             // SAFETY: `sockaddr_ll` is a socket address, valid when zeroed, and the length given is its own.
             let address = unsafe {
@@ -29,12 +29,10 @@ impl Machine {
             let socket = Socket::new(Domain::PACKET, Type::RAW, None).expect("a packet socket");
             socket.set_recv_buffer_size(4 << 20).expect("a buffer");
             socket.bind(&address).expect("a packet socket on the link");
-            Wire(socket)
+            Self(socket)
         })
     }
-}
 
-impl Wire {
     pub fn send(&self, frame: &[u8]) {
         self.0.send(frame).expect("a sent frame");
     }
@@ -64,11 +62,4 @@ impl Wire {
     pub fn drain(&self) -> Vec<Vec<u8>> {
         std::iter::from_fn(|| self.find(Duration::ZERO, |_| true)).collect()
     }
-}
-
-/// The index of a link in the calling thread's network namespace.
-pub(crate) fn link_index(name: &str) -> Option<u32> {
-    let name = CString::new(name).ok()?;
-    // SAFETY: the name is a C string that outlives the call.
-    Some(unsafe { libc::if_nametoindex(name.as_ptr()) }).filter(|&index| index != 0)
 }

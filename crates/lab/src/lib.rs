@@ -1,81 +1,19 @@
-//! A whole cloud on one machine, for `baryon demo`, tests and benchmarks.
-//!
-//! Each host and guest is a [`Machine`]: private network, mount and PID namespaces, with no link to the real
-//! machine's network. They last only as long as this process, so the kernel removes them however it ends, and
-//! any number of labs run side by side.
-//!
-//! ```ignore
-//! let cloud = Cloud::builder(binary).hosts(2).start();
-//! let network = cloud.api.network("web");
-//! cloud.api.subnet(&network, "10.0.0.0/24");
-//! let (a, b) = (cloud.boot(0, &network), cloud.boot(1, &network));
-//! a.await_ping(b.ip());
-//! ```
-//!
-//! Everything blocks. What goes wrong panics with its cause, because no caller could carry on.
+//! A lab for tests and benchmarks: all of [`baryon_lab_core`], and what the product should not link.
 
-mod api;
-mod backend;
-mod capabilities;
-mod cloud;
-mod fabric;
 mod fake_agent;
-mod fake_server;
 mod frames;
-mod guest;
-mod host;
-mod machine;
-mod metadata;
-mod migration;
-mod nova_events;
-mod ovn;
-mod probe;
-mod process;
 mod relay;
-mod reply;
-mod requirements;
+mod require;
 pub mod rig;
 mod routed;
-mod server;
 mod sql;
 mod stall;
-mod traffic;
-mod trial;
-mod vm;
-mod wait;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-pub use api::{Api, http_client};
-pub use backend::{Backend, LinuxBridge};
-pub use cloud::{CONTROLLER_IP, Cloud, CloudBuilder, OUTSIDE_IP, OUTSIDE_IPV6, PHYSNET};
+pub use baryon_lab_core::*;
 pub use fake_agent::FakeAgent;
-pub use fake_server::{Asked, FakeServer};
 pub use frames::Wire;
-pub use guest::{Guest, Lease};
-pub use host::Host;
-pub use machine::Machine;
-pub use metadata::NovaMetadata;
-pub use migration::Migration;
-pub use nova_events::NovaEvents;
-pub use ovn::Ovn;
-pub use probe::{Download, PROBE_PORT, Probes, Tally};
-pub use process::{Process, output_of};
 pub use relay::{Cut, Relay};
-pub use reply::{Reply, Resource};
-pub use requirements::{
-    PROGRAMS, find_program, gain_namespaces, in_user_namespace, require, require_namespaces, search_path,
-};
+pub use require::{require, require_namespaces};
 pub use routed::Routed;
-pub use server::{Server, ServerBuilder, loopback_address};
 pub use sql::{Product, SqlServer};
 pub use stall::Stalled;
-pub use traffic::{Address, Service};
-pub use trial::{Cost, Course, Plugging, Trial};
-pub use vm::Vm;
-pub use wait::{PATIENCE, eventually, wait_for};
-
-/// A test that has failed must still be able to tidy up.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

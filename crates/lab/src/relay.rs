@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
 
-use crate::server::loopback_address;
+use crate::loopback_address;
 
 /// What happens to a `COMMIT`. In each case the client's connection ends with no answer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -6,19 +6,13 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::Api;
-use crate::requirements::met;
-
-pub(crate) fn home() -> Option<PathBuf> {
-    let cache =
-        env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
-    env::var_os("RIG_HOME").map(PathBuf::from).or_else(|| Some(cache?.join("baryon-rig")))
-}
+use crate::require::met;
+use crate::{Api, rig_home};
 
 /// The Python that has `keystone`, `neutron` or the `clients`. Without it the test is skipped, or fails in CI.
 #[track_caller]
 pub fn python(part: &str) -> Option<PathBuf> {
-    let python = home().unwrap_or_default().join(part).join("bin/python");
+    let python = rig_home().unwrap_or_default().join(part).join("bin/python");
     met(python.exists().then_some(()).ok_or(format!("rig/install {part} has not been run"))).then_some(python)
 }
 

@@ -12,10 +12,11 @@ use std::thread;
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
 
-use crate::process::{read_log, show_on_failure};
-use crate::requirements::{SEARCH_PATH, met};
-use crate::server::loopback_address;
-use crate::{Process, eventually, find_program, output_of, wait_for};
+use crate::require::met;
+use crate::{
+    Process, eventually, find_program, loopback_address, output_of, read_log, search_path, show_on_failure,
+    wait_for,
+};
 
 /// With every character that a URL treats specially.
 const PASSWORD: &str = "p@ss/w?rd#:%";
@@ -251,7 +252,7 @@ impl SqlServer {
     fn command(&self, program: &str) -> Command {
         let own = postgres_programs().map(|directory| directory.join(program)).filter(|path| path.exists());
         let mut command = Command::new(own.unwrap_or(program.into()));
-        command.env_clear().env("PATH", &*SEARCH_PATH).current_dir(self.directory.path());
+        command.env_clear().env("PATH", search_path()).current_dir(self.directory.path());
         if geteuid().is_root() {
             command.uid(NOBODY).gid(NOBODY);
         }

@@ -2,28 +2,23 @@
 
 use std::fs;
 
-use crate::{Cloud, Machine};
-
-impl Cloud {
-    /// Stops what programs the hosts: each `ovn-controller`, or else the server.
-    pub fn stall_controllers(&self) -> Stalled {
-        let stalled = Stalled(match self.backend.name() {
-            "ovn" => self
-                .hosts
-                .iter()
-                .map(|host| (Machine::clone(host), "$(cat ovn-controller.pid)".into()))
-                .collect(),
-            _ => vec![(self.controller.clone(), inner_pid(self.server.pid()))],
-        });
-        stalled.signal("STOP");
-        stalled
-    }
-}
+use crate::{Cloud, Host, Machine};
 
 /// Processes that go on when this drops, each with a word for its id on its own machine.
 pub struct Stalled(Vec<(Machine, String)>);
 
 impl Stalled {
+    /// Stops what programs the hosts: each `ovn-controller`, or else the server.
+    pub fn controllers(cloud: &Cloud) -> Self {
+        let ovn_controller = |host: &Host| (Machine::clone(host), "$(cat ovn-controller.pid)".into());
+        let stalled = Self(match cloud.backend.name() {
+            "ovn" => cloud.hosts.iter().map(ovn_controller).collect(),
+            _ => vec![(cloud.controller.clone(), inner_pid(cloud.server.pid()))],
+        });
+        stalled.signal("STOP");
+        stalled
+    }
+
     fn signal(&self, signal: &str) {
         for (machine, pid) in &self.0 {
             machine.sh(&format!("cd {} && kill -{signal} {pid}", machine.directory().display()));

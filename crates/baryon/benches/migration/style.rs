@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use baryon_lab::{Cloud, Cost, Course, Plugging, Trial};
+use baryon_lab::{Cloud, Cost, Course, Plugging, Stalled, Trial, eventually};
 use clap::ValueEnum;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -24,7 +24,16 @@ impl Style {
     }
 
     pub fn configure(self, cloud: &Cloud) {
-        cloud.hosts.iter().for_each(|host| cloud.set_handover(host, self != Self::NoHandover));
+        let hands_over = self != Self::NoHandover;
+        for host in &cloud.hosts {
+            host.add_agent_config(&format!(
+                "[baryon]\nhandover_port = {}",
+                if hands_over { 9698 } else { 0 }
+            ));
+            host.restart_agent();
+            let query = format!("agents?host={}&agent_type=Migration agent", host.name());
+            eventually("the server knows of it", || cloud.api.list(&query).len() == usize::from(hands_over));
+        }
     }
 
     pub fn migrate(self, trial: &mut Trial, copy: Duration, pause: Duration, stall: Duration) -> Cost {
@@ -36,7 +45,7 @@ impl Style {
         thread::scope(|scope| {
             let at_pause = |cloud: &Cloud| {
                 if !stall.is_zero() {
-                    let stalled = cloud.stall_controllers();
+                    let stalled = Stalled::controllers(cloud);
                     scope.spawn(move || {
                         thread::sleep(stall);
                         drop(stalled);

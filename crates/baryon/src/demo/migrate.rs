@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use baryon_lab::{Backend, Cloud, Cost, Course, Plugging, Trial};
+use baryon_lab_core::{Backend, Cloud, Cost, Course, Plugging, Trial};
 
 use super::narrator::Narrator;
 

@@ -8,7 +8,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::{env, thread};
 
 use anyhow::{Context, Result, anyhow, bail};
-use baryon_lab::{
+use baryon_lab_core::{
     Backend, LinuxBridge, Machine, Ovn, PROGRAMS, find_program, gain_namespaces, in_user_namespace,
 };
 

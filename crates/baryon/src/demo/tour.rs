@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::path::Path;
 
-use baryon_lab::{Backend, Cloud, Guest, Machine, NovaMetadata, OUTSIDE_IP, Resource, Service, wait_for};
+use baryon_lab_core::{
+    Backend, Cloud, Guest, Machine, NovaMetadata, OUTSIDE_IP, Resource, Service, wait_for,
+};
 use serde_json::json;
 
 use super::narrator::Narrator;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use baryon_lab::{Machine, eventually, require_lab};
+use baryon_lab::{Machine, Wire, eventually, require_lab};
 
 #[test]
 fn cabled_machines_talk_and_share_nothing_else() {
@@ -14,7 +14,7 @@ fn cabled_machines_talk_and_share_nothing_else() {
     b.ip("address add 10.0.0.2/24 dev eth0");
 
     let _services = (b.serve_tcp(80), b.serve_udp(53));
-    let wire = b.wire("eth0");
+    let wire = Wire::on(&b, "eth0");
     a.await_ping("10.0.0.2");
     assert_eq!(a.await_tcp("10.0.0.2", 80).to_string(), "10.0.0.1");
     assert_eq!(a.await_udp("10.0.0.2", 53).to_string(), "10.0.0.1");

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use baryon_lab::{Cloud, CloudBuilder, Guest, PHYSNET, Resource, Routed, eventually, require_lab};
+use baryon_lab::{Cloud, CloudBuilder, Guest, PHYSNET, Resource, Routed, Wire, eventually, require_lab};
 use serde_json::json;
 
 use super::{policy, provider_network};
@@ -84,7 +84,7 @@ fn check(cloud: &Cloud, network: &Resource, replug: impl Fn(&Guest)) {
 /// The DSCP of an IPv4 and of an IPv6 datagram, as they arrive.
 fn marks(from: &Guest, to: &Guest) -> [u8; 2] {
     const TEXT: &[u8] = b"marked?";
-    let (wire, _echo) = (to.wire("eth0"), to.serve_udp(7));
+    let (wire, _echo) = (Wire::on(to, "eth0"), to.serve_udp(7));
     [to.ip(), to.ipv6()].map(|ip| {
         // An answer also shows that the checksums are still right.
         from.await_udp(ip, 7);

@@ -1,6 +1,6 @@
 //! The routed back end, with real packets.
 
-use baryon_lab::{Cloud, Guest, PHYSNET, Resource, Routed, eventually, require_lab};
+use baryon_lab::{Cloud, Guest, PHYSNET, Resource, Routed, Wire, eventually, require_lab};
 use serde_json::json;
 
 use super::provider_network;
@@ -66,7 +66,7 @@ fn security_groups_and_port_security_hold_and_the_host_is_out_of_reach() {
         assert_eq!(a.await_tcp(server.ip(), 80), a.ip());
     }
 
-    let wire = b.wire("eth0");
+    let wire = Wire::on(&b, "eth0");
     a.machine().ip("address add 10.0.0.253/32 dev eth0\nroute add 10.0.0.0/24 dev eth0 src 10.0.0.253 table 7\nrule add dport 80 table 7");
     assert_eq!(a.tcp(b.ip(), 80), None);
     assert!(!wire.drain().iter().any(|frame| frame.get(26..30) == Some(&[10, 0, 0, 253])));
@@ -74,7 +74,7 @@ fn security_groups_and_port_security_hold_and_the_host_is_out_of_reach() {
     // Not even without port security.
     let open = cloud.boot_with(0, &network, json!({"port_security_enabled": false}));
     open.await_tcp(b.ip(), 80);
-    let (host, elsewhere) = (&cloud.hosts[0], cloud.hosts[1].wire("mgmt0"));
+    let (host, elsewhere) = (&cloud.hosts[0], Wire::on(&cloud.hosts[1], "mgmt0"));
     let _own = host.serve_tcp(22);
     assert_eq!(open.tcp(host.underlay_ip(), 22), None);
     assert!(!open.pings(cloud.hosts[1].management_ip()));

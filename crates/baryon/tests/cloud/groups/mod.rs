@@ -24,7 +24,7 @@ impl Bench {
             let guest = cloud.plug(host, &cloud.api.port(&network));
             guest.sysctl("ipv6/conf/eth0/disable_ipv6", "1");
             cloud.api.await_active(&guest.port);
-            let wire = guest.wire("eth0");
+            let wire = Wire::on(&guest, "eth0");
             (guest, wire)
         };
         Self { api: cloud.api.clone(), guests: hosts.iter().map(guest).collect() }

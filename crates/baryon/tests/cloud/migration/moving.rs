@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::thread::sleep;
 use std::time::Duration;
 
-use baryon_lab::{CloudBuilder, Download, Host, PATIENCE, Trial, eventually};
+use baryon_lab::{CloudBuilder, Download, Host, PATIENCE, Stalled, Trial, Wire, eventually};
 use baryon_model::Mac;
 use serde_json::json;
 
@@ -32,7 +32,7 @@ fn a_paused_guest_gets_what_it_missed_and_no_stale_backlog(builder: CloudBuilder
         inbox.expect(0..50);
         assert!(download.goes_on(PATIENCE));
 
-        let stalled = trial.cloud.stall_controllers();
+        let stalled = Stalled::controllers(&trial.cloud);
         let old_tap = trial.vm.pause();
         inbox.send(100..150);
         sleep(Duration::from_millis(200));
@@ -116,7 +116,7 @@ fn assert_is_only_at_source(trial: &Trial) {
         _ => !other.ip(&format!("link show {tap}")).contains("master"),
     });
     trial.cloud.backend.settle(&trial.cloud.controller);
-    let (peer, stranger) = (trial.peer.wire("eth0"), trial.open_destination());
+    let (peer, stranger) = (Wire::on(&trial.peer, "eth0"), trial.open_destination());
     let mac = trial.vm.port.mac().parse::<Mac>().unwrap().0;
     let rarp = [&[0xff; 6][..], &mac, &[0x80, 0x35], b"from the other host", &[0; 40]].concat();
     let _ = (&stranger).write(&rarp);

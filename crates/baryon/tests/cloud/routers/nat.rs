@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 
-use baryon_lab::{Cloud, CloudBuilder, Guest, Machine, OUTSIDE_IP, eventually, require_lab, wait_for};
+use baryon_lab::{Cloud, CloudBuilder, Guest, Machine, OUTSIDE_IP, Wire, eventually, require_lab, wait_for};
 use serde_json::json;
 
 use super::{INTERNET, Site};
@@ -120,7 +120,7 @@ fn a_linux_router_with_snat_lets_no_outsider_route_into_its_subnets() {
     outside.await_ping(site.gateway_ip());
 
     outside.ip(&format!("route add 10.0.0.0/24 via {}", site.gateway_ip()));
-    let wire = guest.wire("eth0");
+    let wire = Wire::on(&guest, "eth0");
     assert!(!outside.pings(guest.ip()) && !outside.pings("10.0.0.1"));
     assert!(
         !wire.drain().iter().any(|frame| frame[12..14] == [8, 0] && frame[26..30] == OUTSIDE_IP.octets())

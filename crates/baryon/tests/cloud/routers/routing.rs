@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use baryon_lab::{Cloud, OUTSIDE_IPV6, Resource, eventually, require_lab};
+use baryon_lab::{Cloud, OUTSIDE_IPV6, Resource, Wire, eventually, require_lab};
 use serde_json::json;
 
 use super::probe::Probe;
@@ -21,7 +21,7 @@ fn a_gateway_announces_itself_answers_with_its_ports_mac_and_routes_between_subn
     let other = cloud.api.network("other");
     let subnet = cloud.api.subnet(&other, "10.0.1.0/24");
     let (a, b) = (site.boot(0), site.boot_on(1, &other));
-    let wire = b.wire("eth0");
+    let wire = Wire::on(&b, "eth0");
 
     cloud.api.add_interface(&site.router, &subnet);
     let port = cloud.api.await_active(&site.router_port(&other));
@@ -59,7 +59,7 @@ fn ipv6_is_routed_to_the_outside_untranslated() {
         json!({"enable_dhcp": false, "gateway_ip": OUTSIDE_IPV6}),
     );
     let outside = cloud.outside();
-    let wire = outside.wire("eth1");
+    let wire = Wire::on(outside, "eth1");
     let site = Site::with(&cloud, &public, json!({}));
     let slaac = json!({"ipv6_ra_mode": "slaac", "ipv6_address_mode": "slaac"});
     cloud.api.add_interface(&site.router, &cloud.api.subnet_with(&site.network, "2001:db8:1::/64", slaac));

@@ -1,4 +1,4 @@
-use baryon_lab::{Cloud, CloudBuilder, eventually, require, require_lab, wait_for};
+use baryon_lab::{Cloud, CloudBuilder, Wire, eventually, require, require_lab, wait_for};
 use serde_json::json;
 
 use super::{await_line, dhclient, service_port, simple_network};
@@ -64,7 +64,7 @@ fn the_service_address_answers_with_no_router_and_none_of_it_leaves_the_tap() {
     let service = service_port(&cloud, &network);
     far.await_ping(service.ip());
     far.await_ping(guest.ip());
-    let wires = [&neighbour, &far].map(|other| other.wire("eth0"));
+    let wires = [&neighbour, &far].map(|other| Wire::on(other, "eth0"));
 
     guest.await_ping(service.ip());
     assert_eq!(guest.lease()["hostname"], format!("host-{}", guest.ip()).replace('.', "-"));

@@ -4,11 +4,13 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
+use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::{env, panic, thread};
 
+use rustix::net::netdevice::name_to_index;
 use rustix::thread::move_into_link_name_space;
 
 use crate::process::{Process, output_of};
@@ -146,7 +148,11 @@ impl Machine {
     }
 
     pub fn has_link(&self, name: &str) -> bool {
-        self.enter(|| crate::frames::link_index(name).is_some())
+        self.link_index(name).is_some()
+    }
+
+    pub fn link_index(&self, name: &str) -> Option<u32> {
+        self.enter(|| name_to_index(UnixDatagram::unbound().ok()?, name).ok())
     }
 
     /// Sets a key under `net.`, spelled with slashes: `ipv4/ip_forward`.

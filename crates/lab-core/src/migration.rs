@@ -14,14 +14,6 @@ impl Cloud {
         command.env_remove("OS_CLOUD").envs(self.server.client_environment());
         command
     }
-
-    /// Restarts a host's agent, with or without its part in handovers.
-    pub fn set_handover(&self, host: &Host, is_on: bool) {
-        host.add_agent_config(&format!("[baryon]\nhandover_port = {}", if is_on { 9698 } else { 0 }));
-        host.restart_agent();
-        let query = format!("agents?host={}&agent_type=Migration agent", host.name());
-        eventually("the server knows of it", || self.api.list(&query).len() == usize::from(is_on));
-    }
 }
 
 /// One port's move. The hypervisor's part, between [`prepare`](Self::prepare) and [`activate`](Self::activate),

@@ -40,6 +40,8 @@ pub struct Cloud {
     /// Where the server runs, at [`CONTROLLER_IP`]. Stand-ins for other services belong here too.
     pub controller: Machine,
     pub backend: Arc<dyn Backend>,
+    binary: PathBuf,
+    agent_config: String,
     outside: OnceLock<Machine>,
     fabric: Fabric,
     guests: AtomicUsize,
@@ -78,37 +80,12 @@ impl CloudBuilder {
             .config(&self.backend.prepare_controller(&controller))
             .config(&self.server_config)
             .start();
-        let hosts = thread::scope(|scope| {
-            let (builder, fabric, server) = (&self, &fabric, &server);
-            let starting: Vec<_> = (1..=self.hosts)
-                .map(|number| scope.spawn(move || builder.host(number, fabric, server)))
-                .collect();
-            starting.into_iter().map(|host| host.join().expect("a host")).collect()
-        });
-        let (api, backend) = (server.api.clone(), self.backend);
-        Cloud { api, hosts, server, controller, backend, fabric, outside: OnceLock::new(), guests: 0.into() }
-    }
-
-    fn host(&self, number: u8, fabric: &Fabric, server: &Server) -> Host {
-        let host = Host::new(fabric, number, &self.binary);
-        let name = host.name();
-        host.add_agent_config(&format!(
-            "[DEFAULT]\nhost = {name}\nstate_path = {}\n[baryon]\nserver_url = {}\ntoken = {}\nbackend = {}",
-            host.directory().display(),
-            server.url(),
-            server.api.token("agent", name),
-            self.backend.name(),
-        ));
-        host.add_agent_config(&self.backend.prepare_host(&host));
-        host.add_agent_config(&self.agent_config);
-        host.start_agent();
-        eventually(&format!("the agent of {name} is alive"), || {
-            if let Some(status) = host.agent().as_mut().and_then(|agent| agent.exit_status()) {
-                panic!("the agent of {name} ended with {status}");
-            }
-            server.api.list(&format!("agents?host={name}")).iter().any(|agent| agent["alive"] == true)
-        });
-        host
+        let Self { binary, backend, agent_config, .. } = self;
+        let (api, hosts, outside, guests) = (server.api.clone(), Vec::new(), OnceLock::new(), 0.into());
+        let mut cloud =
+            Cloud { api, hosts, server, controller, backend, binary, agent_config, fabric, outside, guests };
+        cloud.add_hosts(self.hosts);
+        cloud
     }
 }
 
@@ -122,6 +99,39 @@ impl Cloud {
             server_config: String::new(),
             agent_config: String::new(),
         }
+    }
+
+    /// Returns once the server knows their agents.
+    pub fn add_hosts(&mut self, count: u8) {
+        let (cloud, first) = (&*self, self.hosts.len() as u8 + 1);
+        let hosts: Vec<Host> = thread::scope(|scope| {
+            let start = |number| scope.spawn(move || cloud.start_host(number));
+            let starting = Vec::from_iter((first..first + count).map(start));
+            starting.into_iter().map(|host| host.join().expect("a host")).collect()
+        });
+        self.hosts.extend(hosts);
+    }
+
+    fn start_host(&self, number: u8) -> Host {
+        let host = Host::new(&self.fabric, number, &self.binary);
+        let name = host.name();
+        host.add_agent_config(&format!(
+            "[DEFAULT]\nhost = {name}\nstate_path = {}\n[baryon]\nserver_url = {}\ntoken = {}\nbackend = {}",
+            host.directory().display(),
+            self.server.url(),
+            self.api.token("agent", name),
+            self.backend.name(),
+        ));
+        host.add_agent_config(&self.backend.prepare_host(&host));
+        host.add_agent_config(&self.agent_config);
+        host.start_agent();
+        eventually(&format!("the agent of {name} is alive"), || {
+            if let Some(status) = host.agent().as_mut().and_then(|agent| agent.exit_status()) {
+                panic!("the agent of {name} ended with {status}");
+            }
+            self.api.list(&format!("agents?host={name}")).iter().any(|agent| agent["alive"] == true)
+        });
+        host
     }
 
     /// A machine beyond the cloud, with `eth1` untagged on [`PHYSNET`] at [`OUTSIDE_IP`] and [`OUTSIDE_IPV6`].

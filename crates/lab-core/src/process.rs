@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::thread;
@@ -96,12 +96,12 @@ impl Drop for Process {
     }
 }
 
-pub(crate) fn read_log(path: &std::path::Path) -> String {
+pub fn read_log(path: &Path) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
 
 /// Prints a log's panics and its end if a test is failing.
-pub(crate) fn show_on_failure(title: &str, path: &std::path::Path) {
+pub fn show_on_failure(title: &str, path: &Path) {
     const LINES: usize = 40;
     if thread::panicking() {
         let log = read_log(path);

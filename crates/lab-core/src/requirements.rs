@@ -22,12 +22,19 @@ pub const PROGRAMS: &[(&str, &str)] = &[
 pub(crate) static SEARCH_PATH: LazyLock<OsString> = LazyLock::new(|| {
     let mut path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
     path.push(":/usr/sbin:/sbin");
-    if let Some(rig) = crate::rig::home() {
+    if let Some(rig) = rig_home() {
         path.push(":");
         path.push(rig.join("clients/bin"));
     }
     path
 });
+
+/// Where `rig/install` puts its programs.
+pub fn rig_home() -> Option<PathBuf> {
+    let cache =
+        env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    env::var_os("RIG_HOME").map(PathBuf::from).or_else(|| Some(cache?.join("baryon-rig")))
+}
 
 pub fn search_path() -> &'static OsString {
     &SEARCH_PATH
@@ -79,47 +86,4 @@ pub fn gain_namespaces() -> Result<(), String> {
         ))
     });
     OUTCOME.clone()
-}
-
-/// Whether `program` is installed. If not, says that the test is skipped, or fails it when `CI=true`.
-#[track_caller]
-#[must_use = "return from the test if this is false, or use `require!`"]
-pub fn require(program: &str) -> bool {
-    met(find_program(program).map(drop).ok_or_else(|| format!("{program} is not installed")))
-}
-
-/// As [`require`], for all that a [`Cloud`](crate::Cloud) needs.
-#[track_caller]
-#[must_use = "return from the test if this is false, or use `require_lab!`"]
-pub fn require_namespaces() -> bool {
-    PROGRAMS.iter().all(|(program, _)| require(program)) && met(gain_namespaces())
-}
-
-#[track_caller]
-pub(crate) fn met(requirement: Result<(), String>) -> bool {
-    let Err(lack) = requirement else { return true };
-    assert!(!env::var("CI").is_ok_and(|ci| ci == "true"), "{lack}, and CI skips no test");
-    // Straight to the stream, because the test harness hides what a passing test prints.
-    let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED: {lack}\n").as_bytes());
-    false
-}
-
-/// Skips the calling test unless these programs are installed.
-#[macro_export]
-macro_rules! require {
-    ($($program:expr),+) => {
-        if $(!$crate::require($program))||+ {
-            return;
-        }
-    };
-}
-
-/// Skips the calling test unless a lab can run here, with these further programs.
-#[macro_export]
-macro_rules! require_lab {
-    ($($program:expr),*) => {
-        if !$crate::require_namespaces() $(|| !$crate::require($program))* {
-            return;
-        }
-    };
 }
