@@ -24,7 +24,7 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Key> {
         }
         Change::Router(delta) => {
             found.keys.push(Key::Router(delta.id));
-            if delta.alters(|router| (router.gateway, &router.zone_hints)) {
+            if delta.alters(|router| (router.gateways(), &router.zone_hints)) {
                 found.all_of_router(delta.id);
             }
         }
@@ -36,7 +36,17 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Key> {
         }
         Change::SecurityRule(delta) => found.keys.push(Key::Rule(delta.id)),
         Change::Subnet(delta) => found.subnet(delta),
-        _ => {}
+        Change::Credential(_)
+        | Change::Flavor(_)
+        | Change::MechanismDriver(_)
+        | Change::NetworkSegment(_)
+        | Change::NovaEvent(_)
+        | Change::QosPolicy(_)
+        | Change::Quota(_)
+        | Change::RbacPolicy(_)
+        | Change::ServiceProfile(_)
+        | Change::SubnetPool(_)
+        | Change::Topology(_) => {}
     }
     found.keys
 }
@@ -50,7 +60,7 @@ impl Affected<'_> {
     fn agent(&mut self, delta: &Delta<Agent>) {
         let is_gateway = delta.sides().filter_map(Agent::chassis).any(|chassis| chassis.gateway);
         if is_gateway && delta.alters(|agent| (&agent.job, agent.admin_up, agent.meta.created_at)) {
-            let gateways = self.cloud.routers.by_provider(Provider::Ovn).filter_map(|router| router.gateway);
+            let gateways = self.cloud.routers.by_provider(Provider::Ovn).flat_map(|router| router.gateways());
             self.keys.extend(gateways.map(|gateway| Key::Port(gateway.port)));
         }
     }
@@ -64,6 +74,15 @@ impl Affected<'_> {
 
     fn subnet(&mut self, delta: &Delta<Subnet>) {
         self.keys.push(Key::Subnet(delta.id));
+        // The other subnets' leases have a route to it.
+        if delta.alters(|it| (it.cidr, it.segment)) {
+            for network in delta.sides().map(|it| it.network) {
+                self.keys.extend(self.cloud.subnets.by_network(network).map(|it| Key::Subnet(it.id)));
+                let with_own_row =
+                    self.cloud.ports.by_network(network).filter(|it| !it.dhcp_options.is_empty());
+                self.keys.extend(with_own_row.map(|port| Key::Port(port.id)));
+            }
+        }
         if delta.alters(|it| {
             (it.cidr, it.gateway, it.dhcp, &it.dns_servers, &it.routes, it.address_mode, it.ra_mode)
         }) {

@@ -2,6 +2,7 @@
 
 use baryon_model::{self as model, Change, Provider, Role, RouterId, Snapshot, Text};
 use baryon_protocol::driver::{Address, FloatingIp, Gateway, Item, Key, Network, Port, Router};
+use baryon_routing::RouterPort;
 
 use crate::host::forwardings;
 use crate::{Planner, Touched, mechanism};
@@ -35,7 +36,10 @@ impl Planner for RouterDrivers {
                 let router = served(port_part(stored).filter(|part| part.1 == key)?.0)?;
                 let port = port(cloud, stored, router.id);
                 Some(match key {
-                    Key::Gateway(_) => Item::Gateway(Gateway { port, snat: router.gateway?.snat }),
+                    Key::Gateway(_) => Item::Gateway(Gateway {
+                        port,
+                        snat: router.gateways().iter().find(|it| it.port == id)?.snat,
+                    }),
                     _ => Item::Interface(port),
                 })
             }
@@ -60,7 +64,7 @@ impl Planner for RouterDrivers {
         let parts: Vec<Part> = match change {
             Change::Router(delta) => {
                 let touched = delta.sides().flat_map(|router| {
-                    let keys = router.gateway.map(|it| Key::Gateway(it.port)).into_iter();
+                    let keys = router.gateways().iter().map(|it| Key::Gateway(it.port));
                     let keys = keys.chain([Key::Router(router.id)]);
                     keys.filter_map(|key| Some(Touched::Own(driver_of(router)?.clone(), key)))
                 });
@@ -76,7 +80,23 @@ impl Planner for RouterDrivers {
                 let floating_ips = cloud.floating_ips.all_of(delta.sides().map(|it| it.floating_ip));
                 floating_ips.filter_map(|it| floating_part(it)).collect()
             }
-            _ => Vec::new(),
+            Change::AddressGroup(_)
+            | Change::Agent(_)
+            | Change::Network(_)
+            | Change::QosRule(_)
+            | Change::SecurityGroup(_)
+            | Change::SecurityRule(_)
+            | Change::Credential(_)
+            | Change::Flavor(_)
+            | Change::MechanismDriver(_)
+            | Change::NetworkSegment(_)
+            | Change::NovaEvent(_)
+            | Change::QosPolicy(_)
+            | Change::Quota(_)
+            | Change::RbacPolicy(_)
+            | Change::ServiceProfile(_)
+            | Change::SubnetPool(_)
+            | Change::Topology(_) => Vec::new(),
         };
         let touched = parts.into_iter().filter_map(|(router, key)| match cloud.routers.get(router) {
             Some(router) => Some(Touched::Own(driver_of(router)?.clone(), key)),
@@ -115,11 +135,10 @@ fn router(router: &model::Router) -> Router {
 }
 
 pub(crate) fn addresses(cloud: &Snapshot, port: &model::Port) -> Vec<Address> {
-    let addresses = port.fixed_ips.iter().map(|fixed| {
-        let subnet = &cloud.subnets[fixed.subnet];
-        Address { ip: fixed.ip, subnet_id: subnet.id, cidr: subnet.cidr, gateway: subnet.gateway }
-    });
-    addresses.collect()
+    let addresses = RouterPort::of(cloud, port).addresses.into_iter();
+    addresses
+        .map(|it| Address { ip: it.ip, subnet_id: it.subnet, cidr: it.cidr, gateway: it.gateway })
+        .collect()
 }
 
 fn port(cloud: &Snapshot, port: &model::Port, router_id: RouterId) -> Port {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Context, agent};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
     pub id: AgentId,
     pub host: Host,

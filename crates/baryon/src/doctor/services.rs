@@ -6,11 +6,10 @@ use anyhow::Result;
 use baryon_config::{AuthStrategy, Database, ServerSettings, Storage};
 use baryon_explain::doctor::Finding;
 use baryon_openstack::checkup;
+use baryon_ovn::{northbound_endpoint, southbound_endpoint};
 use baryon_ovsdb::{Client, Endpoint, Monitor};
 use baryon_rules::binding;
 use tokio::time::{sleep, timeout};
-
-use crate::serve::ovn_endpoint::{northbound_endpoint, southbound_endpoint};
 
 /// Well within a client's patience, so that one service that hangs hides no other finding.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -97,7 +96,7 @@ async fn ovn(settings: &ServerSettings) -> Vec<Finding> {
     }
     let advice = |key| format!("Check [ovn] {key}, and that the database runs and has a leader.");
     let (north, south) = (advice("ovn_nb_connection"), advice("ovn_sb_connection"));
-    let reach = async |endpoint: Result<Endpoint>, database| {
+    let reach = async |endpoint: Result<Endpoint, baryon_ovn::Error>, database| {
         let client = Client::connect(&endpoint?, database).await?;
         anyhow::Ok(format!("{database} answers at {}.", client.remote()))
     };

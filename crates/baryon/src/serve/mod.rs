@@ -3,8 +3,6 @@
 mod first_login;
 mod metrics;
 mod outbox;
-mod ovn;
-pub mod ovn_endpoint;
 mod placement;
 
 use std::fs::DirBuilder;
@@ -71,9 +69,11 @@ async fn serve(store: Store, settings: Arc<ServerSettings>, stop: impl Future<Ou
 fn start_back_ends(store: &Store, settings: &Arc<ServerSettings>) -> Result<JoinSet<Result<()>>> {
     let mut tasks = JoinSet::new();
     if binding::has_ovn(settings) {
-        ovn::check(settings)?;
+        // With these wrong, no connection could ever be made.
+        baryon_ovn::northbound_endpoint(&settings.ovn)?;
+        baryon_ovn::southbound_endpoint(&settings.ovn)?;
         let (store, settings) = (store.clone(), settings.clone());
-        tasks.spawn(async move { store.while_leading(|| ovn::run(store.clone(), settings.clone())).await });
+        tasks.spawn(async move { match store.while_leading(|| baryon_ovn::run(&store, &settings)).await {} });
     }
     if settings.notifies_nova() {
         let (store, notifier) = (store.clone(), Notifier::new(&settings.nova_login).context("[nova]")?);

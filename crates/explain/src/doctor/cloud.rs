@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use baryon_config::ServerSettings;
 use baryon_model::{Outcome, Port, Provider, Router, Snapshot, Timestamp, WiringState};
+use baryon_routing::lacks_live_chassis;
 use baryon_rules::segment;
 
 use super::{Finding, dead, undelivered};
 use crate::label;
 
 /// More findings of one kind than this are only counted.
-const MOST: usize = 10;
+const MAX_FINDINGS: usize = 10;
 
 pub fn cloud(cloud: &Snapshot, settings: &ServerSettings, now: Timestamp) -> Vec<Finding> {
     let events = cloud.nova_events.oldest_first();
@@ -37,9 +38,9 @@ fn summary(subject: &str, mut found: Vec<Finding>, well: &str) -> Vec<Finding> {
     if found.is_empty() {
         return vec![Finding::ok(subject, well)];
     }
-    if found.len() > MOST {
+    if found.len() > MAX_FINDINGS {
         found.sort_by_key(|finding| std::cmp::Reverse(finding.level));
-        let text = format!("{} more are not shown.", found.split_off(MOST).len());
+        let text = format!("{} more are not shown.", found.split_off(MAX_FINDINGS).len());
         found.push(Finding::warning(subject, text, "Deal with those above, and ask again."));
     }
     found
@@ -80,7 +81,7 @@ fn ports(cloud: &Snapshot) -> Vec<Finding> {
 }
 
 pub(super) fn router(cloud: &Snapshot, router: &Router) -> Option<Finding> {
-    let has_gateway_chassis = || cloud.agents.gateway_chassis(()).any(|agent| agent.alive);
+    let mut gateways = router.gateways().iter().map(|gateway| &cloud.ports[gateway.port]);
     match (&router.failure, &router.provider) {
         (Some(reason), _) => Some(Finding::error(
             "routers",
@@ -89,18 +90,19 @@ pub(super) fn router(cloud: &Snapshot, router: &Router) -> Option<Finding> {
         )),
         (_, Provider::Linux) => {
             let is_used = cloud.ports.by_router(router.id).next().is_some();
-            (is_used && router.hosts.candidates.is_empty()).then(|| homeless(router))
+            (is_used && router.hosts.candidates.is_empty()).then(|| unscheduled(router))
         }
-        (_, Provider::Ovn) if router.gateway.is_some() && !has_gateway_chassis() => Some(Finding::error(
+        _ if gateways.any(|it| lacks_live_chassis(cloud, router, it)) => Some(Finding::error(
             "routers",
             format!("No live chassis carries the gateway of {}.", label(router)),
-            "On a host with the external network: ovs-vsctl set open . external_ids:ovn-cms-options=enable-chassis-as-gw",
+            "Enable a chassis that has the external network and is in the router's zones. To offer one: \
+             ovs-vsctl set open . external_ids:ovn-cms-options=enable-chassis-as-gw",
         )),
         _ => None,
     }
 }
 
-pub(super) fn homeless(router: &Router) -> Finding {
+pub(super) fn unscheduled(router: &Router) -> Finding {
     Finding::error(
         "routers",
         format!("No host runs {}.", label(router)),

@@ -12,7 +12,7 @@ use super::{Finding, Level, dead, undelivered};
 use crate::label;
 
 pub fn port(cloud: &Snapshot, port: &Port, now: Timestamp) -> Vec<Finding> {
-    let mut findings = Vec::from_iter(switched_off(cloud, port));
+    let mut findings = Vec::from_iter(admin_down(cloud, port));
     match (port.role, port.router().map(|id| &*cloud.routers[id])) {
         (Role::Service | Role::FloatingIp(_), _) => {
             findings.push(Finding::ok("binding", "It only reserves an address, and needs no host."));
@@ -49,7 +49,7 @@ pub fn port(cloud: &Snapshot, port: &Port, now: Timestamp) -> Vec<Finding> {
     findings
 }
 
-fn switched_off(cloud: &Snapshot, port: &Port) -> Option<Finding> {
+fn admin_down(cloud: &Snapshot, port: &Port) -> Option<Finding> {
     let (what, command) = match (port.admin_up, cloud.networks[port.network].admin_up) {
         (false, _) => ("It", format!("port set --enable {}", port.id)),
         (_, false) => ("Its network", format!("network set --enable {}", port.network)),
@@ -64,7 +64,7 @@ fn switched_off(cloud: &Snapshot, port: &Port) -> Option<Finding> {
 
 fn of_router(cloud: &Snapshot, router: &Router) -> Finding {
     super::cloud::router(cloud, router).unwrap_or_else(|| match &router.provider {
-        Provider::Linux => super::cloud::homeless(router),
+        Provider::Linux => super::cloud::unscheduled(router),
         Provider::Ovn => Finding::ok("binding", format!("OVN runs it, as part of {}.", label(router))),
         Provider::External(driver) => Finding::ok("binding", format!("The driver {driver} runs it.")),
     })
@@ -156,6 +156,14 @@ fn of_guest(cloud: &Snapshot, port: &Port) -> Vec<Finding> {
         let advice =
             format!("Configure the guest another way, or: openstack subnet set --dhcp {}", subnet.id);
         findings.push(Finding::warning("addresses", text, advice));
+    }
+    let on_ovn =
+        baryon_dhcp::ovn::unsupported(&port.dhcp_options).filter(|_| port.binding.is_carried_by(OVN));
+    for (option, why) in
+        baryon_dhcp::ignored(&port.dhcp_options).chain(on_ovn.map(|(it, why)| (it, why.into())))
+    {
+        let text = format!("The DHCP option {:?} is not sent as asked: {why}.", option.opt_name);
+        findings.push(Finding::warning("dhcp", text, "Correct or remove it in the port's extra_dhcp_opts."));
     }
     if port.port_security && port.groups.is_empty() {
         findings.push(Finding::warning(

@@ -19,7 +19,7 @@ pub use packet::Probe;
 use serde::{Deserialize, Serialize};
 
 /// Each router takes three places.
-const MOST_PLACES: usize = 50;
+const MAX_PLACES: usize = 50;
 
 /// What the caller may read.
 pub trait Sight {
@@ -191,7 +191,7 @@ impl<'a> Walk<'a> {
     }
 
     fn follow(&mut self, mut place: Place<'a>) -> Result<End<'a>, Stopped> {
-        for _ in 0..MOST_PLACES {
+        for _ in 0..MAX_PLACES {
             place = match place {
                 Place::Sending(port) => self.send(port)?,
                 Place::Crossing { network, from, next_hop } => self.cross(network, from, next_hop)?,

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use baryon_model::{Network, NetworkId, Port, PortStatus, Role, Router, Segment, Subnet};
+use baryon_routing::Gateway;
 
 use super::port::is_routed;
 use super::{End, Next, Place, Step, Walk};
@@ -42,7 +43,8 @@ impl<'a> Walk<'a> {
                         advice,
                     ));
                 };
-                self.approach(router, router.gateway.map_or(port, |gateway| &cloud.ports[gateway.port]))
+                let gateway = Gateway::on(cloud, router, floating.network);
+                self.approach(router, gateway.map_or(port, |it| &cloud.ports[it.port.id]))
             }
         }
     }
@@ -125,7 +127,7 @@ impl<'a> Walk<'a> {
                 && prefixes.any(|prefix| prefix.prefix_len() > 0 && prefix.contains(&destination))
         };
         let routers = attached.chain(cloud.routers.iter().filter(|router| has_route(router)));
-        let mut gateways = routers.filter(|it| self.sight.router(it)).filter_map(|it| it.gateway);
+        let mut gateways = routers.filter(|it| self.sight.router(it)).flat_map(|it| it.gateways());
         match gateways.next().map(|gateway| &*cloud.ports[gateway.port]) {
             Some(gateway) => Ok(self.come_through(gateway)),
             None => Err(self.stop_outside(

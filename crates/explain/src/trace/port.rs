@@ -3,10 +3,9 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use baryon_dhcp::{Lease, Scope, Settings};
 use baryon_model::driver::OVN;
-use baryon_model::{
-    Connectivity, Direction, IpNet, METADATA_IPV4, METADATA_IPV6, Port, PortStatus, Provider, Role,
-};
+use baryon_model::{Connectivity, Direction, METADATA_IPV4, METADATA_IPV6, Port, PortStatus, Provider, Role};
 
 use super::{End, Next, Place, Stopped, Walk};
 use crate::label;
@@ -75,18 +74,17 @@ impl<'a> Walk<'a> {
 
     fn guests_next_hop(&mut self, port: &Port) -> Result<IpAddr, Stopped> {
         let destination = self.packet.destination.ip();
-        let own = || port.fixed_ips.iter().map(|fixed| &self.cloud.subnets[fixed.subnet]);
-        let own = || own().filter(|subnet| subnet.ip_version() == self.packet.version());
-        // A lease from the agent lists the other subnets on the segment too.
-        let others = self.cloud.subnets.by_network(port.network).filter(|it| {
-            destination.is_ipv4() && !is_on_ovn(port) && own().any(|own| own.segment == it.segment)
-        });
-        let on_link = own().chain(others).map(|subnet| (subnet.cidr, destination));
-        let listed = own().flat_map(|subnet| &subnet.routes).map(|route| {
+        let (version, settings) = (self.packet.version(), Settings::default());
+        let own = port.fixed_ips.iter().map(|fixed| &self.cloud.subnets[fixed.subnet]);
+        let own = own.filter(|subnet| subnet.ip_version() == version);
+        let leases = own
+            .clone()
+            .map(|it| Lease::new(&Scope::of(self.cloud, it, &settings), "", &port.dhcp_options, false));
+        let told = leases.rev().flat_map(|lease| lease.routes).map(|route| {
             (route.destination, if route.nexthop.is_unspecified() { destination } else { route.nexthop })
         });
-        let default = own().find_map(|subnet| Some((IpNet::new(destination, 0).ok()?, subnet.gateway?)));
-        let routes = default.into_iter().chain(listed).chain(on_link);
+        // Of two for the same prefix, the later one counts.
+        let routes = told.chain(own.map(|subnet| (subnet.cidr, destination)));
         match routes.filter(|(prefix, _)| prefix.contains(&destination)).max_by_key(|(it, _)| it.prefix_len())
         {
             _ if is_routed(port) => Ok(destination),

@@ -3,7 +3,8 @@
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use baryon_model::{FloatingIp, IpNet, Port, Provider, Role, Router};
+use baryon_model::{FloatingIp, Port, Provider, Role, Router};
+use baryon_routing::{Gateway, PortMap, RouterView, lacks_live_chassis};
 
 use super::{End, Next, Packet, Place, Stopped, Walk};
 use crate::label;
@@ -11,19 +12,18 @@ use crate::label;
 impl<'a> Walk<'a> {
     pub(super) fn enter(&mut self, router: &'a Router, port: &'a Port) -> Next<'a> {
         self.ensure_running(router)?;
-        self.ensure_leg_up(router, port)?;
-        let (got, is_from_outside) = (self.packet, is_gateway(port));
+        self.ensure_port_up(router, port)?;
+        let got = self.packet;
         if self.translate_back(|it| it.id == router.id) {
             return self.forward(router).map(|(port, next_hop)| crossing(port, next_hop));
         }
         if let Some(floating) = self.floating_ips(router).find(|it| it.ip == got.destination.ip()) {
             self.translate_inward(floating)?;
             self.hairpin(router, port, floating)?;
-        } else if is_from_outside && got.source.is_ipv4() && keeps_outsiders_out(router) && !self.is_for(port)
-        {
+        } else if got.source.is_ipv4() && keeps_outsiders_out(router, port) && !self.is_for(port) {
             let text = format!("With SNAT on, {} keeps outsiders from its private addresses.", label(router));
             return Err(self.stop(router, text, "Send to a floating IP or a forwarded port."));
-        } else if self.legs(router).any(|leg| self.is_for(leg)) {
+        } else if self.cloud.ports.by_router(router.id).any(|own| self.is_for(own)) {
             return self.answer(router);
         }
         self.leave(router, got)
@@ -43,8 +43,8 @@ impl<'a> Walk<'a> {
         } else if is_on_switch && self.packet.source.ip() == self.packet.destination.ip() {
             self.packet.source.set_ip(floating.ip.into());
         } else if !is_on_switch && !is_from_outside {
-            let has_snat = router.gateway.is_some_and(|gateway| gateway.snat);
-            self.translate_outward(router, has_snat || router.provider != Provider::Ovn);
+            let gateway = Gateway::on(self.cloud, router, floating.network);
+            self.translate_outward(router, gateway.filter(|it| it.snat || router.provider != Provider::Ovn));
             if self.packet.source == source {
                 let text = "Without SNAT, a sender inside needs a floating IP of its own to reach one.";
                 return Err(self.stop(router, text, "Send to the guest's own address."));
@@ -57,7 +57,10 @@ impl<'a> Walk<'a> {
     pub(super) fn leave(&mut self, router: &'a Router, got: Packet) -> Next<'a> {
         let (port, next_hop) = self.forward(router)?;
         if is_gateway(port) && !port.ips().any(|ip| ip == self.packet.source.ip()) {
-            self.translate_outward(router, router.gateway.is_some_and(|gateway| gateway.snat));
+            self.translate_outward(
+                router,
+                Gateway::on(self.cloud, router, port.network).filter(|it| it.snat),
+            );
         }
         // Linux leaves a reply alone if it left the request alone. OVN does so only with a ping's.
         if self.packet != got || router.provider != Provider::Ovn || got.transport.is_none() {
@@ -78,40 +81,21 @@ impl<'a> Walk<'a> {
     /// The port to leave by, and the next hop.
     fn forward(&mut self, router: &Router) -> Result<(&'a Port, IpAddr), Stopped> {
         let (name, destination) = (label(router), self.packet.destination.ip());
-        let routes = self.routes(router).filter(|(prefix, ..)| prefix.contains(&destination));
-        let Some((prefix, port, via)) = routes.max_by_key(|(prefix, ..)| prefix.prefix_len()) else {
+        let table = RouterView::of(self.cloud, router).routing_table();
+        let routes = table.iter().filter(|(prefix, _)| prefix.contains(&destination));
+        let best = routes.max_by_key(|(prefix, _)| prefix.prefix_len());
+        let Some((prefix, hop)) = best.and_then(|(prefix, hops)| Some((prefix, hops.last()?))) else {
             let advice = format!(
                 "Add the destination's subnet or a route, or: openstack router set --external-gateway NETWORK {}",
                 router.id
             );
             return Err(self.stop(router, format!("There is no route to {destination} in {name}."), advice));
         };
+        let (port, via) = (&*self.cloud.ports[hop.port], hop.via);
         let via_text = via.map(|via| format!(" through {via}")).unwrap_or_default();
-        self.pass(router, format!("In {name}, it takes the route to {}{via_text}.", prefix.trunc()));
-        self.ensure_leg_up(router, port)?;
+        self.pass(router, format!("In {name}, it takes the route to {prefix}{via_text}."));
+        self.ensure_port_up(router, port)?;
         Ok((port, via.unwrap_or(destination)))
-    }
-
-    /// Of two for the same prefix, the later one counts.
-    fn routes(&self, router: &Router) -> impl Iterator<Item = (IpNet, &'a Port, Option<IpAddr>)> + use<'a> {
-        let cloud = self.cloud;
-        let (mut defaults, mut connected) = (Vec::new(), Vec::new());
-        for leg in self.legs(router) {
-            for subnet in cloud.subnets.by_network(leg.network) {
-                let is_own = leg.ip_on(subnet.id).is_some();
-                if is_own || is_gateway(leg) {
-                    connected.push((subnet.cidr, leg, None));
-                }
-                if let Some(gateway) = subnet.gateway.filter(|_| is_own && is_gateway(leg)) {
-                    defaults.push((IpNet::new_assert(gateway, 0), leg, Some(gateway)));
-                }
-            }
-        }
-        let extra = Vec::from_iter(router.routes.iter().filter_map(|route| {
-            let &(_, leg, _) = connected.iter().find(|(prefix, ..)| prefix.contains(&route.nexthop))?;
-            Some((route.destination, leg, Some(route.nexthop)))
-        }));
-        defaults.into_iter().chain(extra).chain(connected)
     }
 
     /// Undoes what one of these routers did to the request. Returns whether this is the reply to such a one.
@@ -129,13 +113,11 @@ impl<'a> Walk<'a> {
     fn translate_inward(&mut self, floating: &FloatingIp) -> Result<(), Stopped> {
         let (packet, asked) = (self.packet, self.packet.destination.port());
         let forwarded = || {
-            let mut all = self.cloud.port_forwardings.by_floating_ip(floating.id);
-            let rule = all.find(|it| {
-                Some(it.protocol) == packet.transport
-                    && (it.external_ports.first..=it.external_ports.last).contains(&asked)
-            })?;
-            let port = rule.internal_ports.first.saturating_add(asked - rule.external_ports.first);
-            Some((rule.target.ip, port.min(rule.internal_ports.last)))
+            let all = self.cloud.port_forwardings.by_floating_ip(floating.id);
+            all.filter(|it| Some(it.protocol) == packet.transport).find_map(|it| {
+                let ports = PortMap { external: it.external_ports, internal: it.internal_ports };
+                Some((it.target.ip, ports.translate(asked)?))
+            })
         };
         let Some(target) = floating.target.map(|target| (target.ip, asked)).or_else(forwarded) else {
             let text = format!("No port forwarding of the floating IP {} takes {packet}.", floating.ip);
@@ -146,16 +128,15 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// The sender's floating IP comes first. With `shares`, others get the gateway's address.
-    fn translate_outward(&mut self, router: &Router, shares: bool) {
+    /// The sender's floating IP comes first. Others get the address of `shared`, if there is one.
+    fn translate_outward(&mut self, router: &Router, shared: Option<Gateway>) {
         let IpAddr::V4(source) = self.packet.source.ip() else { return };
-        let gateway = router.gateway.and_then(|it| self.cloud.ports[it.port].ips().find(IpAddr::is_ipv4));
         if let Some(floating) =
             self.floating_ips(router).find(|it| it.target.is_some_and(|it| it.ip == source))
         {
             self.packet.source.set_ip(floating.ip.into());
             self.pass(floating, format!("The sender's floating IP makes it {}.", self.packet));
-        } else if let Some(shared) = gateway.filter(|_| shares) {
+        } else if let Some(shared) = shared.and_then(|gateway| gateway.shared_ip()) {
             self.packet.source.set_ip(shared);
             self.pass(router, format!("SNAT makes it {}.", self.packet));
         }
@@ -184,17 +165,12 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn ensure_leg_up(&mut self, router: &Router, port: &Port) -> Result<(), Stopped> {
-        let has_chassis = || self.cloud.agents.gateway_chassis(()).any(|agent| agent.alive);
-        if is_gateway(port) && router.provider == Provider::Ovn && !has_chassis() {
+    fn ensure_port_up(&mut self, router: &Router, port: &Port) -> Result<(), Stopped> {
+        if is_gateway(port) && lacks_live_chassis(self.cloud, router, port) {
             let text = format!("No host carries the gateway of {}.", label(router));
             return Err(self.stop(router, text, "An admin learns why from: baryon doctor"));
         }
         self.ensure_up(port)
-    }
-
-    fn legs(&self, router: &Router) -> impl Iterator<Item = &'a Port> + use<'a> {
-        self.cloud.ports.by_router(router.id).map(Arc::as_ref)
     }
 
     fn floating_ips(&self, router: &Router) -> impl Iterator<Item = &'a FloatingIp> + use<'a> {
@@ -204,8 +180,8 @@ impl<'a> Walk<'a> {
 }
 
 /// OVN's routers let in whatever is routed to them.
-fn keeps_outsiders_out(router: &Router) -> bool {
-    router.provider != Provider::Ovn && router.gateway.is_some_and(|gateway| gateway.snat)
+fn keeps_outsiders_out(router: &Router, port: &Port) -> bool {
+    router.provider != Provider::Ovn && router.gateways().iter().any(|it| it.port == port.id && it.snat)
 }
 
 fn is_gateway(port: &Port) -> bool {

@@ -26,6 +26,12 @@ pub struct Router {
     pub failure: Option<String>,
 }
 
+impl Router {
+    pub fn gateways(&self) -> &[Gateway] {
+        self.gateway.as_slice()
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Gateway {

@@ -7,8 +7,8 @@ use tokio::time::Instant;
 
 use crate::Key;
 
-const FIRST_DELAY: Duration = Duration::from_millis(100);
-const LONGEST_DELAY: Duration = Duration::from_secs(30);
+const MIN_RETRY_DELAY: Duration = Duration::from_millis(100);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Backlog {
@@ -51,7 +51,7 @@ impl Backlog {
     /// Has the key looked at again later, and says whether this is its first failure in a row.
     pub fn postpone(&mut self, key: Key) -> bool {
         let delay =
-            self.failing.get(&key).map_or(FIRST_DELAY, |failure| LONGEST_DELAY.min(failure.delay * 2));
+            self.failing.get(&key).map_or(MIN_RETRY_DELAY, |failure| MAX_RETRY_DELAY.min(failure.delay * 2));
         self.failing.insert(key, Failure { delay, retry_at: Some(Instant::now() + delay) }).is_none()
     }
 
@@ -59,7 +59,7 @@ impl Backlog {
         self.failing.len()
     }
 
-    pub fn settle(&mut self, key: Key) {
+    pub fn mark_in_sync(&mut self, key: Key) {
         self.failing.remove(&key);
     }
 }

@@ -15,27 +15,11 @@ pub use claim::Claim;
 use claim::GLOBAL;
 use diff::Diff;
 use inventory::Inventory;
-use uuid::Uuid;
 
-use crate::{Key, Settings, Table, affected, plan};
+use crate::{Error, Key, Settings, Table, affected, plan};
 
 /// Enough to spread a transaction's cost, and few enough that the server stays responsive.
 const KEYS_PER_TRANSACTION: usize = 1000;
-
-/// After any of these, connect anew.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Database(#[from] baryon_ovsdb::Error),
-    #[error("another server has taken the database over (epoch {epoch}), so this one stands back")]
-    Superseded { epoch: u64 },
-    #[error(
-        "the database holds {strangers} networks, routers and groups, and Baryon's own database knows none of \
-         them, so it is left as it is; check [database] connection and [ovn] ovn_nb_connection, or have them \
-         deleted with: ovn-nbctl set NB_Global . external_ids:baryon-store={store}"
-    )]
-    AnotherCloud { strangers: usize, store: Uuid },
-}
 
 pub struct Northbound<'a> {
     client: Client,
@@ -98,11 +82,11 @@ impl<'a> Northbound<'a> {
 
     /// Makes one pass over the keys that may be out of order, and returns how many it wrote.
     pub async fn reconcile(&mut self) -> Result<usize, Error> {
-        self.reconcile_telling(drop).await
+        self.reconcile_with_progress(drop).await
     }
 
     /// As [`Self::reconcile`], and tells `progress` how many keys each step wrote.
-    pub async fn reconcile_telling(&mut self, progress: impl Fn(usize)) -> Result<usize, Error> {
+    pub async fn reconcile_with_progress(&mut self, progress: impl Fn(usize)) -> Result<usize, Error> {
         self.catch_up()?;
         let keys = self.backlog.take();
         let mut batches: Vec<&[Key]> = keys.chunks(KEYS_PER_TRANSACTION).rev().collect();
@@ -146,7 +130,7 @@ impl<'a> Northbound<'a> {
         for &key in keys {
             match diff.add(key, &plan(&self.cloud, self.settings, key)) {
                 Ok(true) => differing += 1,
-                Ok(false) => self.backlog.settle(key),
+                Ok(false) => self.backlog.mark_in_sync(key),
                 Err(missing) => postpone(&mut self.backlog, key, format_args!("it waits for {missing:?}")),
             }
         }

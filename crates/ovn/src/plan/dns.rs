@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use baryon_model::{NetworkId, Port};
+use baryon_model::Port;
 use baryon_ovsdb::Datum;
 
 use super::{Planned, Planner, joined};
@@ -14,7 +14,7 @@ impl Planner<'_> {
         if port.dns_name.is_empty() || port.fixed_ips.is_empty() {
             return None;
         }
-        let domain = self.domain(port.network);
+        let domain = self.settings.dhcp.domain(self.cloud, port.network);
         // OVN answers for a name whichever server is asked, so a port must not claim one outside the domain.
         let name = port.dns_name.to_lowercase();
         let short = name.split('.').next().unwrap_or_default();
@@ -26,13 +26,6 @@ impl Planner<'_> {
             .with("records", Datum::map(reverse.chain(forward)))
             .labelled([(label::SWITCH, &*switch.text()), (label::PORT, &port.id.to_string())]);
         Some(row.within([switch]))
-    }
-
-    /// In lower case, without a final dot. May be empty.
-    pub(super) fn domain(self, network: NetworkId) -> String {
-        let own = &self.cloud.networks[network].dns_domain;
-        let domain = if own.is_empty() { &self.settings.dns_domain } else { own };
-        domain.trim_end_matches('.').to_lowercase()
     }
 }
 

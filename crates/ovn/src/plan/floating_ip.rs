@@ -2,6 +2,7 @@
 
 use baryon_model::{FloatingIp, PortForwarding, Router, Target, Transport};
 use baryon_ovsdb::Datum;
+use baryon_routing::{Gateway, PortMap, RouterView};
 
 use super::{Planned, Planner};
 use crate::Name;
@@ -10,16 +11,13 @@ use crate::name::label;
 impl Planner<'_> {
     pub(super) fn floating_ip(self, floating: &FloatingIp) -> Vec<Planned> {
         let router = floating.router.and_then(|router| self.ovn_router(router));
-        let Some((router, gateway)) = router.and_then(|router| Some((router, self.gateway(router)?))) else {
+        let gateway = router.and_then(|router| Gateway::on(self.cloud, router, floating.network));
+        let Some((router, gateway)) = router.zip(gateway.filter(|it| !it.port.addresses.is_empty())) else {
             return Vec::new();
         };
+        let gateway_port = Name::RouterPort(gateway.port.id);
         match floating.target {
-            Some(target) => {
-                vec![
-                    self.nat(floating, router, target)
-                        .referring("gateway_port", Name::RouterPort(gateway.id)),
-                ]
-            }
+            Some(target) => vec![self.nat(floating, router, target).referring("gateway_port", gateway_port)],
             None => [Transport::Tcp, Transport::Udp, Transport::Sctp]
                 .into_iter()
                 .filter_map(|protocol| self.forwardings(floating, router, protocol))
@@ -52,9 +50,10 @@ impl Planner<'_> {
         let forwardings =
             self.cloud.port_forwardings.by_floating_ip(floating.id).filter(|it| it.protocol == protocol);
         let vips = Datum::map(forwardings.flat_map(|forwarding| vips(floating, forwarding)));
-        // On the switches too, or a reply to a guest on the target's own network would skip the translation.
-        let switches = self.interfaces(router).map(|port| Name::Switch(port.network));
         (!vips.is_empty()).then(|| {
+            // On the switches too, or a reply to a guest on the target's own network would skip the translation.
+            let interfaces = RouterView::of(self.cloud, router).interfaces;
+            let switches = interfaces.iter().map(|port| Name::Switch(port.network));
             Planned::new(Name::Forwardings(floating.id, protocol))
                 .with("protocol", protocol.as_str())
                 .with("vips", vips)
@@ -70,7 +69,6 @@ impl Planner<'_> {
 
 /// OVN has no ranges, so each port gets an entry.
 fn vips(floating: &FloatingIp, forwarding: &PortForwarding) -> impl Iterator<Item = (String, String)> {
-    let (external, internal) = (forwarding.external_ports, forwarding.internal_ports);
-    let ports = (external.first..=external.last).zip((internal.first..=internal.last).cycle());
+    let ports = PortMap { external: forwarding.external_ports, internal: forwarding.internal_ports }.pairs();
     ports.map(|(from, to)| (format!("{}:{from}", floating.ip), format!("{}:{to}", forwarding.target.ip)))
 }

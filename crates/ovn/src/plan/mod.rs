@@ -1,10 +1,9 @@
 //! What the northbound database should hold. Pure.
 //!
 //! Users' text goes into `external_ids` and DNS records, which OVN does not parse, and through
-//! [`dhcp_option`] into DHCP options. Every match and option elsewhere is made of ids, numbers and addresses.
+//! [`baryon_dhcp::ovn`] into DHCP options. Every match and option elsewhere is made of ids, numbers and addresses.
 
 mod dhcp;
-mod dhcp_option;
 mod dns;
 mod floating_ip;
 mod network;
@@ -14,23 +13,17 @@ mod router;
 mod router_port;
 mod security;
 
-use std::net::IpAddr;
 use std::time::Duration;
 
-use baryon_model::{Snapshot, Text};
+use baryon_model::Snapshot;
 use baryon_ovsdb::{Datum, Row};
 
 use crate::{Key, Name};
 
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
-    /// For networks that have none of their own.
-    pub dns_domain: Text,
-    /// For subnets that list none.
-    pub dns_servers: Vec<IpAddr>,
+    pub dhcp: baryon_dhcp::Settings,
     pub lease_time: Duration,
-    /// Whether guests are told to reach the metadata address through their network's service port.
-    pub metadata: bool,
     pub distributed_floating_ips: bool,
 }
 
@@ -81,6 +74,11 @@ impl Planned {
 
     fn labelled<'a>(self, labels: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         self.with("external_ids", Datum::map(labels))
+    }
+
+    fn add_option(&mut self, key: &str, value: &str) {
+        let options = self.columns.entry("options");
+        *options = Datum::map(options.pairs().chain([(key, value)]));
     }
 
     fn referring(mut self, column: &'static str, target: Name) -> Self {

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use baryon_model::driver::OVN;
-use baryon_model::{IpNet, IpVersion, LiveMigration, Mac, Port, Provider, Role};
+use baryon_model::{IpVersion, LiveMigration, Mac, Port, Provider, Role};
 use baryon_ovsdb::Datum;
+use baryon_routing::RouterPort;
 
 use super::{Planned, Planner, joined};
 use crate::Name;
@@ -25,7 +26,7 @@ impl Planner<'_> {
                     // Whichever candidate runs the router claims its ports, with no word from the server.
                     Provider::Linux => vec![open(self.switch_port(port), port)],
                     Provider::External(_) => {
-                        vec![open(self.switch_port(port), port).with("options", placement(port))]
+                        vec![open(self.switch_port(port), port).with("options", requested_chassis(port))]
                     }
                 }
             }
@@ -41,7 +42,7 @@ impl Planner<'_> {
             .labelled([
                 (label::NETWORK, &*switch.text()),
                 (label::GENERATION, &port.generation.to_string()),
-                ("neutron:cidrs", &joined(self.cidrs(port), " ")),
+                ("neutron:cidrs", &joined(RouterPort::of(self.cloud, port).cidrs(), " ")),
                 ("neutron:device_id", &port.device_id),
                 ("neutron:device_owner", &port.device_owner),
                 ("neutron:port_name", &port.meta.name),
@@ -52,27 +53,18 @@ impl Planner<'_> {
             .within([switch])
     }
 
-    /// The port's addresses, each with its subnet's prefix length.
-    pub(super) fn cidrs(self, port: &Port) -> impl Iterator<Item = IpNet> {
-        let subnets = &self.cloud.subnets;
-        port.fixed_ips.iter().filter_map(|it| IpNet::new(it.ip, subnets[it.subnet].cidr.prefix_len()).ok())
-    }
-
     fn guest_port(self, port: &Port) -> Vec<Planned> {
         let row = self.switch_port(port);
         let row = if port.port_security { secured(row, port) } else { open(row, port) };
-        let mut row = match self.sharing(port) {
+        let mut row = match self.virtual_options(port) {
             Some(options) => {
                 row.with("type", "virtual").with("addresses", addresses(port)).with("options", options)
             }
-            None => row.with("options", placement(port)),
+            None => row.with("options", requested_chassis(port)),
         };
         let mut rows = Vec::from_iter(self.dns(port));
-        for (column, version) in [("dhcpv4_options", IpVersion::V4), ("dhcpv6_options", IpVersion::V6)] {
-            if let Some((name, own_row)) = self.port_dhcp(port, version) {
-                row = row.referring(column, name);
-                rows.extend(own_row);
-            }
+        for version in [IpVersion::V4, IpVersion::V6] {
+            rows.extend(self.port_dhcp(port, version, &mut row));
         }
         rows.push(row);
         rows
@@ -80,7 +72,7 @@ impl Planner<'_> {
 
     /// The options of a virtual port: one on no host, whose address other ports may use. OVN sends that
     /// address's traffic to whichever of them last announced it.
-    fn sharing(self, port: &Port) -> Option<Datum> {
+    fn virtual_options(self, port: &Port) -> Option<Datum> {
         port.ips().filter(|_| port.binding.host.is_empty()).find_map(|ip| {
             let parents = self.cloud.ports.by_allowed_ip((port.network, ip)).map(|parent| parent.id);
             let parents = joined(parents.filter(|&parent| parent != port.id), ",");
@@ -91,7 +83,7 @@ impl Planner<'_> {
 }
 
 /// The options that say which chassis may claim the port. While its guest migrates, two do.
-fn placement(port: &Port) -> Datum {
+fn requested_chassis(port: &Port) -> Datum {
     let on = |host: &str| port.binding_on(host).filter(|binding| binding.is_carried_by(OVN));
     let migration = port.migration.as_deref().filter(|it| on(&it.from).and(on(&it.to)).is_some());
     let requested = match migration {

@@ -18,9 +18,7 @@ impl Planner<'_> {
             return rows;
         };
         if let Some(kbps) = qos.egress_min_kbps {
-            let bits = (u64::from(kbps) * 1000).to_string();
-            let options = Datum::map(own.columns["options"].pairs().chain([("qos_min_rate", bits.as_str())]));
-            *own.columns.entry("options") = options;
+            own.add_option("qos_min_rate", &(u64::from(kbps) * 1000).to_string());
         }
         rows.extend(Direction::ALL.iter().filter_map(|&direction| rule(port, &qos, direction)));
         rows

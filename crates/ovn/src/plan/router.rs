@@ -1,10 +1,8 @@
 //! A router of the provider `ovn`, with its routes and source NAT.
 
-use std::collections::BTreeSet;
-use std::net::IpAddr;
-
-use baryon_model::{IpNet, IpVersion, Port, Provider, Role, Route, Router, RouterId, Text};
+use baryon_model::{IpNet, Provider, Router, RouterId, Text};
 use baryon_ovsdb::Datum;
+use baryon_routing::{NextHop, Origin, RouterView};
 
 use super::{Planned, Planner, joined};
 use crate::Name;
@@ -23,16 +21,6 @@ impl<'a> Planner<'a> {
         self.cloud.routers.get(id).map(|router| &**router).filter(|router| router.provider == Provider::Ovn)
     }
 
-    /// The router's gateway port, once that has an address.
-    pub(super) fn gateway(self, router: &Router) -> Option<&'a Port> {
-        Some(&*self.cloud.ports[router.gateway?.port]).filter(|port| !port.fixed_ips.is_empty())
-    }
-
-    pub(super) fn interfaces(self, router: &Router) -> impl Iterator<Item = &'a Port> {
-        let ports = self.cloud.ports.by_router(router.id).map(|port| &**port);
-        ports.filter(|port| matches!(port.role, Role::RouterInterface(_)))
-    }
-
     pub(super) fn router(self, router: &Router) -> Vec<Planned> {
         let row = Planned::new(Name::Router(router.id))
             .with("enabled", router.admin_up)
@@ -41,61 +29,46 @@ impl<'a> Planner<'a> {
                 (label::ROUTER, &*router.meta.name),
                 ("neutron:availability_zone_hints", &joined(&router.zone_hints, ",")),
             ]);
-        let own_routes = router.routes.iter().map(|&it| Route { destination: it.destination.trunc(), ..it });
-        let own_routes = BTreeSet::from_iter(own_routes).into_iter();
-        let mut rows = vec![row];
-        rows.extend(own_routes.map(|it| route(router, it).labelled([(label::STATIC_ROUTE, "true")])));
-        rows.extend(
-            [IpVersion::V4, IpVersion::V6].into_iter().filter_map(|it| self.default_route(router, it)),
-        );
-        rows.extend(self.snat(router));
-        rows
-    }
-
-    /// Through the external subnet's gateway, unless the user gave a default route.
-    fn default_route(self, router: &Router, version: IpVersion) -> Option<Planned> {
-        let destination = IpNet::new(version.unspecified(), 0).ok()?;
-        if router.routes.iter().any(|route| route.destination.trunc() == destination) {
-            return None;
+        let (view, mut rows) = (RouterView::of(self.cloud, router), vec![row]);
+        for (destination, hops) in view.routing_table() {
+            rows.extend(hops.into_iter().filter_map(|hop| route(router, &view, destination, hop)));
         }
-        let subnets = self.gateway(router)?.fixed_ips.iter().map(|fixed| &self.cloud.subnets[fixed.subnet]);
-        let (subnet, nexthop) =
-            subnets.filter(|it| it.ip_version() == version).find_map(|it| Some((it.id, it.gateway?)))?;
-        Some(route(router, Route { destination, nexthop }).labelled([
-            (label::STATIC_ROUTE, "true"),
-            ("neutron:is_ext_gw", "true"),
-            ("neutron:subnet_id", &subnet.to_string()),
-        ]))
-    }
-
-    /// One rule for each IPv4 prefix behind the router: its subnets, and what it routes to through them.
-    fn snat(self, router: &Router) -> Vec<Planned> {
-        let gateway = self.gateway(router).filter(|_| router.gateway.is_some_and(|gateway| gateway.snat));
-        let Some(external_ip) = gateway.and_then(|port| port.ips().find(IpAddr::is_ipv4)) else {
-            return Vec::new();
-        };
-        let subnets: Vec<IpNet> = self.interfaces(router).flat_map(|port| self.cidrs(port)).collect();
-        let inward =
-            router.routes.iter().filter(|route| subnets.iter().any(|it| it.contains(&route.nexthop)));
-        let inside = subnets.iter().copied().chain(inward.map(|route| route.destination));
-        let inside: BTreeSet<_> =
-            inside.filter(|it| it.addr().is_ipv4()).map(|it| it.trunc().to_string()).collect();
-        let rule = |prefix: String| {
-            Planned::new(Name::Snat(router.id, prefix.as_str().into()))
-                .with("type", "snat")
-                .with("external_ip", external_ip.to_string())
-                .with("logical_ip", prefix)
-                .labelled([(label::ROUTER, &*Name::Router(router.id).text())])
-                .within([Name::Router(router.id)])
-        };
-        inside.into_iter().map(rule).collect()
+        rows.extend(snat(router, &view));
+        rows
     }
 }
 
-fn route(router: &Router, route: Route) -> Planned {
-    let (destination, nexthop) = (route.destination.to_string(), route.nexthop.to_string());
-    Planned::new(Name::Route(router.id, Text::new(&destination), Text::new(&nexthop)))
+/// Absent for a route with no next hop: OVN derives those from the router's ports.
+fn route(router: &Router, view: &RouterView, destination: IpNet, hop: NextHop) -> Option<Planned> {
+    let (destination, via) = (destination.to_string(), hop.via?);
+    let row = Planned::new(Name::Route(router.id, Text::new(&destination), via.to_string().into()))
         .with("ip_prefix", destination)
-        .with("nexthop", nexthop)
-        .within([Name::Router(router.id)])
+        .with("nexthop", via.to_string())
+        .within([Name::Router(router.id)]);
+    let Origin::Default(subnet) = hop.origin else {
+        return Some(row.labelled([(label::STATIC_ROUTE, "true")]));
+    };
+    // OVN finds the port by the next hop, unless that is outside the port's subnets.
+    let is_far = !view.ports().any(|port| port.reaches(via));
+    Some(row.with("output_port", Datum::set(is_far.then(|| Name::RouterPort(hop.port).text()))).labelled([
+        (label::STATIC_ROUTE, "true"),
+        ("neutron:is_ext_gw", "true"),
+        ("neutron:subnet_id", &subnet.to_string()),
+    ]))
+}
+
+/// One rule for each prefix behind the router. A row is known by that prefix, so one gateway translates it.
+fn snat(router: &Router, view: &RouterView) -> Vec<Planned> {
+    let Some(external_ip) = view.gateways.iter().filter(|it| it.snat).find_map(|it| it.shared_ip()) else {
+        return Vec::new();
+    };
+    let rule = |prefix: IpNet| {
+        Planned::new(Name::Snat(router.id, prefix.to_string().into()))
+            .with("type", "snat")
+            .with("external_ip", external_ip.to_string())
+            .with("logical_ip", prefix.to_string())
+            .labelled([(label::ROUTER, &*Name::Router(router.id).text())])
+            .within([Name::Router(router.id)])
+    };
+    view.inside().into_iter().map(rule).collect()
 }

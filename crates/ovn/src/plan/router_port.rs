@@ -1,14 +1,13 @@
 //! An OVN router's interface or gateway: a router port, its peer on the switch, and where a gateway runs.
 
-use baryon_model::{Agent, Chassis, Ipv6Mode, Port, Role, Router, Uuid};
+use baryon_dhcp::Scope;
+use baryon_model::{Ipv6Mode, Port, Role, Router};
 use baryon_ovsdb::Datum;
+use baryon_routing::{Gateway, MAX_GATEWAY_CHASSIS, RouterPort, gateway_chassis};
 
 use super::{Planned, Planner, joined};
 use crate::Name;
 use crate::name::label;
-
-/// Every chassis watches each of a gateway's chassis with BFD, so more would only add load.
-const MAX_GATEWAY_CHASSIS: i64 = 5;
 
 impl Planner<'_> {
     pub(super) fn router_port(self, router: &Router, port: &Port) -> Vec<Planned> {
@@ -22,7 +21,10 @@ impl Planner<'_> {
         let row = Planned::new(name)
             .with("enabled", port.admin_up)
             .with("mac", port.mac.to_string())
-            .with("networks", Datum::set(self.cidrs(port).map(|cidr| cidr.to_string())))
+            .with(
+                "networks",
+                Datum::set(RouterPort::of(self.cloud, port).cidrs().map(|cidr| cidr.to_string())),
+            )
             .labelled([
                 (label::NETWORK, &*Name::Switch(port.network).text()),
                 (label::ROUTER, &Name::Router(router.id).text()),
@@ -54,7 +56,8 @@ impl Planner<'_> {
     /// a tunnel, which the network's MTU leaves no room for.
     fn interface_options(self, router: &Router, port: &Port) -> Datum {
         let physical = self.cloud.networks[port.network].segments.iter().any(|it| it.physnet().is_some());
-        let central = physical && self.gateway(router).is_some() && !self.settings.distributed_floating_ips;
+        let has_gateway = Gateway::all_of(self.cloud, router).any(|it| !it.port.addresses.is_empty());
+        let central = physical && has_gateway && !self.settings.distributed_floating_ips;
         Datum::map(central.then_some(("reside-on-redirect-chassis", "true")))
     }
 
@@ -67,43 +70,28 @@ impl Planner<'_> {
                 Ipv6Mode::Stateless => "dhcpv6_stateless",
                 Ipv6Mode::Stateful => "dhcpv6_stateful",
             };
-            let mtu = self.cloud.networks[port.network].mtu;
+            let scope = Scope::of(self.cloud, subnet, &self.settings.dhcp);
             config.extend([
                 ("address_mode", mode.into()),
                 ("send_periodic", "true".into()),
-                ("mtu", mtu.to_string()),
+                ("mtu", scope.mtu.to_string()),
             ]);
-            config.extend(
-                subnet.dns_servers.iter().find(|ip| ip.is_ipv6()).map(|ip| ("rdnss", ip.to_string())),
-            );
+            // OVN takes one server, and pastes the domain into a flow between quotes.
+            config.extend(scope.name_servers().first().map(|ip| ("rdnss", ip.to_string())));
+            let is_plain =
+                scope.domain.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+            config.extend((is_plain && !scope.domain.is_empty()).then_some(("dnssl", scope.domain)));
         }
         Datum::map(config)
     }
 
-    /// OVN runs the gateway on the live chassis of the highest priority, so dead ones may stay on the list.
-    fn gateway_chassis(self, router: &Router, port: &Port) -> Vec<Planned> {
-        let segments = &self.cloud.networks[port.network].segments;
-        let suits = |chassis: &Chassis| {
-            segments.iter().any(|segment| chassis.reaches(segment))
-                && (router.zone_hints.is_empty()
-                    || chassis.zones.iter().any(|zone| router.zone_hints.contains(zone)))
-        };
-        let agents = self.cloud.agents.gateway_chassis(()).filter(|agent| agent.admin_up);
-        let mut candidates: Vec<(&Agent, &Chassis)> =
-            agents.filter_map(|agent| Some((&**agent, agent.chassis().filter(|it| suits(it))?))).collect();
-        // The hash spreads routers evenly. A chassis that came after the gateway goes last, and so moves nothing.
-        candidates.sort_by_cached_key(|(agent, chassis)| {
-            (
-                agent.meta.created_at.max(port.meta.created_at),
-                Uuid::new_v5(&router.id.0, chassis.name.as_bytes()),
-            )
-        });
-        let row = |(priority, (_, chassis)): (i64, (_, &Chassis))| {
+    fn gateway_chassis(self, router: &Router, port: &Port) -> impl Iterator<Item = Planned> {
+        let ranked = (1..=MAX_GATEWAY_CHASSIS).rev().zip(gateway_chassis(self.cloud, router, port));
+        ranked.map(|(priority, (_, chassis))| {
             Planned::new(Name::GatewayChassis(port.id, chassis.name.clone()))
                 .with("chassis_name", chassis.name.as_str())
-                .with("priority", priority)
+                .with("priority", i64::from(priority))
                 .within([Name::RouterPort(port.id)])
-        };
-        (1..=MAX_GATEWAY_CHASSIS).rev().zip(candidates).map(row).collect()
+        })
     }
 }

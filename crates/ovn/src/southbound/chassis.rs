@@ -3,18 +3,10 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
-use baryon_model::{AgentId, Bandwidth, Chassis, Host, InventoryDefaults, Snapshot, Text, Uuid};
+use baryon_model::{AgentId, Bandwidth, Chassis, InventoryDefaults, Snapshot, Text, Uuid};
 use baryon_ovsdb::{Monitor, Replica, Row};
+use baryon_rules::chassis::Observation;
 use tokio::time::Instant;
-
-/// What a chassis's agent record should say, where it does not.
-#[derive(Debug, Clone, PartialEq)]
-pub struct ChassisFinding {
-    pub id: AgentId,
-    pub host: Host,
-    pub chassis: Chassis,
-    pub alive: bool,
-}
 
 pub fn monitors() -> [Monitor; 3] {
     [
@@ -27,15 +19,15 @@ pub fn monitors() -> [Monitor; 3] {
 /// The values of `nb_cfg` that have reached the southbound database. While `ovn-northd` is away none does,
 /// and so no chassis is blamed.
 pub struct Pings {
-    patience: Duration,
+    timeout: Duration,
     latest: i64,
     waiting: VecDeque<(Instant, i64)>,
     overdue: i64,
 }
 
 impl Pings {
-    pub fn new(patience: Duration) -> Self {
-        Self { patience, latest: 0, waiting: VecDeque::new(), overdue: 0 }
+    pub fn new(timeout: Duration) -> Self {
+        Self { timeout, latest: 0, waiting: VecDeque::new(), overdue: 0 }
     }
 
     pub fn next_due(&self) -> Option<Instant> {
@@ -48,10 +40,10 @@ impl Pings {
         let latest = replica.rows("SB_Global").find_map(|(_, row)| row["nb_cfg"].as_integer()).unwrap_or(0);
         if latest < self.latest {
             // The northbound database was made anew, and counts from the start.
-            *self = Self::new(self.patience);
+            *self = Self::new(self.timeout);
         }
         if latest > std::mem::replace(&mut self.latest, latest) {
-            self.waiting.push_back((now + self.patience, latest));
+            self.waiting.push_back((now + self.timeout, latest));
         }
         let before = self.overdue;
         while let Some((_, ping)) = self.waiting.pop_front_if(|(due, _)| *due <= now) {
@@ -66,12 +58,12 @@ impl Pings {
     }
 }
 
-pub fn findings(replica: &Replica, pings: &Pings, cloud: &Snapshot) -> Vec<ChassisFinding> {
+/// What each chassis's agent record should say, where it does not.
+pub fn findings(replica: &Replica, pings: &Pings, cloud: &Snapshot) -> Vec<Observation> {
     let mut recorded = BTreeMap::new();
     for agent in cloud.agents.chassis(()) {
         let (id, host, alive) = (agent.id, agent.host.clone(), agent.alive);
-        recorded
-            .extend(agent.chassis().map(|it| (id, ChassisFinding { id, host, chassis: it.clone(), alive })));
+        recorded.extend(agent.chassis().map(|it| (id, Observation { id, host, chassis: it.clone(), alive })));
     }
     let private: HashMap<_, _> =
         replica.rows("Chassis_Private").map(|(_, row)| (row["name"].as_str(), row)).collect();
@@ -84,7 +76,7 @@ pub fn findings(replica: &Replica, pings: &Pings, cloud: &Snapshot) -> Vec<Chass
         let alive = private.map_or(Some(false), |row| pings.is_alive(row["nb_cfg"].as_integer()?));
         let alive = alive.unwrap_or(record.as_ref().is_some_and(|record| record.alive));
         let found =
-            ChassisFinding { id, host: row["hostname"].as_str().unwrap_or_default().into(), chassis, alive };
+            Observation { id, host: row["hostname"].as_str().unwrap_or_default().into(), chassis, alive };
         // A dead chassis gets no new record, so its agent stays deleted once an operator deletes it.
         if record.map_or(alive, |record| record != found) {
             findings.push(found);
@@ -92,7 +84,7 @@ pub fn findings(replica: &Replica, pings: &Pings, cloud: &Snapshot) -> Vec<Chass
     }
     // An `ovn-controller` that is stopped takes its rows with it.
     let gone = recorded.into_values().filter(|record| record.alive);
-    findings.extend(gone.map(|record| ChassisFinding { alive: false, ..record }));
+    findings.extend(gone.map(|record| Observation { alive: false, ..record }));
     findings
 }
 

@@ -4,16 +4,15 @@ mod arrivals;
 mod chassis;
 mod ports;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use baryon_model::{Change, PortId, Snapshot};
+use baryon_model::{Change, Host, PortId, Snapshot};
 use baryon_ovsdb::{Client, Endpoint, Remote, Result};
-pub use chassis::ChassisFinding;
+use baryon_rules::Command;
 use chassis::Pings;
 use ports::PortBindings;
-pub use ports::PortFinding;
 
 use crate::{Key, affected};
 
@@ -27,13 +26,13 @@ pub struct Southbound {
 }
 
 impl Southbound {
-    /// A chassis that takes longer than `patience` to answer a ping is dead.
-    pub async fn connect(endpoint: &Endpoint, patience: Duration, cloud: Arc<Snapshot>) -> Result<Self> {
+    /// A chassis that takes longer than `ping_timeout` to answer a ping is dead.
+    pub async fn connect(endpoint: &Endpoint, ping_timeout: Duration, cloud: Arc<Snapshot>) -> Result<Self> {
         let mut client = Client::connect(endpoint, "OVN_Southbound").await?;
         let ports = ports::monitor(client.replica());
         client.monitor(chassis::monitors().into_iter().chain([ports])).await?;
         let unchecked_ports = cloud.ports.iter().map(|port| port.id).collect();
-        let (pings, bindings) = (Pings::new(patience), PortBindings::default());
+        let (pings, bindings) = (Pings::new(ping_timeout), PortBindings::default());
         Ok(Self { client, cloud, pings, bindings, unchecked_ports, unchecked_chassis: true })
     }
 
@@ -70,8 +69,8 @@ impl Southbound {
         }
     }
 
-    /// Where the records are behind. Each finding comes once, so connect anew if one cannot be recorded.
-    pub fn findings(&mut self) -> Result<(Vec<ChassisFinding>, Vec<PortFinding>)> {
+    /// The commands that bring the records up to date. Each comes once, so connect anew if one fails.
+    pub fn findings(&mut self) -> Result<Vec<Command>> {
         let changes = self.client.take_changes()?;
         let replica = self.client.replica();
         for change in &changes {
@@ -86,7 +85,17 @@ impl Southbound {
         }
         self.unchecked_ports.extend(self.bindings.arrivals.start_round());
         let ports = self.cloud.ports.all_of(std::mem::take(&mut self.unchecked_ports));
-        Ok((chassis, ports.flat_map(|port| self.bindings.findings(replica, &self.cloud, port)).collect()))
+        let mut by_host = BTreeMap::<Host, Vec<_>>::new();
+        for (host, seen) in ports.flat_map(|port| self.bindings.findings(replica, &self.cloud, port)) {
+            by_host.entry(host).or_default().push(seen);
+        }
+        let ports =
+            by_host.into_iter().map(|(host, ports)| Command::Observe { host, ports, routers: Vec::new() });
+        Ok((!chassis.is_empty())
+            .then_some(Command::ObserveChassis(chassis))
+            .into_iter()
+            .chain(ports)
+            .collect())
     }
 
     /// Whether the last [`findings`](Self::findings) left a migration waiting for the chassis to be pinged.

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use baryon_model::driver::OVN;
 use baryon_model::{Binding, Host, Port, PortId, Snapshot, Uuid, WiringState};
 use baryon_ovsdb::{Change, Condition, Datum, Edit, Monitor, Replica, Row};
+use baryon_rules::binding::Observation;
 
 use super::arrivals::Arrivals;
 use crate::name::label;
@@ -12,15 +13,6 @@ use crate::name::label;
 pub const TABLE: &str = "Port_Binding";
 /// Where a migrating guest is going.
 const ADDITIONAL: &str = "additional_chassis";
-
-/// What a binding's record should say, where it does not.
-#[derive(Debug, Clone, PartialEq)]
-pub struct PortFinding {
-    pub port: PortId,
-    pub host: Host,
-    pub generation: u64,
-    pub state: WiringState,
-}
 
 /// The ports that a chassis has claimed.
 pub fn monitor(replica: &Replica) -> Monitor {
@@ -54,7 +46,8 @@ impl PortBindings {
         Some(port)
     }
 
-    pub fn findings(&mut self, replica: &Replica, cloud: &Snapshot, port: &Port) -> Vec<PortFinding> {
+    /// What the port's bindings should say, where they do not.
+    pub fn findings(&mut self, replica: &Replica, cloud: &Snapshot, port: &Port) -> Vec<(Host, Observation)> {
         let row = self.rows.get(&port.id).and_then(|&uuid| replica.row(TABLE, uuid));
         let finding = |binding: &Binding| {
             let verdict = if !cloud.is_enabled(port) {
@@ -65,11 +58,9 @@ impl PortBindings {
                 })
             };
             // A binding that has yet to be wired is not news, and saying so would cost every port a commit.
-            (verdict.is_ok() != binding.is_wired()).then(|| PortFinding {
-                port: port.id,
-                host: binding.host.clone(),
-                generation: binding.generation,
-                state: verdict.map_or_else(WiringState::Down, |()| WiringState::Wired),
+            (verdict.is_ok() != binding.is_wired()).then(|| {
+                let wiring = verdict.map_or_else(WiringState::Down, |()| WiringState::Wired);
+                (binding.host.clone(), Observation { port: port.id, generation: binding.generation, wiring })
             })
         };
         port.bindings().filter(|binding| binding.is_carried_by(OVN)).filter_map(finding).collect()

@@ -16,11 +16,9 @@ use fastrand::Rng;
 use serde_json::json;
 
 static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
-    dns_domain: "cloud.test.".into(),
+    dhcp: baryon_dhcp::Settings { dns_domain: "cloud.test.".into(), dns_servers: Vec::new(), metadata: true },
     lease_time: Duration::from_secs(3600),
-    metadata: true,
     distributed_floating_ips: true,
-    ..Settings::default()
 });
 
 /// Set `BARYON_SEEDS` to try more.

@@ -1,7 +1,8 @@
 //! A router of the provider `linux`, as one of its candidates sees it.
 
-use baryon_model::{self as model, FloatingIpId, Host, Provider, Role, RouterHosts, RouterId, Snapshot};
+use baryon_model::{FloatingIpId, Host, Provider, RouterHosts, RouterId, Snapshot};
 use baryon_protocol::host::{Candidate, Election, FloatingIp, Forwarding, Gateway, Router};
+use baryon_routing::{RouterPort, RouterView};
 
 use super::port;
 
@@ -11,10 +12,13 @@ pub fn plan(cloud: &Snapshot, host: &Host, id: RouterId) -> Option<Router> {
         return None;
     }
     // A port that this host cannot carry must not keep the router from serving its other networks.
-    let is_here = |port: &model::Port| port.binding_on(host).and_then(|it| port::wiring(port, it)).is_some();
-    let interfaces =
-        cloud.ports.by_router(id).filter(|port| port.role == Role::RouterInterface(id) && is_here(port));
-    let gateway = router.gateway.filter(|gateway| is_here(&cloud.ports[gateway.port]));
+    let is_here = |it: &RouterPort| {
+        let port = &cloud.ports[it.id];
+        port.binding_on(host).and_then(|binding| port::wiring(port, binding)).is_some()
+    };
+    let view = RouterView::of(cloud, router);
+    // The protocol has room for one.
+    let gateway = view.gateways.iter().find(|gateway| is_here(&gateway.port));
     let floating_ips = cloud.floating_ips.by_router(id).map(|floating| FloatingIp {
         ip: floating.ip,
         fixed_ip: floating.target.map(|target| target.ip),
@@ -24,9 +28,9 @@ pub fn plan(cloud: &Snapshot, host: &Host, id: RouterId) -> Option<Router> {
         id,
         enabled: router.admin_up,
         election: election(cloud, &router.hosts, host).filter(|_| router.admin_up),
-        interfaces: interfaces.map(|port| port.id).collect(),
-        gateway: gateway.map(|gateway| Gateway { port: gateway.port, snat: gateway.snat }),
-        routes: router.routes.clone(),
+        interfaces: view.interfaces.iter().filter(|it| is_here(it)).map(|port| port.id).collect(),
+        gateway: gateway.map(|gateway| Gateway { port: gateway.port.id, snat: gateway.snat }),
+        routes: view.extra_routes,
         floating_ips: floating_ips.collect(),
     })
 }

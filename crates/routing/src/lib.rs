@@ -1,0 +1,14 @@
+//! What a router does, whichever provider runs it. Pure.
+//!
+//! The server makes a [`RouterView`] from its snapshot, and the agent from its plan. OVN's rows, a namespace's
+//! routes and a trace all render that. A view has a list of gateways, though a record holds at most one.
+
+mod chassis;
+mod port_map;
+mod table;
+mod view;
+
+pub use chassis::{MAX_GATEWAY_CHASSIS, gateway_chassis, lacks_live_chassis};
+pub use port_map::PortMap;
+pub use table::{NextHop, Origin, RoutingTable};
+pub use view::{Address, Gateway, RouterPort, RouterView};

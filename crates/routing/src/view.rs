@@ -1,0 +1,107 @@
+//! A router's ports, with all that it needs to know of their subnets.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use baryon_model::{IpNet, NetworkId, Port, PortId, Provider, Role, Route, Router, Snapshot, SubnetId};
+
+#[derive(Debug, Clone, Default)]
+pub struct RouterView {
+    pub interfaces: Vec<RouterPort>,
+    pub gateways: Vec<Gateway>,
+    /// The user's.
+    pub extra_routes: Vec<Route>,
+}
+
+#[derive(Debug, Clone)]
+pub struct RouterPort {
+    pub id: PortId,
+    pub network: NetworkId,
+    pub addresses: Vec<Address>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Address {
+    pub ip: IpAddr,
+    pub subnet: SubnetId,
+    pub cidr: IpNet,
+    /// The subnet's: on an external network, the router's next hop.
+    pub gateway: Option<IpAddr>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Gateway {
+    pub port: RouterPort,
+    pub snat: bool,
+    /// The external network's subnets that it reaches with no next hop. Floating IPs may come from any of them.
+    pub on_link: Vec<IpNet>,
+}
+
+impl RouterView {
+    pub fn of(cloud: &Snapshot, router: &Router) -> Self {
+        let interfaces =
+            cloud.ports.by_router(router.id).filter(|it| it.role == Role::RouterInterface(router.id));
+        Self {
+            interfaces: interfaces.map(|port| RouterPort::of(cloud, port)).collect(),
+            gateways: Gateway::all_of(cloud, router).collect(),
+            extra_routes: router.routes.clone(),
+        }
+    }
+
+    pub fn ports(&self) -> impl Iterator<Item = &RouterPort> {
+        self.interfaces.iter().chain(self.gateways.iter().map(|gateway| &gateway.port))
+    }
+
+    /// The IPv4 prefixes behind the router: its subnets, and what it routes to through them.
+    pub fn inside(&self) -> BTreeSet<IpNet> {
+        let subnets = self.interfaces.iter().flat_map(|port| &port.addresses).map(|address| address.cidr);
+        let inward =
+            self.extra_routes.iter().filter(|it| self.interfaces.iter().any(|port| port.reaches(it.nexthop)));
+        subnets
+            .chain(inward.map(|route| route.destination.trunc()))
+            .filter(|it| it.addr().is_ipv4())
+            .collect()
+    }
+}
+
+impl RouterPort {
+    pub fn of(cloud: &Snapshot, port: &Port) -> Self {
+        let addresses = port.fixed_ips.iter().map(|fixed| {
+            let subnet = &cloud.subnets[fixed.subnet];
+            Address { ip: fixed.ip, subnet: subnet.id, cidr: subnet.cidr, gateway: subnet.gateway }
+        });
+        Self { id: port.id, network: port.network, addresses: addresses.collect() }
+    }
+
+    /// Each address with its subnet's prefix length.
+    pub fn cidrs(&self) -> impl Iterator<Item = IpNet> {
+        self.addresses.iter().filter_map(|address| IpNet::new(address.ip, address.cidr.prefix_len()).ok())
+    }
+
+    pub fn reaches(&self, neighbour: IpAddr) -> bool {
+        self.addresses.iter().any(|address| address.cidr.contains(&neighbour))
+    }
+}
+
+impl Gateway {
+    /// Cheaper than the whole view.
+    pub fn all_of(cloud: &Snapshot, router: &Router) -> impl Iterator<Item = Self> {
+        router.gateways().iter().map(|gateway| {
+            let port = &cloud.ports[gateway.port];
+            // OVN reaches the other subnets through the upstream router.
+            let subnets = (router.provider != Provider::Ovn).then(|| cloud.subnets.by_network(port.network));
+            let on_link = subnets.into_iter().flatten().map(|subnet| subnet.cidr).collect();
+            Self { port: RouterPort::of(cloud, port), snat: gateway.snat, on_link }
+        })
+    }
+
+    /// The one that carries the router's floating IPs from this external network.
+    pub fn on(cloud: &Snapshot, router: &Router, network: NetworkId) -> Option<Self> {
+        Self::all_of(cloud, router).find(|gateway| gateway.port.network == network)
+    }
+
+    /// The address that guests without a floating IP share. IPv6 is only routed.
+    pub fn shared_ip(&self) -> Option<IpAddr> {
+        self.port.addresses.iter().map(|address| address.ip).find(IpAddr::is_ipv4)
+    }
+}
