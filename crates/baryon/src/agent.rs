@@ -15,7 +15,7 @@ pub async fn run(config: ConfigArgs) -> Result<()> {
     let stop = crate::stop_signal()?;
     // There is nothing to tidy up: guests keep their network while no agent runs.
     tokio::select! {
-        outcome = baryon_host::agent::run(settings, crate::systemd::notify_ready) => Ok(outcome?),
+        outcome = baryon_host_agent::run(settings, crate::systemd::notify_ready) => Ok(outcome?),
         () = stop => Ok(()),
     }
 }

@@ -95,7 +95,7 @@ fn main() -> ExitCode {
         Command::Vif(command) => block_on(vif::run(command)),
         Command::Completions { shell } => manual::print_completions(&Cli::command(), shell),
         Command::Manual { directory } => manual::write_pages(Cli::command(), &directory),
-        Command::Elector { .. } => baryon_host::router::run_elector().map_err(Into::into),
+        Command::Elector { .. } => baryon_host_router::run_elector().map_err(Into::into),
     };
     outcome.map_or_else(fail, |()| ExitCode::SUCCESS)
 }

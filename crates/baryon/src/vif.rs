@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use baryon_config::{AgentSettings, Backend};
-use baryon_host::kernel::TapOptions;
-use baryon_host::ovs::Database;
-use baryon_host::vif::{self, Style, Vif, Wishes};
+use baryon_host_kernel::TapOptions;
+use baryon_host_ovs::Database;
+use baryon_host_vif::{self as vif, PlugOptions, Vif, VifKind};
 use baryon_model::{FreeForm, Mac, NetworkId, PortId, VnicType};
 use baryon_openstack::Cloud;
 use serde::Deserialize;
@@ -99,12 +99,12 @@ pub async fn run(command: Command) -> Result<()> {
     match command {
         Command::Plug { target, bind, wait, owner, multi_queue, per_port_bridge, representor } => {
             let (cloud, settings) = (target.cloud.open()?, target.settings()?);
-            let wishes = Wishes {
+            let options = PlugOptions {
                 integration_bridge: settings.ovs.integration_bridge.to_string(),
                 port_bridge: per_port_bridge || settings.ovs.per_port_bridge,
                 representor,
             };
-            let vif = bound_vif(&cloud, &target.port, &settings.agent.host, bind, wishes).await?;
+            let vif = bound_vif(&cloud, &target.port, &settings.agent.host, bind, options).await?;
             let database = Database::new(&settings.ovs.ovsdb_connection)?;
             let device = vif::plug(&vif, TapOptions { owner, multi_queue }, &database)?;
             if let Some(seconds) = wait {
@@ -123,7 +123,7 @@ pub async fn run(command: Command) -> Result<()> {
     Ok(())
 }
 
-async fn bound_vif(cloud: &Cloud, name: &str, here: &str, bind: bool, wishes: Wishes) -> Result<Vif> {
+async fn bound_vif(cloud: &Cloud, name: &str, here: &str, bind: bool, options: PlugOptions) -> Result<Vif> {
     let port = find(cloud, name).await?.with_context(|| format!("there is no port {name}"))?;
     let active = port.binding.context("these credentials cannot see bindings: use an administrator's")?;
     let failed = |binding: &Binding| binding.vif_type == "binding_failed";
@@ -144,7 +144,7 @@ async fn bound_vif(cloud: &Cloud, name: &str, here: &str, bind: bool, wishes: Wi
         port: port.id,
         mac: port.mac_address,
         mtu: u32::deserialize(&network["network"]["mtu"]).context("the network has no MTU")?,
-        style: Style::of(&binding.vif_type, binding.vnic_type, &binding.vif_details, wishes)?,
+        kind: VifKind::of(&binding.vif_type, binding.vnic_type, &binding.vif_details, options)?,
     })
 }
 
@@ -202,12 +202,12 @@ async fn set_host(cloud: &Cloud, port: PortId, host: &str) -> Result<Binding> {
     Ok(Binding::deserialize(&reply["port"])?)
 }
 
-async fn await_active(cloud: &Cloud, id: PortId, patience: Duration) -> Result<()> {
+async fn await_active(cloud: &Cloud, id: PortId, timeout: Duration) -> Result<()> {
     let start = Instant::now();
     while find(cloud, &id.to_string()).await?.is_none_or(|port| port.status != "ACTIVE") {
         ensure!(
-            start.elapsed() < patience,
-            "the port is not ACTIVE after {patience:?}: the agent's log says why"
+            start.elapsed() < timeout,
+            "the port is not ACTIVE after {timeout:?}: the agent's log says why"
         );
         tokio::time::sleep((start.elapsed() / 4).clamp(Duration::from_millis(10), Duration::from_secs(1)))
             .await;

@@ -3,7 +3,7 @@
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::{fmt, panic, process};
+use std::{env, fmt, panic, process};
 
 use serde_json::{Map, Value, json};
 use tracing::field::{Field, Visit};
@@ -15,6 +15,10 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
 use crate::request::Request;
+
+/// In filters and in JSON lines, the crate `baryon_host_router` is `baryon_host::router`, and so on.
+const HOST_TARGET: &str = "baryon_host::";
+const HOST_CRATE: &str = "baryon_host_";
 
 static IS_JSON: AtomicBool = AtomicBool::new(false);
 
@@ -28,7 +32,8 @@ pub struct Style {
 pub fn start(style: Style) {
     // Libraries stay quiet with `debug`: nobody has made sure that they keep secrets.
     let usual = if style.debug { "info,baryon=debug" } else { "info" };
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| usual.into());
+    let filter =
+        env::var("RUST_LOG").ok().and_then(|text| parse_filter(&text)).unwrap_or_else(|| usual.into());
     let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
     if style.json {
         logger.event_format(Json).init();
@@ -37,6 +42,10 @@ pub fn start(style: Style) {
     } else {
         logger.with_target(false).with_ansi(io::stderr().is_terminal()).fmt_fields(AfterRequest).init();
     }
+}
+
+fn parse_filter(directives: &str) -> Option<EnvFilter> {
+    EnvFilter::try_new(directives.replace(HOST_TARGET, HOST_CRATE)).ok()
 }
 
 /// If so, nothing else may be written to standard error.
@@ -88,7 +97,7 @@ where
             "asctime": format!("{now:.6}"),
             "created": now.as_duration().as_secs_f64(),
             "levelname": if level == Level::WARN { "WARNING" } else { level.as_str() },
-            "name": event.metadata().target(),
+            "name": event.metadata().target().replace(HOST_CRATE, HOST_TARGET),
             "process": process::id(),
             "message": message,
             "context": context.unwrap_or_else(|| json!({})),
@@ -122,5 +131,27 @@ impl Visit for Members {
 
     fn record_f64(&mut self, field: &Field, value: f64) {
         self.add(field, value);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_filter_names_the_hosts_crates_as_parts_of_baryon_host() {
+        let shown = |directives| {
+            let logger = tracing_subscriber::fmt().with_env_filter(parse_filter(directives).unwrap());
+            tracing::subscriber::with_default(
+                logger.finish(),
+                || tracing::enabled!(target: "baryon_host_router::elector", Level::DEBUG),
+            )
+        };
+        assert!(
+            shown("baryon=debug")
+                && shown("baryon_host=debug")
+                && shown("baryon_host::router::elector=debug")
+        );
+        assert!(!shown("info,baryon_host::firewall=debug"));
     }
 }

@@ -1,6 +1,6 @@
 //! A cloud of one host, with two guests among however many ports.
 
-use baryon_host::kernel::{TapOptions, add_tap};
+use baryon_host_kernel::{TapOptions, add_tap};
 use baryon_lab::{Cloud, Guest, Host, Resource, eventually};
 use serde_json::{Value, json};
 

@@ -4,9 +4,9 @@ use std::net::IpAddr;
 
 use baryon_config::{AgentSettings, Backend};
 use baryon_explain::doctor::Finding;
-use baryon_host::Features;
-use baryon_host::kernel::{Kernel, Link};
-use baryon_host::ovs::Database;
+use baryon_host_agent::Features;
+use baryon_host_kernel::{Kernel, Link};
+use baryon_host_ovs::Database;
 use baryon_model::Text;
 use baryon_openstack::Cloud;
 use baryon_ovsdb::Monitor;
@@ -26,7 +26,7 @@ struct Network {
 
 /// Without a cloud to ask for its networks, MTUs are only shown.
 pub async fn check(settings: &AgentSettings, cloud: Option<&Cloud>) -> Vec<Finding> {
-    let greeted = baryon_host::agent::try_token(settings).await;
+    let greeted = baryon_host_agent::try_token(settings).await;
     let advice = "Check [baryon] server_url, token and ca_file, and [DEFAULT] host.";
     let mut findings =
         vec![Finding::of("token", greeted.map(|url| format!("{url} takes the agent's token.")), advice)];
@@ -71,7 +71,7 @@ fn kernel(settings: &AgentSettings) -> Vec<Finding> {
         }
     };
     let bridges = settings.agent.backend == Backend::LinuxBridge;
-    let has = |what: &str, outcome: baryon_host::Result<()>, advice| {
+    let has = |what: &str, outcome: baryon_host_kernel::Result<()>, advice| {
         let lack = |cause| format!("It lacks {what}: {cause}.");
         Finding::of("kernel", outcome.map(|()| format!("It has {what}.")).map_err(lack), advice)
     };

@@ -1,6 +1,6 @@
 //! Valid input, damaged at random. Each parser must give a value or an error, and never panic or hang.
 //!
-//! `FUZZ_ROUNDS=100` runs a hundred times as many cases. The guests' packets have such a test in `baryon-host`.
+//! `FUZZ_ROUNDS=100` runs a hundred times as many cases. The guests' packets have such a test in `baryon-host-services`.
 
 mod config;
 mod ovsdb;

@@ -1,0 +1,169 @@
+//! The loop that makes the host match its plan. Start-up, change and repair are all the same pass.
+
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+
+use baryon_config::{AgentSettings, Backend, Ovs};
+use baryon_host_bridge::{Bridges, Fabric};
+use baryon_host_dataplane::DataPlane;
+use baryon_host_handover::Handovers;
+use baryon_host_kernel::{Context, Result, Waker};
+use baryon_host_qos::Shaper;
+use baryon_host_routed::Routes;
+use baryon_host_router::{Routers, Switch};
+use baryon_host_services::Services;
+use baryon_host_sriov::Functions;
+use baryon_model::PortId;
+use baryon_protocol::agent::{PortReport, PortState};
+use baryon_protocol::host::Plan;
+use baryon_telemetry::metrics::AGENT;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tracing::warn;
+
+use crate::reports::Outbox;
+use crate::stream::{self, Update};
+
+/// How often to look for damage that the kernel does not announce, and to try again what failed.
+const REPAIR_INTERVAL: Duration = Duration::from_secs(10);
+
+pub struct Host {
+    /// Absent where OVN wires the ports.
+    taps: Option<Box<dyn DataPlane>>,
+    /// Absent likewise.
+    shaper: Option<Shaper>,
+    functions: Functions,
+    routers: Routers,
+    services: Services,
+    handovers: Handovers,
+    waker: Waker,
+    outbox: Arc<Outbox>,
+}
+
+/// Why a pass runs, if not just because a link has changed.
+#[derive(Debug, Clone, Copy)]
+struct Cause {
+    /// The plan has changed, or the [`Waker`] was used.
+    news: bool,
+    /// Time to check the host itself, in place of what was last done to it.
+    repair: bool,
+}
+
+impl Host {
+    pub fn open(settings: &AgentSettings, waker: Waker, outbox: Arc<Outbox>) -> Result<Self> {
+        let (taps, shaper, switch): (Option<Box<dyn DataPlane>>, _, _) = match settings.agent.backend {
+            Backend::LinuxBridge => {
+                (Some(Box::new(Bridges::open(Fabric::new(settings))?)), Some(Shaper::for_bridges()), None)
+            }
+            Backend::Routed => {
+                (Some(Box::new(Routes::open(&settings.routed)?)), Some(Shaper::for_routes()), None)
+            }
+            Backend::Ovn => {
+                let Ovs { ovsdb_connection, integration_bridge, .. } = &settings.ovs;
+                (
+                    None,
+                    None,
+                    Some(Switch {
+                        connection: ovsdb_connection.to_string(),
+                        bridge: integration_bridge.to_string(),
+                    }),
+                )
+            }
+        };
+        let for_routers = waker.clone();
+        let routers = Routers::new(settings.agent.election_ip, switch, move || for_routers.wake());
+        let functions = Functions::open(settings.sriov_nic.physical_device_mappings.0.clone())?;
+        Ok(Self {
+            taps,
+            shaper,
+            functions,
+            routers,
+            services: Services::new(settings)?,
+            handovers: Handovers::default(),
+            waker,
+            outbox,
+        })
+    }
+
+    pub fn run(mut self, updates: &Receiver<Update>) -> Result<()> {
+        // Until a whole plan has come, the host stays as it is.
+        let mut plan = None;
+        let mut next_repair = Instant::now() + REPAIR_INTERVAL;
+        let mut busy = false;
+        loop {
+            self.wait_until(if busy { Instant::now() } else { next_repair })?;
+            let mut cause = Cause { news: self.waker.take(), repair: Instant::now() >= next_repair };
+            for update in updates.try_iter() {
+                self.take(update, &mut plan);
+                cause.news = true;
+            }
+            if cause.repair {
+                next_repair = Instant::now() + REPAIR_INTERVAL;
+            }
+            if let Some(taps) = &mut self.taps {
+                cause.repair |= taps.catch_up(cause.repair);
+            }
+            if let Some(plan) = &plan {
+                let start = Instant::now();
+                self.converge(plan, cause);
+                AGENT.pass_duration_seconds.observe(start.elapsed().as_secs_f64());
+                busy = self.taps.as_mut().is_some_and(|taps| taps.has_more_to_do());
+            }
+        }
+    }
+
+    fn take(&self, update: Update, plan: &mut Option<Plan>) {
+        match update {
+            Update::Whole(whole) => {
+                *plan = Some(whole);
+                self.outbox.forget_all();
+            }
+            Update::Changes { put, delete } => stream::apply(plan.get_or_insert_default(), put, delete),
+        }
+    }
+
+    fn converge(&mut self, plan: &Plan, cause: Cause) {
+        let changed = cause.news || cause.repair;
+        if cause.repair {
+            self.routers.mark_for_resync();
+            self.services.mark_for_resync();
+            self.shaper.iter_mut().for_each(Shaper::check);
+        }
+        // Routers first, because they make their own ports' taps.
+        if changed {
+            self.handovers.converge(plan);
+            self.outbox.set_routers(self.routers.converge(plan));
+            self.functions.converge(plan);
+            self.shaper
+                .iter_mut()
+                .try_for_each(|it| it.converge(plan))
+                .unwrap_or_else(|error| warn!("{error}"));
+        }
+        let outcomes = self.taps.as_mut().map(|taps| taps.converge(plan, changed)).unwrap_or_default();
+        // Before the report, because a guest boots on it and asks for its lease at once.
+        let attached = outcomes.iter().filter_map(|(port, tap)| Some((*port, *tap.as_ref().ok()?))).collect();
+        self.services.converge(plan, &attached).unwrap_or_else(|error| warn!("{error}"));
+        let outcomes = outcomes.into_iter().map(|(port, tap)| (port, tap.map(drop)));
+        self.outbox.set_ports(port_reports(plan, outcomes.chain(self.functions.outcomes())));
+    }
+
+    fn wait_until(&self, deadline: Instant) -> Result<()> {
+        let sources = self.taps.iter().flat_map(|taps| taps.events()).chain([self.waker.as_fd()]);
+        let mut sources: Vec<_> =
+            sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
+        let timeout = Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok();
+        rustix::io::retry_on_intr(|| poll(&mut sources, timeout.as_ref())).map(drop).to(|| "wait for events")
+    }
+}
+
+fn port_reports(
+    plan: &Plan,
+    outcomes: impl Iterator<Item = (PortId, Result<(), String>)>,
+) -> Vec<PortReport> {
+    let report = |(id, outcome): (_, Result<_, _>)| {
+        let state = outcome.map_or_else(|reason| PortState::Down { reason }, |()| PortState::Wired);
+        Some(PortReport { id, generation: plan.ports.get(&id)?.generation, state })
+    };
+    outcomes.filter_map(report).collect()
+}

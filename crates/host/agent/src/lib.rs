@@ -1,0 +1,87 @@
+//! `baryon agent`: follows this host's plan, builds it, and reports back.
+//!
+//! Talking to the server is asynchronous. Building is one plain thread, which takes whatever has arrived and
+//! converges on the result. Forwarding needs neither: the agent may be killed at any moment.
+
+mod features;
+mod host;
+mod reports;
+mod server;
+mod stream;
+mod watch;
+
+pub use features::Features;
+
+use std::sync::{Arc, mpsc};
+use std::thread;
+
+use baryon_config::{AgentSettings, Backend};
+use baryon_host_bridge::Fabric;
+use baryon_host_kernel::{Context, Error, Result, Waker};
+use baryon_protocol::VERSION;
+use baryon_protocol::agent::{Hello, Routed, Routing, Sriov, WATCH_PATH};
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+
+use crate::host::Host;
+use crate::reports::Outbox;
+use crate::server::Server;
+
+/// Calls `started` once the settings have proved usable, with or without a server. Returns only if it cannot go on.
+pub async fn run(settings: AgentSettings, started: impl FnOnce()) -> Result<()> {
+    let server = Server::new(&settings.agent)?;
+    let (waker, outbox) = (Waker::new()?, Arc::new(Outbox::default()));
+    let hello = hello(&settings);
+    let host = Host::open(&settings, waker.clone(), outbox.clone())?;
+
+    let (updates, inbox) = mpsc::channel();
+    let (ended, end) = oneshot::channel();
+    let runtime = Handle::current();
+    let build = move || {
+        let _entered = runtime.enter();
+        ended.send(host.run(&inbox))
+    };
+    thread::Builder::new().name("host".into()).spawn(build).to(|| "start a thread")?;
+    started();
+
+    let deliver = |update| {
+        // If nobody takes it, the thread has ended, and so does this function.
+        let _ = updates.send(update);
+        waker.wake();
+    };
+    tokio::select! {
+        never = watch::follow(&server, &hello, deliver) => match never {},
+        never = outbox.send_to(&server) => match never {},
+        outcome = end => outcome.unwrap_or_else(|_| Err(Error::Refused("the agent has crashed".into()))),
+    }
+}
+
+/// Whether the first server takes the token for this host. Returns its URL.
+pub async fn try_token(settings: &AgentSettings) -> Result<String> {
+    let server = Server::new(&settings.agent)?;
+    // The server looks at the token before the versions, so this registers nothing and is no heartbeat.
+    let hello = Hello { versions: Vec::new(), ..hello(settings) };
+    let answer = server.post_for(|&status| status == 400, WATCH_PATH, &hello).await;
+    let url = server.url();
+    answer.map(|_| url.into()).map_err(|cause| Error::Refused(format!("{url}: {cause}")))
+}
+
+fn hello(settings: &AgentSettings) -> Hello {
+    let (agent, functions) = (&settings.agent, &settings.sriov_nic.physical_device_mappings.0);
+    Hello {
+        versions: vec![VERSION],
+        host: agent.host.clone(),
+        linux_bridge: (agent.backend == Backend::LinuxBridge).then(|| Fabric::new(settings).mappings),
+        handover: baryon_host_handover::address(agent),
+        routed: (agent.backend == Backend::Routed).then(|| Routed {
+            physnets: settings.routed.physical_networks.clone(),
+            local_ips: settings.routed.local_ips.clone(),
+        }),
+        sriov: (!functions.is_empty()).then(|| Sriov {
+            device_mappings: functions.clone(),
+            bandwidth: settings.sriov_providers.bandwidth(),
+        }),
+        routing: (agent.run_routers && agent.backend != Backend::Routed)
+            .then_some(Routing { election_ip: agent.election_ip }),
+    }
+}

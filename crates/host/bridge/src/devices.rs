@@ -1,0 +1,94 @@
+//! Carries out steps, and keeps the picture of the host's links current.
+
+use std::os::fd::{AsFd, BorrowedFd};
+
+use baryon_host_kernel::{Error, Kernel, Link, LinkMonitor, Links, Result, sysctl};
+
+use crate::diff::{Peers, Step};
+
+pub struct Devices {
+    kernel: Kernel,
+    monitor: LinkMonitor,
+    peers: Peers,
+    changed: bool,
+}
+
+impl Devices {
+    pub fn open() -> Result<Self> {
+        let kernel = Kernel::open()?;
+        Ok(Self {
+            monitor: LinkMonitor::open(&kernel)?,
+            peers: kernel.flood_peers()?,
+            kernel,
+            changed: false,
+        })
+    }
+
+    pub fn links(&self) -> &Links {
+        self.monitor.links()
+    }
+
+    pub fn peers(&self) -> &Peers {
+        &self.peers
+    }
+
+    /// Whether events were read since the last [`catch_up`](Self::catch_up).
+    pub fn changed(&self) -> bool {
+        self.changed
+    }
+
+    pub fn catch_up(&mut self) -> Result<()> {
+        self.changed = false;
+        self.monitor.catch_up(&self.kernel).map(drop)
+    }
+
+    pub fn reload(&mut self) -> Result<()> {
+        self.peers = self.kernel.flood_peers()?;
+        self.monitor.reload(&self.kernel)
+    }
+
+    /// Takes the steps for one link, up to the first that fails.
+    pub fn apply(&mut self, name: &str, steps: Vec<Step>) -> Result<()> {
+        if steps.is_empty() {
+            return Ok(());
+        }
+        tracing::debug!(link = name, ?steps);
+        let mut link = self.links().get(name).cloned();
+        let outcome = steps.into_iter().try_for_each(|step| {
+            link = self.take(name, link.take(), step)?;
+            Ok(())
+        });
+        self.changed |= self.monitor.refresh(&self.kernel, name)?;
+        outcome
+    }
+
+    fn take(&mut self, name: &str, link: Option<Link>, step: Step) -> Result<Option<Link>> {
+        let kernel = &self.kernel;
+        let existing = || link.as_ref().ok_or_else(|| Error::Refused(format!("{name} is gone")));
+        match step {
+            Step::AddBridge => return kernel.add_bridge(name).map(Some),
+            Step::AddVlan { parent, tag } => return kernel.add_vlan(name, parent, tag).map(Some),
+            Step::AddVxlan { vni, local, port, ttl } => {
+                return kernel.add_vxlan(name, vni, local, port, ttl).map(Some);
+            }
+            Step::Delete => return kernel.delete_link(existing()?).map(|()| None),
+            Step::Set(setting) => kernel.set_link(existing()?, [setting])?,
+            Step::DisableIpv6 => sysctl::disable_ipv6(name)?,
+            Step::AddPeer(peer) => {
+                kernel.add_flood_peer(existing()?, peer)?;
+                self.peers.entry(existing()?.index).or_default().insert(peer);
+            }
+            Step::RemovePeer(peer) => {
+                kernel.delete_flood_peer(existing()?, peer)?;
+                self.peers.entry(existing()?.index).or_default().remove(&peer);
+            }
+        }
+        Ok(link)
+    }
+}
+
+impl AsFd for Devices {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.monitor.as_fd()
+    }
+}

@@ -1,0 +1,165 @@
+//! The Linux bridge back end: a bridge for each network, with an uplink and the ports' taps behind a firewall.
+//!
+//! [`layout`] and [`diff`] are pure, and [`devices`] does what they say. Comparing the whole layout with the
+//! links is cheap, because both are in memory. The kernel is asked only for what differs.
+
+mod devices;
+mod diff;
+mod layout;
+#[cfg(test)]
+mod testing;
+
+pub use layout::Fabric;
+
+use std::os::fd::{AsFd, BorrowedFd};
+
+use baryon_host_dataplane::{DataPlane, Outcomes};
+use baryon_host_firewall::{Firewall, Protection};
+use baryon_host_kernel::{Link, Result, Setting};
+use baryon_model::WiringState;
+use baryon_protocol::host::Plan;
+use tracing::warn;
+
+use crate::devices::Devices;
+use crate::diff::Step;
+use crate::layout::{Bridge, Layout, Manager, Tap};
+
+pub struct Bridges {
+    fabric: Fabric,
+    devices: Devices,
+    firewall: Firewall,
+    layout: Layout,
+}
+
+impl Bridges {
+    /// Changes nothing yet.
+    pub fn open(fabric: Fabric) -> Result<Self> {
+        Ok(Self { fabric, devices: Devices::open()?, firewall: Firewall::open()?, layout: Layout::default() })
+    }
+}
+
+impl DataPlane for Bridges {
+    fn events(&self) -> [BorrowedFd<'_>; 2] {
+        [self.devices.as_fd(), self.firewall.as_fd()]
+    }
+
+    fn catch_up(&mut self, afresh: bool) -> bool {
+        let read = if afresh { self.devices.reload() } else { self.devices.catch_up() };
+        read.unwrap_or_else(|error| warn!("{error}"));
+        self.firewall.notice_damage()
+    }
+
+    fn converge(&mut self, plan: &Plan, changed: bool) -> Outcomes {
+        // Routers have just made their taps.
+        self.devices.catch_up().unwrap_or_else(|error| warn!("{error}"));
+        let layout = Layout::new(plan, &self.fabric, self.devices.links());
+        // A tap leaves its bridge before its rules go, and joins after they have come.
+        self.release_strays(plan, &layout);
+        if changed || layout != self.layout {
+            self.firewall.converge(plan, &layout.switches(plan));
+        }
+        let mut outcomes = Outcomes::new();
+        for bridge in layout.bridges.values() {
+            let home = self.build(bridge);
+            for (name, tap) in &bridge.taps {
+                outcomes.insert(tap.port, self.wire(name, tap, bridge.mtu, &home));
+            }
+        }
+        for (port, reason) in &layout.refused {
+            let name = port.tap_name();
+            if layout.taps().all(|(taken, _)| *taken != name) {
+                self.detach(&name);
+            }
+            outcomes.insert(*port, Err(reason.clone()));
+        }
+        self.layout = layout;
+        outcomes
+    }
+
+    fn has_more_to_do(&mut self) -> bool {
+        // The last pass may have read events that it has not acted on.
+        self.remove_one_unused() || self.devices.changed() || self.firewall.is_suspect()
+    }
+}
+
+impl Bridges {
+    /// Removes one bridge or uplink that no tap needs. That is slow, so the caller gets to do other work between.
+    fn remove_one_unused(&mut self) -> bool {
+        let unused = diff::unused(&self.layout, self.devices.links());
+        let names: Vec<String> = unused.into_iter().map(|link| link.name.clone()).collect();
+        names.iter().any(|name| {
+            self.devices.apply(name, vec![Step::Delete]).inspect_err(|error| warn!("{error}")).is_ok()
+        })
+    }
+
+    fn release_strays(&mut self, plan: &Plan, layout: &Layout) {
+        let strays: Vec<Link> = diff::strays(layout, self.devices.links()).into_iter().cloned().collect();
+        for stray in strays {
+            let mut steps = diff::detach(&stray, self.devices.links());
+            if plan.ports.keys().any(|port| port.tap_name() == stray.name) {
+                // It is on its way to another bridge, or to OVN.
+                steps.retain(|step| *step != Step::Set(Setting::Up(false)));
+            }
+            if let Err(error) = self.devices.apply(&stray.name, steps) {
+                warn!("{error}");
+            }
+        }
+    }
+
+    /// Makes the bridge and its uplink, once a tap needs them, and returns the bridge's link.
+    fn build(&mut self, bridge: &Bridge) -> Result<Link, String> {
+        if !diff::is_needed(bridge, self.devices.links()) {
+            return Err("no tap needs the bridge".into());
+        }
+        let netfilter = bridge.has_filtered_ports() && self.firewall.needs_netfilter();
+        let steps = diff::bridge(bridge, netfilter, self.devices.links())?;
+        self.apply(&bridge.name, steps)?;
+        let home = self
+            .devices
+            .links()
+            .get(&bridge.name)
+            .cloned()
+            .ok_or_else(|| format!("{} is gone", bridge.name))?;
+        if let (Some(uplink), Manager::Agent) = (&bridge.uplink, &bridge.manager) {
+            let steps = diff::uplink(uplink, bridge.mtu, &home, self.devices.links(), self.devices.peers())?;
+            self.apply(&uplink.name, steps)?;
+        }
+        Ok(home)
+    }
+
+    fn wire(&mut self, name: &str, tap: &Tap, mtu: u32, home: &Result<Link, String>) -> Result<u32, String> {
+        let link =
+            self.devices.links().get(name).ok_or_else(|| format!("{name} does not exist on this host"))?;
+        let (index, in_service) = (link.index, link.controller.is_some() && tap.enabled);
+        let (reason, may_stay) = match (self.firewall.protection(name), home) {
+            (Protection::Missing(reason), _) => (reason.clone(), false),
+            (Protection::Outdated(reason), _) => (reason.clone(), in_service),
+            (Protection::Current, Err(reason)) => (reason.clone(), in_service),
+            (Protection::Current, Ok(home)) => {
+                let steps = diff::tap(tap, link, mtu, home, self.devices.links());
+                match self.apply(name, steps) {
+                    Ok(()) if tap.enabled => return Ok(index),
+                    Ok(()) => return Err(WiringState::DISABLED.into()),
+                    Err(reason) => (reason, in_service),
+                }
+            }
+        };
+        // What still works of a running guest's path is left to work.
+        if !may_stay {
+            self.detach(name);
+        }
+        Err(reason)
+    }
+
+    fn detach(&mut self, tap: &str) {
+        let links = self.devices.links();
+        let steps = links.get(tap).map(|link| diff::detach(link, links)).unwrap_or_default();
+        if let Err(error) = self.devices.apply(tap, steps) {
+            warn!("{error}");
+        }
+    }
+
+    fn apply(&mut self, name: &str, steps: Vec<Step>) -> Result<(), String> {
+        self.devices.apply(name, steps).map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,142 @@
+//! The firewall's entries for one tap or uplink, and the chain that keeps a guest to its own addresses.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use baryon_model::{AddressPair, Direction, IpRange, Mac};
+use baryon_protocol::host::{Filter, Port};
+use ipnet::IpNet;
+
+use crate::policy::chain_name;
+use crate::ruleset::Family::{Arp, Bridge, Inet};
+use crate::ruleset::{Ruleset, quoted};
+use crate::tracking::{MARK, Tracking};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct LinkRules {
+    pub is_tap: bool,
+    /// No frame passes between it and the host.
+    pub sealed: bool,
+    /// Its network has a filtered port on this host.
+    pub tracked: bool,
+    pub security: Option<Security>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Security {
+    pub policy: u16,
+    sources: BTreeSet<AddressPair>,
+}
+
+/// The kernel takes 128 expressions in a rule, and each comparison needs two or three.
+const MAX_VALUES_IN_RULE: usize = 32;
+
+impl LinkRules {
+    pub fn render(&self, name: &str, tracking: Tracking, out: &mut Ruleset) {
+        let key = quoted(name);
+        if self.sealed {
+            out.element(Bridge, "sealed", &key);
+        }
+        if self.is_tap {
+            out.element(Inet, "taps", &key);
+            out.element(Arp, "taps", &key);
+        }
+        match (tracking, self.tracked) {
+            (Tracking::Unavailable, _) => return,
+            (_, false) if self.sealed => out.element(Bridge, "untracked", &key),
+            (Tracking::Netfilter, true) => {
+                let policy = self.security.as_ref().map_or(0, |security| security.policy);
+                out.entry(Bridge, "marks", &key, format!("{:#x}", MARK | u32::from(policy)));
+            }
+            _ => {}
+        }
+        let Some(security) = &self.security else { return };
+        let chain = format!("from_{name}");
+        let advertisements = security.advertisement_rule(name, out);
+        out.chain(Bridge, &chain, security.rules(advertisements));
+        out.element(Bridge, "filtered", &key);
+        out.entry(Bridge, "senders", &key, format!("goto {chain}"));
+        if tracking == Tracking::Bridge {
+            for &direction in Direction::ALL {
+                out.entry(
+                    Bridge,
+                    direction.as_str(),
+                    &key,
+                    format!("goto {}", chain_name(security.policy, direction)),
+                );
+            }
+        }
+    }
+}
+
+impl Security {
+    pub fn new(port: &Port, filter: &Filter, policy: u16) -> Self {
+        let own =
+            port.addresses.iter().map(|address| AddressPair { mac: port.mac, prefix: address.ip.into() });
+        let pairs = filter.pairs.iter().map(|pair| AddressPair { prefix: pair.prefix.trunc(), ..*pair });
+        let macs = filter.pairs.iter().map(|pair| pair.mac).chain([port.mac]);
+        let link_local = macs.map(|mac| AddressPair { mac, prefix: IpAddr::from(mac.link_local()).into() });
+        Self { policy, sources: own.chain(pairs).chain(link_local).collect() }
+    }
+
+    pub fn prefixes(&self) -> impl Iterator<Item = IpNet> {
+        self.sources.iter().map(|source| source.prefix)
+    }
+
+    /// Drops neighbour advertisements for other addresses than the port's.
+    fn advertisement_rule(&self, name: &str, out: &mut Ruleset) -> String {
+        let targets = Vec::from_iter(self.prefixes().filter(|prefix| prefix.addr().is_ipv6()).map(numbers));
+        if targets.len() <= MAX_VALUES_IN_RULE {
+            return format!("icmpv6 type nd-neighbor-advert {} drop", none_of("@th,64,128", targets.iter()));
+        }
+        let (chain, own) =
+            (format!("targets_{name}"), targets.iter().map(|it| format!("@th,64,128 {it} return")));
+        out.chain(Bridge, &chain, Vec::from_iter(own.chain(["drop".into()])));
+        format!("icmpv6 type nd-neighbor-advert jump {chain}")
+    }
+
+    fn rules(&self, advertisements: String) -> Vec<String> {
+        let macs: BTreeSet<Mac> = self.sources.iter().map(|source| source.mac).collect();
+        let (ipv4, ipv6): (Vec<&AddressPair>, Vec<_>) =
+            self.sources.iter().partition(|source| source.prefix.addr().is_ipv4());
+
+        let options = macs.iter().map(|mac| format!("0x{}", hex::encode(mac.0)));
+
+        let mut rules = Vec::new();
+        rules.extend(
+            ipv4.iter()
+                .map(|AddressPair { mac, prefix }| format!("ether saddr {mac} ip saddr {prefix} accept")),
+        );
+        rules.push(format!("{} drop", none_of("ether saddr", macs.iter())));
+        rules.push(advertisements);
+        // The link-layer address option of neighbour discovery.
+        rules.push(format!("icmpv6 type 135-136 @th,192,8 1-2 {} drop", none_of("@th,208,48", options)));
+        rules.extend(
+            ipv6.iter()
+                .map(|AddressPair { mac, prefix }| format!("ether saddr {mac} ip6 saddr {prefix} accept")),
+        );
+        rules.extend(ipv4.iter().map(|AddressPair { mac, prefix }| {
+            format!("arp saddr ether {mac} arp saddr ip {prefix} accept")
+        }));
+        // What a guest sends before it has an address.
+        rules.extend(macs.iter().map(|mac| format!("arp saddr ether {mac} arp saddr ip 0.0.0.0 accept")));
+        let rest = [
+            "ip saddr 0.0.0.0 ip daddr 255.255.255.255 udp sport 68 udp dport 67 accept",
+            "ip6 saddr :: ip6 daddr ff02::/16 goto unaddressed",
+            "ether type 0x8035 accept",
+            "drop",
+        ];
+        rules.extend(rest.map(String::from));
+        rules
+    }
+}
+
+/// A match on a field that has none of these values. Spelled out, because `nft` slows down with each anonymous set.
+fn none_of(field: &str, values: impl Iterator<Item = impl std::fmt::Display>) -> String {
+    values.map(|value| format!("{field} != {value}")).collect::<Vec<_>>().join(" ")
+}
+
+fn numbers(prefix: IpNet) -> String {
+    let (first, last) = (IpRange::number(prefix.network()), IpRange::number(prefix.broadcast()));
+    if first == last { format!("{first:#x}") } else { format!("{first:#x}-{last:#x}") }
+}

@@ -1,0 +1,143 @@
+//! The source's part: follows each leaving guest's tap, and answers the destination.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use baryon_host_kernel::{Counters, Direction, Kernel, Result, Sniffer, lock};
+use baryon_model::{Mac, PortId};
+use baryon_protocol::host::{Handover, Port};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tracing::{debug, warn};
+
+use crate::backlog::Backlog;
+use crate::exchange::{EXCHANGE_TIMEOUT, Key, Request};
+use crate::worker::Stop;
+
+/// Only bounds what waits in the socket: an answer catches up first.
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+const MAX_CONNECTIONS: usize = 256;
+
+type Recorders = Arc<Mutex<BTreeMap<PortId, Arc<Recorder>>>>;
+
+/// Listens only while a guest is leaving.
+#[derive(Default)]
+pub struct Departures {
+    recorders: Recorders,
+    listeners: BTreeMap<SocketAddr, JoinSet<Infallible>>,
+}
+
+pub struct Recorder {
+    tap: String,
+    mac: Mac,
+    key: Key,
+    kernel: Kernel,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    watched: Option<(Sniffer, Counters)>,
+    backlog: Backlog,
+}
+
+impl Departures {
+    pub fn add(&mut self, port: &Port, handover: Handover) -> Result<Arc<Recorder>> {
+        let (tap, key) = (port.id.tap_name(), Key::new(handover.secret));
+        let recorder =
+            Arc::new(Recorder { tap, mac: port.mac, key, kernel: Kernel::open()?, state: Mutex::default() });
+        lock(&self.recorders).insert(port.id, recorder.clone());
+        let listen = || JoinSet::from_iter([listen(handover.source, self.recorders.clone())]);
+        self.listeners.entry(handover.source).or_insert_with(listen);
+        Ok(recorder)
+    }
+
+    pub fn retain(&mut self, is_leaving: impl Fn(PortId) -> bool) {
+        let mut recorders = lock(&self.recorders);
+        recorders.retain(|&port, _| is_leaving(port));
+        if recorders.is_empty() {
+            self.listeners.clear();
+        }
+    }
+}
+
+pub fn record(recorder: &Recorder, stop: &Stop) -> Result<()> {
+    while !stop.is_due() {
+        drop(recorder.catch_up()?);
+        thread::sleep(POLL_INTERVAL);
+    }
+    Ok(())
+}
+
+impl Recorder {
+    /// The backlog outlives the tap, which goes with the hypervisor that made it.
+    fn catch_up(&self) -> Result<MutexGuard<'_, State>> {
+        let mut state = lock(&self.state);
+        let State { watched, backlog } = &mut *state;
+        // The counters come first, so that each frame that they count has been copied by the time that it goes.
+        let (counters, now) = (self.kernel.counters(&self.tap)?, Instant::now());
+        let (mut read, mut dropped) = (0, 0);
+        if let Some((sniffer, before)) = watched {
+            sniffer.drain(|frame| backlog.push(now, frame.to_vec()));
+            if let Some(counters) = counters.filter(|it| it.index == before.index) {
+                (read, dropped) = (
+                    counters.sent.saturating_sub(before.sent),
+                    counters.dropped.saturating_sub(before.dropped),
+                );
+                *before = counters;
+            }
+        }
+        backlog.advance(now, read, dropped);
+        if let Some(counters) =
+            counters.filter(|it| watched.as_ref().is_none_or(|(_, old)| old.index != it.index))
+        {
+            *watched = Some((Sniffer::open(counters.index, Direction::Out)?, counters));
+        }
+        Ok(state)
+    }
+
+    fn answer(&self, request: &Request) -> Option<Vec<u8>> {
+        self.key.accepts(request).then_some(())?;
+        let state = self.catch_up().inspect_err(|error| warn!("{error}")).ok()?;
+        // The guest's first broadcasts from its new host may have come round already.
+        let from_others = |frame: &&[u8]| Sniffer::sender_of(frame).is_some_and(|sender| sender != self.mac);
+        Some(self.key.answer(request, state.backlog.frames().filter(from_others)))
+    }
+}
+
+async fn listen(address: SocketAddr, recorders: Recorders) -> Infallible {
+    let listener = loop {
+        match TcpListener::bind(address).await {
+            Ok(listener) => break listener,
+            Err(error) => {
+                warn!("cannot listen on {address} for a handover: {error}; see [baryon] handover_ip")
+            }
+        }
+        sleep(EXCHANGE_TIMEOUT).await;
+    };
+    let mut connections = JoinSet::new();
+    loop {
+        while connections.try_join_next().is_some() {}
+        match listener.accept().await {
+            Ok((stream, _)) if connections.len() < MAX_CONNECTIONS => {
+                connections.spawn(timeout(EXCHANGE_TIMEOUT, serve(stream, recorders.clone())));
+            }
+            Ok((_, caller)) => debug!("too many callers for a handover, so {caller} is turned away"),
+            Err(_) => sleep(POLL_INTERVAL).await,
+        }
+    }
+}
+
+async fn serve(mut stream: TcpStream, recorders: Recorders) -> Option<()> {
+    let mut request = Request::default();
+    stream.read_exact(request.as_mut()).await.ok()?;
+    let recorder = lock(&recorders).get(&request.port()).cloned()?;
+    stream.set_nodelay(true).ok()?;
+    stream.write_all(&recorder.answer(&request)?).await.ok()
+}

@@ -1,0 +1,127 @@
+//! What the two agents say to each other, over one TCP connection.
+//!
+//! ```text
+//! request   port id (16) | nonce (12) | tag over the port id (16)
+//! answer    nonce (12) | sealed frames, each after its length (4) | tag over those and the request (16)
+//! ```
+//!
+//! The frames are a guest's, and go to its tap past every firewall. So both are sealed with ChaCha20-Poly1305,
+//! under a secret that the server made for this migration.
+
+use std::time::Duration;
+
+use baryon_model::{PortId, Uuid};
+use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use ring::digest::{SHA256, digest};
+use ring::rand::{SystemRandom, generate};
+
+use crate::backlog::MAX_BYTES;
+
+/// For each step of an exchange. Frames that come later than this are of no use.
+pub const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(2);
+pub const MAX_ANSWER_BYTES: u64 = 2 * MAX_BYTES as u64;
+
+const ID_LEN: usize = 16;
+const TAG_LEN: usize = 16;
+
+pub struct Key(LessSafeKey);
+
+pub struct Request([u8; ID_LEN + NONCE_LEN + TAG_LEN]);
+
+impl Key {
+    pub fn new(secret: Uuid) -> Self {
+        let key = UnboundKey::new(&CHACHA20_POLY1305, digest(&SHA256, secret.as_bytes()).as_ref());
+        Self(LessSafeKey::new(key.expect("a digest is as long as a key")))
+    }
+
+    pub fn request(&self, port: PortId) -> Request {
+        let (id, mut request) = (port.0.into_bytes(), Request::default());
+        request.0.copy_from_slice(&[&id[..], &self.seal(&id, Vec::new())].concat());
+        request
+    }
+
+    pub fn accepts(&self, Request(request): &Request) -> bool {
+        let (id, sealed) = request.split_at(ID_LEN);
+        self.open(id, &mut sealed.to_vec()).is_some()
+    }
+
+    pub fn answer<'a>(&self, request: &Request, frames: impl Iterator<Item = &'a [u8]>) -> Vec<u8> {
+        let mut text = Vec::new();
+        for frame in frames {
+            text.extend_from_slice(&(frame.len() as u32).to_be_bytes());
+            text.extend_from_slice(frame);
+        }
+        self.seal(&request.0, text)
+    }
+
+    /// Absent unless it is the whole answer to this very request.
+    pub fn frames_in<'a>(&self, request: &Request, answer: &'a mut [u8]) -> Option<Vec<&'a [u8]>> {
+        let (mut text, mut frames) = (self.open(&request.0, answer)?, Vec::new());
+        while let Some((length, rest)) = text.split_first_chunk() {
+            let (frame, rest) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+            frames.push(frame);
+            text = rest;
+        }
+        Some(frames)
+    }
+
+    fn seal(&self, context: &[u8], mut text: Vec<u8>) -> Vec<u8> {
+        let nonce: [u8; NONCE_LEN] =
+            generate(&SystemRandom::new()).expect("the kernel's randomness").expose();
+        let sealed = self.0.seal_in_place_append_tag(
+            Nonce::assume_unique_for_key(nonce),
+            Aad::from(context),
+            &mut text,
+        );
+        sealed.expect("a backlog is far below the cipher's limit");
+        [&nonce[..], &text].concat()
+    }
+
+    fn open<'a>(&self, context: &[u8], sealed: &'a mut [u8]) -> Option<&'a [u8]> {
+        let (nonce, text) = sealed.split_first_chunk_mut()?;
+        Some(self.0.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(context), text).ok()?)
+    }
+}
+
+impl Request {
+    pub fn port(&self) -> PortId {
+        Uuid::from_bytes(std::array::from_fn(|at| self.0[at])).into()
+    }
+}
+
+impl Default for Request {
+    fn default() -> Self {
+        Self([0; _])
+    }
+}
+
+impl AsRef<[u8]> for Request {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl AsMut<[u8]> for Request {
+    fn as_mut(&mut self) -> &mut [u8] {
+        &mut self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_whole_answer_to_this_request_under_this_secret_is_read() {
+        let (key, other, port) = (Key::new(Uuid::max()), Key::new(Uuid::nil()), PortId(Uuid::from_u128(7)));
+        let request = key.request(port);
+        assert_eq!((request.port(), key.accepts(&request), other.accepts(&request)), (port, true, false));
+
+        let frames: [&[u8]; 2] = [b"first", b"second"];
+        let answer = key.answer(&request, frames.into_iter());
+        assert_eq!(key.frames_in(&request, &mut answer.clone()).unwrap(), frames);
+        assert!(key.frames_in(&key.request(port), &mut answer.clone()).is_none());
+        assert!(other.frames_in(&request, &mut answer.clone()).is_none());
+        assert!((0..answer.len()).all(|cut| key.frames_in(&request, &mut answer[..cut].to_vec()).is_none()));
+    }
+}

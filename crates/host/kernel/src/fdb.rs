@@ -1,0 +1,62 @@
+//! Where a VXLAN device floods: a copy of each broadcast or unknown frame goes to each all-zero entry.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use rtnetlink::packet_core::{NLM_F_APPEND, NLM_F_CREATE};
+use rtnetlink::packet_route::AddressFamily;
+use rtnetlink::packet_route::RouteNetlinkMessage::{DelNeighbour, GetNeighbour, NewNeighbour};
+use rtnetlink::packet_route::neighbour::{
+    NeighbourAddress, NeighbourAttribute, NeighbourFlags, NeighbourMessage, NeighbourState,
+};
+
+use crate::attribute::{Attributes, u32_at};
+use crate::error::{Context, Result};
+use crate::link::Link;
+use crate::netlink::{Kernel, gone};
+
+const ANY_MAC: [u8; 6] = [0; 6];
+
+impl Kernel {
+    /// The peers of each VXLAN device, by its index.
+    pub fn flood_peers(&self) -> Result<BTreeMap<u32, BTreeSet<IpAddr>>> {
+        let mut query = NeighbourMessage::default();
+        query.header.family = AddressFamily::Bridge;
+        let mut peers = BTreeMap::<_, BTreeSet<_>>::new();
+        for body in self.socket.dump(&GetNeighbour(query)).to(|| "list forwarding entries")? {
+            let attributes = Attributes::after(12, &body);
+            if attributes.array(libc::NDA_LLADDR) == Some(ANY_MAC)
+                && let (Some(link), Some(peer)) = (u32_at(4, &body), attributes.ip(libc::NDA_DST))
+            {
+                peers.entry(link).or_default().insert(peer);
+            }
+        }
+        Ok(peers)
+    }
+
+    /// Safe to repeat.
+    pub fn add_flood_peer(&self, vxlan: &Link, peer: IpAddr) -> Result<()> {
+        let added = self.socket.request(&NewNeighbour(entry(vxlan, peer)), NLM_F_CREATE | NLM_F_APPEND);
+        added.map(drop).to(|| format!("add the peer {peer} to {}", vxlan.name))
+    }
+
+    pub fn delete_flood_peer(&self, vxlan: &Link, peer: IpAddr) -> Result<()> {
+        gone(self.socket.request(&DelNeighbour(entry(vxlan, peer)), 0))
+            .to(|| format!("remove the peer {peer} from {}", vxlan.name))
+    }
+}
+
+fn entry(vxlan: &Link, peer: IpAddr) -> NeighbourMessage {
+    let mut entry = NeighbourMessage::default();
+    entry.header.family = AddressFamily::Bridge;
+    entry.header.ifindex = vxlan.index;
+    entry.header.state = NeighbourState::Permanent;
+    entry.header.flags = NeighbourFlags::Own;
+    let peer = match peer {
+        IpAddr::V4(peer) => NeighbourAddress::Inet(peer),
+        IpAddr::V6(peer) => NeighbourAddress::Inet6(peer),
+    };
+    entry.attributes =
+        vec![NeighbourAttribute::LinkLocalAddress(ANY_MAC.into()), NeighbourAttribute::Destination(peer)];
+    entry
+}

@@ -1,0 +1,42 @@
+//! Thin, blocking access to the kernel's networking. Nothing here knows of plans or ports.
+//!
+//! A [`Kernel`] stays with the namespace that it was opened in. The free functions of [`sysctl`], [`nft`] and
+//! [`conntrack`] act on the calling thread's namespace: call them within [`Namespace::run`] for another.
+
+mod address;
+mod attribute;
+pub mod conntrack;
+mod error;
+mod fdb;
+mod ioctl;
+mod link;
+mod monitor;
+mod namespace;
+mod netlink;
+pub mod nft;
+mod own_route;
+mod packet;
+mod route;
+mod sniffer;
+mod sync;
+pub mod sysctl;
+mod tap;
+mod vf;
+mod waker;
+
+pub use address::Address;
+pub use error::{Context, Error, Result};
+pub use ioctl::disable_checksum_offload;
+pub use link::{Link, LinkKind, Setting};
+pub use monitor::{LinkMonitor, Links};
+pub use namespace::Namespace;
+pub use namespace::on_own_thread;
+pub use netlink::Kernel;
+pub use own_route::Hop;
+pub use packet::{PacketSocket, link_address};
+pub use route::Route;
+pub use sniffer::{Counters, Direction, Sniffer};
+pub use sync::lock;
+pub use tap::{TapOptions, Tun, add_tap};
+pub use vf::{VfSetting, vf_number};
+pub use waker::Waker;

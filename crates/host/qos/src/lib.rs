@@ -1,0 +1,86 @@
+//! Bandwidth limits and DSCP marks on taps, in an nftables table of their own.
+//!
+//! Rules name a tap by its name, so they hold from its first frame. Ports without rules pay one look-up.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use baryon_host_kernel::{Result, nft};
+use baryon_model::{Direction, Limit, PortId, Qos};
+use baryon_protocol::host::{Plan, Wiring};
+
+/// A guest that offloads segmentation sends 64 KiB at once, which must fit the bucket.
+const MIN_BUCKET_BYTES: u64 = 2 << 16;
+
+pub struct Shaper {
+    table: &'static str,
+    /// Absent if what the kernel has is unknown.
+    installed: Option<BTreeMap<PortId, Qos>>,
+}
+
+impl Shaper {
+    pub fn for_bridges() -> Self {
+        Self { table: "bridge baryon-qos", installed: None }
+    }
+
+    pub fn for_routes() -> Self {
+        Self { table: "inet baryon-qos", installed: None }
+    }
+
+    pub fn converge(&mut self, plan: &Plan) -> Result<()> {
+        let on_taps = plan
+            .ports
+            .values()
+            .filter(|it| matches!(it.wiring, Wiring::LinuxBridge { .. } | Wiring::Routed { .. }));
+        let wanted = on_taps.filter(|port| !port.qos.is_empty()).map(|port| (port.id, port.qos)).collect();
+        if self.installed.as_ref() != Some(&wanted) {
+            self.installed = None;
+            nft::run(&script(self.table, &wanted))?;
+            self.installed = Some(wanted);
+        }
+        Ok(())
+    }
+
+    /// Notices if the rules are gone, as after `nft flush ruleset`.
+    pub fn check(&mut self) {
+        let stands =
+            || nft::run(&format!("list chain {} egress", self.table)).is_ok_and(|it| it.contains("vmap"));
+        self.installed.take_if(|ports| !ports.is_empty() && !stands());
+    }
+}
+
+/// Replaces the table, whether or not it exists.
+fn script(table: &str, ports: &BTreeMap<PortId, Qos>) -> String {
+    let mut script = format!("add table {table}\ndelete table {table}\n");
+    if ports.is_empty() {
+        return script;
+    }
+    let _ = writeln!(script, "table {table} {{");
+    // A flood is cut before the firewall works on it, and what the firewall drops costs its target nothing.
+    for (direction, hook, tap) in [
+        (Direction::Egress, "prerouting priority -350", "iifname"),
+        (Direction::Ingress, "postrouting priority 350", "oifname"),
+    ] {
+        let mut jumps = Vec::new();
+        for (port, qos) in ports {
+            let name = port.tap_name();
+            let _ = writeln!(script, "chain {direction}_{name} {{\n{}}}", rules(qos, direction));
+            jumps.push(format!("\"{name}\" : goto {direction}_{name}"));
+        }
+        let jumps = jumps.join(", ");
+        let _ =
+            writeln!(script, "chain {direction} {{ type filter hook {hook}; {tap} vmap {{ {jumps} }}; }}");
+    }
+    script + "}\n"
+}
+
+fn rules(qos: &Qos, direction: Direction) -> String {
+    let limit = qos.limit(direction).map(|Limit { kbps, burst_kbits }| {
+        let (rate, burst) = (u64::from(kbps) * 125, u64::from(burst_kbits) * 125);
+        // The bucket holds a second's worth by itself.
+        let extra = burst.max(MIN_BUCKET_BYTES).saturating_sub(rate).min(u32::MAX.into());
+        format!("limit rate over {rate} bytes/second burst {extra} bytes drop\n")
+    });
+    let dscp = qos.dscp.filter(|_| direction == Direction::Egress).map(|dscp| dscp.get());
+    limit.into_iter().chain(dscp.map(|dscp| format!("ip dscp set {dscp}\nip6 dscp set {dscp}\n"))).collect()
+}

@@ -1,0 +1,152 @@
+//! The routed back end. No tap is in a bridge: the host is each guest's first hop, and has a route to every guest.
+//!
+//! A guest believes in its subnet and gateway, and the host answers for every address in it with one MAC.
+
+mod table;
+mod tap;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::os::fd::{AsFd, BorrowedFd};
+
+use baryon_host_dataplane::{DataPlane, Outcomes};
+use baryon_host_firewall::{Firewall, Protection, Switch};
+use baryon_host_kernel::{Hop, Kernel, Link, LinkMonitor, Result, Setting, sysctl};
+use baryon_model::{PortId, WiringState};
+use baryon_protocol::host::{Plan, Port, Wiring};
+use ipnet::IpNet;
+use tracing::warn;
+
+pub struct Routes {
+    uplinks: BTreeSet<String>,
+    local_ips: Vec<IpAddr>,
+    kernel: Kernel,
+    monitor: LinkMonitor,
+    firewall: Firewall,
+    /// What each tap in service was last set up for.
+    prepared: BTreeMap<PortId, tap::TapConfig>,
+    /// Absent if what the kernel has is unknown.
+    routes: Option<BTreeMap<IpNet, Hop>>,
+}
+
+impl Routes {
+    /// Changes nothing yet.
+    pub fn open(settings: &baryon_config::Routed) -> Result<Self> {
+        let kernel = Kernel::open()?;
+        Ok(Self {
+            uplinks: settings.interfaces.iter().map(|device| device.0.to_string()).collect(),
+            local_ips: settings.local_ips.clone(),
+            monitor: LinkMonitor::open(&kernel)?,
+            firewall: Firewall::open_routed()?,
+            kernel,
+            prepared: BTreeMap::new(),
+            routes: None,
+        })
+    }
+
+    fn wire(&mut self, plan: &Plan, port: &Port) -> Result<u32, String> {
+        let (name, before) = (port.id.tap_name(), self.prepared.remove(&port.id));
+        let link =
+            self.monitor.links().get(&name).ok_or_else(|| format!("{name} does not exist on this host"))?;
+        let protection = self.firewall.protection(&name);
+        let refusal = match protection {
+            Protection::Missing(reason) => Some(reason.as_str()),
+            _ => (!port.enabled).then_some(WiringState::DISABLED),
+        };
+        if let Some(reason) = refusal {
+            self.lower(link);
+            return Err(reason.into());
+        }
+        let config = tap::TapConfig::new(plan, port, link);
+        if before.as_ref() != Some(&config) || !config.matches(link) {
+            tap::prepare(&self.kernel, link, &config).map_err(|error| error.to_string())?;
+        }
+        self.prepared.insert(port.id, config);
+        if let Protection::Outdated(reason) = protection { Err(reason.clone()) } else { Ok(link.index) }
+    }
+
+    fn lower(&self, tap: &Link) {
+        let lowered = self.kernel.set_link(tap, tap.up.then_some(Setting::Up(false)));
+        lowered.unwrap_or_else(|error| warn!("{error}"));
+    }
+
+    /// Returns the routes that the kernel refused.
+    fn install(&mut self, wanted: BTreeMap<IpNet, Hop>) -> Result<BTreeMap<IpNet, String>> {
+        let mut actual = match self.routes.take() {
+            Some(known) => known,
+            None => {
+                let forward = |uplink| sysctl::set(&format!("net/ipv4/conf/{uplink}/forwarding"), "1");
+                self.uplinks.iter().try_for_each(forward)?;
+                self.kernel.own_routes()?
+            }
+        };
+        let mut failures = BTreeMap::new();
+        for (destination, hop) in actual.extract_if(.., |destination, _| !wanted.contains_key(destination)) {
+            self.kernel.delete_own_route(destination, hop)?;
+        }
+        for (destination, hop) in wanted {
+            if actual.get(&destination) != Some(&hop) {
+                match self.kernel.set_own_route(destination, hop) {
+                    Ok(()) => drop(actual.insert(destination, hop)),
+                    Err(error) => drop(failures.insert(destination, error.to_string())),
+                }
+            }
+        }
+        self.routes = Some(actual);
+        Ok(failures)
+    }
+}
+
+impl DataPlane for Routes {
+    fn events(&self) -> [BorrowedFd<'_>; 2] {
+        [self.monitor.as_fd(), self.firewall.as_fd()]
+    }
+
+    fn catch_up(&mut self, afresh: bool) -> bool {
+        // A link that goes down takes its routes along, and the kernel does not say so.
+        if self.monitor.catch_up(&self.kernel).unwrap_or(true) || afresh {
+            self.routes = None;
+        }
+        if afresh {
+            self.prepared.clear();
+        }
+        self.firewall.notice_damage()
+    }
+
+    fn converge(&mut self, plan: &Plan, changed: bool) -> Outcomes {
+        let ports: Vec<&Port> =
+            plan.ports.values().filter(|it| matches!(it.wiring, Wiring::Routed { .. })).collect();
+        let names: BTreeSet<String> = ports.iter().map(|port| port.id.tap_name()).collect();
+        // A tap goes down before its rules go: without them it would lead to the host and all that it routes.
+        let strays =
+            self.monitor.links().iter().filter(|link| tap::is_routed(link) && !names.contains(&link.name));
+        strays.for_each(|stray| self.lower(stray));
+        self.prepared.retain(|id, _| names.contains(&id.tap_name()));
+        if changed {
+            // To the firewall, the host is one switch with taps and uplinks.
+            let uplinks = self.uplinks.iter().map(String::as_str).collect();
+            self.firewall
+                .converge(plan, &[Switch { name: "", sealed: false, uplinks, ports: ports.clone() }]);
+        }
+        let mut outcomes: Outcomes = ports.iter().map(|port| (port.id, self.wire(plan, port))).collect();
+
+        let taps = self.prepared.iter().map(|(port, config)| (*port, config.index)).collect();
+        let wanted = table::wanted(plan, &taps, &self.local_ips);
+        let failures = self.install(wanted.clone());
+        for (port, index) in taps {
+            let failure = match &failures {
+                Ok(failures) => table::route_error(&plan.ports[&port], index, &wanted, failures),
+                Err(error) => Some(error.to_string()),
+            };
+            outcomes.extend(failure.map(|reason| (port, Err(reason))));
+        }
+        if let Some(first) = failures.iter().flat_map(BTreeMap::values).next().filter(|_| changed) {
+            warn!("{first}: is each host's [routed] local_ips on a link of this host?");
+        }
+        outcomes
+    }
+
+    fn has_more_to_do(&mut self) -> bool {
+        self.firewall.is_suspect()
+    }
+}

@@ -1,0 +1,283 @@
+//! DHCPv4 (RFC 2131).
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
+use std::ops::Range;
+
+use baryon_model::{IpNet, IpVersion, METADATA_IPV4, Mac};
+use baryon_protocol::host::Subnet;
+use ipnet::Ipv4Net;
+
+use super::lease::{LeaseTime, serves};
+use super::names::NEXT_SERVER;
+use super::values::classless_route;
+use crate::client::Client;
+use crate::frame::{Endpoints, address_list, field, octets};
+
+pub const SERVER_PORT: u16 = 67;
+const CLIENT_PORT: u16 = 68;
+
+/// Where the fixed fields lie in a message.
+mod at {
+    use super::Range;
+
+    pub const FLAGS: usize = 10;
+    pub const CLIENT_IP: Range<usize> = 12..16;
+    pub const YOUR_IP: Range<usize> = 16..20;
+    pub const NEXT_SERVER: Range<usize> = 20..24;
+    pub const RELAY_IP: Range<usize> = 24..28;
+    pub const CLIENT_MAC: Range<usize> = 28..34;
+    pub const SERVER_NAME: Range<usize> = 44..108;
+    pub const FILE: Range<usize> = 108..236;
+    pub const COOKIE: Range<usize> = 236..240;
+}
+
+mod kind {
+    pub const DISCOVER: u8 = 1;
+    pub const OFFER: u8 = 2;
+    pub const REQUEST: u8 = 3;
+    pub const ACK: u8 = 5;
+    pub const NAK: u8 = 6;
+    pub const INFORM: u8 = 8;
+}
+
+mod code {
+    pub const PAD: u8 = 0;
+    pub const NETMASK: u8 = 1;
+    pub const ROUTER: u8 = 3;
+    pub const NAME_SERVERS: u8 = 6;
+    pub const HOSTNAME: u8 = 12;
+    pub const DOMAIN: u8 = 15;
+    pub const MTU: u8 = 26;
+    pub const BROADCAST: u8 = 28;
+    pub const REQUESTED_IP: u8 = 50;
+    pub const LEASE_TIME: u8 = 51;
+    pub const KIND: u8 = 53;
+    pub const SERVER_ID: u8 = 54;
+    pub const WANTED: u8 = 55;
+    pub const MAX_SIZE: u8 = 57;
+    pub const RENEW: u8 = 58;
+    pub const REBIND: u8 = 59;
+    pub const CLIENT_ID: u8 = 61;
+    pub const TFTP_SERVER: u8 = 66;
+    pub const BOOT_FILE: u8 = 67;
+    pub const USER_CLASS: u8 = 77;
+    pub const ROUTES: u8 = 121;
+    pub const IPXE: u8 = 175;
+    pub const MICROSOFT_ROUTES: u8 = 249;
+    pub const END: u8 = 255;
+}
+
+const COOKIE: [u8; 4] = [99, 130, 83, 99];
+
+type Options = BTreeMap<u8, Vec<u8>>;
+
+struct Request<'a> {
+    /// All before the options.
+    header: &'a [u8],
+    options: Options,
+}
+
+/// One address that the port may have.
+struct Offer<'a> {
+    ip: IpAddr,
+    server: IpAddr,
+    subnet: &'a Subnet,
+}
+
+/// The frame that answers a guest's message, if one does.
+pub fn answer(client: &Client, lease: LeaseTime, message: &[u8]) -> Option<Vec<u8>> {
+    let request = Request::parse(message, client.port.mac)
+        .filter(|_| serves(&client.port, client.network(), IpVersion::V4))?;
+    let mut offers = client.addresses(IpVersion::V4).filter(|(_, subnet)| subnet.dhcp);
+    let claimed = request.ip(code::REQUESTED_IP).or(request.client_ip());
+    let first = offers.next()?;
+    let (ip, subnet) = offers.find(|(ip, _)| Some(*ip) == claimed).unwrap_or(first);
+    let offer = Offer { ip, subnet, server: client.service_ip(subnet)? };
+
+    let kind = match *request.option(code::KIND).first()? {
+        kind::DISCOVER => kind::OFFER,
+        kind::REQUEST if request.ip(code::SERVER_ID).is_some_and(|id| !client.is_service_ip(id)) => {
+            return None;
+        }
+        kind::REQUEST if claimed != Some(ip) => kind::NAK,
+        kind::REQUEST | kind::INFORM => kind::ACK,
+        _ => return None,
+    };
+    let (guest_mac, guest_ip) = match request.client_ip() {
+        Some(own) if kind != kind::NAK => (client.port.mac, own),
+        None if kind != kind::NAK && !request.wants_broadcast() => (client.port.mac, ip),
+        _ => (Mac::BROADCAST, Ipv4Addr::BROADCAST.into()),
+    };
+    let ends = Endpoints { guest_mac, guest_ip, our_mac: client.service_mac(), our_ip: offer.server };
+
+    let mut reply = request.reply(kind, offer.server);
+    if kind != kind::NAK {
+        let mut options = offer.options(client, lease, request.is_ipxe());
+        if request.option(code::KIND) == [kind::INFORM] {
+            options.retain(|code, _| ![code::LEASE_TIME, code::RENEW, code::REBIND].contains(code));
+        } else {
+            reply[at::YOUR_IP].copy_from_slice(&octets(ip));
+        }
+        fill_boot_fields(&mut reply, &mut options);
+        request.append(&mut reply, options, ends.max_udp_payload(client.network().mtu));
+    }
+    reply.push(code::END);
+    // Old clients drop what is shorter than a BOOTP message.
+    reply.resize(reply.len().max(300), code::PAD);
+    ends.udp_frame(SERVER_PORT, CLIENT_PORT, &reply)
+}
+
+impl<'a> Request<'a> {
+    /// Takes only what the owner of `mac` asks for itself.
+    fn parse(message: &'a [u8], mac: Mac) -> Option<Self> {
+        const REQUEST_OVER_ETHERNET: [u8; 3] = [1, 1, 6];
+        let (header, mut rest) = message.split_at_checked(at::COOKIE.end)?;
+        let direct = header.starts_with(&REQUEST_OVER_ETHERNET) && header[at::RELAY_IP] == [0; 4];
+        if !direct || header[at::CLIENT_MAC] != mac.0 || header[at::COOKIE] != COOKIE {
+            return None;
+        }
+        let mut options = Options::new();
+        loop {
+            rest = match rest {
+                [] | [code::END, ..] => return Some(Self { header, options }),
+                [code::PAD, rest @ ..] => rest,
+                [code, length, rest @ ..] => {
+                    let (value, rest) = rest.split_at_checked((*length).into())?;
+                    options.entry(*code).or_default().extend(value);
+                    rest
+                }
+                [_] => return None,
+            }
+        }
+    }
+
+    fn option(&self, code: u8) -> &[u8] {
+        self.options.get(&code).map_or(&[], Vec::as_slice)
+    }
+
+    fn ip(&self, code: u8) -> Option<IpAddr> {
+        field::<4>(self.option(code), 0).map(IpAddr::from)
+    }
+
+    fn client_ip(&self) -> Option<IpAddr> {
+        field::<4>(self.header, at::CLIENT_IP.start).map(IpAddr::from).filter(|ip| !ip.is_unspecified())
+    }
+
+    fn wants_broadcast(&self) -> bool {
+        self.header[at::FLAGS] & 0x80 != 0
+    }
+
+    fn is_ipxe(&self) -> bool {
+        self.options.contains_key(&code::IPXE) || self.option(code::USER_CLASS).ends_with(b"iPXE")
+    }
+
+    /// The start of a reply: what it repeats from the request, and who sends it.
+    fn reply(&self, kind: u8, server: IpAddr) -> Vec<u8> {
+        const REPLY: u8 = 2;
+        let mut reply = self.header.to_vec();
+        reply[0] = REPLY;
+        reply[at::YOUR_IP.start..at::NEXT_SERVER.end].fill(0);
+        reply[at::SERVER_NAME.start..at::FILE.end].fill(0);
+        if kind != kind::ACK {
+            reply[at::CLIENT_IP].fill(0);
+        }
+        reply.extend(encode(code::KIND, &[kind]));
+        reply.extend(encode(code::SERVER_ID, &octets(server)));
+        reply.extend(encode(code::CLIENT_ID, self.option(code::CLIENT_ID)));
+        reply
+    }
+
+    /// Adds what the client needs or asked for while a frame has `room`, then the rest up to the size that it allows.
+    fn append(&self, reply: &mut Vec<u8>, mut options: Options, room: usize) {
+        const HEADERS: usize = 28;
+        let allowed =
+            usize::from(field(self.option(code::MAX_SIZE), 0).map_or(0, u16::from_be_bytes).max(576))
+                - HEADERS;
+        let mut add = |code, value: &[u8], limit| {
+            let option = encode(code, value);
+            if reply.len() + option.len() < limit {
+                reply.extend(option);
+            }
+        };
+        for &code in [code::LEASE_TIME, code::NETMASK].iter().chain(self.option(code::WANTED)) {
+            add(code, &options.remove(&code).unwrap_or_default(), room);
+        }
+        options.remove(&code::MICROSOFT_ROUTES);
+        for (code, value) in options {
+            add(code, &value, allowed.min(room));
+        }
+    }
+}
+
+impl Offer<'_> {
+    fn options(&self, client: &Client, lease: LeaseTime, is_ipxe: bool) -> Options {
+        let (network, subnet) = (client.network(), self.subnet);
+        let default_route = subnet.routes.iter().find(|route| route.destination.prefix_len() == 0);
+        let mut options = Options::from([
+            (code::LEASE_TIME, lease.0.to_be_bytes().into()),
+            (code::NETMASK, octets(subnet.cidr.netmask())),
+            (code::BROADCAST, octets(subnet.cidr.broadcast())),
+            (code::ROUTER, address_list(default_route.map(|route| route.nexthop).or(subnet.gateway))),
+            (code::NAME_SERVERS, address_list(client.name_servers(subnet))),
+            (code::HOSTNAME, client.hostname(self.ip).into()),
+            (code::DOMAIN, network.domain.as_bytes().into()),
+            (code::MTU, u16::try_from(network.mtu).unwrap_or(u16::MAX).to_be_bytes().into()),
+        ]);
+        options.extend(
+            client.extras.for_client(IpVersion::V4, is_ipxe).map(|(code, value)| (code as u8, value.into())),
+        );
+
+        // These follow from options that the user may just have replaced.
+        let lease =
+            field(&options[&code::LEASE_TIME], 0).map_or(lease, |time| LeaseTime(u32::from_be_bytes(time)));
+        for (code, time) in [code::RENEW, code::REBIND].into_iter().zip(lease.renewals()) {
+            options.entry(code).or_insert(time.to_be_bytes().into());
+        }
+        let routes = self.routes(client, field::<4>(&options[&code::ROUTER], 0).map(IpAddr::from));
+        let routes = options.entry(code::ROUTES).or_insert(routes).clone();
+        options.entry(code::MICROSOFT_ROUTES).or_insert(routes);
+        options
+    }
+
+    /// A client that takes these ignores the router option, so the default route is among them.
+    fn routes(&self, client: &Client, router: Option<IpAddr>) -> Vec<u8> {
+        let on_link = IpAddr::from(Ipv4Addr::UNSPECIFIED);
+        let others = client.network().subnets.iter().filter(|subnet| subnet.id != self.subnet.id);
+        let subnets = others.filter(|subnet| subnet.segment == self.subnet.segment);
+        let far_router = router.filter(|router| !self.subnet.cidr.contains(router));
+        let own = self.subnet.routes.iter().filter(|route| route.destination.prefix_len() > 0);
+
+        let mut routes: Vec<(IpNet, IpAddr)> = subnets.map(|subnet| (subnet.cidr, on_link)).collect();
+        routes.extend(far_router.map(|router| (router.into(), on_link)));
+        routes.extend(own.map(|route| (route.destination, route.nexthop)));
+        let metadata = IpNet::from(IpAddr::from(METADATA_IPV4));
+        if routes.iter().all(|(destination, _)| *destination != metadata) {
+            routes.push((metadata, self.server));
+        }
+        routes.extend(router.map(|router| (Ipv4Net::default().into(), router)));
+        let encode = |route| match route {
+            (IpNet::V4(destination), IpAddr::V4(next_hop)) => classless_route(destination, next_hop),
+            _ => Vec::new(),
+        };
+        routes.into_iter().flat_map(encode).collect()
+    }
+}
+
+/// Firmware looks for its boot file in BOOTP's fields, not in options.
+fn fill_boot_fields(reply: &mut [u8], options: &mut Options) {
+    let next_server = options.remove(&(NEXT_SERVER as u8)).and_then(|ips| field(&ips, 0));
+    let tftp_server =
+        || str::from_utf8(options.get(&code::TFTP_SERVER)?).ok()?.parse().ok().as_ref().map(Ipv4Addr::octets);
+    reply[at::NEXT_SERVER].copy_from_slice(&next_server.or_else(tftp_server).unwrap_or_default());
+    for (code, place) in [(code::TFTP_SERVER, at::SERVER_NAME), (code::BOOT_FILE, at::FILE)] {
+        if let Some(text) = options.get(&code).filter(|text| text.len() < place.len()) {
+            reply[place][..text.len()].copy_from_slice(text);
+        }
+    }
+}
+
+/// Nothing for an empty value, and several options for a long one (RFC 3396).
+fn encode(code: u8, value: &[u8]) -> Vec<u8> {
+    value.chunks(255).flat_map(|part| [&[code, part.len() as u8], part].concat()).collect()
+}

@@ -1,0 +1,27 @@
+//! How DNS messages travel.
+
+use std::io;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+pub const PORT: u16 = 53;
+pub const HEADER: usize = 12;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Transport {
+    /// With room for this many bytes.
+    Udp(usize),
+    Tcp,
+}
+
+pub async fn read_message(stream: &mut TcpStream) -> io::Result<Vec<u8>> {
+    let mut message = vec![0; stream.read_u16().await?.into()];
+    stream.read_exact(&mut message).await?;
+    Ok(message)
+}
+
+pub async fn write_message(stream: &mut TcpStream, message: &[u8]) -> io::Result<()> {
+    let length = u16::try_from(message.len()).map_err(io::Error::other)?;
+    stream.write_all(&[&length.to_be_bytes(), message].concat()).await
+}

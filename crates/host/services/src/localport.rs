@@ -1,0 +1,154 @@
+//! Metadata on OVN networks, where the service port is a `localport`: OVN gives it the frames of this host's guests
+//! alone.
+//!
+//! All guests of a network arrive on one device, so a frame's MAC has to say whose it is. Port security makes that
+//! true. Without it a guest can forge the question, but OVN still delivers the answer to the MAC's real owner.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+
+use baryon_config::Ovs;
+use baryon_host_kernel::{Kernel, Result, Setting, Tun, lock, sysctl};
+use baryon_host_ovs::IntegrationBridge;
+use baryon_model::{Mac, NetworkId, PortId, device_name};
+use baryon_protocol::host::Port;
+use tokio::task::JoinSet;
+
+use crate::client::{Client, NetworkServices};
+use crate::device::Device;
+use crate::frame::field;
+use crate::guest_socket::{GuestSocket, Shared};
+
+/// Ten guests' worth.
+const MAX_FRAMES_PER_ROUND: usize = 2000;
+
+type Sockets = Mutex<HashMap<Mac, Arc<GuestSocket>>>;
+
+pub struct Localports {
+    bridge: IntegrationBridge,
+    open: BTreeMap<NetworkId, Localport>,
+    /// Whether the bridge is known to hold just the devices of `open`.
+    in_sync: bool,
+}
+
+struct Localport {
+    port: PortId,
+    /// Of the device.
+    index: u32,
+    device: Arc<Device>,
+    sockets: Arc<Sockets>,
+    _task: JoinSet<()>,
+}
+
+impl Localports {
+    pub fn new(settings: &Ovs) -> Result<Self> {
+        let bridge =
+            IntegrationBridge::new(&settings.ovsdb_connection, &settings.integration_bridge, "metadata")?;
+        Ok(Self { bridge, open: BTreeMap::new(), in_sync: false })
+    }
+
+    pub fn converge(
+        &mut self,
+        shared: &Arc<Shared>,
+        guests: &[(&Port, &Arc<NetworkServices>)],
+    ) -> Result<()> {
+        let mut wanted = BTreeMap::<(NetworkId, PortId), Vec<_>>::new();
+        for &(port, services) in guests {
+            if let Some(service) = &services.network.service_port {
+                wanted.entry((port.network, service.id)).or_default().push((port, services));
+            }
+        }
+        let count = self.open.len();
+        self.open.retain(|&network, localport| wanted.contains_key(&(network, localport.port)));
+        self.in_sync &= self.open.len() == count;
+
+        let mut outcome = if self.in_sync {
+            Ok(())
+        } else {
+            self.resync(|device| wanted.keys().any(|(_, port)| name(*port) == device))
+        };
+        for ((network, port), guests) in wanted {
+            let localport =
+                self.open.remove(&network).map_or_else(|| Localport::open(&self.bridge, port), Ok);
+            outcome =
+                outcome.and(localport.and_then(|localport| {
+                    self.open.entry(network).or_insert(localport).serve(shared, &guests)
+                }));
+        }
+        outcome
+    }
+
+    pub fn mark_for_resync(&mut self) {
+        self.in_sync = false;
+    }
+
+    /// Removes the devices that are not wanted, and forgets those that somebody else has removed.
+    fn resync(&mut self, wanted: impl Fn(&str) -> bool) -> Result<()> {
+        let (kernel, plugged) = (Kernel::open()?, self.bridge.plugged()?);
+        for stray in plugged.iter().filter(|plugged| !wanted(&plugged.device)) {
+            kernel.link(&stray.device)?.map_or(Ok(()), |link| kernel.delete_link(&link))?;
+            self.bridge.unplug(&stray.device)?;
+        }
+        let mut outcome = Ok(());
+        self.open.retain(|_, localport| {
+            let device = name(localport.port);
+            let exists =
+                kernel.link(&device).is_ok_and(|link| link.is_some_and(|link| link.index == localport.index));
+            if exists
+                && !plugged
+                    .iter()
+                    .any(|plugged| plugged.device == device && plugged.port == Some(localport.port))
+            {
+                outcome = self.bridge.plug(&device, Some(localport.port));
+            }
+            exists
+        });
+        self.in_sync = outcome.is_ok();
+        outcome
+    }
+}
+
+impl Localport {
+    fn open(bridge: &IntegrationBridge, port: PortId) -> Result<Self> {
+        const MAX_FRAME_BYTES: u32 = 9216;
+        let (name, kernel) = (name(port), Kernel::open()?);
+        let tap = Tun::for_frames(&name)?;
+        let link = kernel.existing_link(&name)?;
+        sysctl::disable_ipv6(&name)?;
+        kernel.set_link(&link, [Setting::Mtu(MAX_FRAME_BYTES), Setting::Up(true)])?;
+        bridge.plug(&name, Some(port))?;
+        tap.persist()?;
+
+        let (device, sockets) = (Arc::new(Device::of(tap)?), Arc::default());
+        let mut task = JoinSet::new();
+        task.spawn(listen(device.clone(), Arc::clone(&sockets)));
+        Ok(Self { port, index: link.index, device, sockets, _task: task })
+    }
+
+    fn serve(&self, shared: &Arc<Shared>, guests: &[(&Port, &Arc<NetworkServices>)]) -> Result<()> {
+        let mut sockets = lock(&self.sockets);
+        let mut before = std::mem::take(&mut *sockets);
+        for &(port, services) in guests {
+            // A MAC can pass to another port, which must not inherit the connections.
+            let known = before.remove(&port.mac).filter(|socket| socket.client().port.id == port.id);
+            let socket = known.unwrap_or_else(|| {
+                GuestSocket::new(shared, self.device.clone(), Client::new(port, services))
+            });
+            socket.update(port, services)?;
+            sockets.insert(port.mac, socket);
+        }
+        Ok(())
+    }
+}
+
+async fn listen(device: Arc<Device>, sockets: Arc<Sockets>) {
+    let receive = |frame: &[u8]| {
+        let socket = field(frame, 6).and_then(|source| lock(&sockets).get(&Mac(source)).cloned());
+        socket.inspect(|socket| socket.receive(frame));
+    };
+    device.receive_all(MAX_FRAMES_PER_ROUND, receive).await;
+}
+
+fn name(service_port: PortId) -> String {
+    device_name("meta", service_port)
+}

@@ -1,0 +1,96 @@
+//! Keeps out of the bridge what guests send to the services.
+//!
+//! No bridge ever learns the service MAC, so it would flood those frames to every guest on every host. This filter
+//! comes before the firewall, and after the socket on the tap has taken its copy.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use baryon_host_kernel::{Result, nft};
+use baryon_model::{IpVersion, METADATA_IPV4, METADATA_IPV6, Mac, PortId};
+use baryon_protocol::host::{Network, Port};
+
+use crate::client::service_mac;
+use crate::dhcp;
+
+const TABLE: &str = "bridge baryon-services";
+
+#[derive(Default)]
+pub struct ServiceFilter {
+    /// Absent if what the kernel has is unknown.
+    installed: Option<BTreeSet<Element>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Element {
+    port: PortId,
+    set: &'static str,
+    mac: Option<Mac>,
+}
+
+impl ServiceFilter {
+    pub fn converge<'a>(&mut self, guests: impl Iterator<Item = (&'a Port, &'a Network)>) -> Result<()> {
+        let wanted: BTreeSet<Element> = guests.flat_map(|(port, network)| elements(port, network)).collect();
+        let script = match self.installed.take() {
+            Some(installed) => changes(&installed, &wanted),
+            // A host that has never had a bridged guest, such as one on OVN, may lack the bridge family.
+            None if wanted.is_empty() => return Ok(()),
+            None => table() + &changes(&BTreeSet::new(), &wanted),
+        };
+        if !script.is_empty() {
+            nft::run(&script).or_else(|_| nft::run(&(table() + &changes(&BTreeSet::new(), &wanted))))?;
+        }
+        self.installed = Some(wanted);
+        Ok(())
+    }
+
+    /// Notices if the rules are gone, as after `nft flush ruleset`. Reading them is cheaper than writing all anew.
+    pub fn check(&mut self) {
+        let rules = |script: &str| script.matches(" drop").count();
+        let stands = || {
+            nft::run(&format!("list chain {TABLE} fence")).is_ok_and(|found| rules(&found) == rules(&table()))
+        };
+        self.installed.take_if(|_| !stands());
+    }
+}
+
+fn elements(port: &Port, network: &Network) -> impl Iterator<Item = Element> {
+    let dhcp = |set, version| dhcp::serves(port, network, version).then_some((set, Some(port.mac)));
+    let always = [("guests", None), ("service", Some(service_mac(network)))];
+    let sets = always.into_iter().chain(dhcp("dhcp4", IpVersion::V4)).chain(dhcp("dhcp6", IpVersion::V6));
+    sets.map(|(set, mac)| Element { port: port.id, set, mac })
+}
+
+/// Replaces the table, whether or not it exists.
+fn table() -> String {
+    format!(
+        "table {TABLE}
+        delete table {TABLE}
+        table {TABLE} {{
+            set guests {{ type ifname; }}
+            set service {{ type ifname . ether_addr; }}
+            set dhcp4 {{ type ifname . ether_addr; }}
+            set dhcp6 {{ type ifname . ether_addr; }}
+            chain fence {{
+                type filter hook prerouting priority -400;
+                iifname . ether daddr @service drop
+                ether type ip ip daddr {METADATA_IPV4} iifname @guests drop
+                ether type ip udp dport {} iifname . ether saddr @dhcp4 drop
+                ether type ip6 ip6 daddr {METADATA_IPV6} iifname @guests drop
+                ether type ip6 udp dport {} iifname . ether saddr @dhcp6 drop
+            }}
+        }}\n",
+        dhcp::v4::SERVER_PORT,
+        dhcp::v6::SERVER_PORT,
+    )
+}
+
+fn changes(installed: &BTreeSet<Element>, wanted: &BTreeSet<Element>) -> String {
+    let deletions = installed.difference(wanted).map(|element| ("delete", element));
+    let additions = wanted.difference(installed).map(|element| ("add", element));
+    deletions.chain(additions).fold(String::new(), |mut script, (verb, Element { port, set, mac })| {
+        let mac = mac.map(|mac| format!(" . {mac}")).unwrap_or_default();
+        let _ = writeln!(script, "{verb} element {TABLE} {set} {{ \"{}\"{mac} }}", port.tap_name());
+        script
+    })
+}

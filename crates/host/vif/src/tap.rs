@@ -1,0 +1,34 @@
+//! The port's tap.
+
+use baryon_host_kernel::{Error, Kernel, Link, LinkKind, Result, Setting, TapOptions, add_tap, sysctl};
+use baryon_model::PortId;
+
+use crate::binding::Vif;
+
+pub fn make(kernel: &Kernel, vif: &Vif, options: TapOptions) -> Result<()> {
+    let name = vif.port.tap_name();
+    if let Some(tap) = find(kernel, &name)? {
+        // Whether it is up is the agent's business by now.
+        return kernel.set_link(&tap, [Setting::Mtu(vif.mtu)]);
+    }
+    add_tap(&name, options)?;
+    sysctl::disable_ipv6(&name)?;
+    // A bridge takes the lowest MAC among its ports, and the host may be known by the one that it has.
+    let mut mac = vif.mac;
+    mac.0[0] = if mac.0[0] == 0xfe { 0xfa } else { 0xfe };
+    // Left down: the agent raises it once it is behind its firewall.
+    kernel.set_link(&kernel.existing_link(&name)?, [Setting::Mac(mac), Setting::Mtu(vif.mtu)])
+}
+
+pub fn remove(kernel: &Kernel, port: PortId) -> Result<()> {
+    find(kernel, &port.tap_name())?.map_or(Ok(()), |tap| kernel.delete_link(&tap))
+}
+
+fn find(kernel: &Kernel, name: &str) -> Result<Option<Link>> {
+    match kernel.link(name)? {
+        Some(link) if link.kind != LinkKind::Tap => Err(Error::Refused(format!(
+            "{name} exists and is not a tap: something else has plugged this port"
+        ))),
+        link => Ok(link),
+    }
+}
