@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use baryon_config::{Database, ServerSettings, Storage};
 use baryon_store::backup::{self, Contents};
-use baryon_store::{Error, FORMAT, Release, Status};
+use baryon_store::{Checked, Error, Release, Status, Upgrade};
 
 use crate::config::ConfigArgs;
 
@@ -13,6 +13,8 @@ use crate::config::ConfigArgs;
 pub enum Command {
     /// Show the store's revision and its servers
     Status(ConfigArgs),
+    /// List the records that are damaged or contradict each other, while the servers run
+    Check(ConfigArgs),
     /// Save the records and their history to a file, while the servers run
     Backup {
         file: PathBuf,
@@ -34,12 +36,14 @@ pub enum Command {
 
 pub async fn run(command: Command) -> Result<()> {
     let (Command::Status(config)
+    | Command::Check(config)
     | Command::Upgrade(config)
     | Command::Backup { config, .. }
     | Command::Restore { config, .. }) = &command;
     let storage = config.load(ServerSettings::load)?.storage;
     let outcome = match &command {
         Command::Status(_) => baryon_store::status(&storage).await.map(show).map_err(Into::into),
+        Command::Check(_) => check(&storage).await,
         Command::Backup { file, .. } => {
             backup::save(&storage, file).await.map(|contents| report("Saved", contents)).map_err(Into::into)
         }
@@ -55,22 +59,41 @@ async fn restore(storage: &Storage, file: &std::path::Path, replace: bool) -> Re
     {
         std::fs::create_dir_all(directory).with_context(|| format!("cannot make {}", directory.display()))?;
     }
-    match backup::restore(storage, file, replace).await {
-        Err(error @ Error::NotEmpty(_)) => Err(anyhow!("{error}: add --replace to delete them")),
-        outcome => outcome.map(|contents| report("Restored", contents)).map_err(with_advice),
-    }
+    let (contents, damage) = backup::restore(storage, file, replace).await.map_err(with_advice)?;
+    report("Restored", contents);
+    damage.iter().for_each(|damage| eprintln!("warning: {damage}"));
+    Ok(())
+}
+
+async fn check(storage: &Storage) -> Result<()> {
+    let Checked { revision, unreadable, damage } = baryon_store::check(storage).await?;
+    unreadable.iter().for_each(|cause| println!("fatal: {cause}"));
+    damage.iter().for_each(|it| println!("{}: {it}", if it.is_fatal { "fatal" } else { "conflict" }));
+    let problems = unreadable.len() + damage.len();
+    ensure!(problems == 0, "revision {revision} is damaged, in {problems} places");
+    println!("Revision {revision} is sound");
+    Ok(())
 }
 
 async fn upgrade(storage: &Storage) -> Result<()> {
-    match baryon_store::upgrade(storage, Release::THIS).await.map_err(with_advice)? {
-        FORMAT => println!("The store has format {FORMAT}, the newest that this version knows"),
-        before => println!("Raised the store from format {before} to {FORMAT}"),
+    let Upgrade { from, converted } =
+        baryon_store::upgrade(storage, Release::THIS).await.map_err(with_advice)?;
+    match Release::THIS.format {
+        to if to == from => println!("The store has format {to}, the newest that this version knows"),
+        to => println!("Raised the store from format {from} to {to}"),
+    }
+    if converted > 0 {
+        println!("Converted {converted} records");
     }
     Ok(())
 }
 
 fn with_advice(error: Error) -> anyhow::Error {
-    if let Error::InUse(_) = error { anyhow!("{error}, so stop it first") } else { error.into() }
+    match error {
+        Error::InUse(_) => anyhow!("{error}, so stop it first"),
+        Error::NotEmpty(_) => anyhow!("{error}: add --replace to delete them"),
+        error => error.into(),
+    }
 }
 
 fn report(verb: &str, Contents { revision, records, events, .. }: Contents) {

@@ -83,6 +83,10 @@ impl<K: Ord + Clone> Runs<K> {
     }
 
     fn take(&mut self, space: K, number: u128) {
+        // Only damaged records hold a number twice. It must not cost the rest of its run.
+        if self.contains(&space, number) {
+            return;
+        }
         let before = number.checked_sub(1).and_then(|previous| self.run_around(&space, previous));
         let after = number.checked_add(1).and_then(|next| self.0.remove(&(space.clone(), next)));
         self.0.insert((space, before.map_or(number, |(start, _)| start)), after.unwrap_or(number));

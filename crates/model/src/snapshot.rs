@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Deserializer, Serialize};
 use uuid::Uuid;
 
 use crate::*;
@@ -13,6 +14,8 @@ macro_rules! tables {
             /// Names this store's line of history.
             pub epoch: Uuid,
             pub revision: u64,
+            /// That of the store, which decides what the records may hold.
+            pub format: Format,
             $(pub $table: Table<$record>),+
         }
 
@@ -27,11 +30,18 @@ macro_rules! tables {
             $($record(Delta<$record>)),+
         }
 
+        /// A record of any kind, for those who only write it out.
+        #[derive(Clone, Copy, Serialize)]
+        #[serde(untagged)]
+        pub enum AnyRecord<'a> {
+            $($record(&'a $record)),+
+        }
+
         impl Change {
-            /// The creation of a record that was stored as `json`.
-            pub fn from_stored(kind: Kind, json: &str) -> serde_json::Result<Self> {
+            /// The creation of the record that `input` holds.
+            pub fn creation<'de, D: Deserializer<'de>>(kind: Kind, input: D) -> Result<Self, D::Error> {
                 Ok(match kind {
-                    $(Kind::$record => Self::$record(Delta::created(Arc::new(serde_json::from_str(json)?)))),+
+                    $(Kind::$record => Self::$record(Delta::created(Arc::new($record::deserialize(input)?)))),+
                 })
             }
 
@@ -42,23 +52,17 @@ macro_rules! tables {
                 }
             }
 
-            /// The record as it was stored before. Nothing if it was created.
-            pub fn to_stored_before(&self) -> Option<serde_json::Result<String>> {
+            /// Nothing if the record was created.
+            pub fn before(&self) -> Option<AnyRecord<'_>> {
                 match self {
-                    $(Self::$record(delta) => delta.old.as_ref().map(serde_json::to_string)),+
+                    $(Self::$record(delta) => delta.old.as_deref().map(AnyRecord::$record)),+
                 }
             }
 
-            /// The resulting record as it is stored. Nothing if it was deleted.
-            pub fn to_stored(&self) -> Option<serde_json::Result<String>> {
+            /// Nothing if the record was deleted.
+            pub fn after(&self) -> Option<AnyRecord<'_>> {
                 match self {
-                    $(Self::$record(delta) => delta.new.as_ref().map(serde_json::to_string)),+
-                }
-            }
-
-            pub fn is_creation(&self) -> bool {
-                match self {
-                    $(Self::$record(delta) => delta.old.is_none()),+
+                    $(Self::$record(delta) => delta.new.as_deref().map(AnyRecord::$record)),+
                 }
             }
 
@@ -91,6 +95,11 @@ macro_rules! tables {
                 match change {
                     $(Change::$record(delta) => self.$table.set(delta.id.into(), delta.old.as_ref())),+
                 }
+            }
+
+            /// Every record, as its creation.
+            pub fn records(&self) -> impl Iterator<Item = Change> {
+                std::iter::empty()$(.chain(self.$table.iter().cloned().map(Delta::created).map(Change::$record)))+
             }
 
             /// What every record has, for callers that know its kind only at run time.
@@ -137,18 +146,6 @@ macro_rules! tables {
             }
         })+
     };
-}
-
-impl Kind {
-    /// Where the stored JSON holds secrets, as JSON pointers. The history leaves them out.
-    pub fn secrets(self) -> &'static [&'static str] {
-        match self {
-            Self::Credential => &["/digest"],
-            Self::Port => &["/migration/handover/secret"],
-            Self::Router => &["/placement/election_token"],
-            _ => &[],
-        }
-    }
 }
 
 tables! {

@@ -39,7 +39,25 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Touched<Key>> {
         Change::QosRule(delta) => {
             delta.sides().take(1).flat_map(|rule| cloud.ports_under(rule.policy)).map(AsRef::as_ref).collect()
         }
-        _ => Vec::new(),
+        Change::Network(_) | Change::Subnet(_) => Vec::new(),
+        Change::AddressGroup(_)
+        | Change::Agent(_)
+        | Change::Credential(_)
+        | Change::Flavor(_)
+        | Change::FloatingIp(_)
+        | Change::MechanismDriver(_)
+        | Change::NetworkSegment(_)
+        | Change::NovaEvent(_)
+        | Change::PortForwarding(_)
+        | Change::QosPolicy(_)
+        | Change::Quota(_)
+        | Change::RbacPolicy(_)
+        | Change::Router(_)
+        | Change::SecurityGroup(_)
+        | Change::SecurityRule(_)
+        | Change::ServiceProfile(_)
+        | Change::SubnetPool(_)
+        | Change::Topology(_) => Vec::new(),
     };
     ports.into_iter().flat_map(parts).map(|(driver, key)| Touched::Own(driver.clone(), key)).collect()
 }

@@ -23,7 +23,7 @@ fn hosts() -> Hosts {
 
 fn agent(number: u8, address: u8) -> Value {
     let ip = format!("192.0.{address}.{number}");
-    json!({"RegisterAgent": [format!("host{number}"), [
+    json!({"RegisterAgent": [format!("host{number}"), baryon_model::Software::this_release(), [
         {"linux_bridge": {"interface_mappings": {"physnet1": "eth1"}, "bridge_mappings": {}, "local_ip": ip}},
         {"routed": {"physnets": ["physnet2"], "local_ips": [ip]}},
         {"routing": {"election_ip": (address > 0).then_some(&ip)}}]]})
@@ -153,7 +153,7 @@ fn following_changes_gives_the_same_plan_as_starting_afresh() {
             Followers::<_, DriverPlan>::new(|| RouterDrivers, &cloud.snapshot, &["5g", "fabric", "other"]);
         users::furnish(&mut cloud);
         (1..4).for_each(|number| drop(cloud.run(agent(number, 1)).unwrap()));
-        cloud.run(json!({"RegisterMechanism": ["fabric", {"vnic_types": ["direct"]}]})).unwrap();
+        cloud.run(json!({"RegisterDriver": ["fabric", baryon_model::Software::this_release(), {"vnic_types": ["direct"]}]})).unwrap();
         let flat = json!({"provider:network_type": "flat", "provider:physical_network": "physnet2"});
         let (flat, _) = cloud.network("10.200.0.0/24", flat);
         for step in 0..200 {

@@ -7,6 +7,9 @@ use baryon_model::{Host, PortId, RouterId};
 pub use baryon_model::{LinuxBridge, Routed, Routing, Sriov};
 use serde::{Deserialize, Serialize};
 
+use crate::announcement::Announcement;
+use crate::wire::{self, As};
+
 /// Takes a [`Hello`], registers the agent and answers with the stream of its [plan](crate::host).
 pub const WATCH_PATH: &str = "/baryon/agent/watch";
 
@@ -20,15 +23,21 @@ pub const HEARTBEAT: Duration = Duration::from_secs(10);
 pub struct Hello {
     /// The protocol versions that the agent speaks.
     pub versions: Vec<u32>,
+    #[serde(flatten)]
+    pub announcement: Announcement,
     /// Must be the host that the token was issued for.
     pub host: Host,
     /// Present if the agent wires ports to Linux bridges.
+    #[serde(default, with = "As::<Option<wire::LinuxBridge>>")]
     pub linux_bridge: Option<LinuxBridge>,
     /// Present if the host routes its guests' packets.
+    #[serde(default, with = "As::<Option<wire::Routed>>")]
     pub routed: Option<Routed>,
     /// Present if the agent sets up SR-IOV functions.
+    #[serde(default, with = "As::<Option<wire::Sriov>>")]
     pub sriov: Option<Sriov>,
     /// Present if the agent runs routers of the provider `linux`.
+    #[serde(default, with = "As::<Option<wire::Routing>>")]
     pub routing: Option<Routing>,
     /// Present if the agent hands a migrating guest's frames over: where another agent can ask for them.
     pub handover: Option<SocketAddr>,

@@ -11,8 +11,10 @@ use baryon_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::agent::PortReport;
+use crate::announcement::Announcement;
 use crate::host::Forwarding;
 use crate::mechanism::{Answer, Bound, Question};
+use crate::wire::{self, As};
 
 /// Takes a [`Hello`], and answers with the stream of the [`Item`]s of the driver that the token was issued for.
 pub const WATCH_PATH: &str = "/baryon/driver/watch";
@@ -26,8 +28,10 @@ pub type Message = crate::Message<Key, Item>;
 pub struct Hello {
     /// The protocol versions that the driver speaks.
     pub versions: Vec<u32>,
-    /// Read if the driver is one of `mechanism_drivers`.
     #[serde(flatten)]
+    pub announcement: Announcement,
+    /// Read if the driver is one of `mechanism_drivers`.
+    #[serde(flatten, with = "wire::Declaration")]
     pub declaration: Declaration,
 }
 
@@ -76,6 +80,7 @@ pub struct Router {
     /// The operator's text for the driver, from the flavor's service profile.
     pub metainfo: Text,
     pub enabled: bool,
+    #[serde(with = "As::<Vec<wire::Route>>")]
     pub routes: Vec<Route>,
 }
 
@@ -104,6 +109,7 @@ pub struct Address {
 pub struct Network {
     pub id: NetworkId,
     pub mtu: u32,
+    #[serde(with = "As::<Vec<wire::Segment>>")]
     pub segments: Vec<Segment>,
 }
 

@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
+use crate::wire::{self, As};
 use baryon_model::{
     AddressPair, DhcpOption, Host, Ipv6Mode, Mac, NetworkId, Physnet, PortId, PortRange, ProjectId, Qos,
     Route, RouterId, SecurityGroupId, Segment, SegmentId, SubnetId, Text, Traffic, VlanTag,
@@ -96,6 +97,7 @@ pub struct Subnet {
     pub gateway: Option<IpAddr>,
     pub dhcp: bool,
     pub dns_servers: Vec<IpAddr>,
+    #[serde(with = "As::<Vec<wire::Route>>")]
     pub routes: Vec<Route>,
     pub address_mode: Option<Ipv6Mode>,
     /// Unset if a router outside the cloud sends the advertisements.
@@ -155,13 +157,14 @@ pub struct Port {
     pub addresses: Vec<Address>,
     pub owner: Owner,
     pub dns_name: Text,
+    #[serde(with = "As::<Vec<wire::DhcpOption>>")]
     pub dhcp_options: Vec<DhcpOption>,
     /// Absent without port security, and where OVN does the filtering.
     pub filter: Option<Filter>,
     /// Present while the guest migrates to or from this host.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handover: Option<Handover>,
-    #[serde(default, skip_serializing_if = "Qos::is_empty")]
+    #[serde(default, skip_serializing_if = "Qos::is_empty", with = "wire::Qos")]
     pub qos: Qos,
 }
 
@@ -182,6 +185,7 @@ baryon_model::words!(Side { Source = "source", Destination = "destination" });
 pub enum Wiring {
     /// The agent joins the tap to this segment, and reports on it.
     LinuxBridge {
+        #[serde(with = "wire::Segment")]
         segment: Segment,
     },
     /// OVN carries the port and knows its status. The agent serves metadata, and plugs routers into `br-int`.
@@ -217,6 +221,7 @@ pub enum Owner {
 /// Port security: the port may use only its own addresses and `pairs`, for what its groups allow.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Filter {
+    #[serde(with = "As::<Vec<wire::AddressPair>>")]
     pub pairs: Vec<AddressPair>,
     /// All stateful, or all stateless.
     pub groups: Vec<SecurityGroupId>,
@@ -226,6 +231,7 @@ pub struct Filter {
 pub struct Group {
     pub id: SecurityGroupId,
     pub stateful: bool,
+    #[serde(with = "As::<BTreeSet<wire::Traffic>>")]
     pub rules: BTreeSet<Traffic>,
 }
 
@@ -246,6 +252,7 @@ pub struct Router {
     pub election: Option<Election>,
     pub interfaces: Vec<PortId>,
     pub gateway: Option<Gateway>,
+    #[serde(with = "As::<Vec<wire::Route>>")]
     pub routes: Vec<Route>,
     pub floating_ips: Vec<FloatingIp>,
 }
@@ -284,8 +291,10 @@ pub struct FloatingIp {
 pub struct Forwarding {
     /// The IP protocol number of TCP, UDP, SCTP or DCCP.
     pub protocol: u8,
+    #[serde(with = "wire::PortRange")]
     pub external_ports: PortRange,
     pub internal_ip: Ipv4Addr,
     /// One port, or as many as `external_ports`, mapped in order.
+    #[serde(with = "wire::PortRange")]
     pub internal_ports: PortRange,
 }

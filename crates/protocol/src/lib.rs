@@ -5,9 +5,12 @@
 
 pub mod agent;
 mod amendment;
+mod announcement;
 pub mod driver;
 pub mod host;
 pub mod mechanism;
 mod stream;
+mod wire;
 
+pub use announcement::Announcement;
 pub use stream::{KEEPALIVE, Message, VERSION};

@@ -7,6 +7,7 @@ use baryon_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::driver::Address;
+use crate::wire::{self, As};
 
 /// Will the driver bind this port to one of these segments? It leaves the plan once it is answered.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -14,6 +15,7 @@ pub struct Question {
     pub id: PortId,
     #[serde(flatten)]
     pub place: Place,
+    #[serde(with = "As::<Vec<wire::Segment>>")]
     pub segments: Vec<Segment>,
     pub port: Port,
 }
@@ -37,6 +39,7 @@ pub struct Place {
     pub vnic_type: VnicType,
     pub profile: FreeForm,
     /// From the network's own segment down, as far as they are settled.
+    #[serde(with = "As::<Vec<wire::Level>>")]
     pub levels: Vec<Level>,
 }
 
@@ -54,6 +57,7 @@ pub struct Port {
     pub device_owner: Text,
     pub port_security: bool,
     pub security_groups: Vec<SecurityGroupId>,
+    #[serde(with = "wire::Qos")]
     pub qos: Qos,
 }
 
@@ -71,6 +75,7 @@ pub struct Answer {
 pub enum Verdict {
     /// The driver brings the segment to the guest.
     Bind {
+        #[serde(with = "wire::Segment")]
         segment: Segment,
         vif_type: Text,
         #[serde(default)]
@@ -78,6 +83,7 @@ pub enum Verdict {
     },
     /// The driver carries the segment as far as `next`, which another driver must bind.
     HandOn {
+        #[serde(with = "wire::Segment")]
         segment: Segment,
         next: NextSegment,
     },

@@ -2,7 +2,7 @@
 
 use std::mem::discriminant;
 
-use baryon_model::{Agent, AgentId, Host, Job, Meta};
+use baryon_model::{Agent, AgentId, Host, Job, Meta, Software};
 use serde::{Deserialize, Serialize};
 
 use crate::error::invalid;
@@ -53,18 +53,21 @@ fn agents_on(cx: &Context, host: &Host) -> Vec<Agent> {
 }
 
 /// Records that a host's agent has dialled in with these jobs, and no others.
-pub(crate) fn register(cx: &mut Context, host: &Host, jobs: Vec<Job>) {
+pub(crate) fn register(cx: &mut Context, host: &Host, software: Software, jobs: Vec<Job>) {
+    let software = Some(software.as_kept_in(cx.format));
     let mut known = agents_on(cx, host);
     for job in jobs {
+        let software = software.clone();
         let same_job = known.iter().position(|agent| discriminant(&agent.job) == discriminant(&job));
         let agent = match same_job.map(|index| known.swap_remove(index)) {
-            Some(agent) if agent.alive && agent.job == job => agent,
-            Some(agent) => Agent { job, alive: true, started_at: cx.now(), ..agent },
+            Some(agent) if agent.alive && (&agent.job, &agent.software) == (&job, &software) => agent,
+            Some(agent) => Agent { job, software, alive: true, started_at: cx.now(), ..agent },
             None => Agent {
                 id: cx.new_id::<Agent>(),
                 meta: Meta::default(),
                 host: host.clone(),
                 job,
+                software,
                 admin_up: true,
                 alive: true,
                 started_at: cx.now(),
@@ -73,7 +76,13 @@ pub(crate) fn register(cx: &mut Context, host: &Host, jobs: Vec<Job>) {
         cx.put(agent);
     }
     // An agent must not be able to undo its disabling by dropping the job and taking it up again.
-    known.iter().filter(|agent| agent.admin_up).for_each(|agent| forget(cx, agent));
+    for agent in known {
+        if agent.admin_up {
+            forget(cx, &agent)
+        } else {
+            cx.put(Agent { software: software.clone(), ..agent })
+        }
+    }
     if !cx.changes().is_empty() {
         put_to_work(cx, host);
     }

@@ -20,6 +20,7 @@ pub(crate) fn observe(cx: &mut Context, Observation { id, host, chassis, alive }
         meta: known.map_or_else(Meta::default, |known| known.meta.clone()),
         host: host.clone(),
         job: Job::Chassis(chassis),
+        software: None,
         admin_up: known.is_none_or(|known| known.admin_up),
         alive,
         started_at: known.filter(|known| known.alive || !alive).map_or(cx.now(), |known| known.started_at),

@@ -96,7 +96,7 @@ pub enum Command {
     AllocateTopology(ProjectId),
     DeleteTopology(ProjectId),
 
-    RegisterAgent(Host, Vec<Job>),
+    RegisterAgent(Host, Software, Vec<Job>),
     SetAgentAlive(Host, bool),
     ObserveChassis(Vec<chassis::Observation>),
     /// What a host's back end has seen.
@@ -107,8 +107,8 @@ pub enum Command {
     },
     /// What an external driver says is wrong with each of these routers, if anything.
     ObserveDriver(Text, Vec<(RouterId, Option<String>)>),
-    /// An external mechanism driver has dialled in.
-    RegisterMechanism(Text, Declaration),
+    /// An external driver of either kind has dialled in.
+    RegisterDriver(Text, Software, Declaration),
     /// What an external mechanism driver answers, and what it has seen of the bindings that it made.
     ObserveMechanism(Text, Vec<binding::external::Reply>, Vec<binding::Observation>),
     /// Fails the bindings whose external driver has not answered in time.
@@ -142,7 +142,7 @@ impl Command {
                 return topology::allocate(cx, &project).map(|network| vec![network.0]);
             }
             Self::DeleteTopology(project) => topology::delete(cx, &project)?,
-            Self::RegisterAgent(host, jobs) => agent::register(cx, &host, jobs),
+            Self::RegisterAgent(host, software, jobs) => agent::register(cx, &host, software, jobs),
             Self::SetAgentAlive(host, alive) => agent::set_alive(cx, &host, alive),
             Self::ObserveChassis(all) => all.into_iter().for_each(|seen| chassis::observe(cx, seen)),
             Self::Observe { host, ports, routers } => {
@@ -154,7 +154,9 @@ impl Command {
             Self::ObserveDriver(driver, routers) => {
                 routers.into_iter().for_each(|(id, failure)| provider::observe(cx, &driver, id, failure));
             }
-            Self::RegisterMechanism(name, declared) => binding::external::register(cx, &name, declared),
+            Self::RegisterDriver(name, software, declared) => {
+                binding::external::register(cx, &name, software, declared)
+            }
             Self::ObserveMechanism(name, replies, ports) => {
                 replies.into_iter().for_each(|reply| binding::external::take(cx, &name, reply));
                 ports.into_iter().for_each(|seen| binding::external::observe(cx, &name, seen));

@@ -33,7 +33,9 @@ impl Cloud {
         let mut cloud = Self { snapshot: Snapshot::default(), engine, port: Uuid::nil().into() };
         for (number, host) in (1..).zip(["a", "b", "c"]) {
             let job = json!({"linux_bridge": baryon_model::LinuxBridge::default()});
-            cloud.run(json!({"RegisterAgent": [host, [job]]})).unwrap();
+            cloud
+                .run(json!({"RegisterAgent": [host, baryon_model::Software::this_release(), [job]]}))
+                .unwrap();
             let chassis = baryon_model::Chassis::default();
             let seen =
                 json!({"id": Uuid::from_u128(number), "host": host, "alive": true, "chassis": chassis});

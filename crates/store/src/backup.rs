@@ -9,15 +9,16 @@ use std::path::Path;
 use std::time::Duration;
 
 use baryon_config::Storage;
+use baryon_model::{Damage, Format, Snapshot};
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use crate::database::{Database, LONG_PATIENCE, read_record};
+use crate::database::{Database, LONG_PATIENCE};
 use crate::error::{Error, Result};
 use crate::sql::{Connection, Row, Statement};
-use crate::{Release, apart, history, random_id};
+use crate::{Release, apart, format, history, integrity, random_id};
 
 const LINES_AT_ONCE: usize = 1024;
 
@@ -77,12 +78,15 @@ pub async fn save(storage: &Storage, path: &Path) -> Result<Contents> {
 
 /// Makes a store hold what the backup does, in its format and a new epoch. Servers that are running on it reload.
 ///
-/// A store that has records is refused, unless `replace` is set. A damaged backup changes nothing.
-pub async fn restore(storage: &Storage, path: &Path, replace: bool) -> Result<Contents> {
+/// A store that has records is refused, unless `replace` is set. A backup that is cut, changed or that no server could
+/// run on changes nothing. Lesser damage is restored, and returned.
+pub async fn restore(storage: &Storage, path: &Path, replace: bool) -> Result<(Contents, Vec<Damage>)> {
     let (storage, path) = (unhurried(storage), path.to_owned());
     apart(async move {
         let mut file = BufReader::new(File::open(&path).map_err(|cause| Error::Open { path, cause })?);
-        let contents = verify(&mut file)?;
+        let (contents, records) = read(&mut file)?;
+        let damage = integrity::ensure_usable(&records)?;
+        drop(records);
         let mut database = Database::open(&storage, Release::THIS).await?;
         let sql = &mut database.sql;
         sql.patience = LONG_PATIENCE;
@@ -105,7 +109,7 @@ pub async fn restore(storage: &Storage, path: &Path, replace: bool) -> Result<Co
         insert(sql, &mut file, contents.records).await?;
         sql.commit().await.map_err(|failure| failure.cause)?;
         let history = insert_history(sql, &mut file, contents.events).await;
-        history.map(|()| contents).map_err(|cause| Error::HistoryIncomplete(cause.into()))
+        history.map(|()| (contents, damage)).map_err(|cause| Error::HistoryIncomplete(cause.into()))
     })
     .await
 }
@@ -172,10 +176,10 @@ async fn write(database: &mut Database, file: &File) -> Result<Contents> {
     Ok(contents)
 }
 
-/// Reads the whole backup, and checks that this version could load it.
-fn verify(file: &mut impl BufRead) -> Result<Contents> {
+/// Reads the whole backup, as a server of its format would have to, and returns its records.
+fn read(file: &mut impl BufRead) -> Result<(Contents, Snapshot)> {
     let (mut contents, mut digest) = (Contents::default(), Context::new(&SHA256));
-    let (mut line, mut bytes) = (0, Vec::new());
+    let (mut line, mut bytes, mut records) = (0, Vec::new(), Snapshot::default());
     loop {
         line += 1;
         let bad = |cause: &str| Error::BadBackup { line, cause: cause.into() };
@@ -190,14 +194,16 @@ fn verify(file: &mut impl BufRead) -> Result<Contents> {
             }
             (1, _) => return Err(bad("this is not a file that `baryon db backup` wrote")),
             (_, Ok(Line::Record { kind, id, body })) if contents.events == 0 => {
-                read_record(kind, id, body.get()).map_err(|error| bad(&error.to_string()))?;
+                let record = format::decode(kind, id, body.get())
+                    .and_then(|record| format::admit(Format(contents.format), &record).map(|()| record));
+                records.apply(&record.map_err(|error| bad(&error.to_string()))?);
                 contents.records += 1;
             }
             (_, Ok(Line::History { .. })) => contents.events += 1,
             (_, Ok(Line::Sha256(sum))) if sum != hex::encode(digest.clone().finish()) => {
                 return Err(bad("the checksum does not match, so the file has been changed"));
             }
-            (_, Ok(Line::Sha256(_))) if file.fill_buf()?.is_empty() => return Ok(contents),
+            (_, Ok(Line::Sha256(_))) if file.fill_buf()?.is_empty() => return Ok((contents, records)),
             (_, Ok(_)) => return Err(bad("it is out of place")),
             (_, Err(cause)) => return Err(bad(&format!("it is damaged ({cause})"))),
         }

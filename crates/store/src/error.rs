@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use baryon_model::{Damage, Format, Kind};
+
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +32,10 @@ pub enum Error {
     NewerFormat { found: i64, known: i64 },
     #[error("these servers cannot read format {format}, so upgrade or stop them first: {servers}")]
     OlderServers { format: i64, servers: String },
+    #[error("a {kind}'s {field} needs format {since} of the store: run `baryon db upgrade`")]
+    NeedsUpgrade { kind: Kind, field: &'static str, since: Format },
+    #[error("no server can run on these records, because {count} are damaged, such as {first}")]
+    Damaged { count: usize, first: Damage },
     #[error("the stored {kind} {id} cannot be read: {cause}")]
     Unreadable { kind: String, id: String, cause: String },
     #[error("{0}")]

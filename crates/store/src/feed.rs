@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use baryon_model::{Change, Snapshot};
+use baryon_model::{Change, Format, Snapshot};
 use tokio::sync::{broadcast, watch};
 use uuid::Uuid;
 
@@ -63,6 +63,9 @@ impl Publisher {
         self.position.send_if_modified(|position| {
             let follows = position.commit_id == parent_id;
             if follows {
+                if next.snapshot.format < position.snapshot.format {
+                    Arc::make_mut(&mut next.snapshot).format = position.snapshot.format;
+                }
                 // Under the lock, so that a back end's pass covers exactly the changes that were counted before it.
                 self.throttle.spend(changes.len());
                 // The commit goes first, so that whoever sees a snapshot finds every commit up to it.
@@ -83,6 +86,17 @@ impl Publisher {
             let is_news = new.epoch != old.epoch || new.revision > old.revision;
             if is_news {
                 std::mem::swap(position, &mut next);
+            }
+            is_news
+        });
+    }
+
+    /// An upgrade changes the format without a commit. Followers start over.
+    pub fn raise_format(&self, epoch: Uuid, format: Format) {
+        self.position.send_if_modified(|position| {
+            let is_news = position.snapshot.epoch == epoch && position.snapshot.format < format;
+            if is_news {
+                Arc::make_mut(&mut position.snapshot).format = format;
             }
             is_news
         });

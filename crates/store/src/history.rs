@@ -1,10 +1,11 @@
 //! Who changed each record, and how. It is written in the same commit as the change, and no server needs it.
 
-use baryon_model::{Author, Change, Kind, Timestamp};
+use baryon_model::{Author, Change, Format, Kind, Timestamp};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::error::{Error, Result};
+use crate::format;
 use crate::sql::{Connection, Dialect, Row, Statement, Value};
 
 /// A row's ordinal is its revision, followed by this many bits that count the changes within the commit.
@@ -20,32 +21,34 @@ pub struct Event {
     pub changed_at: Timestamp,
     pub kind: Kind,
     pub author: Author,
-    /// The stored JSON, with `null` for its secrets. It stays as it was written, whatever the format is now.
+    /// The record's JSON in the newest format, whichever it was written in, with `null` for its secrets.
     pub before: Option<serde_json::Value>,
     pub after: Option<serde_json::Value>,
 }
 
 /// The history of one commit.
 pub(crate) struct Rows {
+    format: Format,
     revision: u64,
     now: Timestamp,
     rows: Vec<[Value; 4]>,
 }
 
 impl Rows {
-    pub fn new(revision: u64, now: Timestamp) -> Self {
-        Self { revision, now, rows: Vec::new() }
+    pub fn new(format: Format, revision: u64, now: Timestamp) -> Self {
+        Self { format, revision, now, rows: Vec::new() }
     }
 
     /// Files a command's `first` change of a record, with the JSON that its last one left.
     pub fn add(&mut self, author: &Author, first: &Change, after: Option<&str>) -> Result<()> {
         let (kind, id) = first.key();
-        if kind == Kind::NovaEvent || (first.is_creation() && after.is_none()) {
+        if kind == Kind::NovaEvent || (first.before().is_none() && after.is_none()) {
             return Ok(());
         }
         // Pasted together, so that the records are not serialized a second time.
         let mut body = format!(r#"{{"kind":"{kind}","author":{},"before":"#, serde_json::to_string(author)?);
-        append(&mut body, kind, first.to_stored_before().transpose()?.as_deref())?;
+        let before = first.before().map(|record| format::encode(self.format, kind, record)).transpose()?;
+        append(&mut body, kind, before.as_deref())?;
         body += r#","after":"#;
         append(&mut body, kind, after)?;
         body += "}";
@@ -59,11 +62,21 @@ impl Rows {
     }
 }
 
+/// Where a record's JSON holds secrets, as JSON pointers.
+fn secrets(kind: Kind) -> &'static [&'static str] {
+    match kind {
+        Kind::Credential => &["/digest"],
+        Kind::Port => &["/migration/handover/secret"],
+        Kind::Router => &["/placement/election_token"],
+        _ => &[],
+    }
+}
+
 fn append(body: &mut String, kind: Kind, record: Option<&str>) -> Result<()> {
     match record {
-        Some(record) if !kind.secrets().is_empty() => {
+        Some(record) if !secrets(kind).is_empty() => {
             let mut record: serde_json::Value = serde_json::from_str(record)?;
-            for secret in kind.secrets() {
+            for secret in secrets(kind) {
                 record.pointer_mut(secret).map(serde_json::Value::take);
             }
             *body += &record.to_string();
@@ -83,8 +96,11 @@ pub(crate) async fn of(sql: &mut Connection, id: Uuid, limit: u32) -> Result<Vec
         "SELECT ordinal, changed_at, body FROM baryon_history WHERE record_id = ? ORDER BY ordinal DESC LIMIT ?",
     );
     let read = |row: &dyn Row| {
-        let event =
+        let mut event: Event =
             serde_json::from_str(row.text(2)?).map_err(|cause| Error::unreadable("history of", id, cause))?;
+        for record in event.before.iter_mut().chain(&mut event.after) {
+            format::bring_up_to_date(event.kind, record);
+        }
         let revision = row.number(0)?.cast_unsigned() >> BITS_WITHIN_COMMIT;
         Ok(Event { revision, changed_at: Timestamp(row.number(1)?), ..event })
     };

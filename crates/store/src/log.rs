@@ -5,8 +5,8 @@ use baryon_model::{Change, Kind};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::database::read_record;
 use crate::error::{Error, Result};
+use crate::format;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Entry {
@@ -33,7 +33,7 @@ impl Entry {
             match (kind.parse(), id.parse()) {
                 (Ok(kind), Ok(id)) if body.is_empty() => Ok(Change::deletion(kind, id)),
                 (_, Err(cause)) => Err(Error::unreadable(kind, id, cause)),
-                _ => read_record(kind, id, body),
+                _ => format::decode(kind, id, body),
             }
         };
         self.changes.lines().map(read).collect()

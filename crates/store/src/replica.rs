@@ -39,6 +39,7 @@ impl Replica {
         let known = self.published.position();
         let head = database.head().await?;
         self.checked.send_replace(Instant::now());
+        self.published.raise_format(head.epoch, head.format);
         if head.commit_id == known.commit_id {
             return Ok(head);
         }

@@ -12,12 +12,12 @@ use baryon_telemetry::metrics::SERVER;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::cluster::{Leader, Origin};
-use crate::database::{Database, Draft};
+use crate::database::{Database, Draft, Head};
 use crate::error::{CommitError, Error, Result};
 use crate::feed::Position;
 use crate::log::Entry;
 use crate::replica::Replica;
-use crate::{Done, Failure, Outcome, history_since, now, random_id};
+use crate::{Done, Failure, Outcome, format, history_since, now, random_id};
 
 /// A batch ends with the command that takes it past any of these.
 const MAX_COMMANDS: usize = 256;
@@ -142,7 +142,7 @@ impl<A: Apply> Writer<A> {
             let (revision, parent_id) = (next.revision, base.commit_id);
             let entry = Entry { revision, commit_id: random_id(), parent_id, changes: String::new() };
             let history = (self.storage.history_days > 0).then_some(now);
-            let mut draft = Draft::new(self.database.sql.dialect(), entry, history);
+            let mut draft = Draft::new(self.database.sql.dialect(), next.format, entry, history);
             match authors.into_iter().try_for_each(|(author, range)| draft.add(&author, &changes[range])) {
                 Ok(()) => self.commit(draft, next, changes.clone()).await,
                 Err(error) => Err(error.into()),
@@ -170,6 +170,10 @@ impl<A: Apply> Writer<A> {
         let run = AssertUnwindSafe(|| {
             let mut txn = Txn::begin(snapshot, now);
             let output = self.rules.apply(&mut txn, command).map_err(Failure::Refused)?;
+            txn.changes()
+                .iter()
+                .try_for_each(|change| format::admit(txn.format, change))
+                .map_err(Failure::not_stored)?;
             let first = changes.len();
             changes.extend(txn.commit());
             Ok((output, first..changes.len()))
@@ -198,7 +202,8 @@ impl<A: Apply> Writer<A> {
     /// With nothing to commit, nothing has yet shown that the batch ran on the newest state.
     async fn confirm(&mut self, base: Position) -> Result<Arc<Snapshot>, CommitError> {
         let is_alone = self.leader.as_ref().is_none_or(Leader::is_alone);
-        if is_alone || self.database.head().await?.commit_id == base.commit_id {
+        let is_base = |head: Head| (head.commit_id, head.format) == (base.commit_id, base.snapshot.format);
+        if is_alone || is_base(self.database.head().await?) {
             Ok(base.snapshot)
         } else {
             Err(Error::Overtaken.into())

@@ -8,7 +8,7 @@ use baryon_rules::binding::Observation;
 use baryon_rules::router::schedule::Standing;
 
 use crate::credential::identify;
-use crate::{Refusal, Stream, Watch, check_versions};
+use crate::{Refusal, Stream, Watch, accept};
 
 /// The most characters that are kept of a reason.
 const MAX_REASON: usize = 1024;
@@ -17,12 +17,12 @@ impl Watch {
     /// Registers the agent, and returns the stream of its plan.
     pub async fn watch_agent(&self, token: &str, hello: Hello) -> Result<Stream, Refusal> {
         let credential = identify(&self.store.snapshot(), token, CredentialRole::Agent)?;
-        let Hello { versions, host, linux_bridge, routed, sriov, routing, handover } = hello;
+        let Hello { versions, announcement, host, linux_bridge, routed, sriov, routing, handover } = hello;
         if credential.meta.name != host {
             let issued_for = &credential.meta.name;
             return Err(Refusal::Forbidden(format!("this token is for the host {issued_for}, not {host}")));
         }
-        check_versions(&versions)?;
+        let software = accept(&versions, announcement)?;
         self.store.heartbeats().record(&host);
         let jobs = [
             linux_bridge.map(Job::LinuxBridge),
@@ -31,8 +31,10 @@ impl Watch {
             routing.map(Job::Routing),
             handover.map(Job::Handover),
         ];
-        self.submit(Command::RegisterAgent(host, jobs.into_iter().flatten().collect())).await?;
-        self.hosts.open(credential).await
+        let jobs = jobs.into_iter().flatten().collect();
+        let cloud = self.submit(Command::RegisterAgent(host.clone(), software.clone(), jobs)).await?;
+        let is_recorded = cloud.agents.software_on(&host).is_none_or(|kept| *kept == software);
+        self.hosts.open(credential, is_recorded).await
     }
 
     /// Every report is a heartbeat too.
@@ -48,7 +50,7 @@ impl Watch {
         }
         let ports = report.ports.into_iter().map(observation).collect();
         let routers = report.routers.into_iter().map(|report| (report.id, standing(report))).collect();
-        self.submit(Command::Observe { host, ports, routers }).await
+        self.submit(Command::Observe { host, ports, routers }).await.map(drop)
     }
 
     /// Absent if no server has heard the host lately.

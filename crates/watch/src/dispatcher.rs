@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use baryon_model::{Change, Credential, CredentialId, CredentialRole, Snapshot, Text};
+use baryon_model::{Change, Credential, CredentialId, CredentialRole, Format, Snapshot, Text};
 use baryon_plan::{Fleet, Planner};
 use baryon_protocol::{KEEPALIVE, Message, VERSION};
 use baryon_store::Update;
@@ -24,12 +24,12 @@ use crate::{Refusal, Store, Stream, credential};
 const BACKLOG: usize = 1024;
 
 /// A consumer that dials again may have streams that nobody yet knows to be dead. The oldest goes first.
-const MOST_STREAMS: usize = 4;
+const MAX_STREAMS: usize = 4;
 
 /// After some work, the task rests this many times as long while commits gather. So a flood of writes is
 /// sent in few, large batches, and leaves the processors to the API.
 const REST: u32 = 4;
-const LONGEST_REST: Duration = Duration::from_millis(200);
+const MAX_REST: Duration = Duration::from_millis(200);
 
 #[derive(Clone)]
 pub struct Dispatcher {
@@ -37,7 +37,7 @@ pub struct Dispatcher {
     pub presence: Arc<Presence>,
 }
 
-type Call = (Arc<Credential>, oneshot::Sender<Result<Stream, Refusal>>);
+type Call = (Arc<Credential>, bool, oneshot::Sender<Result<Stream, Refusal>>);
 
 impl Dispatcher {
     pub fn start<P>(store: Store, planner: P, role: CredentialRole) -> Self
@@ -46,7 +46,7 @@ impl Dispatcher {
     {
         let (calls, queue) = mpsc::channel(64);
         let presence = Arc::new(Presence::default());
-        let switchboard = Switchboard {
+        let switchboard = Worker {
             role,
             cloud: store.snapshot(),
             fleet: Fleet::new(planner),
@@ -62,30 +62,32 @@ impl Dispatcher {
         self.calls.closed().await;
     }
 
-    /// A stream that starts no earlier than the store's present state.
-    pub async fn open(&self, credential: Arc<Credential>) -> Result<Stream, Refusal> {
+    /// A stream that starts no earlier than the store's present state. Unless what the consumer announced
+    /// `is_recorded`, the stream ends once the store has room for that, so that the consumer announces it again.
+    pub async fn open(&self, credential: Arc<Credential>, is_recorded: bool) -> Result<Stream, Refusal> {
         let (reply, answer) = oneshot::channel();
         // If the task is gone, so is `reply`, and the wait below ends.
-        let _ = self.calls.send((credential, reply)).await;
+        let _ = self.calls.send((credential, is_recorded, reply)).await;
         answer.await.unwrap_or_else(|_| Err(Refusal::Unavailable("plans cannot be sent: see the log".into())))
     }
 }
 
-struct Switchboard<P: Planner> {
+struct Worker<P: Planner> {
     role: CredentialRole,
     /// The state that every stream has reached.
     cloud: Arc<Snapshot>,
     fleet: Fleet<P>,
-    streams: BTreeMap<Text, Vec<Outlet>>,
+    streams: BTreeMap<Text, Vec<Subscription>>,
     presence: Arc<Presence>,
 }
 
-struct Outlet {
+struct Subscription {
     credential: CredentialId,
+    is_recorded: bool,
     lines: mpsc::Sender<Bytes>,
 }
 
-impl<P: Planner<Key: Serialize, Item: Serialize>> Switchboard<P> {
+impl<P: Planner<Key: Serialize, Item: Serialize>> Worker<P> {
     async fn run(mut self, store: Store, mut calls: mpsc::Receiver<Call>) {
         let mut feed = store.follow();
         self.advance(feed.next().await);
@@ -98,22 +100,24 @@ impl<P: Planner<Key: Serialize, Item: Serialize>> Switchboard<P> {
                 update = feed.next() => {
                     let started = Instant::now();
                     self.advance(update);
-                    let rest = (started.elapsed() * REST).min(LONGEST_REST);
+                    let rest = (started.elapsed() * REST).min(MAX_REST);
                     // Timers cannot wait for less.
                     if rest >= Duration::from_millis(1) {
                         sleep_until(Instant::now() + rest).await;
                     }
                 }
                 call = calls.recv() => {
-                    let Some((credential, reply)) = call else { return };
+                    let Some((credential, is_recorded, reply)) = call else { return };
                     if !Arc::ptr_eq(&store.snapshot(), &self.cloud) {
                         self.advance(feed.next().await);
                     }
-                    let _ = reply.send(self.open(&credential));
+                    let _ = reply.send(self.open(&credential, is_recorded));
                 }
                 _ = keepalives.tick() => {
                     let keepalive = line::marker(Message::Keepalive);
+                    let has_room = self.cloud.format >= Format::V2;
                     for name in self.names() {
+                        self.keep(&name, |subscription| subscription.is_recorded || !has_room);
                         self.send(&name, &keepalive);
                         // A server that has lost its database hears of no change, so they must try another.
                         self.keep(&name, |_| store.is_in_touch());
@@ -123,7 +127,7 @@ impl<P: Planner<Key: Serialize, Item: Serialize>> Switchboard<P> {
         }
     }
 
-    fn open(&mut self, credential: &Credential) -> Result<Stream, Refusal> {
+    fn open(&mut self, credential: &Credential, is_recorded: bool) -> Result<Stream, Refusal> {
         self.cloud.credentials.get(credential.id).ok_or_else(credential::unknown)?;
         let (name, epoch, revision) = (&credential.meta.name, self.cloud.epoch, self.cloud.revision);
         let plan = self.fleet.join(&self.cloud, name);
@@ -135,10 +139,10 @@ impl<P: Planner<Key: Serialize, Item: Serialize>> Switchboard<P> {
         ] {
             lines.try_send(line).expect("a new stream has room");
         }
-        let outlets = self.streams.entry(name.clone()).or_default();
-        outlets.retain(|outlet| !outlet.lines.is_closed());
-        outlets.drain(..outlets.len().saturating_sub(MOST_STREAMS - 1));
-        outlets.push(Outlet { credential: credential.id, lines });
+        let subscriptions = self.streams.entry(name.clone()).or_default();
+        subscriptions.retain(|subscription| !subscription.lines.is_closed());
+        subscriptions.drain(..subscriptions.len().saturating_sub(MAX_STREAMS - 1));
+        subscriptions.push(Subscription { credential: credential.id, is_recorded, lines });
         self.presence.note(name, |contact| (contact.connected, contact.sent) = (true, revision));
         Ok(stream)
     }
@@ -149,14 +153,14 @@ impl<P: Planner<Key: Serialize, Item: Serialize>> Switchboard<P> {
         let batches = match update.changes() {
             Some(changes) => {
                 let changes: Vec<_> = changes.collect();
-                changes.iter().for_each(|change| self.hang_up_after(change));
+                changes.iter().for_each(|change| self.disconnect_after(change));
                 self.fleet.update(cloud, changes)
             }
             None => {
                 let is_same_history = cloud.epoch == before.epoch && cloud.revision >= before.revision;
                 for name in self.names() {
-                    self.keep(&name, |outlet| {
-                        is_same_history && cloud.credentials.get(outlet.credential).is_some()
+                    self.keep(&name, |subscription| {
+                        is_same_history && cloud.credentials.get(subscription.credential).is_some()
                     });
                 }
                 self.fleet.redo(cloud)
@@ -169,12 +173,12 @@ impl<P: Planner<Key: Serialize, Item: Serialize>> Switchboard<P> {
         }
     }
 
-    fn hang_up_after(&mut self, change: &Change) {
+    fn disconnect_after(&mut self, change: &Change) {
         match change {
             Change::Credential(delta) if delta.new.is_none() => {
-                delta
-                    .sides()
-                    .for_each(|gone| self.keep(&gone.meta.name, |outlet| outlet.credential != gone.id));
+                delta.sides().for_each(|gone| {
+                    self.keep(&gone.meta.name, |subscription| subscription.credential != gone.id)
+                });
             }
             // An agent that was deleted while it runs dials again, and so registers again.
             Change::Agent(delta) if delta.new.is_none() && self.role == CredentialRole::Agent => {
@@ -186,8 +190,8 @@ impl<P: Planner<Key: Serialize, Item: Serialize>> Switchboard<P> {
 
     fn send(&mut self, name: &Text, line: &Bytes) {
         let role = self.role;
-        self.keep(name, |outlet| {
-            let sent = outlet.lines.try_send(line.clone());
+        self.keep(name, |subscription| {
+            let sent = subscription.lines.try_send(line.clone());
             if matches!(sent, Err(TrySendError::Full(_))) {
                 SERVER.watch_streams_dropped.inc();
                 warn!("the {role} {name} is too far behind, and will have to dial again");
@@ -197,10 +201,10 @@ impl<P: Planner<Key: Serialize, Item: Serialize>> Switchboard<P> {
     }
 
     /// Ends those of a consumer's streams that fail the test.
-    fn keep(&mut self, name: &Text, test: impl FnMut(&Outlet) -> bool) {
-        let Some(outlets) = self.streams.get_mut(name) else { return };
-        outlets.retain(test);
-        if outlets.is_empty() {
+    fn keep(&mut self, name: &Text, test: impl FnMut(&Subscription) -> bool) {
+        let Some(subscriptions) = self.streams.get_mut(name) else { return };
+        subscriptions.retain(test);
+        if subscriptions.is_empty() {
             self.streams.remove(name);
             self.fleet.leave(name);
             self.presence.note(name, |contact| contact.connected = false);

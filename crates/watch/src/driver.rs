@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::agent::observation;
 use crate::credential::identify;
 use crate::mechanism::reply;
-use crate::{Refusal, Stream, Watch, check_versions};
+use crate::{Refusal, Stream, Watch, accept};
 
 /// As this server has seen it since it started.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -24,9 +24,11 @@ pub struct DriverHealth {
 impl Watch {
     pub async fn watch_driver(&self, token: &str, hello: Hello) -> Result<Stream, Refusal> {
         let credential = identify(&self.store.snapshot(), token, CredentialRole::Driver)?;
-        check_versions(&hello.versions)?;
-        self.submit(Command::RegisterMechanism(credential.meta.name.clone(), hello.declaration)).await?;
-        self.drivers.open(credential).await
+        let (name, software) = (&credential.meta.name, accept(&hello.versions, hello.announcement)?);
+        let cloud =
+            self.submit(Command::RegisterDriver(name.clone(), software.clone(), hello.declaration)).await?;
+        let is_recorded = cloud.mechanism_drivers.by_name(name.clone()).all(|kept| kept.software == software);
+        self.drivers.open(credential, is_recorded).await
     }
 
     pub async fn report_driver(&self, token: &str, report: Report) -> Result<(), Refusal> {

@@ -15,9 +15,9 @@ mod presence;
 use std::sync::Arc;
 
 use baryon_config::ServerSettings;
-use baryon_model::CredentialRole;
+use baryon_model::{CredentialRole, Snapshot, Software};
 use baryon_plan::{Hosts, RouterDrivers};
-use baryon_protocol::VERSION;
+use baryon_protocol::{Announcement, VERSION};
 use baryon_rules::{Command, Request};
 pub use credential::digest;
 use dispatcher::Dispatcher;
@@ -56,9 +56,9 @@ impl Watch {
         let hosts = Dispatcher::start(store.clone(), planner, CredentialRole::Agent);
         let drivers = Dispatcher::start(store.clone(), RouterDrivers, CredentialRole::Driver);
         tokio::spawn(mechanism::keep_time(store.clone(), Arc::downgrade(&drivers.presence)));
-        let (watched, patience) = (store.clone(), settings.networking.agent_down_time);
+        let (watched, down_time) = (store.clone(), settings.networking.agent_down_time);
         let mut tasks = JoinSet::new();
-        tasks.spawn(async move { watched.while_leading(|| liveness::check(&watched, patience)).await });
+        tasks.spawn(async move { watched.while_leading(|| liveness::check(&watched, down_time)).await });
         Self { store, hosts, drivers, _tasks: Arc::new(tasks) }
     }
 
@@ -70,17 +70,17 @@ impl Watch {
         }
     }
 
-    async fn submit(&self, command: Command) -> Result<(), Refusal> {
+    async fn submit(&self, command: Command) -> Result<Arc<Snapshot>, Refusal> {
         let done = self.store.submit(Request::system(command)).await;
-        done.map(drop).map_err(|failure| Refusal::Unavailable(failure.to_string()))
+        done.map(|done| done.snapshot).map_err(|failure| Refusal::Unavailable(failure.to_string()))
     }
 }
 
-fn check_versions(versions: &[u32]) -> Result<(), Refusal> {
-    if versions.contains(&VERSION) {
-        return Ok(());
+/// What a consumer is, if the server can work with it.
+fn accept(versions: &[u32], announcement: Announcement) -> Result<Software, Refusal> {
+    if !versions.contains(&VERSION) {
+        let cause = format!("this server speaks version {VERSION} of the protocol, which `versions` lacks");
+        return Err(Refusal::Invalid(cause));
     }
-    Err(Refusal::Invalid(format!(
-        "this server speaks version {VERSION} of the protocol, which `versions` lacks"
-    )))
+    Software::try_from(announcement).map_err(|cause| Refusal::Invalid(cause.0))
 }

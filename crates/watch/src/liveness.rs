@@ -15,7 +15,7 @@ const INTERVAL: Duration = Duration::from_secs(1);
 
 /// Silence is measured by this server's clock alone, and from the start of this call: before that, there may
 /// have been no server to hear an agent.
-pub async fn check(store: &Store, patience: Duration) {
+pub async fn check(store: &Store, down_time: Duration) {
     // Each living host's last heartbeat, and when it was first seen here.
     let mut heard = BTreeMap::<Host, (Option<Timestamp>, Instant)>::new();
     loop {
@@ -27,8 +27,8 @@ pub async fn check(store: &Store, patience: Duration) {
         };
         heard = living.map(|agent| (agent.host.clone(), since_when(&agent.host))).collect();
         drop(cloud);
-        for (host, _) in heard.iter().filter(|(_, (_, since))| now - *since > patience) {
-            warn!("the agent on {host} has been silent for {} s, and counts as dead", patience.as_secs());
+        for (host, _) in heard.iter().filter(|(_, (_, since))| now - *since > down_time) {
+            warn!("the agent on {host} has been silent for {} s, and counts as dead", down_time.as_secs());
             // If this fails, the store logs why, and the next round tries again.
             let _ = store.submit(Request::system(Command::SetAgentAlive(host.clone(), false))).await;
         }

@@ -70,6 +70,7 @@ fn hello(settings: &AgentSettings) -> Hello {
     let (agent, functions) = (&settings.agent, &settings.sriov_nic.physical_device_mappings.0);
     Hello {
         versions: vec![VERSION],
+        announcement: baryon_model::Software::this_release().into(),
         host: agent.host.clone(),
         linux_bridge: (agent.backend == Backend::LinuxBridge).then(|| Fabric::new(settings).mappings),
         handover: baryon_host_handover::address(agent),

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
 use crate::{
-    AgentId, Chassis, Host, LinuxBridge, Meta, Physnet, Routed, Routing, Segment, Sriov, Table, Text,
-    Timestamp,
+    AgentId, Chassis, Host, LinuxBridge, Meta, Physnet, Routed, Routing, Segment, Software, Sriov, Table,
+    Text, Timestamp,
 };
 
 /// One job on one host. A `baryon agent` that wires ports and runs routers is two of these.
@@ -18,6 +18,8 @@ pub struct Agent {
     pub meta: Meta,
     pub host: Host,
     pub job: Job,
+    /// Absent for a chassis, which is no program of Baryon's.
+    pub software: Option<Software>,
     pub admin_up: bool,
     /// Heartbeats are not stored: only their stopping and resuming is.
     pub alive: bool,
@@ -76,6 +78,11 @@ impl Agent {
 }
 
 impl Table<Agent> {
+    /// What `baryon agent` on the host is. All of its jobs say the same.
+    pub fn software_on(&self, host: &str) -> Option<&Software> {
+        self.by_host(host.into()).find_map(|agent| agent.software.as_ref())
+    }
+
     pub fn linux_bridge_on(&self, host: &str) -> Option<(&Agent, &LinuxBridge)> {
         self.by_host(host.into()).find_map(|agent| {
             if let Job::LinuxBridge(job) = &agent.job { Some((&**agent, job)) } else { None }

@@ -1,4 +1,4 @@
-//! The records, each with its indexes. They are stored as their JSON, so a field's name is part of the format.
+//! The records, each with its indexes. Their JSON is the newest stored format, and `store` converts the older ones.
 //!
 //! An unknown field is an error: a server must never drop silently what a newer one wrote.
 
@@ -18,6 +18,7 @@ mod qos;
 mod rbac;
 mod router;
 mod security;
+mod software;
 mod subnet;
 
 use std::collections::BTreeSet;
@@ -39,6 +40,7 @@ pub use rbac::*;
 pub use router::*;
 pub use security::*;
 use serde::{Deserialize, Serialize};
+pub use software::*;
 pub use subnet::*;
 
 use crate::{ProjectId, Text};

@@ -6,7 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
-use crate::{Connectivity, FreeForm, Level, MechanismDriverId, Meta, Segment, Text, Timestamp, VnicType};
+use crate::{
+    Connectivity, FreeForm, Level, MechanismDriverId, Meta, Segment, Software, Text, Timestamp, VnicType,
+};
 
 /// What an external driver declared when it last dialled in. `meta.name` is its name.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -15,6 +17,7 @@ pub struct MechanismDriver {
     pub id: MechanismDriverId,
     pub meta: Meta,
     pub declared: Declaration,
+    pub software: Software,
 }
 
 indexes!(MechanismDriverIndexes for MechanismDriver as driver {

@@ -31,7 +31,18 @@ pub fn by(change: &Change, cloud: &Snapshot) -> Vec<Touched<Key>> {
         Change::SecurityGroup(delta) => found.shared(Key::Group(delta.id)),
         Change::SecurityRule(delta) => delta.sides().for_each(|rule| found.shared(Key::Group(rule.group))),
         Change::Subnet(delta) => delta.sides().for_each(|subnet| found.shared(Key::Network(subnet.network))),
-        _ => {}
+        // No item reads these, or they change only together with one of the above.
+        Change::Credential(_)
+        | Change::Flavor(_)
+        | Change::MechanismDriver(_)
+        | Change::NetworkSegment(_)
+        | Change::NovaEvent(_)
+        | Change::QosPolicy(_)
+        | Change::Quota(_)
+        | Change::RbacPolicy(_)
+        | Change::ServiceProfile(_)
+        | Change::SubnetPool(_)
+        | Change::Topology(_) => {}
     }
     found.touched
 }

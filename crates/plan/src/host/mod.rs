@@ -52,7 +52,13 @@ impl Planner for Hosts {
             Item::Group(group) => {
                 group.rules.iter().filter_map(|rule| rule.remote.group_id()).map(Key::Addresses).collect()
             }
-            _ => Vec::new(),
+            Item::Network(_)
+            | Item::Peers(_)
+            | Item::Names(_)
+            | Item::GuestRoutes(_)
+            | Item::Addresses(_)
+            | Item::Router(_)
+            | Item::Amendment(_) => Vec::new(),
         }
     }
 

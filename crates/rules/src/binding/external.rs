@@ -2,7 +2,7 @@
 
 use baryon_model::{
     Answer, Binding, Change, Declaration, MechanismDriver, Meta, Offer, Outcome, PendingBinding, Port,
-    PortId, Question, Refusal, Segment, Text,
+    PortId, Question, Refusal, Segment, Software, Text,
 };
 use serde::{Deserialize, Serialize};
 
@@ -25,13 +25,11 @@ pub enum Verdict {
     Refuse(String),
 }
 
-pub(crate) fn register(cx: &mut Context, name: &Text, declared: Declaration) {
-    if !is_external(cx.settings, name) {
-        return;
-    }
+pub(crate) fn register(cx: &mut Context, name: &Text, software: Software, declared: Declaration) {
     let known = cx.mechanism_drivers.by_name(name.clone()).next().map(|known| (known.id, known.meta.clone()));
     let (id, meta) = known.unwrap_or_else(|| (cx.new_id::<MechanismDriver>(), Meta::default().named(name)));
-    cx.put(MechanismDriver { id, meta, declared });
+    let software = software.as_kept_in(cx.format);
+    cx.put(MechanismDriver { id, meta, declared, software });
 }
 
 /// Goes on with the binding, unless it has changed since the question was put, or the question was another's.

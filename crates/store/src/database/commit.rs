@@ -5,14 +5,14 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use baryon_model::{Author, Change, Kind, Timestamp};
+use baryon_model::{Author, Change, Format, Kind, Timestamp};
 use uuid::Uuid;
 
 use super::Database;
 use crate::error::{CommitError, Error, Result};
-use crate::history;
 use crate::log::Entry;
 use crate::sql::{Dialect, Statement, Value};
+use crate::{format, history};
 
 /// How long a commit is tried again, which is enough to ride out a restart of the database.
 const PERSISTENCE: Duration = Duration::from_secs(10);
@@ -24,6 +24,8 @@ const MAX_LOGGED_BYTES: usize = 8 << 20;
 pub struct Draft {
     pub entry: Entry,
     dialect: Dialect,
+    /// The commit fails if the store has another by then.
+    format: Format,
     /// The last state of each record.
     records: BTreeMap<Uuid, (Kind, Option<String>)>,
     history: Option<history::Rows>,
@@ -31,16 +33,17 @@ pub struct Draft {
 
 impl Draft {
     /// `history` is the time to file the changes under, if history is kept.
-    pub fn new(dialect: Dialect, entry: Entry, history: Option<Timestamp>) -> Self {
-        let history = history.map(|now| history::Rows::new(entry.revision, now));
-        Self { entry, dialect, records: BTreeMap::new(), history }
+    pub fn new(dialect: Dialect, format: Format, entry: Entry, history: Option<Timestamp>) -> Self {
+        let history = history.map(|now| history::Rows::new(format, entry.revision, now));
+        Self { entry, dialect, format, records: BTreeMap::new(), history }
     }
 
     /// Adds the changes of one command.
     pub fn add(&mut self, author: &Author, changes: &[Change]) -> Result<()> {
         let mut first_changes = BTreeMap::new();
         for change in changes {
-            let ((kind, id), body) = (change.key(), change.to_stored().transpose()?);
+            let (kind, id) = change.key();
+            let body = change.after().map(|record| format::encode(self.format, kind, record)).transpose()?;
             if self.has_log() {
                 self.entry.add(kind, id, body.as_deref());
             }
@@ -91,10 +94,10 @@ impl Database {
     /// still on its way, but of two attempts on the same head only one can succeed.
     pub async fn commit(&mut self, server: i64, draft: Draft) -> Result<Entry, CommitError> {
         let persistence = if draft.has_log() { PERSISTENCE } else { Duration::ZERO };
-        let (entry, statements) = draft.into_statements();
+        let (format, (entry, statements)) = (draft.format, draft.into_statements());
         let (start, mut in_doubt) = (Instant::now(), false);
         loop {
-            let failure = match self.attempt(server, &entry, &statements).await {
+            let failure = match self.attempt(server, format, &entry, &statements).await {
                 Ok(true) => return Ok(entry),
                 Ok(false) if !in_doubt => return Err(Error::Overtaken.into()),
                 Ok(false) => match self.was_stored(&entry).await {
@@ -118,6 +121,7 @@ impl Database {
     async fn attempt(
         &mut self,
         server: i64,
+        format: Format,
         entry: &Entry,
         statements: &[Statement],
     ) -> Result<bool, CommitError> {
@@ -129,7 +133,7 @@ impl Database {
             .bind(entry.revision)
             .bind(entry.commit_id)
             .bind(entry.parent_id)
-            .bind(self.format)
+            .bind(format.0)
             .bind(server);
         self.sql.begin().await?;
         if self.sql.execute(&advance).await? != 1 {

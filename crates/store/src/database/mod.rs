@@ -11,7 +11,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use baryon_config::Storage;
-use baryon_model::{Change, Kind, Snapshot, Timestamp};
+use baryon_model::{Format, Snapshot, Timestamp};
 pub use commit::Draft;
 use uuid::Uuid;
 
@@ -19,7 +19,7 @@ use crate::cluster::PeerKey;
 use crate::error::{Error, Result};
 use crate::log::Entry;
 use crate::sql::{Connection, Dialect, Row, Statement};
-use crate::{Release, history, random_id};
+use crate::{Release, format, history, integrity, random_id};
 
 /// A server that is further behind than this many commits reloads everything.
 const LOG_LENGTH: u64 = 10_000;
@@ -30,7 +30,7 @@ pub const LONG_PATIENCE: Duration = Duration::from_secs(600);
 pub struct Database {
     pub sql: Connection,
     pub release: Release,
-    /// As the head last had it. A commit fails if it is no longer so.
+    /// As the head last had it.
     format: i64,
     /// Keeps a second server out of a SQLite file: it would go on serving a stale snapshot.
     _lock: Option<File>,
@@ -38,6 +38,7 @@ pub struct Database {
 
 #[derive(Debug, Clone)]
 pub struct Head {
+    pub format: Format,
     pub epoch: Uuid,
     pub revision: u64,
     /// Random, so it names the revision and the whole line of commits that led to it.
@@ -124,9 +125,9 @@ impl Database {
              FROM baryon_head WHERE id = 1",
         );
         let release = self.release;
-        let read = |row: &dyn Row| Ok((release.check(row.number(0)?)?, read_head(row)?));
-        let (format, head) = self.sql.all(&query, read).await?.pop().ok_or(Error::NoStore)?;
-        self.format = format;
+        let read = |row: &dyn Row| release.check(row.number(0)?).and_then(|_| read_head(row));
+        let head = self.sql.all(&query, read).await?.pop().ok_or(Error::NoStore)?;
+        self.format = head.format.0;
         Ok(head)
     }
 
@@ -135,23 +136,37 @@ impl Database {
         self.sql.all(&query, |row| PeerKey::parse(row.text(0)?)).await?.pop().ok_or(Error::NoStore)
     }
 
-    /// Every record, and the id of the commit that left them so.
+    /// Every record, and the id of the commit that left them so. Fails if no server can run on them.
     pub async fn load(&mut self) -> Result<(Snapshot, i64)> {
+        let (snapshot, commit_id, unreadable) = self.read_all().await?;
+        unreadable.into_iter().next().map_or(Ok(()), Err)?;
+        let checking = move || integrity::ensure_usable(&snapshot).map(|damage| (snapshot, damage));
+        let (snapshot, damage) =
+            tokio::task::spawn_blocking(checking).await.map_err(std::io::Error::from)??;
+        if let Some(first) = damage.first() {
+            tracing::warn!("records contradict each other, and `baryon db check` lists them all: {first}");
+        }
+        Ok((snapshot, commit_id))
+    }
+
+    /// As [`Self::load`] without the check, and with why each record that is missing could not be read.
+    pub async fn read_all(&mut self) -> Result<(Snapshot, i64, Vec<Error>)> {
         self.sql.begin_reading().await?;
-        let Head { epoch, revision, commit_id, .. } = self.head().await?;
+        let Head { format, epoch, revision, commit_id, .. } = self.head().await?;
         // Indexing takes as long as reading and parsing, so it has a thread of its own.
         let (parsed, records) = mpsc::channel();
         let indexing = tokio::task::spawn_blocking(move || {
-            let mut snapshot = Snapshot { epoch, revision, ..Snapshot::default() };
-            records.into_iter().for_each(|record| snapshot.apply(&record));
-            snapshot
+            let mut snapshot = Snapshot { epoch, revision, format, ..Snapshot::default() };
+            let apply = |record: Result<_>| record.map(|record| snapshot.apply(&record)).err();
+            let unreadable = records.into_iter().filter_map(apply).collect();
+            (snapshot, commit_id, unreadable)
         });
         let parse = move |row: &dyn Row| {
-            parsed.send(read_record(row.text(0)?, row.text(1)?, row.text(2)?)?).map_err(|_| Error::Closed)
+            parsed.send(format::decode(row.text(0)?, row.text(1)?, row.text(2)?)).map_err(|_| Error::Closed)
         };
         self.sql.each(&Statement::new("SELECT kind, id, body FROM baryon_records"), parse).await?;
         self.sql.roll_back().await;
-        Ok((indexing.await.map_err(std::io::Error::from)?, commit_id))
+        Ok(indexing.await.map_err(std::io::Error::from)?)
     }
 
     /// The first entries of the log after a revision.
@@ -189,15 +204,10 @@ impl Database {
     }
 }
 
-/// The creation of a stored record.
-pub fn read_record(kind: &str, id: &str, body: &str) -> Result<Change> {
-    let known: Kind = kind.parse().map_err(|cause| Error::unreadable(kind, id, cause))?;
-    Change::from_stored(known, body).map_err(|cause| Error::unreadable(kind, id, cause))
-}
-
 fn read_head(row: &dyn Row) -> Result<Head> {
     let epoch = row.text(1)?;
     Ok(Head {
+        format: Format(row.number(0)?),
         epoch: epoch.parse().map_err(|cause| Error::unreadable("epoch", epoch, cause))?,
         revision: row.number(2)?.cast_unsigned(),
         commit_id: row.number(3)?,

@@ -132,7 +132,7 @@ pub async fn backups_move_between_databases(site: &Site<'_>) {
         contents = backup::save(&storage, &file) => contents.unwrap(),
         () = async { loop { step(&store, Step::Name(0..2, format!("{}", store.snapshot().revision))).await; } } => unreachable!(),
     };
-    assert_eq!(backup::restore(&target.storage(), &file, false).await.unwrap(), contents);
+    assert_eq!(backup::restore(&target.storage(), &file, false).await.unwrap(), (contents, Vec::new()));
 
     let copy = target.open().await;
     let snapshot = copy.snapshot();

@@ -1,4 +1,4 @@
-//! An upgrade. There is one real format, so the later release is this build under another name and format number.
+//! An upgrade to a release that does not exist yet: this build under another name and format number.
 
 use baryon_lab::eventually;
 use baryon_store::{Error, Failure, Release, status, upgrade};
@@ -38,8 +38,8 @@ pub async fn a_later_release_keeps_the_format_until_it_is_raised(site: &Site<'_>
     assert!(matches!(refusal, Error::OlderServers { .. } | Error::InUse(_)), "{refusal}");
     earlier.close().await;
 
-    assert_eq!(upgrade(&site.storage(), LATER).await.unwrap(), Release::THIS.format);
-    assert_eq!(upgrade(&site.storage(), LATER).await.unwrap(), LATER.format);
+    assert_eq!(upgrade(&site.storage(), LATER).await.unwrap().from, Release::THIS.format);
+    assert_eq!(upgrade(&site.storage(), LATER).await.unwrap().from, LATER.format);
     assert!(site.refusal().await.contains("upgrade Baryon"));
     assert_eq!(step(&open_later(site).await, Step::Count(1)).await, 3);
 }
@@ -67,7 +67,7 @@ pub async fn servers_are_upgraded_one_at_a_time(site: &Site<'_>) {
     let (second, storage) = (open_later(site).await, site.storage());
     let servers = [&new, &second];
     let (raised, ()) = tokio::join!(upgrade(&storage, LATER), count_on(&servers, 60));
-    assert_eq!(raised.unwrap(), Release::THIS.format);
+    assert_eq!(raised.unwrap().from, Release::THIS.format);
     count_on(&servers, 80).await;
 }
 

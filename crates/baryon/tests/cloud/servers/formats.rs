@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use baryon_lab::{FakeAgent, FakeServer, Server, eventually};
 use baryon_model::Uuid;
-use baryon_store::FORMAT;
+
+const FORMAT: i64 = 1;
 use serde_json::json;
 
 use super::VXLAN;
