@@ -6,6 +6,7 @@
 
 pub mod agent;
 pub mod binding;
+pub mod capability;
 pub mod chassis;
 mod command;
 mod context;

@@ -3,12 +3,13 @@
 use std::net::IpAddr;
 
 use baryon_model::{
-    FloatingIp, FloatingIpId, Meta, PortForwarding, PortForwardingId, PortId, PortRange, Text, Transport,
+    Capability, FloatingIp, FloatingIpId, Meta, PortForwarding, PortForwardingId, PortId, PortRange, Text,
+    Transport,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::error::{invalid, refuse};
-use crate::{Context, Managed, Result, floating_ip, set};
+use crate::{Context, Managed, Result, capability, floating_ip, set};
 
 const MAX_PER_FLOATING_IP: usize = 500;
 
@@ -144,6 +145,11 @@ fn store(cx: &mut Context, new: PortForwarding) -> Result<()> {
     let has_others = cx.port_forwardings.by_floating_ip(floating.id).any(|other| other.id != new.id);
     if has_others && floating.router != Some(router) {
         refuse!(Invalid "BadRequest", "Floating IP {} forwards through another router.", floating.ip);
+    }
+    let is_as_before = floating.router == Some(router)
+        && cx.port_forwardings.get(new.id).is_some_and(|old| old.protocol == new.protocol);
+    if new.protocol == Transport::Dccp && !is_as_before {
+        capability::ensure_provider_has(cx, &cx.routers[router].provider, Capability::DccpForwarding)?;
     }
     cx.put(new);
     cx.edit::<FloatingIp>(floating.id, |floating| floating.router = Some(router));

@@ -3,8 +3,9 @@
 use std::sync::LazyLock;
 
 use baryon_config::ServerSettings;
-use baryon_model::{Access, Demand, Direction, Dscp, Limit, Port, QosPolicy, QosRule, QosRuleType};
-use baryon_rules::binding::{self, bandwidth};
+use baryon_model::{Access, Demand, Direction, Dscp, Limit, Port, QosPolicy, QosRule, QosRuleType, VnicType};
+use baryon_rules::binding::bandwidth;
+use baryon_rules::capability::{Driver, Support};
 use http::StatusCode;
 use serde_json::{Value, json};
 
@@ -149,7 +150,8 @@ pub fn resource_request<'a>(view: &'a View, port: &'a Port) -> Datum<'a> {
 /// The directions in which each configured driver takes a type of rule, for the drivers that take it at all.
 fn takers(settings: &ServerSettings, rule_type: QosRuleType) -> Vec<(&str, Vec<Direction>)> {
     let drivers = settings.ml2.mechanism_drivers.iter().map(|name| {
-        let directions = Direction::ALL.iter().copied().filter(|&it| binding::takes(name, rule_type, it));
+        let takes = |&it: &_| Driver::of(name, VnicType::Normal).support(rule_type.need(it)) == Support::Yes;
+        let directions = Direction::ALL.iter().copied().filter(takes);
         (name.as_str(), Vec::from_iter(directions))
     });
     drivers.filter(|(_, directions)| !directions.is_empty()).collect()

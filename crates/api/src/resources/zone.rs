@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use baryon_model::{Provider, Router, Snapshot, Text};
+use baryon_model::{Capability, Router, Snapshot, Text};
+use baryon_rules::capability::provider_has;
 use http::StatusCode;
 use serde_json::{Value, json};
 
@@ -21,7 +22,7 @@ fn zones(cloud: &Snapshot, only_alive: bool) -> BTreeSet<&Text> {
 
 /// The zones whose chassis may carry the router's gateway.
 pub fn of_router<'a>(cloud: &'a Snapshot, router: &Router) -> BTreeSet<&'a Text> {
-    if router.provider != Provider::Ovn || router.gateway.is_none() {
+    if !provider_has(&router.provider, Capability::RouterZones) || router.gateway.is_none() {
         return BTreeSet::new();
     }
     let mut zones = zones(cloud, false);

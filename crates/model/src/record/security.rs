@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
 use crate::{
-    AddressGroupId, IpNet, Meta, ProjectId, Remote, SecurityGroupId, SecurityRuleId, Text, Traffic, Uuid,
+    AddressGroupId, Capability, IpNet, Meta, ProjectId, Remote, SecurityGroupId, SecurityRuleId, Text,
+    Traffic, Uuid,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -48,6 +49,7 @@ impl Remote {
 indexes!(SecurityRuleIndexes for SecurityRule as rule {
     by_group: SecurityGroupId = [rule.group];
     by_remote: Uuid = rule.traffic.remote.group_id();
+    by_need: (SecurityGroupId, Capability) = rule.traffic.need().map(|need| (rule.group, need));
 });
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

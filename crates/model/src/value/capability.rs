@@ -1,66 +1,36 @@
-//! What an agent can do on its host.
+//! What only some back ends can do.
 
-use std::collections::BTreeMap;
-use std::net::IpAddr;
+use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
+pub type Capabilities = BTreeSet<Capability>;
 
-use super::{Bandwidth, Physnet, Segment, Text};
+crate::words!(Capability {
+    RouterPorts = "router_ports",
+    UdpLiteDccpPorts = "udplite_dccp_ports",
+    EgressLimit = "egress_limit",
+    IngressLimit = "ingress_limit",
+    DscpMarking = "dscp_marking",
+    MinimumBandwidth = "minimum_bandwidth",
+    Routers = "routers",
+    RouterScheduling = "router_scheduling",
+    RouterZones = "router_zones",
+    DccpForwarding = "dccp_forwarding",
+});
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct LinuxBridge {
-    pub interface_mappings: BTreeMap<Physnet, Text>,
-    pub bridge_mappings: BTreeMap<Physnet, Text>,
-    /// This host's end of VXLAN tunnels.
-    pub local_ip: Option<IpAddr>,
-    #[serde(default)]
-    pub bandwidth: Bandwidth,
-}
-
-/// The host routes its guests' packets, and bridges none.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Routed {
-    /// Those whose flat network it carries.
-    pub physnets: Vec<Physnet>,
-    /// Where other hosts send this host's guests' packets: at most one address of each IP version.
-    pub local_ips: Vec<IpAddr>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Sriov {
-    /// The physical functions on each physical network.
-    pub device_mappings: BTreeMap<Physnet, Vec<Text>>,
-    #[serde(default)]
-    pub bandwidth: Bandwidth,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Routing {
-    /// Where this host takes part in elections, on the data network. Without one it shares no router.
-    pub election_ip: Option<IpAddr>,
-}
-
-/// What an `ovn-controller` says of its host in the southbound database.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Chassis {
-    pub name: Text,
-    pub bridge_mappings: BTreeMap<Physnet, Text>,
-    pub integration_bridge: Text,
-    /// `system`, or `netdev` for the userspace datapath.
-    pub datapath_type: Text,
-    /// Whether guests attach through DPDK's vhost-user sockets.
-    pub vhost_user: bool,
-    /// Whether it offers to carry routers' gateways.
-    pub gateway: bool,
-    pub zones: Vec<Text>,
-    #[serde(default)]
-    pub bandwidth: Bandwidth,
-}
-
-impl Chassis {
-    /// Whether the segment's frames can reach this chassis.
-    pub fn reaches(&self, segment: &Segment) -> bool {
-        segment.physnet().is_none_or(|physnet| self.bridge_mappings.contains_key(physnet))
+impl Capability {
+    /// Completes "it cannot" in a refusal.
+    pub fn action(self) -> &'static str {
+        match self {
+            Self::RouterPorts => "bind a router's port",
+            Self::UdpLiteDccpPorts => "match UDP-Lite or DCCP ports in a security group rule",
+            Self::EgressLimit => "enforce an egress bandwidth_limit rule",
+            Self::IngressLimit => "enforce an ingress bandwidth_limit rule",
+            Self::DscpMarking => "enforce an egress dscp_marking rule",
+            Self::MinimumBandwidth => "schedule a minimum_bandwidth rule",
+            Self::Routers => "run routers",
+            Self::RouterScheduling => "put a router on chosen agents",
+            Self::RouterZones => "follow a router's availability_zone_hints",
+            Self::DccpForwarding => "forward DCCP ports",
+        }
     }
 }

@@ -2,13 +2,25 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Direction, Invalid};
+use super::{Capability, Direction, Invalid};
 
 crate::words!(QosRuleType {
     BandwidthLimit = "bandwidth_limit",
     DscpMarking = "dscp_marking",
     MinimumBandwidth = "minimum_bandwidth",
 });
+
+impl QosRuleType {
+    /// What a back end needs for such a rule.
+    pub fn need(self, direction: Direction) -> Capability {
+        match (self, direction) {
+            (Self::BandwidthLimit, Direction::Egress) => Capability::EgressLimit,
+            (Self::BandwidthLimit, Direction::Ingress) => Capability::IngressLimit,
+            (Self::DscpMarking, _) => Capability::DscpMarking,
+            (Self::MinimumBandwidth, _) => Capability::MinimumBandwidth,
+        }
+    }
+}
 
 /// One rule of a policy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +42,10 @@ pub struct Limit {
 }
 
 impl Demand {
+    pub fn need(self) -> Capability {
+        self.rule_type().need(self.direction())
+    }
+
     pub fn rule_type(self) -> QosRuleType {
         match self {
             Self::Limit(..) => QosRuleType::BandwidthLimit,

@@ -5,7 +5,7 @@ use std::fmt;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
-use super::{AddressGroupId, IpVersion, SecurityGroupId};
+use super::{AddressGroupId, Capability, IpVersion, SecurityGroupId};
 
 crate::words! {
     /// As the guest sees it.
@@ -72,4 +72,12 @@ pub struct Traffic {
     pub ip_version: IpVersion,
     pub protocol: Protocol,
     pub remote: Remote,
+}
+
+impl Traffic {
+    /// What a back end needs for this rule, beyond what every one has.
+    pub fn need(self) -> Option<Capability> {
+        let is_rare = matches!(self.protocol, Protocol::Number { number: 33 | 136, ports: Some(_) });
+        is_rare.then_some(Capability::UdpLiteDccpPorts)
+    }
 }

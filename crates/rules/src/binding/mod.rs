@@ -12,8 +12,8 @@ mod sriov;
 use baryon_config::ServerSettings;
 pub use baryon_model::driver::{LINUX_BRIDGE, OVN, ROUTED, SRIOV};
 use baryon_model::{
-    Binding, Connectivity, Direction, FreeForm, Host, Offer, Outcome, Port, PortId, QosRuleType, Segment,
-    Snapshot, VnicType, WiringState,
+    Binding, Connectivity, FreeForm, Host, Offer, Outcome, Port, PortId, Segment, Snapshot, VnicType,
+    WiringState,
 };
 use serde::{Deserialize, Serialize};
 
@@ -24,25 +24,16 @@ use crate::{Context, Result, segment, set};
 /// The most bytes in `binding:profile`, as in Neutron.
 const MAX_PROFILE: usize = 4095;
 
-/// A back end's say in binding. It only reads: the back end acts once the binding is stored.
-trait MechanismDriver {
-    fn connectivity(&self) -> Connectivity;
+/// How one of Baryon's own drivers would carry the port, or why it cannot. It only reads: the back end acts once the
+/// binding is stored.
+type Bind = fn(&Attempt) -> Result<Offer, String>;
 
-    /// How the driver would carry the port, or why it cannot.
-    fn bind(&self, attempt: &Attempt) -> Result<Offer, String>;
-
-    /// Whether its ports may have such a rule.
-    fn takes(&self, _: QosRuleType, _: Direction) -> bool {
-        true
-    }
-}
-
-fn driver(name: &str) -> Option<&'static dyn MechanismDriver> {
+fn driver(name: &str) -> Option<(Connectivity, Bind)> {
     match name {
-        LINUX_BRIDGE => Some(&linux_bridge::Driver),
-        OVN => Some(&ovn::Driver),
-        ROUTED => Some(&routed::Driver),
-        SRIOV => Some(&sriov::Driver),
+        LINUX_BRIDGE => Some((Connectivity::L2, linux_bridge::bind)),
+        OVN => Some((Connectivity::L2, ovn::bind)),
+        ROUTED => Some((Connectivity::L3, routed::bind)),
+        SRIOV => Some((Connectivity::L2, sriov::bind)),
         _ => None,
     }
 }
@@ -50,11 +41,6 @@ fn driver(name: &str) -> Option<&'static dyn MechanismDriver> {
 /// Whether the name is in `mechanism_drivers`, and is none of Baryon's own.
 pub fn is_external(settings: &ServerSettings, name: &str) -> bool {
     driver(name).is_none() && settings.ml2.mechanism_drivers.iter().any(|listed| listed == name)
-}
-
-/// Whether a driver's ports may have such a rule. An external driver sees the rules, and decides itself.
-pub fn takes(name: &str, rule_type: QosRuleType, direction: Direction) -> bool {
-    driver(name).is_none_or(|driver| driver.takes(rule_type, direction))
 }
 
 pub fn has_ovn(settings: &ServerSettings) -> bool {

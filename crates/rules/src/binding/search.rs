@@ -9,8 +9,8 @@ use baryon_model::{
 };
 
 use super::bandwidth::{self, Reservation};
-use super::{Attempt, MechanismDriver, driver};
-use crate::{Context, qos};
+use super::{Attempt, Bind, driver};
+use crate::{Context, capability};
 
 pub(super) fn run(
     cx: &Context,
@@ -72,7 +72,7 @@ impl Search<'_, '_, '_> {
             ));
         }
         let answer = match driver(name) {
-            Some(own) => Answer::Bind(self.offer_of(own, name, segments)?),
+            Some((_, bind)) => Answer::Bind(self.offer_of(bind, name, segments)?),
             None => {
                 let question =
                     Question { driver: name.clone(), above: above.into(), segments: segments.into() };
@@ -96,8 +96,8 @@ impl Search<'_, '_, '_> {
 
     /// Fails for an external driver that is not worth asking.
     fn connectivity(&self, name: &Text) -> Result<Connectivity, String> {
-        if let Some(driver) = driver(name) {
-            return Ok(driver.connectivity());
+        if let Some((connectivity, _)) = driver(name) {
+            return Ok(connectivity);
         }
         let known = self.cx.mechanism_drivers.by_name(name.clone()).next();
         let declared = &known.ok_or("no external driver of this name has ever dialled in")?.declared;
@@ -108,19 +108,14 @@ impl Search<'_, '_, '_> {
         Ok(declared.connectivity)
     }
 
-    fn offer_of(
-        &self,
-        driver: &dyn MechanismDriver,
-        name: &Text,
-        segments: &[Segment],
-    ) -> Result<Offer, String> {
+    fn offer_of(&self, bind: Bind, name: &Text, segments: &[Segment]) -> Result<Offer, String> {
         let Self { cx, port, binding, .. } = *self;
         let segments = match &self.reservation {
             Some(reservation) => &reservation.narrow(name, segments)?,
             None => segments,
         };
         let attempt = Attempt { snapshot: cx, settings: cx.settings, port, binding, segments };
-        let offer = driver.bind(&attempt)?;
-        qos::objection(name, cx.qos_rules_of(port)).map_or(Ok(offer), Err)
+        let offer = bind(&attempt)?;
+        capability::objection(cx, port, binding, name).map_or(Ok(offer), Err)
     }
 }

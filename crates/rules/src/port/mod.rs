@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{invalid, refuse};
 pub use crate::ipam::Wish as IpWish;
 use crate::segment::routed;
-use crate::{Context, Managed, Result, binding, floating_ip, ipam, qos, router, set};
+use crate::{Context, Managed, Result, binding, capability, floating_ip, ipam, qos, router, set};
 
 const MAX_DHCP_OPTIONS: usize = 64;
 
@@ -89,6 +89,9 @@ impl Managed for Port {
         ensure_still_fit_for_role(&old, &port)?;
         if (&old.fixed_ips, &old.binding.host) != (&port.fixed_ips, &port.binding.host) {
             routed::ensure_in_reach(cx, &port)?;
+        }
+        for &gained in capability::needs(cx, &port).difference(&capability::needs(cx, &old)) {
+            capability::ensure_bindings_have(cx, &port, gained)?;
         }
         qos::ensure_port_can_follow(cx, &old, &port)?;
         floating_ip::ensure_targets_remain(cx, &port)?;

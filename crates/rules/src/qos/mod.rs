@@ -5,14 +5,14 @@ pub mod rule;
 use std::sync::Arc;
 
 use baryon_model::{
-    Access, Binding, Kind, Meta, Network, Port, QosPolicy, QosPolicyId, QosRule, Snapshot, Uuid,
+    Access, Capabilities, Kind, Meta, Network, Port, QosPolicy, QosPolicyId, QosRule, Snapshot, Uuid,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::binding::bandwidth;
 use crate::context::ids;
 use crate::error::refuse;
-use crate::{Context, Managed, Result, binding, rbac, set};
+use crate::{Context, Managed, Result, capability, rbac, set};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Changes {
@@ -90,13 +90,13 @@ pub(crate) fn attach_to_network(
     let new = chosen(cx, network.qos_policy, wanted)?;
     let old = std::mem::replace(&mut network.qos_policy, new);
     let [before, after] = [old, new].map(|policy| rules_of(cx, policy));
-    cx.ports_following(network.id).try_for_each(|port| ensure_can_follow(port, &before, &after))
+    cx.ports_following(network.id).try_for_each(|port| ensure_can_follow(cx, port, &before, &after))
 }
 
 pub(crate) fn ensure_port_can_follow(cx: &Context, old: &Port, new: &Port) -> Result<()> {
     let [before, after] = [old, new].map(|port| Vec::from_iter(cx.qos_rules_of(port).cloned()));
     // A request that binds the port brings its own reservation, made for the new rules.
-    if old.generation == new.generation { ensure_can_follow(new, &before, &after) } else { Ok(()) }
+    if old.generation == new.generation { ensure_can_follow(cx, new, &before, &after) } else { Ok(()) }
 }
 
 fn rules_of(cx: &Context, policy: Option<QosPolicyId>) -> Vec<Arc<QosRule>> {
@@ -104,13 +104,15 @@ fn rules_of(cx: &Context, policy: Option<QosPolicyId>) -> Vec<Arc<QosRule>> {
 }
 
 /// Whether a port can go from one set of rules to another where it is.
-fn ensure_can_follow(port: &Port, before: &[Arc<QosRule>], after: &[Arc<QosRule>]) -> Result<()> {
-    if before == after {
-        return Ok(());
-    }
-    let mut drivers = port.bindings().filter_map(Binding::bottom).map(|level| &level.driver);
-    if let Some(reason) = drivers.find_map(|driver| objection(driver, after.iter())) {
-        refuse!(Conflict "QosRuleNotSupported", "Port {} is bound by a driver, and {reason}.", port.id);
+fn ensure_can_follow(
+    cx: &Context,
+    port: &Port,
+    before: &[Arc<QosRule>],
+    after: &[Arc<QosRule>],
+) -> Result<()> {
+    let needs = |rules: &[Arc<QosRule>]| Capabilities::from_iter(rules.iter().map(|rule| rule.demand.need()));
+    for &gained in needs(after).difference(&needs(before)) {
+        capability::ensure_bindings_have(cx, port, gained)?;
     }
     let is_reserved = port.bindings().any(|binding| !bandwidth::allocated(binding).is_empty());
     if is_reserved && !rule::minimums(before).eq(rule::minimums(after)) {
@@ -120,11 +122,4 @@ fn ensure_can_follow(port: &Port, before: &[Arc<QosRule>], after: &[Arc<QosRule>
         );
     }
     Ok(())
-}
-
-/// Why a mechanism driver cannot bind a port that has these rules.
-pub(crate) fn objection<'a>(driver: &str, rules: impl Iterator<Item = &'a Arc<QosRule>>) -> Option<String> {
-    let mut kinds = rules.map(|rule| (rule.demand.rule_type(), rule.demand.direction()));
-    let (rule_type, direction) = kinds.find(|&(kind, direction)| !binding::takes(driver, kind, direction))?;
-    Some(format!("it cannot enforce an {direction} {rule_type} rule"))
 }

@@ -101,7 +101,7 @@ fn revise(cx: &mut Context, policy: QosPolicyId, change: impl FnOnce(&mut Contex
             refuse!(Conflict "QoSRuleParameterConflict", "The {direction} minimum of {least} kbps is above the limit of {kbps}.");
         }
     }
-    cx.ports_under(policy).try_for_each(|port| ensure_can_follow(port, &before, &after))?;
+    cx.ports_under(policy).try_for_each(|port| ensure_can_follow(cx, port, &before, &after))?;
     cx.touch::<QosPolicy>(policy);
     Ok(())
 }

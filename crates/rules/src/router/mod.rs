@@ -6,14 +6,14 @@ pub(crate) mod routes;
 pub mod schedule;
 
 use baryon_model::{
-    FlavorId, IpRange, Meta, Port, Provider, Role, Route, Router, RouterHosts, RouterId, Subnet, Text,
-    Topology, WiringState,
+    Capability, FlavorId, IpRange, Meta, Port, Provider, Role, Route, Router, RouterHosts, RouterId, Subnet,
+    Text, Topology, WiringState,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::context::ids;
 use crate::error::refuse;
-use crate::{Context, Managed, Result, flavor, set};
+use crate::{Context, Managed, Result, capability, flavor, set};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct New {
@@ -37,6 +37,10 @@ impl Managed for Router {
 
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<RouterId> {
         let (provider, metainfo) = flavor::provider_of(cx, new.flavor_id)?;
+        capability::ensure_provider_has(cx, &provider, Capability::Routers)?;
+        if !new.availability_zone_hints.is_empty() {
+            capability::ensure_provider_has(cx, &provider, Capability::RouterZones)?;
+        }
         let router = Self {
             id: cx.new_id::<Self>(),
             meta,

@@ -6,10 +6,11 @@
 use std::cmp::Reverse;
 
 use baryon_model::{
-    Agent, AgentId, Binding, Host, Job, Outcome, Port, Provider, Router, RouterHosts, RouterId, Uuid,
+    Agent, AgentId, Binding, Capability, Host, Job, Outcome, Port, Router, RouterHosts, RouterId, Uuid,
 };
 use serde::{Deserialize, Serialize};
 
+use crate::capability::provider_has;
 use crate::context::ids;
 use crate::error::refuse;
 use crate::{Context, Error, Result, binding};
@@ -126,7 +127,7 @@ fn withdraw(cx: &mut Context, id: RouterId, host: &Host) {
 pub(crate) fn add_candidate(cx: &mut Context, id: RouterId, agent: AgentId) -> Result<()> {
     let (router, host) = (cx.find::<Router>(id)?, routing_host(cx, agent)?);
     let candidates = &router.hosts.candidates;
-    if router.provider != Provider::Linux {
+    if !provider_has(&router.provider, Capability::RouterScheduling) {
         refuse!(Conflict "RouterDoesntSupportScheduling", "Only routers of the provider linux are scheduled onto agents.");
     }
     if candidates.contains(&host) {

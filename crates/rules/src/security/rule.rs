@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::protocol;
 use crate::error::{invalid, refuse};
-use crate::{Context, Managed, Result};
+use crate::{Context, Managed, Result, capability};
 
 baryon_model::words!(Ethertype { Ipv4 = "IPv4", Ipv6 = "IPv6" });
 
@@ -43,6 +43,10 @@ impl Managed for SecurityRule {
             cx.security_rules.by_group(group).find(|rule| meaning(rule.traffic) == meaning(traffic))
         {
             refuse!(Conflict "SecurityGroupRuleExists", "Security group rule already exists. Rule id is {}.", twin.id);
+        }
+        if let Some(need) = traffic.need() {
+            capability::ensure_offered(cx, need)?;
+            cx.ports.by_group(group).try_for_each(|port| capability::ensure_bindings_have(cx, port, need))?;
         }
         let id = cx.new_id::<Self>();
         cx.put(Self { id, meta, group, traffic, protocol_name });

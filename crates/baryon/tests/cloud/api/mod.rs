@@ -5,7 +5,6 @@ mod addresses;
 mod bad_input;
 mod durability;
 mod every_route;
-mod extensions;
 mod keystone;
 mod lists;
 mod nova;

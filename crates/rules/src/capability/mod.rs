@@ -1,0 +1,103 @@
+//! Nothing is stored that its back end would leave out. The [table](table::row) says what each can do.
+//!
+//! A request is refused if no back end of the cloud has what it needs. If some do, a port binds only to those, and
+//! cannot come to need what its driver lacks.
+
+mod table;
+
+use baryon_config::ServerSettings;
+use baryon_model::Capability::{DscpMarking, EgressLimit, IngressLimit, MinimumBandwidth};
+use baryon_model::{Binding, Capabilities, Capability, Port, Provider, Snapshot, VnicType};
+pub use table::{Driver, Support, provider_has};
+use table::{Row, row};
+
+use crate::error::refuse;
+use crate::{Context, Result, provider};
+
+/// Version 0.1 stored these where no driver had them. They stay left out there, which opens nothing, and keep no
+/// port from binding.
+const ONCE_STORED_UNCHECKED: [Capability; 1] = [Capability::UdpLiteDccpPorts];
+
+/// All that a port needs of whatever binds it.
+pub fn needs(cloud: &Snapshot, port: &Port) -> Capabilities {
+    let of_rules = port.groups.iter().flat_map(|&group| {
+        let keys = cloud.security_rules.index.by_need.keys_from((group, Capability::ALL[0]));
+        keys.take_while(move |(of, _)| *of == group).map(|(_, need)| *need)
+    });
+    let of_qos = cloud.qos_rules_of(port).map(|rule| rule.demand.need());
+    let of_role = port.router().map(|_| Capability::RouterPorts);
+    of_rules.chain(of_qos).chain(of_role).collect()
+}
+
+/// Whether one of the cloud's back ends has it.
+pub fn is_offered(settings: &ServerSettings, capability: Capability) -> bool {
+    match row(capability) {
+        Row::Drivers(_) => drivers_say(settings, capability, Support::Yes),
+        Row::Providers(_) => provider::list(settings)
+            .iter()
+            .any(|listed| can_run(settings, &listed.provider) && provider_has(&listed.provider, capability)),
+    }
+}
+
+fn drivers_say(settings: &ServerSettings, capability: Capability, support: Support) -> bool {
+    let names = settings.ml2.mechanism_drivers.iter();
+    names.map(|name| Driver::of(name, VnicType::Normal)).any(|driver| driver.support(capability) == support)
+}
+
+fn is_refused(settings: &ServerSettings, capability: Capability) -> bool {
+    drivers_say(settings, capability, Support::No) && !is_offered(settings, capability)
+}
+
+/// Other providers than `linux` plug their routers' ports themselves.
+fn can_run(settings: &ServerSettings, provider: &Provider) -> bool {
+    *provider != Provider::Linux || is_offered(settings, Capability::RouterPorts)
+}
+
+/// For a record that ports will need this for.
+pub(crate) fn ensure_offered(cx: &Context, need: Capability) -> Result<()> {
+    if is_refused(cx.settings, need) {
+        refuse!(Invalid "UnsupportedByBackend", "No mechanism driver of this cloud can {}.", need.action());
+    }
+    Ok(())
+}
+
+pub(crate) fn ensure_provider_has(cx: &Context, provider: &Provider, need: Capability) -> Result<()> {
+    if !can_run(cx.settings, provider) && need == Capability::Routers {
+        return ensure_offered(cx, Capability::RouterPorts);
+    }
+    if !provider_has(provider, need) {
+        refuse!(Invalid "UnsupportedByBackend", "The router's provider cannot {}.", need.action());
+    }
+    Ok(())
+}
+
+/// Whether a port can come to need this where it is bound.
+pub(crate) fn ensure_bindings_have(cx: &Context, port: &Port, need: Capability) -> Result<()> {
+    if !port.bindings().filter_map(driver_of).any(|driver| lacks(cx, driver, need)) {
+        return Ok(());
+    }
+    let message = format!("Port {} is bound by a driver that cannot {}.", port.id, need.action());
+    match need {
+        EgressLimit | IngressLimit | DscpMarking | MinimumBandwidth => {
+            refuse!(Conflict "QosRuleNotSupported", "{message}")
+        }
+        _ => refuse!(Conflict "UnsupportedByBackend", "{message}"),
+    }
+}
+
+/// Why a driver cannot make this binding. One that carries the port already may: the port loses nothing by moving.
+pub(crate) fn objection(cx: &Context, port: &Port, binding: &Binding, name: &str) -> Option<String> {
+    let driver = Driver::of(name, binding.vnic_type);
+    let is_new = port.bindings().all(|other| driver_of(other) != Some(driver));
+    let lacking = needs(cx, port).into_iter().find(|&need| is_new && lacks(cx, driver, need))?;
+    Some(format!("it cannot {}", lacking.action()))
+}
+
+fn lacks(cx: &Context, driver: Driver, need: Capability) -> bool {
+    let is_excused = || ONCE_STORED_UNCHECKED.contains(&need) && is_refused(cx.settings, need);
+    driver.support(need) == Support::No && !is_excused()
+}
+
+fn driver_of(binding: &Binding) -> Option<Driver> {
+    Some(Driver::of(&binding.bottom()?.driver, binding.vnic_type))
+}

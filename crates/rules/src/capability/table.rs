@@ -1,0 +1,76 @@
+//! What each back end can do. `docs/capabilities.md` is made from this table.
+
+use baryon_model::driver::{LINUX_BRIDGE, OVN, ROUTED, SRIOV};
+use baryon_model::{Capability, Provider, VnicType};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Support {
+    Yes,
+    No,
+    /// It takes the port, and tells Nova that it filters and serves nothing. So does Neutron's SR-IOV driver.
+    Bypass,
+}
+
+/// A mechanism driver, as a column of the table. An external one is asked, and decides itself.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Driver {
+    LinuxBridge,
+    Ovn,
+    Routed,
+    VirtualFunction,
+    PhysicalFunction,
+    External,
+}
+
+pub(super) enum Row {
+    /// In the order of [`Driver`].
+    Drivers([Support; 6]),
+    /// In the order of [`Provider`].
+    Providers([Support; 3]),
+}
+
+#[rustfmt::skip]
+pub(super) fn row(capability: Capability) -> Row {
+    use {Capability::*, Row::*, Support::*};
+    match capability {
+        //                           linuxbridge  ovn  routed  SR-IOV VF  SR-IOV PF  external
+        RouterPorts      => Drivers([Yes,         Yes, No,     No,        No,        Yes]),
+        UdpLiteDccpPorts => Drivers([Yes,         No,  Yes,    Bypass,    Bypass,    Yes]),
+        EgressLimit      => Drivers([Yes,         Yes, Yes,    Yes,       No,        Yes]),
+        IngressLimit     => Drivers([Yes,         Yes, Yes,    No,        No,        Yes]),
+        DscpMarking      => Drivers([Yes,         Yes, Yes,    No,        No,        Yes]),
+        MinimumBandwidth => Drivers([Yes,         Yes, No,     Yes,       Yes,       Yes]),
+        //                             linux  ovn  external
+        Routers          => Providers([Yes,   Yes, Yes]),
+        RouterScheduling => Providers([Yes,   No,  No]),
+        RouterZones      => Providers([No,    Yes, No]),
+        DccpForwarding   => Providers([Yes,   No,  Yes]),
+    }
+}
+
+impl Driver {
+    /// By its name in `mechanism_drivers`.
+    pub fn of(name: &str, vnic_type: VnicType) -> Self {
+        match name {
+            LINUX_BRIDGE => Self::LinuxBridge,
+            OVN => Self::Ovn,
+            ROUTED => Self::Routed,
+            SRIOV if vnic_type == VnicType::DirectPhysical => Self::PhysicalFunction,
+            SRIOV => Self::VirtualFunction,
+            _ => Self::External,
+        }
+    }
+
+    pub fn support(self, capability: Capability) -> Support {
+        if let Row::Drivers(cells) = row(capability) { cells[self as usize] } else { Support::No }
+    }
+}
+
+pub fn provider_has(provider: &Provider, capability: Capability) -> bool {
+    let column = match provider {
+        Provider::Linux => 0,
+        Provider::Ovn => 1,
+        Provider::External(_) => 2,
+    };
+    matches!(row(capability), Row::Providers(cells) if cells[column] == Support::Yes)
+}
