@@ -77,7 +77,7 @@ fn place(port: &model::Port, binding: &Binding, levels: &[Level]) -> Place {
         host: binding.host.clone(),
         active: binding.host == port.binding.host,
         vnic_type: binding.vnic_type,
-        profile: binding.profile.clone(),
+        profile: binding.profile.as_written().clone(),
         levels: levels.into(),
     }
 }

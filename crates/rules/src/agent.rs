@@ -10,18 +10,16 @@ use crate::router::schedule;
 use crate::{Context, Managed, Result, binding, set};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct New {}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Changes {
     pub admin_state_up: Option<bool>,
 }
 
 impl Managed for Agent {
-    type New = New;
+    type New = Changes;
     type Changes = Changes;
 
-    fn create(_: &mut Context, _: Meta, _: New) -> Result<AgentId> {
+    fn create(_: &mut Context, _: Meta, _: Changes) -> Result<AgentId> {
         invalid!("agents register themselves")
     }
 

@@ -35,7 +35,7 @@ macro_rules! edits {
         }
 
         impl AnyEdit {
-            fn run(self, cx: &mut Context) -> Result<Vec<Uuid>> {
+            fn run(self, cx: &mut Context) -> Result<Output> {
                 match self {
                     $(Self::$record(edit) => edit.run(cx)),+
                 }
@@ -117,15 +117,33 @@ pub enum Command {
     ForgetNovaEvents(Vec<NovaEventId>),
 }
 
+/// What a command tells its caller, beyond the records that it leaves.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Output {
+    Nothing,
+    /// One id for each item of an [`Edit::Create`].
+    Created(Vec<Uuid>),
+    Interface(interface::Interface),
+    /// The project's automatic network.
+    Topology(NetworkId),
+}
+
+impl Output {
+    pub fn created(&self) -> &[Uuid] {
+        if let Self::Created(ids) = self { ids } else { &[] }
+    }
+}
+
 impl Command {
-    /// Returns the ids that the caller could not know.
-    fn run(self, cx: &mut Context) -> Result<Vec<Uuid>> {
+    fn run(self, cx: &mut Context) -> Result<Output> {
         match self {
             Self::Edit(edit) => return edit.run(cx),
             Self::EditBinding(port, host, action) => binding::multiple::run(cx, port, host, action)?,
-            Self::AddInterface(router, choice) => return interface::add(cx, router, choice).map(Vec::from),
+            Self::AddInterface(router, choice) => {
+                return interface::add(cx, router, choice).map(Output::Interface);
+            }
             Self::RemoveInterface(router, choice) => {
-                return interface::remove(cx, router, choice).map(Vec::from);
+                return interface::remove(cx, router, choice).map(Output::Interface);
             }
             Self::AddRoutes(router, routes) => routes::add(cx, router, routes)?,
             Self::RemoveRoutes(router, routes) => routes::remove(cx, router, &routes)?,
@@ -139,7 +157,7 @@ impl Command {
             Self::SetQuota { project, limits, force } => quota::set(cx, &project, limits, force)?,
             Self::ResetQuota(project) => quota::reset(cx, &project)?,
             Self::AllocateTopology(project) => {
-                return topology::allocate(cx, &project).map(|network| vec![network.0]);
+                return topology::allocate(cx, &project).map(Output::Topology);
             }
             Self::DeleteTopology(project) => topology::delete(cx, &project)?,
             Self::RegisterAgent(host, software, jobs) => agent::register(cx, &host, software, jobs),
@@ -164,7 +182,7 @@ impl Command {
             Self::ExpireQuestions => binding::external::expire(cx),
             Self::ForgetNovaEvents(events) => events.into_iter().for_each(|id| cx.remove::<NovaEvent>(id)),
         }
-        Ok(Vec::new())
+        Ok(Output::Nothing)
     }
 }
 
@@ -200,7 +218,7 @@ impl Engine {
 
 impl Apply for Engine {
     type Command = Request;
-    type Output = Vec<Uuid>;
+    type Output = Output;
     type Error = Error;
 
     fn author(Request { caller, .. }: &Request) -> Author {
@@ -208,13 +226,13 @@ impl Apply for Engine {
         Author { user, project, request_id }
     }
 
-    fn apply(&mut self, txn: &mut Txn<'_>, Request { caller, command }: Request) -> Result<Vec<Uuid>> {
+    fn apply(&mut self, txn: &mut Txn<'_>, Request { caller, command }: Request) -> Result<Output> {
         let cx = &mut Context { txn, caller: &caller, settings: &self.settings, random: &mut self.random };
-        let ids = command.run(cx)?;
+        let output = command.run(cx)?;
         binding::external::ask_anew(cx);
         segment::dynamic::release_unused(cx);
         // Nova fails a boot if its event is lost, so the event shares the commit of the change.
         nova_event::queue(cx);
-        Ok(ids)
+        Ok(output)
     }
 }

@@ -4,20 +4,18 @@ use baryon_model::{Credential, CredentialId, CredentialRole, Meta, Text};
 use serde::{Deserialize, Serialize};
 
 use crate::error::invalid;
-use crate::{Context, Managed, Result};
+use crate::{Context, Managed, NoChanges, Result};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct New {
     pub role: CredentialRole,
     pub digest: Text,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Changes {}
-
 impl Managed for Credential {
     type New = New;
-    type Changes = Changes;
+    type Changes = NoChanges;
 
     fn create(cx: &mut Context, meta: Meta, New { role, digest }: New) -> Result<CredentialId> {
         if meta.name.is_empty() {
@@ -26,15 +24,5 @@ impl Managed for Credential {
         let id = cx.new_id::<Self>();
         cx.put(Self { id, meta: Meta { project: Text::default(), ..meta }, role, digest });
         Ok(id)
-    }
-
-    fn update(cx: &mut Context, credential: Self, _: Changes) -> Result<()> {
-        cx.put(credential);
-        Ok(())
-    }
-
-    fn delete(cx: &mut Context, credential: &Self) -> Result<()> {
-        cx.remove::<Self>(credential.id);
-        Ok(())
     }
 }

@@ -55,10 +55,26 @@ impl Error {
     /// Also the answer for a record that the caller may not see.
     pub fn not_found(kind: Kind, id: impl Display) -> Self {
         let name = match kind {
-            Kind::FloatingIp => "FloatingIP".into(),
-            Kind::NetworkSegment => "Segment".into(),
-            Kind::SecurityRule => "SecurityGroupRule".into(),
-            _ => format!("{kind:?}"),
+            Kind::AddressGroup => "AddressGroup",
+            Kind::Agent => "Agent",
+            Kind::Credential => "Credential",
+            Kind::Flavor => "Flavor",
+            Kind::FloatingIp => "FloatingIP",
+            Kind::Network => "Network",
+            Kind::NetworkSegment => "Segment",
+            Kind::Port => "Port",
+            Kind::PortForwarding => "PortForwarding",
+            Kind::QosPolicy => "QosPolicy",
+            Kind::QosRule => "QosRule",
+            Kind::RbacPolicy => "RbacPolicy",
+            Kind::Router => "Router",
+            Kind::SecurityGroup => "SecurityGroup",
+            Kind::SecurityRule => "SecurityGroupRule",
+            Kind::ServiceProfile => "ServiceProfile",
+            Kind::Subnet => "Subnet",
+            Kind::SubnetPool => "SubnetPool",
+            // No request names one of these.
+            Kind::MechanismDriver | Kind::NovaEvent | Kind::Quota | Kind::Topology => "Resource",
         };
         Self::new(Class::NotFound, format!("{name}NotFound"), format!("{name} {id} could not be found."))
     }

@@ -14,6 +14,7 @@ use crate::router::gateway;
 use crate::{Context, Managed, Result, ipam, port, port_forwarding};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct New {
     pub floating_network_id: NetworkId,
     pub subnet_id: Option<SubnetId>,
@@ -23,6 +24,7 @@ pub struct New {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Changes {
     #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
     pub port_id: Option<Option<PortId>>,

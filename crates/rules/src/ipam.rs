@@ -18,6 +18,7 @@ const MAX_FIXED_IPS: usize = 128;
 
 /// One of a request's `fixed_ips`.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Wish {
     pub subnet_id: Option<SubnetId>,
     pub ip_address: Option<IpAddr>,

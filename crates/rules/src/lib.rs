@@ -30,10 +30,10 @@ pub mod segment;
 pub mod subnet;
 pub mod topology;
 
-pub use command::{Command, Editable, Engine, Request};
+pub use command::{Command, Editable, Engine, Output, Request};
 pub use context::{Caller, Context};
 pub use error::{Class, Error, Result};
-pub use managed::{Edit, Label, Managed, TagEdit};
+pub use managed::{Edit, Label, Managed, NoChanges, TagEdit};
 use serde::{Deserialize, Deserializer};
 
 /// Tells a `null`, which clears a value, from an absent member, which keeps it.

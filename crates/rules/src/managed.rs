@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use baryon_model::{Meta, ProjectId, Record, Snapshot, Text, Uuid};
+use baryon_model::{FreeForm, Meta, ProjectId, Record, Snapshot, Text, Uuid};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{invalid, refuse};
-use crate::{Context, Result, quota, set};
+use crate::{Context, Output, Result, quota, rbac, set};
 
 const MAX_TAGS: usize = 50;
 
+/// `New` and `Changes` refuse unknown fields, so that an attribute that no rule takes cannot go unnoticed.
 pub trait Managed: Record {
     type New: Debug + Serialize + DeserializeOwned + Send;
     type Changes: Debug + Serialize + DeserializeOwned + Send;
@@ -20,23 +21,36 @@ pub trait Managed: Record {
     fn create(cx: &mut Context, meta: Meta, new: Self::New) -> Result<Self::Id>;
 
     /// `record` already has its new name and description.
-    fn update(cx: &mut Context, record: Self, changes: Self::Changes) -> Result<()>;
+    fn update(cx: &mut Context, record: Self, _: Self::Changes) -> Result<()> {
+        cx.put(record);
+        Ok(())
+    }
 
-    fn delete(cx: &mut Context, record: &Self) -> Result<()>;
+    fn delete(cx: &mut Context, record: &Self) -> Result<()> {
+        cx.remove::<Self>(record.id());
+        Ok(())
+    }
 
-    /// Whether a project that does not own the record may see it and refer to it.
-    fn is_open_to(&self, _: &Snapshot, _project: &str) -> bool {
-        false
+    /// Whether a project that does not own the record may see it and refer to it. By default RBAC decides.
+    fn is_open_to(&self, snapshot: &Snapshot, project: &str) -> bool {
+        let accesses = rbac::sharing(Self::KIND).map_or(&[][..], |sharing| sharing.accesses);
+        accesses.iter().any(|&access| snapshot.rbac_policies.grants(self.id(), access, project))
     }
 
     /// The ids of at least those records that are open to the project, found without a scan.
-    fn open_to(_: &Snapshot, _project: &str) -> Vec<Uuid> {
-        Vec::new()
+    fn open_to(snapshot: &Snapshot, project: &str) -> Vec<Uuid> {
+        snapshot.rbac_policies.granted_to(Self::KIND, project).collect()
     }
 }
 
+/// For a record of which only the [`Label`] can change.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NoChanges {}
+
 /// The part of an input that goes into [`Meta`].
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Label {
     pub project_id: Option<ProjectId>,
     pub name: Option<Text>,
@@ -45,6 +59,14 @@ pub struct Label {
 }
 
 impl Label {
+    /// Moves the label's members out of an input. The rest is the record's `New` or `Changes`.
+    pub fn split_off(input: &mut FreeForm) -> FreeForm {
+        ["project_id", "name", "description", "tags"]
+            .iter()
+            .filter_map(|key| input.remove_entry(*key))
+            .collect()
+    }
+
     fn stick_on(self, meta: &mut Meta) -> Result<()> {
         set(&mut meta.project, self.project_id);
         set(&mut meta.name, self.name);
@@ -99,11 +121,11 @@ pub enum Edit<R: Managed> {
 }
 
 impl<R: Managed> Edit<R> {
-    /// Returns the ids of what it created.
-    pub(crate) fn run(self, cx: &mut Context) -> Result<Vec<Uuid>> {
+    pub(crate) fn run(self, cx: &mut Context) -> Result<Output> {
         match self {
             Self::Create(items) => {
-                return items.into_iter().map(|(label, new)| Self::create(cx, label, new)).collect();
+                let ids = items.into_iter().map(|(label, new)| Self::create(cx, label, new));
+                return ids.collect::<Result<_>>().map(Output::Created);
             }
             Self::Update { id, if_revision, label, changes } => {
                 let mut record = R::clone(&*Self::current(cx, id, if_revision)?);
@@ -120,7 +142,7 @@ impl<R: Managed> Edit<R> {
                 R::delete(cx, &record)?;
             }
         }
-        Ok(Vec::new())
+        Ok(Output::Nothing)
     }
 
     fn create(cx: &mut Context, label: Label, new: R::New) -> Result<Uuid> {

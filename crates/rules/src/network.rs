@@ -1,8 +1,8 @@
 //! Networks.
 
 use baryon_model::{
-    Access, FloatingIp, IpVersion, Kind, Meta, Network, NetworkId, NetworkSegment, Port, QosPolicyId, Role,
-    Snapshot, Subnet, Text, Topology, Uuid,
+    Access, FloatingIp, IpVersion, Meta, Network, NetworkId, NetworkSegment, Port, QosPolicyId, Role, Subnet,
+    Text, Topology,
 };
 use serde::{Deserialize, Serialize};
 
@@ -18,11 +18,13 @@ const MIN_MTU: u32 = 68;
 pub struct New {
     #[serde(default)]
     pub availability_zone_hints: Vec<Text>,
+    /// Gets all other fields, and refuses the unknown ones.
     #[serde(flatten)]
     pub changes: Changes,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Changes {
     pub admin_state_up: Option<bool>,
     pub shared: Option<bool>,
@@ -93,13 +95,8 @@ impl Managed for Network {
         if changes.mtu.is_some() || network.mtu == 0 {
             network.mtu = checked_mtu(cx, &network, changes.mtu.unwrap_or(0))?;
         }
-        for (access, wanted) in [(Access::Shared, changes.shared), (Access::External, changes.external)] {
-            match wanted {
-                Some(true) => rbac::open(cx, &network, access),
-                Some(false) => rbac::close(cx, &network, access)?,
-                None => {}
-            }
-        }
+        rbac::set_open(cx, &network, Access::Shared, changes.shared)?;
+        rbac::set_open(cx, &network, Access::External, changes.external)?;
         set(&mut network.is_default, changes.is_default);
         network.is_default &= cx.rbac_policies.is_external(network.id);
         if network.is_default
@@ -128,14 +125,6 @@ impl Managed for Network {
         rbac::forget(cx, id.0);
         cx.remove::<Self>(id);
         Ok(())
-    }
-
-    fn is_open_to(&self, snapshot: &Snapshot, project: &str) -> bool {
-        Access::ALL.iter().any(|&access| snapshot.rbac_policies.grants(self.id, access, project))
-    }
-
-    fn open_to(snapshot: &Snapshot, project: &str) -> Vec<Uuid> {
-        snapshot.rbac_policies.granted_to(Kind::Network, project).collect()
     }
 }
 

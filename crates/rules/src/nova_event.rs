@@ -28,7 +28,13 @@ fn events_of(cx: &Context, change: &Change) -> Vec<(NovaEventName, Uuid, PortId)
                 .all_of(delta.sides().filter_map(|floating| floating.target).map(|target| target.port));
             ports.map(|port| (NovaEventName::Changed, &**port)).collect()
         }
-        _ => Vec::new(),
+        Change::FloatingIp(_) => Vec::new(),
+        #[rustfmt::skip]
+        Change::AddressGroup(_) | Change::Agent(_) | Change::Credential(_) | Change::Flavor(_) | Change::MechanismDriver(_)
+        | Change::Network(_) | Change::NetworkSegment(_) | Change::NovaEvent(_) | Change::PortForwarding(_)
+        | Change::QosPolicy(_) | Change::QosRule(_) | Change::Quota(_) | Change::RbacPolicy(_) | Change::Router(_)
+        | Change::SecurityGroup(_) | Change::SecurityRule(_) | Change::ServiceProfile(_) | Change::Subnet(_)
+        | Change::SubnetPool(_) | Change::Topology(_) => Vec::new(),
     };
     let is_wanted = |event: NovaEventName| match event {
         NovaEventName::Changed => cx.settings.nova.notify_nova_on_port_data_changes,

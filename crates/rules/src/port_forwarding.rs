@@ -14,6 +14,7 @@ use crate::{Context, Managed, Result, capability, floating_ip, set};
 const MAX_PER_FLOATING_IP: usize = 500;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct New {
     pub floatingip_id: FloatingIpId,
     pub protocol: Transport,
@@ -24,6 +25,7 @@ pub struct New {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Changes {
     pub protocol: Option<Transport>,
     pub internal_port_id: Option<PortId>,

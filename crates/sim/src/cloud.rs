@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use baryon_config::{ServerSettings, Sources};
 use baryon_model::{Apply, Change, Provider, Router, Snapshot, Timestamp, Txn, Uuid};
-use baryon_rules::{Caller, Engine, Request};
+use baryon_rules::{Caller, Engine, Error, Label, Output, Request, Result};
 use serde_json::{Value, json};
 
 const CONFIG: &str = "[ml2]\nmechanism_drivers = ovn\ntype_drivers = flat,vlan,geneve\ntenant_network_types = geneve
@@ -15,6 +15,8 @@ pub struct Cloud {
     pub snapshot: Snapshot,
     /// All since they were last taken.
     pub changes: Vec<Change>,
+    /// At first an admin of the project `p`.
+    pub caller: Caller,
     engine: Engine,
     clock: i64,
 }
@@ -32,30 +34,34 @@ impl Cloud {
         let (settings, _) =
             ServerSettings::load(&Sources { files: vec![file.path().into()], dirs: vec![] }).unwrap();
         let snapshot = Snapshot { epoch: Uuid::new_v4(), ..Snapshot::default() };
-        Self { snapshot, changes: Vec::new(), engine: Engine::seeded(Arc::new(settings), seed), clock: 0 }
+        let caller = Caller { project: "p".into(), privileged: true, ..Caller::default() };
+        Self {
+            snapshot,
+            changes: Vec::new(),
+            caller,
+            engine: Engine::seeded(Arc::new(settings), seed),
+            clock: 0,
+        }
     }
 
     pub fn now(&self) -> Arc<Snapshot> {
         Arc::new(self.snapshot.clone())
     }
 
-    /// Runs a command, given in its JSON form, as an administrator.
-    pub fn run(&mut self, command: Value) -> Result<Vec<Uuid>, String> {
-        let command = serde_json::from_value(command).map_err(|error| error.to_string())?;
-        let request = Request {
-            caller: Caller { project: "p".into(), privileged: true, ..Caller::default() },
-            command,
-        };
+    /// Runs a command, given in its JSON form.
+    pub fn run(&mut self, command: Value) -> Result<Output> {
+        let command = serde_json::from_value(command).map_err(Error::invalid)?;
+        let request = Request { caller: self.caller.clone(), command };
         self.clock += 1;
         let mut txn = Txn::begin(&mut self.snapshot, Timestamp(self.clock));
-        let ids = self.engine.apply(&mut txn, request).map_err(|error| error.to_string())?;
+        let output = self.engine.apply(&mut txn, request)?;
         self.changes.extend(txn.commit());
-        Ok(ids)
+        Ok(output)
     }
 
     #[track_caller]
     pub fn create(&mut self, kind: &str, attributes: Value) -> Uuid {
-        self.run(create(kind, attributes)).unwrap()[0]
+        self.run(create(kind, attributes)).unwrap().created()[0]
     }
 
     /// A router as a flavor of that provider would make it.
@@ -74,12 +80,14 @@ impl Cloud {
     }
 }
 
-pub fn create(kind: &str, attributes: Value) -> Value {
-    json!({"Edit": {kind: {"Create": [[{"name": attributes["name"]}, attributes]]}}})
+pub fn create(kind: &str, mut attributes: Value) -> Value {
+    let label = attributes.as_object_mut().map(Label::split_off);
+    json!({"Edit": {kind: {"Create": [[label, attributes]]}}})
 }
 
-pub fn update(kind: &str, id: Uuid, changes: Value) -> Value {
-    json!({"Edit": {kind: {"Update": {"id": id, "label": {"name": changes["name"]}, "changes": changes}}}})
+pub fn update(kind: &str, id: Uuid, mut changes: Value) -> Value {
+    let label = changes.as_object_mut().map(Label::split_off);
+    json!({"Edit": {kind: {"Update": {"id": id, "label": label, "changes": changes}}}})
 }
 
 pub fn delete(kind: &str, id: Uuid) -> Value {

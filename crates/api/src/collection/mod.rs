@@ -10,6 +10,7 @@ mod write;
 use baryon_rules::Editable;
 pub use filter::sift;
 pub use render::Lens;
+pub use write::create_one;
 
 use crate::describe::{Operation, Resource};
 use crate::http::{Call, Reply, Result, Routes};

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use baryon_model::Uuid;
 use baryon_policy::Rule;
-use baryon_rules::{Editable, Error};
+use baryon_rules::{Editable, Error, Output};
 use baryon_store::Done;
 
 use crate::describe::{Attribute, Datum, Read, Resource, Subject};
@@ -103,7 +102,7 @@ impl<R: Editable> Resource<R> {
     }
 
     /// Answers with a record as a command left it.
-    pub fn reply_after(&'static self, call: &Call, done: &Done<Vec<Uuid>>, id: R::Id) -> Result<Reply> {
+    pub fn reply_after(&'static self, call: &Call, done: &Done<Output>, id: R::Id) -> Result<Reply> {
         Ok(self.reply(call, done.record::<R>(id).ok_or_else(|| Error::not_found(R::KIND, id))?))
     }
 }

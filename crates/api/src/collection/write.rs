@@ -1,7 +1,7 @@
 //! Creates, updates and deletes.
 
 use baryon_model::Uuid;
-use baryon_rules::{Edit, Editable, Error, Label};
+use baryon_rules::{Edit, Editable, Error, Label, Output};
 use baryon_store::Done;
 use serde_json::Value;
 
@@ -14,23 +14,25 @@ pub async fn create<R: Editable>(resource: &'static Resource<R>, mut call: Call)
     let mut body = call.object()?;
     let Some(bulk) = body.remove(resource.plural) else {
         let new = resource.admit(&call, wrapped(body, resource.name)?)?;
-        let done = call.submit(Edit::<R>::Create(vec![new])).await?;
-        return Ok(resource.settled_reply(&mut call, &done, done.output[0].into()).await?.created());
+        let (done, id) = create_one::<R>(&mut call, new).await?;
+        return Ok(resource.settled_reply(&mut call, &done, id).await?.created());
     };
-    let all = items(resource.plural, bulk)?.into_iter().map(|mut input| {
+    let all = items(resource.plural, bulk)?.into_iter().map(|input| {
         // Neutron also takes each item wrapped as a single one would be.
-        let input = if input.contains_key(resource.name) {
-            wrapped(std::mem::take(&mut input), resource.name)?
-        } else {
-            input
-        };
+        let input = if input.contains_key(resource.name) { wrapped(input, resource.name)? } else { input };
         resource.admit(&call, input)
     });
     let edit = Edit::<R>::Create(all.collect::<Result<_>>()?);
     let done = call.submit(edit).await?;
-    resource.settle(&mut call, &done.output).await;
-    let records = done.output.iter().filter_map(|id| R::table(&call).get((*id).into()));
+    resource.settle(&mut call, done.output.created()).await;
+    let records = done.output.created().iter().filter_map(|id| R::table(&call).get((*id).into()));
     Ok(resource.reply_with_all(&call, records).created())
+}
+
+pub async fn create_one<R: Editable>(call: &mut Call, new: (Label, R::New)) -> Result<(Done<Output>, R::Id)> {
+    let done = call.submit(Edit::<R>::Create(vec![new])).await?;
+    let &[id] = done.output.created() else { return Err(Fault::bug()) };
+    Ok((done, id.into()))
 }
 
 fn items(key: &str, bulk: Value) -> Result<Vec<Object>> {
@@ -71,12 +73,7 @@ impl<R: Editable> Resource<R> {
         .await;
     }
 
-    async fn settled_reply(
-        &'static self,
-        call: &mut Call,
-        done: &Done<Vec<Uuid>>,
-        id: R::Id,
-    ) -> Result<Reply> {
+    async fn settled_reply(&'static self, call: &mut Call, done: &Done<Output>, id: R::Id) -> Result<Reply> {
         if done.record::<R>(id).is_none_or(|record| !(self.is_unsettled)(record)) {
             return self.reply_after(call, done, id);
         }

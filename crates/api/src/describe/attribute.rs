@@ -1,6 +1,6 @@
 //! One attribute of a resource: its form, who may set it, and how it is read.
 
-use baryon_model::{Record, Snapshot, Uuid};
+use baryon_model::{Access, Record, Snapshot, Uuid};
 use serde_json::Value;
 
 use super::{Datum, Shape};
@@ -142,6 +142,13 @@ impl<R: Record> Attribute<R> {
 
     pub fn tags() -> Self {
         attribute("tags", Shape::tags(), |_, it: &R| Datum::list(&it.meta().tags)).initial()
+    }
+
+    /// Whether RBAC shares the record with the caller's project.
+    pub fn shared() -> Self {
+        attribute("shared", Shape::Bool, |view, it: &R| {
+            view.rbac_policies.grants(it.id(), Access::Shared, view.project()).into()
+        })
     }
 
     /// What most resources have, around their own attributes.

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::shape::Misfit;
 use super::{Resource, Shape};
-use crate::http::{Fault, Object, Result, View};
+use crate::http::{Fault, Object, Result, View, typed};
 
 baryon_model::words!(Operation { Create = "create", Update = "update", Delete = "delete" });
 
@@ -21,7 +21,7 @@ pub fn wrapped(mut body: Object, key: &str) -> Result<Object> {
 /// Reads a value that is no resource's attribute.
 pub fn conformed<T: DeserializeOwned>(name: &str, shape: &Shape, mut value: Value) -> Result<T> {
     conform(name, shape, &mut value)?;
-    typed(&value)
+    typed(value)
 }
 
 fn conform(name: &str, shape: &Shape, value: &mut Value) -> Result<()> {
@@ -30,10 +30,6 @@ fn conform(name: &str, shape: &Shape, value: &mut Value) -> Result<()> {
         Misfit::Inconvertible(reason) => Error::invalid(format_args!("{name}: {reason}")).into(),
         Misfit::NoSuch(kind, id) => Error::not_found(kind, id).into(),
     })
-}
-
-fn typed<T: DeserializeOwned>(value: &Value) -> Result<T> {
-    T::deserialize(value).map_err(|cause| Fault::bad_request(format!("Invalid input: {cause}.")))
 }
 
 impl<R: Editable> Resource<R> {
@@ -94,8 +90,7 @@ impl<R: Editable> Resource<R> {
     }
 
     /// A valid input, as the rules take it.
-    pub fn command<T: DeserializeOwned>(&self, input: Object) -> Result<(Label, T)> {
-        let input = Value::Object(input);
-        Ok((typed(&input)?, typed(&input)?))
+    pub fn command<T: DeserializeOwned>(&self, mut input: Object) -> Result<(Label, T)> {
+        Ok((typed(Label::split_off(&mut input))?, typed(input)?))
     }
 }

@@ -23,9 +23,8 @@ pub fn object(body: &[u8]) -> Result<Object> {
     }
 }
 
-pub fn typed<T: DeserializeOwned>(object: Object) -> Result<T> {
-    T::deserialize(Value::Object(object))
-        .map_err(|cause| Fault::bad_request(format!("Invalid input: {cause}.")))
+pub fn typed<T: DeserializeOwned>(value: impl Into<Value>) -> Result<T> {
+    T::deserialize(value.into()).map_err(|cause| Fault::bad_request(format!("Invalid input: {cause}.")))
 }
 
 /// The parser has a limit of its own, which keeps this recursion shallow.

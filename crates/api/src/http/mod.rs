@@ -17,7 +17,7 @@ pub use admission::Admission;
 pub use call::Call;
 pub use fault::{Fault, Result};
 pub use http::Method;
-pub use json::Object;
+pub use json::{Object, typed};
 pub use query::Query;
 pub use reply::Reply;
 pub use routes::{Route, Routes, VERSION};

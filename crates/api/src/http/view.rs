@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use baryon_config::ServerSettings;
-use baryon_model::{Snapshot, Text, Uuid};
+use baryon_model::{Snapshot, Text};
 use baryon_policy::{Credentials, Rule, Target};
-use baryon_rules::{Caller, Command, Managed, Request};
+use baryon_rules::{Caller, Command, Managed, Output, Request};
 use baryon_store::Done;
 use tokio::time::timeout;
 
@@ -79,7 +79,7 @@ impl View {
     }
 
     /// Runs a command for the caller. Once it is durable, the view moves on to the snapshot that has it.
-    pub async fn submit(&mut self, command: impl Into<Command>) -> Result<Done<Vec<Uuid>>> {
+    pub async fn submit(&mut self, command: impl Into<Command>) -> Result<Done<Output>> {
         let request = Request { caller: self.caller.clone(), command: command.into() };
         let done = self.api.store.submit(request).await?;
         self.snapshot = done.snapshot.clone();

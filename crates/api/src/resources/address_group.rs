@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use baryon_model::{Access, AddressGroup, AddressGroupId, IpNet};
+use baryon_model::{AddressGroup, AddressGroupId, IpNet};
 use baryon_rules::Command;
 
 use super::in_text_order;
@@ -32,10 +32,7 @@ fn attributes() -> Vec<Attribute<AddressGroup>> {
             Datum::list(in_text_order(it.addresses.iter().copied(), |prefix| *prefix))
         })
         .initial(),
-        attribute("shared", Shape::Bool, |view, it: &AddressGroup| {
-            view.rbac_policies.grants(it.id, Access::Shared, view.project()).into()
-        })
-        .unshown(),
+        Attribute::shared().unshown(),
     ];
     own.into_iter().chain(Attribute::project()).chain(Attribute::history()).collect()
 }

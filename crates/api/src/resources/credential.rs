@@ -3,13 +3,12 @@
 use std::sync::LazyLock;
 
 use baryon_model::{Credential, CredentialRole};
-use baryon_rules::{Edit, Error};
 use baryon_watch::digest;
 
 use crate::auth::new_secret;
-use crate::collection::Lens;
+use crate::collection::{Lens, create_one};
 use crate::describe::{Attribute, Datum, Operation, Resource, Shape, attribute, wrapped};
-use crate::http::{Call, Reply, Result, Routes};
+use crate::http::{Call, Fault, Reply, Result, Routes};
 
 static CREDENTIAL: LazyLock<Resource<Credential>> = LazyLock::new(|| Resource {
     attributes: vec![
@@ -35,10 +34,8 @@ async fn issue(mut call: Call) -> Result<Reply> {
     CREDENTIAL.validate(Operation::Create, &mut input)?;
     CREDENTIAL.authorize_input(&call, Operation::Create, None, &input)?;
     input.insert("digest".into(), digest(&token).as_str().into());
-    let done = call.submit(Edit::<Credential>::Create(vec![CREDENTIAL.command(input)?])).await?;
-    let id = done.output[0];
-    let record =
-        done.record(id.into()).ok_or_else(|| Error::not_found(baryon_model::Kind::Credential, id))?;
+    let (done, id) = create_one::<Credential>(&mut call, CREDENTIAL.command(input)?).await?;
+    let record = done.record(id).ok_or_else(Fault::bug)?;
     let credential = Lens::new(&CREDENTIAL, &call, &[]).datum(&call, record).with("token", token);
     Ok(Reply::ok(&Datum::from([(CREDENTIAL.name, credential)])).created())
 }

@@ -57,8 +57,8 @@ fn attributes() -> Vec<Attribute<FloatingIp>> {
     ])
 }
 
-fn ensure_nameless(input: &Object) -> Result<()> {
-    match ["dns_name", "dns_domain"].iter().find(|key| input.get(**key).is_some_and(|value| value != "")) {
+fn ensure_nameless(input: &mut Object) -> Result<()> {
+    match ["dns_name", "dns_domain"].iter().find(|key| input.remove(**key).is_some_and(|value| value != "")) {
         Some(key) => {
             Err(Fault::bad_request(format!("{key} must be empty: Baryon drives no outside DNS service.")))
         }

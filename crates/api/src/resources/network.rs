@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use baryon_model::{Access, Network, NetworkType, Segment};
+use baryon_model::{Network, NetworkType, Segment};
 use baryon_rules::segment::routed;
 
 use super::zone;
@@ -41,11 +41,7 @@ fn attributes() -> Vec<Attribute<Network>> {
         attribute("subnets", Shape::Id.list(), |view, it| {
             Datum::ids(view.subnets.index.by_network.ids(it.id))
         }),
-        attribute("shared", Shape::Bool, |view, it: &Network| {
-            view.rbac_policies.grants(it.id, Access::Shared, view.project()).into()
-        })
-        .writable()
-        .off_by_default(),
+        Attribute::shared().writable().off_by_default(),
         attribute("router:external", Shape::Bool, |view, it: &Network| {
             view.rbac_policies.is_external(it.id).into()
         })

@@ -46,8 +46,7 @@ fn basics() -> Vec<Attribute<Port>> {
 
 /// A guest that has a whole NIC has that NIC's MAC, which Nova tells.
 fn nic_mac(Port { binding, .. }: &Port) -> Option<Mac> {
-    let is_whole = binding.vnic_type == VnicType::DirectPhysical;
-    is_whole.then(|| binding.profile.get("device_mac_address")?.as_str()?.parse().ok())?
+    (binding.vnic_type == VnicType::DirectPhysical).then(|| binding.profile.device_mac())?
 }
 
 fn by_fixed_ip(cloud: &Snapshot, filter: &str) -> Option<Vec<Uuid>> {
@@ -150,8 +149,10 @@ fn binding() -> Vec<Attribute<Port>> {
             it.binding.vnic_type.as_str().into()
         })
         .writable(),
-        attribute("binding:profile", Shape::Free.clearable(), |_, it: &Port| (&it.binding.profile).into())
-            .writable(),
+        attribute("binding:profile", Shape::Free.clearable(), |_, it: &Port| {
+            it.binding.profile.as_written().into()
+        })
+        .writable(),
         attribute("binding:vif_type", Shape::TEXT, |_, it| it.binding.vif_type().into()),
         attribute("binding:vif_details", Shape::Free, |_, it| vif_details(&it.binding).into()),
     ]

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use baryon_config::ServerSettings;
-use baryon_model::{Access, Demand, Direction, Dscp, Limit, Port, QosPolicy, QosRule, QosRuleType, VnicType};
+use baryon_model::{Demand, Direction, Dscp, Limit, Port, QosPolicy, QosRule, QosRuleType, VnicType};
 use baryon_rules::binding::bandwidth;
 use baryon_rules::capability::{Driver, Support};
 use http::StatusCode;
@@ -18,11 +18,7 @@ const MOST_KBPS: i64 = i32::MAX as i64;
 static POLICY: LazyLock<Resource<QosPolicy>> = LazyLock::new(|| Resource {
     attributes: Attribute::<QosPolicy>::standard([
         Attribute::name(),
-        attribute("shared", Shape::Bool, |view, it: &QosPolicy| {
-            view.rbac_policies.grants(it.id, Access::Shared, view.project()).into()
-        })
-        .writable()
-        .off_by_default(),
+        Attribute::shared().writable().off_by_default(),
         attribute("is_default", Shape::Bool, |_, it: &QosPolicy| it.is_default.into()).writable(),
         attribute("rules", Shape::Free.list(), |view, it| {
             Datum::list(view.qos_rules.by_policy(it.id).map(|rule| in_policy(view, rule)))

@@ -3,12 +3,11 @@
 use std::sync::LazyLock;
 
 use baryon_model::{Access, Kind, RbacPolicy};
+use baryon_rules::rbac::sharing;
 
 use super::look_up;
 use crate::describe::{Attribute, Datum, Resource, Shape, attribute};
 use crate::http::Routes;
-
-const SHAREABLE: &[Kind] = &[Kind::Network, Kind::SecurityGroup, Kind::AddressGroup, Kind::QosPolicy];
 
 static POLICY: LazyLock<Resource<RbacPolicy>> = LazyLock::new(|| Resource {
     attributes: attributes(),
@@ -20,11 +19,14 @@ pub fn register(routes: &mut Routes) {
 }
 
 fn attributes() -> Vec<Attribute<RbacPolicy>> {
+    let shareable = Vec::from_iter(Kind::ALL.iter().filter(|&&kind| sharing(kind).is_some()));
     let own = [
         Attribute::id(),
-        attribute("object_type", Shape::word(SHAREABLE), |_, it: &RbacPolicy| it.object_kind.as_str().into())
-            .required()
-            .refused_as("InvalidInput"),
+        attribute("object_type", Shape::word(&shareable), |_, it: &RbacPolicy| {
+            it.object_kind.as_str().into()
+        })
+        .required()
+        .refused_as("InvalidInput"),
         attribute("object_id", Shape::Id, |_, it: &RbacPolicy| Datum::Id(it.object))
             .required()
             .indexed(|cloud, id| look_up(&cloud.rbac_policies.index.by_object, id)),

@@ -3,13 +3,13 @@
 use std::sync::LazyLock;
 
 use baryon_model::{Kind, Provider, Route, Router, RouterId};
-use baryon_rules::Command;
-use baryon_rules::router::interface::Choice;
+use baryon_rules::router::interface::{Choice, Interface};
+use baryon_rules::{Command, Output};
 use serde_json::json;
 
 use super::{fixed_ips, fixed_ips_shape, look_up, routes, routes_shape, zone};
 use crate::describe::{Attribute, Datum, Resource, Shape, attribute, conformed, optional, wrapped};
-use crate::http::{Call, Reply, Result, Routes, View};
+use crate::http::{Call, Fault, Reply, Result, Routes, View};
 
 pub static ROUTER: LazyLock<Resource<Router>> = LazyLock::new(|| Resource {
     attributes: attributes(),
@@ -95,17 +95,17 @@ async fn edit_interfaces(
     let shape = Shape::Object(vec![optional("port_id", Shape::Id), optional("subnet_id", Shape::Id)]);
     let choice =
         conformed("the interface", &shape, body.into()).map_err(|fault| fault.named("BadRequest"))?;
-    let before = View::clone(&call);
-    let done = call.submit(command(router.id, choice)).await?;
-    let (ends, subnets) = done.output.split_at(2);
-    let port = call.ports.get(ends[0].into()).or(before.ports.get(ends[0].into()));
-    let project = port.map_or(&router.meta.project, |port| &port.meta.project);
+    let Output::Interface(Interface { port, project, network, subnets }) =
+        call.submit(command(router.id, choice)).await?.output
+    else {
+        return Err(Fault::bug());
+    };
     Ok(Reply::ok(&json!({
         "id": router.id,
         "project_id": project,
         "tenant_id": project,
-        "port_id": ends[0],
-        "network_id": ends[1],
+        "port_id": port,
+        "network_id": network,
         "subnet_id": subnets.first(),
         "subnet_ids": subnets,
     })))

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use baryon_model::{Access, Direction, IpNet, Kind, Protocol, Remote, SecurityGroup, SecurityRule};
+use baryon_model::{Direction, IpNet, Kind, Protocol, Remote, SecurityGroup, SecurityRule};
 use baryon_rules::Command;
 use baryon_rules::security::rule::Ethertype;
 use serde_json::Value;
@@ -45,9 +45,7 @@ fn group_attributes() -> Vec<Attribute<SecurityGroup>> {
     Attribute::<SecurityGroup>::standard([
         Attribute::name(),
         attribute("stateful", Shape::Bool, |_, it: &SecurityGroup| it.stateful.into()).writable(),
-        attribute("shared", Shape::Bool, |view, it| {
-            view.rbac_policies.grants(it.id, Access::Shared, view.project()).into()
-        }),
+        Attribute::shared(),
         attribute("security_group_rules", Shape::Free.list(), |view, it| {
             let lens = Lens::new(&RULE, view, &[]);
             Datum::list(view.security_rules.by_group(it.id).map(|rule| lens.datum(view, rule)))

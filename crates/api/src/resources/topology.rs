@@ -1,7 +1,7 @@
 //! A project's automatic network. Asking for it makes it.
 
 use baryon_model::ProjectId;
-use baryon_rules::{Command, topology};
+use baryon_rules::{Command, Output, topology};
 use serde_json::json;
 
 use crate::describe::{Owned, Shape, conformed};
@@ -22,7 +22,10 @@ fn project(call: &Call, rule: &str) -> Result<ProjectId> {
 async fn allocate(mut call: Call) -> Result<Reply> {
     let project = project(&call, "get_auto_allocated_topology")?;
     let id = match call.query.fields()[..] {
-        [] => call.submit(Command::AllocateTopology(project.clone())).await?.output[0].to_string(),
+        [] => match call.submit(Command::AllocateTopology(project.clone())).await?.output {
+            Output::Topology(network) => network.to_string(),
+            _ => return Err(Fault::bug()),
+        },
         ["dry-run"] => topology::requirements(&call).map(|_| "dry-run=pass".into())?,
         _ => return Err(Fault::bad_request("The only value that fields takes here is dry-run.")),
     };

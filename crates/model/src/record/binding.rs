@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Details, Host, PendingBinding, Segment, Text};
+use crate::{Answer, Details, Host, PendingBinding, Profile, Segment, Text};
 
 /// A JSON object whose members are up to users or drivers.
 pub type FreeForm = serde_json::Map<String, serde_json::Value>;
@@ -13,7 +13,7 @@ pub struct Binding {
     /// Empty while the port is on no host.
     pub host: Host,
     pub vnic_type: VnicType,
-    pub profile: FreeForm,
+    pub profile: Profile,
     /// Differs from that of every earlier binding of the port, so that a late report counts for nothing.
     pub generation: u64,
     pub outcome: Outcome,
@@ -146,8 +146,7 @@ impl Binding {
 
     /// Whether it is a NIC's virtual function that the host's switch controls, through a representor.
     pub fn is_offloaded(&self) -> bool {
-        let capabilities = self.profile.get("capabilities").and_then(|it| it.as_array());
-        self.vnic_type == VnicType::Direct && capabilities.is_some_and(|it| it.contains(&"switchdev".into()))
+        self.vnic_type == VnicType::Direct && self.profile.is_switchdev()
     }
 
     pub fn is_wired(&self) -> bool {

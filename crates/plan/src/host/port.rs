@@ -54,7 +54,7 @@ pub fn wiring(port: &model::Port, binding: &Binding) -> Option<Wiring> {
         SRIOV if binding.vnic_type == VnicType::DirectPhysical => Some(Wiring::Sriov(Function::Physical)),
         SRIOV => Some(Wiring::Sriov(Function::Virtual {
             physnet: level.segment.physnet()?.clone(),
-            pci_slot: binding.profile.get("pci_slot").and_then(|slot| slot.as_str()).map(Into::into),
+            pci_slot: binding.profile.pci_slot().map(Into::into),
             vlan: if let Segment::Vlan { tag, .. } = level.segment { Some(tag) } else { None },
             spoof_check: port.port_security,
         })),

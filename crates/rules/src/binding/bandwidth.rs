@@ -6,7 +6,6 @@ use baryon_model::{
     Agent, Bandwidth, Binding, Capacity, Demand, Direction, Job, Physnet, Port, Segment, Snapshot, Text,
     Uuid, VnicType,
 };
-use serde_json::Value;
 
 use super::{LINUX_BRIDGE, OVN, SRIOV, sriov};
 use crate::segment::routed;
@@ -130,15 +129,6 @@ impl<'a> Supplier<'a> {
     }
 }
 
-/// The providers in `binding:profile.allocation`: one for each request group, or from an older Nova just one.
-pub fn allocated(binding: &Binding) -> Vec<&str> {
-    match binding.profile.get("allocation") {
-        Some(Value::String(provider)) => vec![provider],
-        Some(Value::Object(groups)) => groups.values().filter_map(Value::as_str).collect(),
-        _ => Vec::new(),
-    }
-}
-
 /// Where the scheduler has reserved a port's bandwidth.
 pub(super) enum Reservation {
     Device {
@@ -151,7 +141,7 @@ pub(super) enum Reservation {
 }
 
 pub(super) fn reservation(cloud: &Snapshot, binding: &Binding) -> Option<Reservation> {
-    let allocated = allocated(binding);
+    let allocated = binding.profile.allocation();
     let first = allocated.first()?;
     let mut suppliers = cloud.agents.by_host(binding.host.clone()).filter_map(|agent| Supplier::of(agent));
     let found = suppliers.find_map(|supplier| {

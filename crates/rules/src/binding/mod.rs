@@ -12,8 +12,8 @@ mod sriov;
 use baryon_config::ServerSettings;
 pub use baryon_model::driver::{LINUX_BRIDGE, OVN, ROUTED, SRIOV};
 use baryon_model::{
-    Binding, Connectivity, FreeForm, Host, Offer, Outcome, Port, PortId, Segment, Snapshot, VnicType,
-    WiringState,
+    Binding, Connectivity, FreeForm, Host, Offer, Outcome, Port, PortId, Profile, Segment, Snapshot,
+    VnicType, WiringState,
 };
 use serde::{Deserialize, Serialize};
 
@@ -56,13 +56,14 @@ struct Attempt<'a> {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Changes {
     #[serde(rename = "binding:host_id")]
     pub host: Option<Host>,
     #[serde(rename = "binding:vnic_type")]
     pub vnic_type: Option<VnicType>,
     #[serde(rename = "binding:profile")]
-    pub profile: Option<FreeForm>,
+    pub profile: Option<Profile>,
 }
 
 /// Applies a request to the port's active binding. A binding that works is not disturbed without need.
@@ -77,7 +78,7 @@ pub(crate) fn change(cx: &mut Context, port: &mut Port, changes: Changes) -> Res
     set(&mut binding.profile, changes.profile);
     let was_addressed = segment::routed::give_deferred_addresses(cx, port, &binding)?;
     let has_moved = (&binding.host, binding.vnic_type) != (&port.binding.host, port.binding.vnic_type);
-    let is_reallocated = bandwidth::allocated(&binding) != bandwidth::allocated(&port.binding);
+    let is_reallocated = binding.profile.allocation() != port.binding.profile.allocation();
     if was_addressed || has_moved || is_reallocated || matches!(binding.outcome, Outcome::Failed(_)) {
         binding = bind(cx, port, binding);
     }
@@ -85,8 +86,8 @@ pub(crate) fn change(cx: &mut Context, port: &mut Port, changes: Changes) -> Res
     Ok(())
 }
 
-fn check_profile(profile: Option<&FreeForm>) -> Result<()> {
-    if profile.is_some_and(is_too_long) {
+fn check_profile(profile: Option<&Profile>) -> Result<()> {
+    if profile.is_some_and(|profile| is_too_long(profile.as_written())) {
         invalid!("binding:profile is longer than {MAX_PROFILE} bytes");
     }
     Ok(())

@@ -3,14 +3,12 @@
 //! Nova creates the destination's binding, sets `migrating_to`, moves the guest, activates that binding, and
 //! deletes the source's. To roll back it clears `migrating_to` and deletes the destination's.
 
-use baryon_model::{Binding, FreeForm, Handover, Host, LiveMigration, Outcome, Port, PortId, Role, VnicType};
+use baryon_model::{Binding, Handover, Host, LiveMigration, Outcome, Port, PortId, Profile, Role, VnicType};
 use serde::{Deserialize, Serialize};
 
 use super::{Changes, bind, check_profile};
 use crate::error::{invalid, refuse};
 use crate::{Class, Context, Error, Result, set};
-
-const MIGRATING_TO: &str = "migrating_to";
 
 /// Each is in a host's plan, and Nova never needs more than two.
 const MAX_BINDINGS: usize = 16;
@@ -26,7 +24,7 @@ pub enum Action {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Wish {
     pub vnic_type: Option<VnicType>,
-    pub profile: Option<FreeForm>,
+    pub profile: Option<Profile>,
 }
 
 pub(crate) fn run(cx: &mut Context, id: PortId, host: Host, action: Action) -> Result<()> {
@@ -78,7 +76,7 @@ fn create(cx: &Context, port: &mut Port, host: Host, wish: Wish) -> Result<()> {
     }
     let mut binding = wish.applied_to(Binding { host, ..Binding::default() })?;
     // Nova copies the profile from its cache, which may still tell of the last migration.
-    binding.profile.remove(MIGRATING_TO);
+    binding.profile.clear_migrating_to();
     let binding = bind_or_refuse(cx, port, binding)?;
     if port.binding.host.is_empty() {
         port.binding = binding;
@@ -104,7 +102,7 @@ fn activate(port: &mut Port, host: &str) -> Result<()> {
     if port.binding.host == host {
         refuse!(Conflict "PortBindingAlreadyActive", "The binding of port {} on the host {host} is already active.", port.id);
     }
-    binding.profile.remove(MIGRATING_TO);
+    binding.profile.clear_migrating_to();
     port.inactive_bindings.retain(|inactive| inactive.host != host);
     let former = std::mem::replace(&mut port.binding, binding);
     port.inactive_bindings.extend((!former.host.is_empty()).then_some(former));
@@ -116,9 +114,9 @@ fn delete(port: &mut Port, host: &str) -> Result<()> {
     port.inactive_bindings.retain(|inactive| inactive.host != host);
     if port.binding.host == host {
         port.binding = Binding { vnic_type: port.binding.vnic_type, ..Binding::default() };
-    } else if migrating_to(port) == Some(host) {
+    } else if port.binding.profile.migrating_to() == Some(host) {
         // Nova would not set it again for its next try, and would wait in vain for the event that follows.
-        port.binding.profile.remove(MIGRATING_TO);
+        port.binding.profile.clear_migrating_to();
     }
     Ok(())
 }
@@ -142,7 +140,7 @@ pub(crate) fn change(cx: &mut Context, port: &mut Port, changes: Changes) -> Res
     super::change(cx, port, changes)?;
     if new_host.is_some() {
         port.inactive_bindings.clear();
-        port.binding.profile.remove(MIGRATING_TO);
+        port.binding.profile.clear_migrating_to();
     }
     follow_profile(cx, port);
     Ok(())
@@ -152,7 +150,8 @@ pub(crate) fn change(cx: &mut Context, port: &mut Port, changes: Changes) -> Res
 fn follow_profile(cx: &mut Context, port: &mut Port) {
     let here = port.binding.host.clone();
     let can_leave = is_movable(port) && port.binding.bound().is_some();
-    let target = migrating_to(port).filter(|&host| can_leave && host != here).map(Host::from);
+    let target =
+        port.binding.profile.migrating_to().filter(|&host| can_leave && host != here).map(Host::from);
     if let Some(migration) = port.migration.take() {
         let is_under_way = here == migration.from && target.as_ref() == Some(&migration.to);
         let has_arrived = here == migration.to && target.is_none() && find(port, &migration.from).is_ok();
@@ -178,10 +177,6 @@ fn follow_profile(cx: &mut Context, port: &mut Port) {
     let source = cx.agents.handover_on(&to).and(cx.agents.handover_on(&here));
     let handover = source.map(|source| Handover { source, secret: cx.random_uuid() });
     port.migration = Some(Box::new(LiveMigration { from: here, to, made_binding, handover }));
-}
-
-fn migrating_to(port: &Port) -> Option<&str> {
-    port.binding.profile.get(MIGRATING_TO)?.as_str().filter(|host| !host.is_empty())
 }
 
 /// A binding that failed is not kept: the error makes Nova try another host.

@@ -1,7 +1,6 @@
 //! The `sriovnicswitch` mechanism driver. Nova chooses the function, and names it in `binding:profile`.
 
 use baryon_model::{FreeForm, Segment, VnicType};
-use serde_json::Value;
 
 use super::{Attempt, Offer};
 
@@ -21,7 +20,7 @@ pub(super) fn bind(Attempt { snapshot, binding, segments, .. }: &Attempt) -> Res
     if !agent.alive {
         return Err(format!("the SR-IOV agent on {host} is dead"));
     }
-    let wired_to = profile.get("physical_network").and_then(Value::as_str);
+    let wired_to = profile.physical_network();
     let fits = |segment: &&Segment| {
         agent.job.reaches(segment)
             && wired_to.is_none_or(|name| segment.physnet().is_some_and(|it| it == name))

@@ -15,6 +15,7 @@ use crate::{Context, Managed, Result, set};
 const SERVICE_TYPES: [&str; 3] = [L3, "CORE", "FLAVORS"];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct New {
     pub service_type: Text,
     #[serde(flatten)]
@@ -22,6 +23,7 @@ pub struct New {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Changes {
     pub enabled: Option<bool>,
     pub service_profiles: Option<Vec<ServiceProfileId>>,

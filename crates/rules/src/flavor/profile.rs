@@ -7,6 +7,7 @@ use crate::error::refuse;
 use crate::{Context, Managed, Result, provider, set};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Changes {
     pub driver: Option<Text>,
     pub metainfo: Option<Text>,

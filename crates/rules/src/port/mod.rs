@@ -20,11 +20,13 @@ const MAX_DHCP_OPTIONS: usize = 64;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct New {
     pub network_id: NetworkId,
+    /// Gets all other fields, and refuses the unknown ones.
     #[serde(flatten)]
     pub changes: Changes,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Changes {
     pub admin_state_up: Option<bool>,
     /// `null` asks for a new one.
@@ -45,6 +47,7 @@ pub struct Changes {
 
 /// Sets one DHCP option, or with no value removes it. Other options stay.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct DhcpOptionChange {
     pub opt_name: Text,
     pub opt_value: Option<Text>,

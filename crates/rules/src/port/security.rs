@@ -17,6 +17,7 @@ pub struct SecurityChanges {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct PairWish {
     /// An address or a prefix.
     pub ip_address: Text,

@@ -4,17 +4,15 @@ pub mod rule;
 
 use std::sync::Arc;
 
-use baryon_model::{
-    Access, Capabilities, Kind, Meta, Network, Port, QosPolicy, QosPolicyId, QosRule, Snapshot, Uuid,
-};
+use baryon_model::{Access, Capabilities, Meta, Network, Port, QosPolicy, QosPolicyId, QosRule};
 use serde::{Deserialize, Serialize};
 
-use crate::binding::bandwidth;
 use crate::context::ids;
 use crate::error::refuse;
 use crate::{Context, Managed, Result, capability, rbac, set};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Changes {
     pub shared: Option<bool>,
     pub is_default: Option<bool>,
@@ -32,11 +30,7 @@ impl Managed for QosPolicy {
     }
 
     fn update(cx: &mut Context, mut policy: Self, changes: Changes) -> Result<()> {
-        match changes.shared {
-            Some(true) => rbac::open(cx, &policy, Access::Shared),
-            Some(false) => rbac::close(cx, &policy, Access::Shared)?,
-            None => {}
-        }
+        rbac::set_open(cx, &policy, Access::Shared, changes.shared)?;
         set(&mut policy.is_default, changes.is_default);
         let project = &policy.meta.project;
         if policy.is_default && cx.qos_policies.default_of(project.clone()).any(|other| other.id != policy.id)
@@ -55,14 +49,6 @@ impl Managed for QosPolicy {
         rbac::forget(cx, id.0);
         cx.remove::<Self>(id);
         Ok(())
-    }
-
-    fn is_open_to(&self, snapshot: &Snapshot, project: &str) -> bool {
-        snapshot.rbac_policies.grants(self.id, Access::Shared, project)
-    }
-
-    fn open_to(snapshot: &Snapshot, project: &str) -> Vec<Uuid> {
-        snapshot.rbac_policies.granted_to(Kind::QosPolicy, project).collect()
     }
 }
 
@@ -114,7 +100,7 @@ fn ensure_can_follow(
     for &gained in needs(after).difference(&needs(before)) {
         capability::ensure_bindings_have(cx, port, gained)?;
     }
-    let is_reserved = port.bindings().any(|binding| !bandwidth::allocated(binding).is_empty());
+    let is_reserved = port.bindings().any(|binding| !binding.profile.allocation().is_empty());
     if is_reserved && !rule::minimums(before).eq(rule::minimums(after)) {
         refuse!(
             Conflict "QosPlacementAllocationUpdateConflict",

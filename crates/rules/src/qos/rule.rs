@@ -13,6 +13,7 @@ use crate::error::{invalid, refuse};
 use crate::{Context, Managed, Result};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct New {
     pub qos_policy_id: QosPolicyId,
     #[serde(rename = "type")]
@@ -22,6 +23,7 @@ pub struct New {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Changes {
     pub direction: Option<Direction>,
     pub max_kbps: Option<u32>,

@@ -9,6 +9,7 @@ use crate::{Context, Result, ipam, port};
 
 /// With no network, it asks for no gateway.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Wish {
     pub network_id: Option<NetworkId>,
     pub enable_snat: Option<bool>,

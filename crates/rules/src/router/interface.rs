@@ -1,7 +1,8 @@
 //! A router's ports on the subnets that it serves.
 
 use baryon_model::{
-    Access, Binding, FixedIp, Meta, Port, PortId, Role, Router, RouterId, Subnet, SubnetId, Uuid,
+    Access, Binding, FixedIp, Meta, NetworkId, Port, PortId, ProjectId, Role, Router, RouterId, Subnet,
+    SubnetId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -10,23 +11,24 @@ use crate::{Context, Result, floating_ip, ipam, port};
 
 /// An interface, named by its port or its subnet.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Choice {
     pub port_id: Option<PortId>,
     pub subnet_id: Option<SubnetId>,
 }
 
-/// The ids of an interface's port, its network, and then the subnets that were added or removed.
-pub struct Interface(Vec<Uuid>);
-
-impl Interface {
-    fn new(port: &Port, subnets: impl IntoIterator<Item = SubnetId>) -> Self {
-        Self([port.id.0, port.network.0].into_iter().chain(subnets.into_iter().map(Uuid::from)).collect())
-    }
+/// What was added to a router, or removed from it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Interface {
+    pub port: PortId,
+    pub project: ProjectId,
+    pub network: NetworkId,
+    pub subnets: Vec<SubnetId>,
 }
 
-impl From<Interface> for Vec<Uuid> {
-    fn from(interface: Interface) -> Self {
-        interface.0
+impl Interface {
+    fn new(port: &Port, subnets: Vec<SubnetId>) -> Self {
+        Self { port: port.id, project: port.meta.project.clone(), network: port.network, subnets }
     }
 }
 

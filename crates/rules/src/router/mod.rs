@@ -16,6 +16,7 @@ use crate::error::refuse;
 use crate::{Context, Managed, Result, capability, flavor, set};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct New {
     #[serde(default)]
     pub availability_zone_hints: Vec<Text>,
@@ -25,6 +26,7 @@ pub struct New {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Changes {
     pub admin_state_up: Option<bool>,
     pub external_gateway_info: Option<gateway::Wish>,

@@ -1,35 +1,28 @@
 //! Address groups: named sets of prefixes.
 
-use baryon_model::{Access, AddressGroup, AddressGroupId, IpNet, Kind, Meta, Snapshot, Uuid};
+use baryon_model::{AddressGroup, AddressGroupId, IpNet, Meta};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{invalid, refuse};
-use crate::{Context, Managed, Result, rbac};
+use crate::{Context, Managed, NoChanges, Result, rbac};
 
 const MAX_ADDRESSES: usize = 10_000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct New {
     #[serde(default)]
     pub addresses: Vec<IpNet>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Changes {}
-
 impl Managed for AddressGroup {
     type New = New;
-    type Changes = Changes;
+    type Changes = NoChanges;
 
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<AddressGroupId> {
         let id = cx.new_id::<Self>();
         cx.put(Self { id, meta, addresses: new.addresses.iter().map(IpNet::trunc).collect() });
         Ok(id)
-    }
-
-    fn update(cx: &mut Context, group: Self, _: Changes) -> Result<()> {
-        cx.put(group);
-        Ok(())
     }
 
     fn delete(cx: &mut Context, group: &Self) -> Result<()> {
@@ -39,14 +32,6 @@ impl Managed for AddressGroup {
         rbac::forget(cx, group.id.0);
         cx.remove::<Self>(group.id);
         Ok(())
-    }
-
-    fn is_open_to(&self, snapshot: &Snapshot, project: &str) -> bool {
-        snapshot.rbac_policies.grants(self.id, Access::Shared, project)
-    }
-
-    fn open_to(snapshot: &Snapshot, project: &str) -> Vec<Uuid> {
-        snapshot.rbac_policies.granted_to(Kind::AddressGroup, project).collect()
     }
 }
 

@@ -1,8 +1,7 @@
 //! Security groups.
 
 use baryon_model::{
-    Access, Direction, IpVersion, Kind, Meta, Protocol, Remote, SecurityGroup, SecurityGroupId, SecurityRule,
-    Snapshot, Traffic, Uuid,
+    Direction, IpVersion, Kind, Meta, Protocol, Remote, SecurityGroup, SecurityGroupId, SecurityRule, Traffic,
 };
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +12,7 @@ use crate::{Context, Managed, Result, quota, rbac};
 const DEFAULT: &str = "default";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Changes {
     pub stateful: Option<bool>,
 }
@@ -58,14 +58,6 @@ impl Managed for SecurityGroup {
         rbac::forget(cx, group.id.0);
         cx.remove::<Self>(group.id);
         Ok(())
-    }
-
-    fn is_open_to(&self, snapshot: &Snapshot, project: &str) -> bool {
-        snapshot.rbac_policies.grants(self.id, Access::Shared, project)
-    }
-
-    fn open_to(snapshot: &Snapshot, project: &str) -> Vec<Uuid> {
-        snapshot.rbac_policies.granted_to(Kind::SecurityGroup, project).collect()
     }
 }
 

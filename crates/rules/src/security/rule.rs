@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::protocol;
 use crate::error::{invalid, refuse};
-use crate::{Context, Managed, Result, capability};
+use crate::{Context, Managed, NoChanges, Result, capability};
 
 baryon_model::words!(Ethertype { Ipv4 = "IPv4", Ipv6 = "IPv6" });
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct New {
     pub security_group_id: SecurityGroupId,
     pub direction: Direction,
@@ -25,12 +26,9 @@ pub struct New {
     pub remote_address_group_id: Option<AddressGroupId>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Changes {}
-
 impl Managed for SecurityRule {
     type New = New;
-    type Changes = Changes;
+    type Changes = NoChanges;
 
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<SecurityRuleId> {
         let group = cx.find::<SecurityGroup>(new.security_group_id)?.id;
@@ -54,7 +52,7 @@ impl Managed for SecurityRule {
         Ok(id)
     }
 
-    fn update(_: &mut Context, _: Self, _: Changes) -> Result<()> {
+    fn update(_: &mut Context, _: Self, _: NoChanges) -> Result<()> {
         invalid!("a security group rule cannot be changed: replace it")
     }
 

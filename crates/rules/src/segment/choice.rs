@@ -14,6 +14,7 @@ const VXLAN_OVERHEAD: u32 = 30;
 
 /// An operator's choice of segment. What it leaves open comes from the configured ranges.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Wish {
     #[serde(rename = "provider:network_type")]
     pub network_type: Option<NetworkType>,

@@ -9,9 +9,10 @@ pub use choice::{Wish, max_mtu};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{invalid, refuse};
-use crate::{Context, Managed, Result};
+use crate::{Context, Managed, NoChanges, Result};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct New {
     pub network_id: NetworkId,
     pub network_type: NetworkType,
@@ -19,12 +20,9 @@ pub struct New {
     pub segmentation_id: Option<u32>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Changes {}
-
 impl Managed for NetworkSegment {
     type New = New;
-    type Changes = Changes;
+    type Changes = NoChanges;
 
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<SegmentId> {
         let mut network = Network::clone(&*cx.find(new.network_id)?);
@@ -41,11 +39,6 @@ impl Managed for NetworkSegment {
         }
         cx.put(network);
         Ok(id)
-    }
-
-    fn update(cx: &mut Context, record: Self, _: Changes) -> Result<()> {
-        cx.put(record);
-        Ok(())
     }
 
     fn delete(cx: &mut Context, record: &Self) -> Result<()> {

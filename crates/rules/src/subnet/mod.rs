@@ -19,6 +19,7 @@ use crate::segment::routed;
 use crate::{Context, Managed, Result, ipam, router, set};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct New {
     pub network_id: NetworkId,
     pub ip_version: IpVersion,
@@ -34,6 +35,7 @@ pub struct New {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Changes {
     #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
     pub gateway_ip: Option<Option<IpAddr>>,

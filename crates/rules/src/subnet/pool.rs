@@ -10,6 +10,7 @@ use crate::error::{invalid, refuse};
 use crate::{Context, Managed, Result, set};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct New {
     #[serde(default)]
     pub shared: bool,
@@ -18,6 +19,7 @@ pub struct New {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Changes {
     pub prefixes: Option<Vec<IpNet>>,
     pub min_prefixlen: Option<u8>,

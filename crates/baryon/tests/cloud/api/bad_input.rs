@@ -126,7 +126,13 @@ fn no_value_of_any_attribute_crashes_a_request() {
                 api.put(&path, json!({sample.key: {name: value}})),
             ];
             for reply in replies {
-                assert!(reply.status < 500, "{} with {name} = {value}: {}", sample.key, reply.body);
+                let is_taken = !reply.body.to_string().contains("unknown field");
+                assert!(
+                    reply.status < 500 && is_taken,
+                    "{} with {name} = {value}: {}",
+                    sample.key,
+                    reply.body
+                );
             }
         }
     }

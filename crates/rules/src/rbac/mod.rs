@@ -1,16 +1,17 @@
 //! Sharing a record with other projects. A grant cannot be taken back from a project that relies on it.
 
-use baryon_model::{
-    Access, AddressGroup, Kind, Meta, Network, ProjectId, QosPolicy, RbacPolicy, RbacPolicyId, Record, Role,
-    SecurityGroup, Snapshot, Uuid,
-};
+mod sharing;
+
+use baryon_model::{Access, Kind, Meta, Network, ProjectId, RbacPolicy, RbacPolicyId, Record, Role, Uuid};
 use serde::{Deserialize, Serialize};
 
+pub use self::sharing::sharing;
 use crate::context::ids;
 use crate::error::{invalid, refuse};
 use crate::{Context, Error, Managed, Result, set};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct New {
     pub object_type: Kind,
     pub object_id: Uuid,
@@ -19,6 +20,7 @@ pub struct New {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Changes {
     pub target_tenant: Option<ProjectId>,
 }
@@ -29,17 +31,11 @@ impl Managed for RbacPolicy {
 
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<RbacPolicyId> {
         let New { object_type: object_kind, object_id: object, action: access, target_tenant: target } = new;
-        let is_owner = match object_kind {
-            Kind::Network => cx.caller.owns(&*cx.find::<Network>(object.into())?),
-            Kind::SecurityGroup => cx.caller.owns(&*cx.find::<SecurityGroup>(object.into())?),
-            Kind::AddressGroup => cx.caller.owns(&*cx.find::<AddressGroup>(object.into())?),
-            Kind::QosPolicy => cx.caller.owns(&*cx.find::<QosPolicy>(object.into())?),
-            _ => invalid!("a {object_kind} cannot be shared"),
-        };
-        if !is_owner {
+        let Some(sharing) = sharing(object_kind) else { invalid!("a {object_kind} cannot be shared") };
+        if !(sharing.is_owned)(cx, object)? {
             invalid!("only the owner of {object_kind} {object} can share it");
         }
-        if access == Access::External && object_kind != Kind::Network {
+        if !sharing.accesses.contains(&access) {
             refuse!(Invalid "InvalidActionForType", "{access} cannot be granted on a {object_kind}.");
         }
         let policy = Self { id: cx.new_id::<Self>(), meta, object_kind, object, access, target };
@@ -89,39 +85,10 @@ fn ensure_nobody_relied_on(cx: &Context, gone: &RbacPolicy) -> Result<()> {
             && Some(*project) != owner
             && !cx.rbac_policies.grants(object, access, project)
     };
-    if users(cx, gone).iter().any(has_lost_access) {
+    if sharing(kind).is_some_and(|it| (it.users)(cx, object, access).iter().any(has_lost_access)) {
         refuse!(Conflict "RbacPolicyInUse", "Another project uses {kind} {object} through this policy.");
     }
     Ok(())
-}
-
-/// The projects that use the policy's object in the way that it grants.
-fn users<'a>(snapshot: &'a Snapshot, policy: &RbacPolicy) -> Vec<&'a ProjectId> {
-    let object = policy.object;
-    let rule_owners = snapshot.security_rules.by_remote(object).map(|rule| &rule.meta.project);
-    let ports = snapshot.ports.by_network(object.into());
-    match (policy.object_kind, policy.access) {
-        (Kind::Network, Access::Shared) => ports.map(|port| &port.meta.project).collect(),
-        (Kind::Network, Access::External) => ports
-            .filter_map(|port| match port.role {
-                Role::RouterGateway(router) => Some(&snapshot.routers[router].meta.project),
-                Role::FloatingIp(floating) => Some(&snapshot.floating_ips[floating].meta.project),
-                _ => None,
-            })
-            .collect(),
-        (Kind::QosPolicy, _) => {
-            let networks = snapshot.networks.by_qos_policy(object.into()).map(|it| &it.meta.project);
-            snapshot
-                .ports
-                .by_qos_policy(object.into())
-                .map(|port| &port.meta.project)
-                .chain(networks)
-                .collect()
-        }
-        _ => {
-            snapshot.ports.by_group(object.into()).map(|port| &port.meta.project).chain(rule_owners).collect()
-        }
-    }
 }
 
 fn ensure_unused_as_external(cx: &Context, network: Uuid) -> Result<()> {
@@ -133,8 +100,23 @@ fn ensure_unused_as_external(cx: &Context, network: Uuid) -> Result<()> {
     Ok(())
 }
 
+/// Applies a request's `shared` or `router:external`, if it has one.
+pub(crate) fn set_open<R: Record>(
+    cx: &mut Context,
+    record: &R,
+    access: Access,
+    wanted: Option<bool>,
+) -> Result<()> {
+    match wanted {
+        Some(true) => open(cx, record, access),
+        Some(false) => close(cx, record, access)?,
+        None => {}
+    }
+    Ok(())
+}
+
 /// `shared=true` or `router:external=true`: a grant to everyone, unless the record is that already.
-pub(crate) fn open<R: Record>(cx: &mut Context, record: &R, access: Access) {
+fn open<R: Record>(cx: &mut Context, record: &R, access: Access) {
     let object: Uuid = record.id().into();
     let is_open = match access {
         Access::Shared => cx.rbac_policies.grants(object, access, RbacPolicy::EVERYONE),
@@ -149,7 +131,7 @@ pub(crate) fn open<R: Record>(cx: &mut Context, record: &R, access: Access) {
 }
 
 /// `shared=false` takes back the grant to everyone, and `router:external=false` every external grant.
-pub(crate) fn close<R: Record>(cx: &mut Context, record: &R, access: Access) -> Result<()> {
+fn close<R: Record>(cx: &mut Context, record: &R, access: Access) -> Result<()> {
     let grants = cx.rbac_policies.by_access((record.id().into(), access));
     for id in ids(grants.filter(|policy| access == Access::External || policy.target == RbacPolicy::EVERYONE))
     {
