@@ -82,7 +82,7 @@ pub(crate) fn register(cx: &mut Context, host: &Host, software: Software, jobs: 
         }
     }
     if !cx.changes().is_empty() {
-        put_to_work(cx, host);
+        offer_waiting_work(cx, host);
     }
 }
 
@@ -91,12 +91,12 @@ pub(crate) fn set_alive(cx: &mut Context, host: &Host, alive: bool) {
         cx.put(Agent { alive, ..agent });
     }
     if alive {
-        put_to_work(cx, host);
+        offer_waiting_work(cx, host);
     }
 }
 
 /// Gives a host that has appeared or changed the ports and routers that were waiting for it.
-pub(crate) fn put_to_work(cx: &mut Context, host: &Host) {
+pub(crate) fn offer_waiting_work(cx: &mut Context, host: &Host) {
     binding::retry_on(cx, host);
     schedule::offer_host(cx, host);
 }

@@ -27,6 +27,6 @@ pub(crate) fn observe(cx: &mut Context, Observation { id, host, chassis, alive }
     };
     cx.put(agent);
     if alive {
-        agent::put_to_work(cx, &host);
+        agent::offer_waiting_work(cx, &host);
     }
 }

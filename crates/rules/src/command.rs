@@ -76,8 +76,8 @@ pub enum Command {
     Edit(AnyEdit),
 
     EditBinding(PortId, Host, binding::multiple::Action),
-    AddInterface(RouterId, interface::Choice),
-    RemoveInterface(RouterId, interface::Choice),
+    AddInterface(RouterId, interface::InterfaceRequest),
+    RemoveInterface(RouterId, interface::InterfaceRequest),
     AddRoutes(RouterId, Vec<Route>),
     RemoveRoutes(RouterId, Vec<Route>),
     ScheduleRouter(RouterId, AgentId),
@@ -103,7 +103,7 @@ pub enum Command {
     Observe {
         host: Host,
         ports: Vec<binding::Observation>,
-        routers: Vec<(RouterId, schedule::Standing)>,
+        routers: Vec<(RouterId, schedule::HaState)>,
     },
     /// What an external driver says is wrong with each of these routers, if anything.
     ObserveDriver(Text, Vec<(RouterId, Option<String>)>),
@@ -139,11 +139,11 @@ impl Command {
         match self {
             Self::Edit(edit) => return edit.run(cx),
             Self::EditBinding(port, host, action) => binding::multiple::run(cx, port, host, action)?,
-            Self::AddInterface(router, choice) => {
-                return interface::add(cx, router, choice).map(Output::Interface);
+            Self::AddInterface(router, request) => {
+                return interface::add(cx, router, request).map(Output::Interface);
             }
-            Self::RemoveInterface(router, choice) => {
-                return interface::remove(cx, router, choice).map(Output::Interface);
+            Self::RemoveInterface(router, request) => {
+                return interface::remove(cx, router, request).map(Output::Interface);
             }
             Self::AddRoutes(router, routes) => routes::add(cx, router, routes)?,
             Self::RemoveRoutes(router, routes) => routes::remove(cx, router, &routes)?,
@@ -165,9 +165,7 @@ impl Command {
             Self::ObserveChassis(all) => all.into_iter().for_each(|seen| chassis::observe(cx, seen)),
             Self::Observe { host, ports, routers } => {
                 ports.into_iter().for_each(|seen| binding::observe_own(cx, &host, seen));
-                routers
-                    .into_iter()
-                    .for_each(|(router, standing)| schedule::observe(cx, &host, router, standing));
+                routers.into_iter().for_each(|(router, state)| schedule::observe(cx, &host, router, state));
             }
             Self::ObserveDriver(driver, routers) => {
                 routers.into_iter().for_each(|(id, failure)| provider::observe(cx, &driver, id, failure));
@@ -229,7 +227,7 @@ impl Apply for Engine {
     fn apply(&mut self, txn: &mut Txn<'_>, Request { caller, command }: Request) -> Result<Output> {
         let cx = &mut Context { txn, caller: &caller, settings: &self.settings, random: &mut self.random };
         let output = command.run(cx)?;
-        binding::external::ask_anew(cx);
+        binding::external::restart_stale(cx);
         segment::dynamic::release_unused(cx);
         // Nova fails a boot if its event is lost, so the event shares the commit of the change.
         nova_event::queue(cx);

@@ -44,7 +44,9 @@ impl Managed for FloatingIp {
         match (new.subnet_id, new.floating_ip_address) {
             _ if subnets.is_empty() => refuse!(Invalid "BadRequest", "Network {network} has no IPv4 subnet."),
             (None, None) => ipam::assign_from_any(cx, &mut port, &subnets)?,
-            (subnet_id, ip_address) => ipam::assign(cx, &mut port, &[ipam::Wish { subnet_id, ip_address }])?,
+            (subnet_id, ip_address) => {
+                ipam::assign(cx, &mut port, &[ipam::FixedIpRequest { subnet_id, ip_address }])?
+            }
         }
         let Some(IpAddr::V4(ip)) = port.ips().next() else {
             refuse!(Invalid "ExternalIpAddressExhausted", "Floating IPs are IPv4 only.")

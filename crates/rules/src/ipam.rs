@@ -1,4 +1,4 @@
-//! Hands out IP and MAC addresses. Nothing here keeps state: an address is taken while a stored port has it.
+//! IPAM: hands out IP and MAC addresses. Nothing here keeps state: an address is taken while a stored port has it.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -12,19 +12,19 @@ use crate::{Context, Result};
 
 /// A search starts at a random one of a pool's first so many addresses. A freed address is then unlikely to
 /// come back while neighbours still have it cached, and IPv6 addresses stay short.
-const WINDOW: u128 = 1 << 16;
+const START_WINDOW: u128 = 1 << 16;
 
 const MAX_FIXED_IPS: usize = 128;
 
 /// One of a request's `fixed_ips`.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Wish {
+pub struct FixedIpRequest {
     pub subnet_id: Option<SubnetId>,
     pub ip_address: Option<IpAddr>,
 }
 
-impl From<FixedIp> for Wish {
+impl From<FixedIp> for FixedIpRequest {
     fn from(fixed: FixedIp) -> Self {
         Self { subnet_id: Some(fixed.subnet), ip_address: Some(fixed.ip) }
     }
@@ -51,7 +51,7 @@ pub(crate) fn assign_among(cx: &mut Context, port: &mut Port, subnets: &[Arc<Sub
 /// Gives the port an address from the first of these subnets that has one left.
 pub(crate) fn assign_from_any(cx: &mut Context, port: &mut Port, subnets: &[Arc<Subnet>]) -> Result<()> {
     for subnet in subnets {
-        let offset = cx.random.random_range(0..WINDOW);
+        let offset = cx.random.random_range(0..START_WINDOW);
         if let Some(ip) = free_address(cx, subnet, &port.fixed_ips, offset) {
             port.fixed_ips.push(FixedIp { ip, subnet: subnet.id });
             return Ok(());
@@ -60,19 +60,20 @@ pub(crate) fn assign_from_any(cx: &mut Context, port: &mut Port, subnets: &[Arc<
     refuse!(Conflict "IpAddressGenerationFailure", "No more IP addresses available on network {}.", port.network)
 }
 
-/// Makes the port's addresses what the wishes ask for. It keeps those that it has wherever they fit a wish.
-pub(crate) fn assign(cx: &mut Context, port: &mut Port, wishes: &[Wish]) -> Result<()> {
-    if wishes.len() > MAX_FIXED_IPS {
+/// Makes the port's addresses what the requests ask for. It keeps those that it has wherever they fit a request.
+pub(crate) fn assign(cx: &mut Context, port: &mut Port, requests: &[FixedIpRequest]) -> Result<()> {
+    if requests.len() > MAX_FIXED_IPS {
         invalid!("a port can ask for {MAX_FIXED_IPS} fixed_ips");
     }
     let mut held = std::mem::take(&mut port.fixed_ips);
-    // Chosen addresses go first, or an open wish might take one of them.
-    let (chosen, open): (Vec<&Wish>, _) = wishes.iter().partition(|wish| wish.ip_address.is_some());
-    for wish in chosen.into_iter().chain(open) {
-        let subnet = subnet_for(cx, port.network, wish)?;
+    // Chosen addresses go first, or an open request might take one of them.
+    let (chosen, open): (Vec<&FixedIpRequest>, _) =
+        requests.iter().partition(|request| request.ip_address.is_some());
+    for request in chosen.into_iter().chain(open) {
+        let subnet = subnet_for(cx, port.network, request)?;
         let fits =
-            |fixed: &FixedIp| fixed.subnet == subnet.id && wish.ip_address.is_none_or(|ip| ip == fixed.ip);
-        match (held.iter().position(fits), wish.ip_address) {
+            |fixed: &FixedIp| fixed.subnet == subnet.id && request.ip_address.is_none_or(|ip| ip == fixed.ip);
+        match (held.iter().position(fits), request.ip_address) {
             (Some(index), _) => port.fixed_ips.push(held.remove(index)),
             (None, Some(ip)) => assign_chosen(cx, port, &subnet, ip)?,
             (None, None) if subnet.is_autoconfigured() => assign_implied(cx, port, &subnet)?,
@@ -125,8 +126,8 @@ fn take(cx: &Context, port: &mut Port, subnet: &Subnet, ip: IpAddr) -> Result<()
     Ok(())
 }
 
-fn subnet_for(cx: &Context, network: NetworkId, wish: &Wish) -> Result<Arc<Subnet>> {
-    match (wish.subnet_id, wish.ip_address) {
+fn subnet_for(cx: &Context, network: NetworkId, request: &FixedIpRequest) -> Result<Arc<Subnet>> {
+    match (request.subnet_id, request.ip_address) {
         _ if !cx.subnets.index.by_network.contains(network) => {
             invalid!("network {network} has no subnet to take an address from")
         }

@@ -33,7 +33,7 @@ pub mod topology;
 pub use command::{Command, Editable, Engine, Output, Request};
 pub use context::{Caller, Context};
 pub use error::{Class, Error, Result};
-pub use managed::{Edit, Label, Managed, NoChanges, TagEdit};
+pub use managed::{Edit, Managed, NoChanges, StandardAttributes, TagEdit};
 use serde::{Deserialize, Deserializer};
 
 /// Tells a `null`, which clears a value, from an absent member, which keeps it.

@@ -43,7 +43,7 @@ pub trait Managed: Record {
     }
 }
 
-/// For a record of which only the [`Label`] can change.
+/// For a record of which only the [`StandardAttributes`] can change.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NoChanges {}
@@ -51,15 +51,15 @@ pub struct NoChanges {}
 /// The part of an input that goes into [`Meta`].
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Label {
+pub struct StandardAttributes {
     pub project_id: Option<ProjectId>,
     pub name: Option<Text>,
     pub description: Option<Text>,
     pub tags: Option<BTreeSet<Text>>,
 }
 
-impl Label {
-    /// Moves the label's members out of an input. The rest is the record's `New` or `Changes`.
+impl StandardAttributes {
+    /// Moves them out of an input. The rest is the record's `New` or `Changes`.
     pub fn split_off(input: &mut FreeForm) -> FreeForm {
         ["project_id", "name", "description", "tags"]
             .iter()
@@ -67,7 +67,7 @@ impl Label {
             .collect()
     }
 
-    fn stick_on(self, meta: &mut Meta) -> Result<()> {
+    fn apply_to(self, meta: &mut Meta) -> Result<()> {
         set(&mut meta.project, self.project_id);
         set(&mut meta.name, self.name);
         set(&mut meta.description, self.description);
@@ -102,11 +102,11 @@ impl TagEdit {
 #[serde(bound = "")]
 pub enum Edit<R: Managed> {
     /// All or nothing.
-    Create(Vec<(Label, R::New)>),
+    Create(Vec<(StandardAttributes, R::New)>),
     Update {
         id: R::Id,
         if_revision: Option<Vec<u64>>,
-        label: Label,
+        standard: StandardAttributes,
         changes: R::Changes,
     },
     Tag {
@@ -124,12 +124,12 @@ impl<R: Managed> Edit<R> {
     pub(crate) fn run(self, cx: &mut Context) -> Result<Output> {
         match self {
             Self::Create(items) => {
-                let ids = items.into_iter().map(|(label, new)| Self::create(cx, label, new));
+                let ids = items.into_iter().map(|(standard, new)| Self::create(cx, standard, new));
                 return ids.collect::<Result<_>>().map(Output::Created);
             }
-            Self::Update { id, if_revision, label, changes } => {
+            Self::Update { id, if_revision, standard, changes } => {
                 let mut record = R::clone(&*Self::current(cx, id, if_revision)?);
-                label.stick_on(record.meta_mut())?;
+                standard.apply_to(record.meta_mut())?;
                 R::update(cx, record, changes)?;
             }
             Self::Tag { id, if_revision, edit } => {
@@ -145,9 +145,9 @@ impl<R: Managed> Edit<R> {
         Ok(Output::Nothing)
     }
 
-    fn create(cx: &mut Context, label: Label, new: R::New) -> Result<Uuid> {
+    fn create(cx: &mut Context, standard: StandardAttributes, new: R::New) -> Result<Uuid> {
         let mut meta = Meta::of(&cx.caller.project);
-        label.stick_on(&mut meta)?;
+        standard.apply_to(&mut meta)?;
         let id = R::create(cx, meta, new)?;
         quota::check(cx, R::KIND, &R::table(cx)[id].meta().project)?;
         Ok(id.into())

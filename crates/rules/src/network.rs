@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::ids;
 use crate::error::{invalid, refuse};
-pub use crate::segment::Wish;
+use crate::segment::SegmentRequest;
 use crate::{Context, Managed, Result, qos, rbac, security, segment, set};
 
 pub(crate) const MIN_IPV6_MTU: u32 = 1280;
@@ -38,8 +38,8 @@ pub struct Changes {
     #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
     pub qos_policy_id: Option<Option<QosPolicyId>>,
     #[serde(flatten)]
-    pub segment: Wish,
-    pub segments: Option<Vec<Wish>>,
+    pub segment: SegmentRequest,
+    pub segments: Option<Vec<SegmentRequest>>,
 }
 
 impl Managed for Network {
@@ -51,9 +51,9 @@ impl Managed for Network {
         meta: Meta,
         New { availability_zone_hints, mut changes }: New,
     ) -> Result<NetworkId> {
-        let wishes = match changes.segments.take().filter(|wishes| !wishes.is_empty()) {
+        let requests = match changes.segments.take().filter(|requests| !requests.is_empty()) {
             None => vec![std::mem::take(&mut changes.segment)],
-            Some(wishes) if changes.segment.is_empty() => wishes,
+            Some(requests) if changes.segment.is_empty() => requests,
             Some(_) => {
                 refuse!(Invalid "SegmentsSetInConjunctionWithProviders", "Give segments or provider attributes, not both.")
             }
@@ -74,9 +74,9 @@ impl Managed for Network {
             zone_hints: availability_zone_hints,
             qos_policy,
         };
-        for wish in wishes {
+        for request in requests {
             let meta = Meta::of(&network.meta.project);
-            segment::add(cx, &mut network, meta, &wish)?;
+            segment::add(cx, &mut network, meta, &request)?;
         }
         cx.put(network.clone());
         let id = network.id;
@@ -130,9 +130,10 @@ impl Managed for Network {
 
 /// Clients may send the segments back as they are.
 fn ensure_same_segments(network: &Network, changes: &Changes) -> Result<()> {
-    let is_met = |wish: &Wish| network.segments.iter().any(|segment| wish.is_met_by(segment));
-    let all_are_met =
-        |wishes: &Vec<Wish>| wishes.len() == network.segments.len() && wishes.iter().all(is_met);
+    let is_met = |request: &SegmentRequest| network.segments.iter().any(|segment| request.is_met_by(segment));
+    let all_are_met = |requests: &Vec<SegmentRequest>| {
+        requests.len() == network.segments.len() && requests.iter().all(is_met)
+    };
     if !is_met(&changes.segment) || !changes.segments.as_ref().is_none_or(all_are_met) {
         invalid!("a network's segments cannot be changed: add and delete them under /segments");
     }
@@ -140,10 +141,10 @@ fn ensure_same_segments(network: &Network, changes: &Changes) -> Result<()> {
 }
 
 fn checked_mtu(cx: &Context, network: &Network, wanted: u32) -> Result<u32> {
-    let most = segment::max_mtu(cx.settings, &network.segments);
-    let mtu = if wanted == 0 { most } else { wanted };
-    if !(MIN_MTU..=most).contains(&mtu) {
-        invalid!("the MTU of this network must be between {MIN_MTU} and {most}");
+    let max = segment::max_mtu(cx.settings, &network.segments);
+    let mtu = if wanted == 0 { max } else { wanted };
+    if !(MIN_MTU..=max).contains(&mtu) {
+        invalid!("the MTU of this network must be between {MIN_MTU} and {max}");
     }
     if mtu < MIN_IPV6_MTU
         && cx.subnets.by_network(network.id).any(|subnet| subnet.ip_version() == IpVersion::V6)

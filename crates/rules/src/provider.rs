@@ -13,10 +13,10 @@ const LINUX: &str = "linux";
 const NEUTRONS_OVN: &str = "neutron.services.ovn_l3.service_providers.ovn.OvnDriver";
 
 /// The most characters that are kept of a driver's reason.
-const MAX_REASON: usize = 1024;
+const MAX_REASON_CHARS: usize = 1024;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Listing {
+pub struct ServiceProvider {
     pub name: Text,
     /// What a service profile names.
     pub driver: Text,
@@ -25,7 +25,7 @@ pub struct Listing {
     pub provider: Provider,
 }
 
-pub fn list(settings: &ServerSettings) -> Vec<Listing> {
+pub fn list(settings: &ServerSettings) -> Vec<ServiceProvider> {
     let has_ovn = binding::has_ovn(settings);
     let listing = |name: &str, driver: &str, default| {
         let provider = match driver {
@@ -33,7 +33,7 @@ pub fn list(settings: &ServerSettings) -> Vec<Listing> {
             binding::OVN | NEUTRONS_OVN => Provider::Ovn,
             _ => Provider::External(name.into()),
         };
-        Listing { name: name.into(), driver: driver.into(), default, provider }
+        ServiceProvider { name: name.into(), driver: driver.into(), default, provider }
     };
     let configured = settings.networking.service_providers.iter().filter(|line| line.service_type == L3);
     let mut all: Vec<_> = configured.map(|line| listing(&line.name, &line.driver, line.default)).collect();
@@ -59,7 +59,7 @@ pub(crate) fn by_driver(settings: &ServerSettings, driver: &str) -> Option<Provi
 /// Takes an external driver's word on what is wrong with a router, if the router is that driver's.
 pub(crate) fn observe(cx: &mut Context, driver: &Text, id: RouterId, failure: Option<String>) {
     if cx.routers.get(id).is_some_and(|router| router.provider == Provider::External(driver.clone())) {
-        let failure = failure.map(|reason| reason.chars().take(MAX_REASON).collect());
+        let failure = failure.map(|reason| reason.chars().take(MAX_REASON_CHARS).collect());
         cx.edit::<Router>(id, |router| router.failure = failure);
     }
 }

@@ -28,7 +28,7 @@ pub(crate) fn allocate(cx: &mut Context, project: &str) -> Result<NetworkId> {
     let meta = |name: &str| Meta::of(project).named(name);
     let network = Network::create(cx, meta("auto_allocated_network"), network::New::default())?;
 
-    let gateway = gateway::Wish { network_id: Some(external), ..Default::default() };
+    let gateway = gateway::GatewayRequest { network_id: Some(external), ..Default::default() };
     let changes = router::Changes { external_gateway_info: Some(gateway), ..Default::default() };
     let router =
         Router::create(cx, meta("auto_allocated_router"), router::New { changes, ..Default::default() })?;
@@ -47,7 +47,7 @@ pub(crate) fn allocate(cx: &mut Context, project: &str) -> Result<NetworkId> {
         };
         let subnet =
             Subnet::create(cx, meta(&format!("auto_allocated_subnet_v{}", u8::from(ip_version))), new)?;
-        interface::add(cx, router, interface::Choice { subnet_id: Some(subnet), port_id: None })?;
+        interface::add(cx, router, interface::InterfaceRequest { subnet_id: Some(subnet), port_id: None })?;
     }
     [Kind::Network, Kind::Subnet, Kind::Router]
         .into_iter()
@@ -64,7 +64,7 @@ pub(crate) fn delete(cx: &mut Context, project: &str) -> Result<()> {
             port.role == Role::RouterInterface(id) && port.network == topology.network
         };
         for port in ids(cx.ports.by_router(id).filter(|port| own(port))) {
-            interface::remove(cx, id, interface::Choice { port_id: Some(port), subnet_id: None })?;
+            interface::remove(cx, id, interface::InterfaceRequest { port_id: Some(port), subnet_id: None })?;
         }
         let router = cx.routers[id].clone();
         Router::delete(cx, &router)?;

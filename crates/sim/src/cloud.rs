@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use baryon_config::{ServerSettings, Sources};
 use baryon_model::{Apply, Change, Provider, Router, Snapshot, Timestamp, Txn, Uuid};
-use baryon_rules::{Caller, Engine, Error, Label, Output, Request, Result};
+use baryon_rules::{Caller, Engine, Error, Output, Request, Result, StandardAttributes};
 use serde_json::{Value, json};
 
 const CONFIG: &str = "[ml2]\nmechanism_drivers = ovn\ntype_drivers = flat,vlan,geneve\ntenant_network_types = geneve
@@ -81,13 +81,13 @@ impl Cloud {
 }
 
 pub fn create(kind: &str, mut attributes: Value) -> Value {
-    let label = attributes.as_object_mut().map(Label::split_off);
-    json!({"Edit": {kind: {"Create": [[label, attributes]]}}})
+    let standard = attributes.as_object_mut().map(StandardAttributes::split_off);
+    json!({"Edit": {kind: {"Create": [[standard, attributes]]}}})
 }
 
 pub fn update(kind: &str, id: Uuid, mut changes: Value) -> Value {
-    let label = changes.as_object_mut().map(Label::split_off);
-    json!({"Edit": {kind: {"Update": {"id": id, "label": label, "changes": changes}}}})
+    let standard = changes.as_object_mut().map(StandardAttributes::split_off);
+    json!({"Edit": {kind: {"Update": {"id": id, "standard": standard, "changes": changes}}}})
 }
 
 pub fn delete(kind: &str, id: Uuid) -> Value {

@@ -5,7 +5,7 @@ use baryon_protocol::agent::{Hello, PortReport, PortState, Report, RouterReport,
 use baryon_rules::Command;
 use baryon_rules::agent::sends_heartbeats;
 use baryon_rules::binding::Observation;
-use baryon_rules::router::schedule::Standing;
+use baryon_rules::router::schedule::HaState;
 
 use crate::credential::identify;
 use crate::{Refusal, Stream, Watch, accept};
@@ -67,11 +67,11 @@ pub(crate) fn observation(PortReport { id, generation, state }: PortReport) -> O
     Observation { port: id, generation, wiring }
 }
 
-fn standing(report: RouterReport) -> Standing {
+fn standing(report: RouterReport) -> HaState {
     match report.state {
-        RouterState::Active => Standing::Active,
-        RouterState::Standby => Standing::Standby,
-        RouterState::Failed { reason } => Standing::Failed(shortened(&reason)),
+        RouterState::Active => HaState::Active,
+        RouterState::Standby => HaState::Standby,
+        RouterState::Failed { reason } => HaState::Failed(shortened(&reason)),
     }
 }
 

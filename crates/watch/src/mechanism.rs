@@ -6,7 +6,7 @@ use std::time::Duration;
 use baryon_model::Offer;
 use baryon_protocol::mechanism::{self, Answer, NextSegment};
 use baryon_rules::binding::external::{Reply, Verdict};
-use baryon_rules::segment::Wish;
+use baryon_rules::segment::SegmentRequest;
 use baryon_rules::{Command, Request};
 use tokio::time::sleep;
 
@@ -35,7 +35,10 @@ pub(crate) fn reply(Answer { id, generation, verdict }: Answer) -> Reply {
             Verdict::Bind(Offer { segment, vif_type, details: vif_details })
         }
         mechanism::Verdict::HandOn { segment, next: NextSegment { network_type, physnet, tag } } => {
-            Verdict::HandOn { segment, next: Wish { network_type: Some(network_type), physnet, id: tag } }
+            Verdict::HandOn {
+                segment,
+                next: SegmentRequest { network_type: Some(network_type), physnet, id: tag },
+            }
         }
         mechanism::Verdict::Refuse { reason } => Verdict::Refuse(reason),
     };

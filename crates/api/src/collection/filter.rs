@@ -106,7 +106,7 @@ impl<'q, R: Editable> Test<'q, R> {
 }
 
 /// Applies a query's filters and `fields` to a short list of objects that are no records.
-pub fn sift(query: &Query, items: impl IntoIterator<Item = Value>) -> Vec<Value> {
+pub fn filter_objects(query: &Query, items: impl IntoIterator<Item = Value>) -> Vec<Value> {
     let is_named = |key: &str, value: &Value| {
         let datum = match value {
             Value::String(text) => text.as_str().into(),

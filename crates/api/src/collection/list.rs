@@ -11,15 +11,15 @@ use tokio::time::timeout;
 
 use super::filter::Filter;
 use super::page::Page;
-use super::render::Lens;
+use super::render::Columns;
 use crate::describe::Resource;
 use crate::http::{Call, Reply, Result, View};
 
-/// A longer list is sent in pieces of this many records.
-const CHUNK: usize = 128;
+/// A longer list is sent in chunks of this many records.
+const CHUNK_RECORDS: usize = 128;
 
 /// For a client to read a long list. Until then it keeps an old snapshot alive.
-const PATIENCE: Duration = Duration::from_secs(120);
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub async fn list<R: Editable>(resource: &'static Resource<R>, mut call: Call) -> Result<Reply> {
     if let Some(parent) = resource.enclosing() {
@@ -30,15 +30,15 @@ pub async fn list<R: Editable>(resource: &'static Resource<R>, mut call: Call) -
     }
     let page = Page::parse(resource, &call)?;
     let records = select(resource, &call, &page)?;
-    let (links, lens) = (page.links(&call, &records), Lens::new(resource, &call, &call.query.fields()));
-    let mut pieces = Pieces { name: resource.plural, view: call.view, lens, records, links, next: Some(0) };
-    if pieces.records.len() <= CHUNK {
-        return Ok(Reply::json(pieces.next().unwrap_or_default()));
+    let (links, columns) = (page.links(&call, &records), Columns::new(resource, &call, &call.query.fields()));
+    let mut body = Chunks { name: resource.plural, view: call.view, columns, records, links, next: Some(0) };
+    if body.records.len() <= CHUNK_RECORDS {
+        return Ok(Reply::json(body.next().unwrap_or_default()));
     }
     let (sender, chunks) = mpsc::channel(2);
-    tokio::spawn(timeout(PATIENCE, async move {
-        while let (Ok(room), Some(piece)) = (sender.reserve().await, pieces.next()) {
-            room.send(Bytes::from(piece));
+    tokio::spawn(timeout(READ_TIMEOUT, async move {
+        while let (Ok(room), Some(chunk)) = (sender.reserve().await, body.next()) {
+            room.send(Bytes::from(chunk));
         }
     }));
     Ok(Reply::streamed(chunks))
@@ -63,28 +63,28 @@ fn select<R: Editable>(resource: &'static Resource<R>, call: &Call, page: &Page<
 }
 
 /// The body of a list, rendered as it is needed.
-struct Pieces<R: 'static> {
+struct Chunks<R: 'static> {
     name: &'static str,
     view: View,
-    lens: Lens<R>,
+    columns: Columns<R>,
     records: Vec<Arc<R>>,
     links: Vec<Value>,
     next: Option<usize>,
 }
 
-impl<R: Editable> Iterator for Pieces<R> {
+impl<R: Editable> Iterator for Chunks<R> {
     type Item = Vec<u8>;
 
     fn next(&mut self) -> Option<Vec<u8>> {
         let (first, name) = (self.next.take()?, self.name);
-        let end = self.records.len().min(first + CHUNK);
+        let end = self.records.len().min(first + CHUNK_RECORDS);
         let mut out = Vec::with_capacity(1280 * (end - first) + 64);
         if first == 0 {
             out.extend_from_slice(format!("{{\"{name}\":[").as_bytes());
         }
         for place in first..end {
             out.extend((place > 0).then_some(b','));
-            self.lens.write(&mut out, &self.view, &self.records[place]);
+            self.columns.write(&mut out, &self.view, &self.records[place]);
         }
         if end < self.records.len() {
             self.next = Some(end);

@@ -8,8 +8,8 @@ mod tags;
 mod write;
 
 use baryon_rules::Editable;
-pub use filter::sift;
-pub use render::Lens;
+pub use filter::filter_objects;
+pub use render::Columns;
 pub use write::create_one;
 
 use crate::describe::{Operation, Resource};

@@ -27,8 +27,8 @@ impl<R: Editable> Page<R> {
             .map(|it| conformed::<usize>("limit", &Shape::COUNT, it.into()))
             .transpose()
             .map_err(|fault| fault.named("BadRequest"))?;
-        let most = call.settings().http.pagination_max_limit.0.map(usize::from);
-        let limit = limit.filter(|limit| *limit > 0).into_iter().chain(most).min();
+        let max = call.settings().http.pagination_max_limit.0.map(usize::from);
+        let limit = limit.filter(|limit| *limit > 0).into_iter().chain(max).min();
         let marker =
             query.last("marker").filter(|_| limit.is_some()).map(|id| resource.find(call, id)).transpose()?;
         let is_reversed =

@@ -62,9 +62,9 @@ impl<R: Editable> Column<R> {
 }
 
 /// The columns of a reply.
-pub struct Lens<R: 'static>(Vec<Column<R>>);
+pub struct Columns<R: 'static>(Vec<Column<R>>);
 
-impl<R: Editable> Lens<R> {
+impl<R: Editable> Columns<R> {
     /// With no `fields`, it has them all.
     pub fn new(resource: &'static Resource<R>, view: &View, fields: &[&str]) -> Self {
         let is_wanted = |it: &Attribute<R>| it.is_shown && (fields.is_empty() || fields.contains(&it.name));
@@ -87,8 +87,8 @@ impl<R: Editable> Lens<R> {
 impl<R: Editable> Resource<R> {
     pub fn reply(&'static self, call: &Call, record: &R) -> Reply {
         let mut body = Vec::with_capacity(2048);
-        let lens = Lens::new(self, call, &call.query.fields());
-        Datum::from([(self.name, lens.datum(call, record))]).write(&mut body);
+        let columns = Columns::new(self, call, &call.query.fields());
+        Datum::from([(self.name, columns.datum(call, record))]).write(&mut body);
         Reply::json(body)
     }
 
@@ -97,8 +97,11 @@ impl<R: Editable> Resource<R> {
         call: &'a Call,
         records: impl Iterator<Item = &'a Arc<R>>,
     ) -> Reply {
-        let lens = Lens::new(self, call, &call.query.fields());
-        Reply::ok(&Datum::from([(self.plural, Datum::list(records.map(|record| lens.datum(call, record))))]))
+        let columns = Columns::new(self, call, &call.query.fields());
+        Reply::ok(&Datum::from([(
+            self.plural,
+            Datum::list(records.map(|record| columns.datum(call, record))),
+        )]))
     }
 
     /// Answers with a record as a command left it.

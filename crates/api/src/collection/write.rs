@@ -1,7 +1,7 @@
 //! Creates, updates and deletes.
 
 use baryon_model::Uuid;
-use baryon_rules::{Edit, Editable, Error, Label, Output};
+use baryon_rules::{Edit, Editable, Error, Output, StandardAttributes};
 use baryon_store::Done;
 use serde_json::Value;
 
@@ -15,7 +15,7 @@ pub async fn create<R: Editable>(resource: &'static Resource<R>, mut call: Call)
     let Some(bulk) = body.remove(resource.plural) else {
         let new = resource.admit(&call, wrapped(body, resource.name)?)?;
         let (done, id) = create_one::<R>(&mut call, new).await?;
-        return Ok(resource.settled_reply(&mut call, &done, id).await?.created());
+        return Ok(resource.final_reply(&mut call, &done, id).await?.created());
     };
     let all = items(resource.plural, bulk)?.into_iter().map(|input| {
         // Neutron also takes each item wrapped as a single one would be.
@@ -24,12 +24,15 @@ pub async fn create<R: Editable>(resource: &'static Resource<R>, mut call: Call)
     });
     let edit = Edit::<R>::Create(all.collect::<Result<_>>()?);
     let done = call.submit(edit).await?;
-    resource.settle(&mut call, done.output.created()).await;
+    resource.wait_while_pending(&mut call, done.output.created()).await;
     let records = done.output.created().iter().filter_map(|id| R::table(&call).get((*id).into()));
     Ok(resource.reply_with_all(&call, records).created())
 }
 
-pub async fn create_one<R: Editable>(call: &mut Call, new: (Label, R::New)) -> Result<(Done<Output>, R::Id)> {
+pub async fn create_one<R: Editable>(
+    call: &mut Call,
+    new: (StandardAttributes, R::New),
+) -> Result<(Done<Output>, R::Id)> {
     let done = call.submit(Edit::<R>::Create(vec![new])).await?;
     let &[id] = done.output.created() else { return Err(Fault::bug()) };
     Ok((done, id.into()))
@@ -44,9 +47,9 @@ fn items(key: &str, bulk: Value) -> Result<Vec<Object>> {
 
 impl<R: Editable> Resource<R> {
     /// Takes the input for a new record past validation and the policy.
-    pub fn admit(&self, call: &Call, mut input: Object) -> Result<(Label, R::New)> {
+    pub fn admit(&self, call: &Call, mut input: Object) -> Result<(StandardAttributes, R::New)> {
         self.validate(Operation::Create, &mut input)?;
-        self.settle_project(call, &mut input)?;
+        self.resolve_project(call, &mut input)?;
         if let Some(parent) = self.enclosing() {
             // One who may create none anywhere learns nothing of the parent by being told so.
             let (policy, name) = (call.api.policy(), format!("create_{}", self.policy_name));
@@ -66,18 +69,16 @@ impl<R: Editable> Resource<R> {
         self.command(input)
     }
 
-    pub async fn settle(&self, call: &mut Call, ids: &[Uuid]) {
-        call.wait_until(|cloud| {
-            !R::table(cloud).all_of(ids.iter().copied()).any(|it| (self.is_unsettled)(it))
-        })
-        .await;
+    pub async fn wait_while_pending(&self, call: &mut Call, ids: &[Uuid]) {
+        call.wait_until(|cloud| !R::table(cloud).all_of(ids.iter().copied()).any(|it| (self.is_pending)(it)))
+            .await;
     }
 
-    async fn settled_reply(&'static self, call: &mut Call, done: &Done<Output>, id: R::Id) -> Result<Reply> {
-        if done.record::<R>(id).is_none_or(|record| !(self.is_unsettled)(record)) {
+    async fn final_reply(&'static self, call: &mut Call, done: &Done<Output>, id: R::Id) -> Result<Reply> {
+        if done.record::<R>(id).is_none_or(|record| !(self.is_pending)(record)) {
             return self.reply_after(call, done, id);
         }
-        self.settle(call, &[id.into()]).await;
+        self.wait_while_pending(call, &[id.into()]).await;
         Ok(self.reply(call, R::table(call).get(id).ok_or_else(|| Error::not_found(R::KIND, id))?))
     }
 }
@@ -87,9 +88,9 @@ pub async fn update<R: Editable>(resource: &'static Resource<R>, mut call: Call)
     resource.validate(Operation::Update, &mut input)?;
     let record = resource.named_by(&call)?;
     resource.authorize_input(&call, Operation::Update, Some(&record), &input)?;
-    let ((label, changes), id, if_revision) = (resource.command(input)?, record.id(), call.if_revision()?);
-    let done = call.submit(Edit::<R>::Update { id, if_revision, label, changes }).await?;
-    resource.settled_reply(&mut call, &done, id).await
+    let ((standard, changes), id, if_revision) = (resource.command(input)?, record.id(), call.if_revision()?);
+    let done = call.submit(Edit::<R>::Update { id, if_revision, standard, changes }).await?;
+    resource.final_reply(&mut call, &done, id).await
 }
 
 pub async fn delete<R: Editable>(resource: &'static Resource<R>, mut call: Call) -> Result<Reply> {

@@ -9,15 +9,16 @@ use crate::auth::Authenticator;
 use crate::http::{Call, Fault, Reply, Result};
 
 /// Anyone may ask, and hashing passwords must leave Keystone the time to validate tokens.
-static AT_ONCE: Semaphore = Semaphore::const_new(2);
+static CONCURRENT_LOGINS: Semaphore = Semaphore::const_new(2);
 
 pub async fn token(call: Call) -> Result<Reply> {
     let Authenticator::Keystone { validator, .. } = &call.api.authenticator else {
         return Err(Fault::not_found("This server does not use Keystone."));
     };
     let person = call.parse()?;
-    let _turn =
-        AT_ONCE.try_acquire().map_err(|_| Fault::unavailable("Too many are signing in. Try again."))?;
+    let _turn = CONCURRENT_LOGINS
+        .try_acquire()
+        .map_err(|_| Fault::unavailable("Too many are signing in. Try again."))?;
     match validator.issue(&person).await {
         Ok(token) => Ok(Reply::ok(&json!({"token": token})).with_header(CACHE_CONTROL, "no-store")),
         Err(Refusal::Rejected(cause)) => Err(Fault::unauthorized(cause)),

@@ -26,9 +26,9 @@ pub struct Attribute<R> {
     pub is_off_by_default: bool,
     pub lookup: Option<Lookup>,
     /// Rewrites the further spellings that only this attribute has.
-    pub respell: fn(&mut Value),
+    pub normalize: fn(&mut Value),
     /// The error's type for a value of the wrong shape, where Neutron has one for this attribute.
-    pub misfit_name: Option<&'static str>,
+    pub error_type: Option<&'static str>,
 }
 
 /// An attribute that clients read, filter and sort by.
@@ -50,8 +50,8 @@ pub fn input_only<R>(name: &'static str, shape: Shape) -> Attribute<R> {
         is_required: false,
         is_off_by_default: false,
         lookup: None,
-        respell: |_| {},
-        misfit_name: None,
+        normalize: |_| {},
+        error_type: None,
     }
 }
 
@@ -94,12 +94,12 @@ impl<R> Attribute<R> {
         Self { filter: Some(filter), ..self }
     }
 
-    pub fn respelled(self, respell: fn(&mut Value)) -> Self {
-        Self { respell, ..self }
+    pub fn normalized_by(self, normalize: fn(&mut Value)) -> Self {
+        Self { normalize, ..self }
     }
 
     pub fn refused_as(self, name: &'static str) -> Self {
-        Self { misfit_name: Some(name), ..self }
+        Self { error_type: Some(name), ..self }
     }
 
     pub fn indexed(self, lookup: Lookup) -> Self {

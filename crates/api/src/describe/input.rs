@@ -1,10 +1,10 @@
 //! Checks what a client wants to write against the resource's attributes, and hands it to the rules.
 
-use baryon_rules::{Editable, Error, Label};
+use baryon_rules::{Editable, Error, StandardAttributes};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::shape::Misfit;
+use super::shape::ShapeError;
 use super::{Resource, Shape};
 use crate::http::{Fault, Object, Result, View, typed};
 
@@ -25,10 +25,12 @@ pub fn conformed<T: DeserializeOwned>(name: &str, shape: &Shape, mut value: Valu
 }
 
 fn conform(name: &str, shape: &Shape, value: &mut Value) -> Result<()> {
-    shape.conform(value).map_err(|misfit| match misfit {
-        Misfit::Invalid(reason) => Fault::bad_request(format!("Invalid input for {name}. Reason: {reason}.")),
-        Misfit::Inconvertible(reason) => Error::invalid(format_args!("{name}: {reason}")).into(),
-        Misfit::NoSuch(kind, id) => Error::not_found(kind, id).into(),
+    shape.conform(value).map_err(|error| match error {
+        ShapeError::Invalid(reason) => {
+            Fault::bad_request(format!("Invalid input for {name}. Reason: {reason}."))
+        }
+        ShapeError::Inconvertible(reason) => Error::invalid(format_args!("{name}: {reason}")).into(),
+        ShapeError::NoSuch(kind, id) => Error::not_found(kind, id).into(),
     })
 }
 
@@ -55,9 +57,9 @@ impl<R: Editable> Resource<R> {
                     format!("Cannot update read-only attribute {name}")
                 }
                 Some(value) => {
-                    (attribute.respell)(value);
+                    (attribute.normalize)(value);
                     conform(name, &attribute.shape, value)
-                        .map_err(|fault| attribute.misfit_name.into_iter().fold(fault, Fault::named))?;
+                        .map_err(|fault| attribute.error_type.into_iter().fold(fault, Fault::named))?;
                     continue;
                 }
             };
@@ -67,7 +69,7 @@ impl<R: Editable> Resource<R> {
     }
 
     /// Settles whose a new record is. Only the privileged create for other projects.
-    pub fn settle_project(&self, view: &View, input: &mut Object) -> Result<()> {
+    pub fn resolve_project(&self, view: &View, input: &mut Object) -> Result<()> {
         if self.attribute("project_id").is_none() {
             return Ok(());
         }
@@ -90,7 +92,7 @@ impl<R: Editable> Resource<R> {
     }
 
     /// A valid input, as the rules take it.
-    pub fn command<T: DeserializeOwned>(&self, mut input: Object) -> Result<(Label, T)> {
-        Ok((typed(Label::split_off(&mut input))?, typed(input)?))
+    pub fn command<T: DeserializeOwned>(&self, mut input: Object) -> Result<(StandardAttributes, T)> {
+        Ok((typed(StandardAttributes::split_off(&mut input))?, typed(input)?))
     }
 }

@@ -35,7 +35,7 @@ pub struct Resource<R> {
     /// Checks and completes a valid input to create one, before the rules get it.
     pub prepare: fn(&View, &mut Object) -> Result<()>,
     /// Whether the reply to a write must wait, because another party has yet to complete the record.
-    pub is_unsettled: fn(&R) -> bool,
+    pub is_pending: fn(&R) -> bool,
     /// What must be done before a list is answered, if anything.
     pub before_list: fn(&Call) -> Option<Command>,
 }
@@ -79,7 +79,7 @@ impl<R: Editable> Resource<R> {
             attributes: Vec::new(),
             includes: |_| true,
             prepare: |_, _| Ok(()),
-            is_unsettled: |_| false,
+            is_pending: |_| false,
             before_list: |_| None,
         }
     }

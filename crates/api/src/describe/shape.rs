@@ -65,14 +65,14 @@ pub fn optional(name: &'static str, shape: Shape) -> Member {
 }
 
 /// Why a value does not have a shape.
-pub enum Misfit {
+pub enum ShapeError {
     Invalid(String),
     /// It is not even a boolean, a number or a name's text. Neutron has another name for that.
     Inconvertible(String),
     NoSuch(Kind, String),
 }
 
-impl From<String> for Misfit {
+impl From<String> for ShapeError {
     fn from(reason: String) -> Self {
         Self::Invalid(reason)
     }
@@ -127,7 +127,7 @@ impl Shape {
     }
 
     /// Checks a value, and rewrites it as the rules expect it.
-    pub fn conform(&self, value: &mut Value) -> Result<(), Misfit> {
+    pub fn conform(&self, value: &mut Value) -> Result<(), ShapeError> {
         *value = match (self, &mut *value) {
             (Self::Nullable(_), Value::Null) | (Self::Free, Value::Object(_)) => return Ok(()),
             (Self::Clearable(shape), Value::Null) => shape.empty(),
@@ -144,9 +144,9 @@ impl Shape {
             (Self::Object(members), Value::Object(given)) => return conform_members(members, given),
             (Self::Reference(kind), Value::String(text)) => match text.parse::<Uuid>() {
                 Ok(id) => id.to_string().into(),
-                Err(_) => return Err(Misfit::NoSuch(*kind, std::mem::take(text))),
+                Err(_) => return Err(ShapeError::NoSuch(*kind, std::mem::take(text))),
             },
-            (_, value) => self.scalar(value).ok_or_else(|| self.misfit(value))?,
+            (_, value) => self.scalar(value).ok_or_else(|| self.error_for(value))?,
         };
         Ok(())
     }
@@ -163,7 +163,7 @@ impl Shape {
             Self::Int(min, max) => {
                 text.trim().parse().ok().filter(|it| (min..=max).contains(&it)).map(Value::from)
             }
-            Self::Text(most) => (text.chars().count() <= *most).then(|| text.as_str().into()),
+            Self::Text(max) => (text.chars().count() <= *max).then(|| text.as_str().into()),
             Self::Name if text.is_empty() => None,
             Self::Name | Self::TextOrNumber => Self::TEXT.scalar(&text.as_str().into()),
             Self::Id => canonical::<Uuid>(text),
@@ -183,13 +183,15 @@ impl Shape {
         }
     }
 
-    fn misfit(&self, value: &Value) -> Misfit {
+    fn error_for(&self, value: &Value) -> ShapeError {
         let reason = format!("{} is not {}", quoted(value), self.wanted());
         match self {
-            Self::Int(..) if Self::Int(i64::MIN, i64::MAX).scalar(value).is_some() => Misfit::Invalid(reason),
-            Self::Bool | Self::Int(..) => Misfit::Inconvertible(reason),
-            Self::Dns { .. } if !value.is_string() => Misfit::Inconvertible(reason),
-            _ => Misfit::Invalid(reason),
+            Self::Int(..) if Self::Int(i64::MIN, i64::MAX).scalar(value).is_some() => {
+                ShapeError::Invalid(reason)
+            }
+            Self::Bool | Self::Int(..) => ShapeError::Inconvertible(reason),
+            Self::Dns { .. } if !value.is_string() => ShapeError::Inconvertible(reason),
+            _ => ShapeError::Invalid(reason),
         }
     }
 
@@ -197,7 +199,7 @@ impl Shape {
         match self {
             Self::Int(min, i64::MAX) => return format!("a whole number of at least {min}"),
             Self::Int(min, max) => return format!("a whole number from {min} to {max}"),
-            Self::Text(most) => return format!("a string of at most {most} characters"),
+            Self::Text(max) => return format!("a string of at most {max} characters"),
             Self::Word(words) => return format!("one of: {}", words.join(", ")),
             Self::Nullable(shape) | Self::Clearable(shape) => return shape.wanted(),
             Self::Bool => "a boolean",
@@ -226,14 +228,14 @@ impl Shape {
     }
 }
 
-fn conform_items(shape: &Shape, items: &mut [Value]) -> Result<(), Misfit> {
+fn conform_items(shape: &Shape, items: &mut [Value]) -> Result<(), ShapeError> {
     if items.len() > MAX_ITEMS {
         return Err(format!("a list can have {MAX_ITEMS} items").into());
     }
     items.iter_mut().try_for_each(|item| shape.conform(item))
 }
 
-fn conform_members(members: &[Member], given: &mut Object) -> Result<(), Misfit> {
+fn conform_members(members: &[Member], given: &mut Object) -> Result<(), ShapeError> {
     if let Some(missing) =
         members.iter().find(|member| member.is_required && !given.contains_key(member.name))
     {

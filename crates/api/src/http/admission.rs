@@ -10,21 +10,21 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{Fault, Result};
 
-const FOR_ALL: Load = Load { requests: 4096, body_bytes: 64 << 20 };
-const FOR_A_PROJECT: Load = Load { requests: 256, body_bytes: 16 << 20 };
+const MAX_TOTAL_LOAD: Load = Load { requests: 4096, body_bytes: 64 << 20 };
+const MAX_PROJECT_LOAD: Load = Load { requests: 256, body_bytes: 16 << 20 };
 
 /// The limit on connections is enough to bound smaller bodies.
-const SMALL_BODY: usize = 16 << 10;
+const SMALL_BODY_BYTES: usize = 16 << 10;
 
 /// How many of a project's requests run at once, and so how many another's can find ahead of it in the writer's
 /// queue. Each KiB of a body counts as one more, since a bulk request is that much more work.
-const TURNS: u32 = 64;
+const MAX_RUNNING_PER_PROJECT: u32 = 64;
 
 #[derive(Default)]
-pub struct Admission(Mutex<Ledger>);
+pub struct Admission(Mutex<InFlight>);
 
 #[derive(Default)]
-struct Ledger {
+struct InFlight {
     all: Load,
     accounts: HashMap<Account, (Load, Arc<Semaphore>)>,
 }
@@ -35,7 +35,7 @@ pub enum Account {
     Project(ProjectId),
     /// An agent or a driver.
     Credential(CredentialId),
-    Strangers,
+    Anonymous,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -45,7 +45,7 @@ struct Load {
 }
 
 /// Counts one request, until it is dropped.
-pub struct Pass {
+pub struct Permit {
     admission: Arc<Admission>,
     account: Account,
     load: Load,
@@ -55,43 +55,44 @@ pub struct Pass {
 
 impl Admission {
     /// `body_bytes` is the most that the body can be. It has not been read yet.
-    pub fn admit(self: &Arc<Self>, account: Account, body_bytes: usize) -> Result<Pass> {
+    pub fn admit(self: &Arc<Self>, account: Account, body_bytes: usize) -> Result<Permit> {
         // If strangers counted, slow ones could keep agents and health checks out.
         let load = Load {
             requests: matches!(account, Account::Project(_)).into(),
-            body_bytes: if body_bytes > SMALL_BODY { body_bytes } else { 0 },
+            body_bytes: if body_bytes > SMALL_BODY_BYTES { body_bytes } else { 0 },
         };
-        let ledger = &mut *self.ledger();
-        if ledger.accounts.get(&account).is_some_and(|(own, _)| !own.has_room(load, FOR_A_PROJECT)) {
+        let in_flight = &mut *self.in_flight();
+        if in_flight.accounts.get(&account).is_some_and(|(own, _)| !own.has_room(load, MAX_PROJECT_LOAD)) {
             let message = "This project has too many requests in progress.";
             return Err(Fault::new(StatusCode::TOO_MANY_REQUESTS, "HTTPTooManyRequests", message)
                 .with_header(RETRY_AFTER, "1"));
         }
-        if !ledger.all.has_room(load, FOR_ALL) {
+        if !in_flight.all.has_room(load, MAX_TOTAL_LOAD) {
             return Err(Fault::unavailable("This server has too many requests in progress."));
         }
-        let idle = || (Load::default(), Arc::new(Semaphore::new(TURNS as usize)));
-        let (own, turns) = ledger.accounts.entry(account.clone()).or_insert_with(idle);
+        let idle = || (Load::default(), Arc::new(Semaphore::new(MAX_RUNNING_PER_PROJECT as usize)));
+        let (own, turns) = in_flight.accounts.entry(account.clone()).or_insert_with(idle);
         own.add(load);
-        ledger.all.add(load);
-        Ok(Pass { admission: self.clone(), account, load, turns: turns.clone(), turn: Mutex::default() })
+        in_flight.all.add(load);
+        Ok(Permit { admission: self.clone(), account, load, turns: turns.clone(), turn: Mutex::default() })
     }
 
     /// Whether no user's request is in progress.
     pub fn is_idle(&self) -> bool {
-        self.ledger().all.requests == 0
+        self.in_flight().all.requests == 0
     }
 
-    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+    fn in_flight(&self) -> MutexGuard<'_, InFlight> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Pass {
+impl Permit {
     /// Waits behind the project's earlier requests.
     pub async fn take_turn(&self, body_bytes: usize) {
         if let Account::Project(_) = self.account {
-            let weight = u32::try_from(1 + body_bytes / 1024).map_or(TURNS, |weight| weight.min(TURNS));
+            let weight = u32::try_from(1 + body_bytes / 1024)
+                .map_or(MAX_RUNNING_PER_PROJECT, |weight| weight.min(MAX_RUNNING_PER_PROJECT));
             let turn = self.turns.clone().acquire_many_owned(weight).await.ok();
             *self.turn.lock().unwrap_or_else(PoisonError::into_inner) = turn;
         }
@@ -103,14 +104,14 @@ impl Pass {
     }
 }
 
-impl Drop for Pass {
+impl Drop for Permit {
     fn drop(&mut self) {
-        let mut ledger = self.admission.ledger();
-        ledger.all.remove(self.load);
-        if let Some((own, _)) = ledger.accounts.get_mut(&self.account) {
+        let mut in_flight = self.admission.in_flight();
+        in_flight.all.remove(self.load);
+        if let Some((own, _)) = in_flight.accounts.get_mut(&self.account) {
             own.remove(self.load);
             if *own == Load::default() {
-                ledger.accounts.remove(&self.account);
+                in_flight.accounts.remove(&self.account);
             }
         }
     }

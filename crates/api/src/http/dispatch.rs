@@ -16,22 +16,22 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body as _, Incoming};
 use tokio::time::timeout;
 
+use super::access_log::{Entry, REQUEST_ID};
 use super::admission::Account;
-use super::journal::{Entry, REQUEST_ID};
 use super::reply::Body;
 use super::routes::Found;
 use super::{Call, Fault, Query, Reply, Result, View};
 use crate::Api;
 
 /// For a client to send its body.
-const PATIENCE: Duration = Duration::from_secs(30);
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Api {
     pub(super) async fn answer(self: &Arc<Self>, request: Request<Incoming>) -> Response<Body> {
         let (head, body) = request.into_parts();
         let entry = Entry::open(&head);
         let route = self.routes.find(&head.method, self.path_of(&head));
-        let meter = route.as_ref().map_or(&self.routes.strays, |&(route, _)| &route.meter);
+        let meter = route.as_ref().map_or(&self.routes.unmatched, |&(route, _)| &route.meter);
         let work = async {
             let outcome =
                 AssertUnwindSafe(self.handle(head, body, route, entry.id.clone())).catch_unwind().await;
@@ -77,13 +77,13 @@ impl Api {
         } else {
             Account::Project(credentials.project_id.clone())
         };
-        let pass = Arc::new(self.admission.admit(account, size)?);
+        let permit = Arc::new(self.admission.admit(account, size)?);
         let body = self.read(body).await?;
-        pass.take_turn(body.len()).await;
+        permit.take_turn(body.len()).await;
         let (path, query) = (self.path_of(&head).into(), Query::parse(head.uri.query().unwrap_or_default()));
-        let view = View::new(self.clone(), credentials, id, pass.clone()).await?;
+        let view = View::new(self.clone(), credentials, id, permit.clone()).await?;
         let reply = (handler.run)(Call { view, head, path, params, query, body }).await;
-        pass.end_turn();
+        permit.end_turn();
         reply
     }
 
@@ -93,7 +93,7 @@ impl Api {
         let digest = header.and_then(|value| value.strip_prefix("Bearer ")).map(baryon_watch::digest);
         let known =
             digest.and_then(|digest| self.store.snapshot().credentials.by_digest(digest).next().cloned());
-        known.map_or(Account::Strangers, |credential| Account::Credential(credential.id))
+        known.map_or(Account::Anonymous, |credential| Account::Credential(credential.id))
     }
 
     async fn read(&self, body: Incoming) -> Result<Bytes> {
@@ -108,7 +108,7 @@ impl Api {
         if body.size_hint().lower() > limit as u64 {
             return Err(too_large());
         }
-        match timeout(PATIENCE, Limited::new(body, limit).collect()).await {
+        match timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
             Ok(Ok(body)) => Ok(body.to_bytes()),
             Ok(Err(cause)) if cause.is::<LengthLimitError>() => Err(too_large()),
             Ok(Err(cause)) => Err(Fault::bad_request(format!("The request's body cannot be read: {cause}."))),

@@ -21,42 +21,42 @@ use tokio::time::{sleep, timeout};
 use crate::Api;
 
 /// For a TLS handshake, for a request's headers, and for a client to read on. It also ends idle connections.
-const PATIENCE: Duration = Duration::from_secs(75);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(75);
 
 const MAX_CONNECTIONS: u64 = 10_000;
 const MAX_HEAD_BYTES: usize = 96 << 10;
 
 /// For the newest connections to send their requests, before the idle ones are closed.
-const CROWDED_PAUSE: Duration = Duration::from_millis(500);
+const EVICTION_DELAY: Duration = Duration::from_millis(500);
 
 /// For the requests in progress at a stop.
-const GRACE: Duration = Duration::from_secs(30);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// For their answers to leave. Watch streams never end by themselves.
-const LAST_WRITES: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Tells each connection that holds a receiver to end, once it has answered the request that it is at.
-type Dismissal = watch::Sender<()>;
+type CloseSignal = watch::Sender<()>;
 
 impl Api {
     pub async fn serve(self: Arc<Self>, listener: TcpListener, stop: impl Future<Output = ()>) {
-        let dismissal = Dismissal::new(());
+        let close = CloseSignal::new(());
         tokio::select! {
-            () = self.accept(listener, &dismissal) => {}
-            () = self.step_aside(stop) => {}
+            () = self.accept(listener, &close) => {}
+            () = self.drain(stop) => {}
         }
-        dismissal.send_replace(());
+        close.send_replace(());
         let answered = async {
             while !self.admission.is_idle() {
                 sleep(Duration::from_millis(10)).await;
             }
         };
-        let _ = timeout(GRACE, answered).await;
-        let _ = timeout(LAST_WRITES, dismissal.closed()).await;
+        let _ = timeout(SHUTDOWN_TIMEOUT, answered).await;
+        let _ = timeout(FLUSH_TIMEOUT, close.closed()).await;
     }
 
     /// After `stop`, goes on answering until a load balancer has had time to send its clients elsewhere.
-    async fn step_aside(&self, stop: impl Future<Output = ()>) {
+    async fn drain(&self, stop: impl Future<Output = ()>) {
         stop.await;
         self.is_draining.store(true, Relaxed);
         if self.store.has_peers() {
@@ -66,18 +66,18 @@ impl Api {
         }
     }
 
-    async fn accept(self: &Arc<Self>, listener: TcpListener, dismissal: &Dismissal) {
+    async fn accept(self: &Arc<Self>, listener: TcpListener, close: &CloseSignal) {
         let limit = connection_limit();
         loop {
             // Idle and dawdling clients make way for those who may have something to ask.
-            while dismissal.receiver_count() >= limit {
+            while close.receiver_count() >= limit {
                 tracing::warn!("{limit} connections are open, so the idle ones are closed");
-                sleep(CROWDED_PAUSE).await;
-                dismissal.send_replace(());
-                sleep(CROWDED_PAUSE / 10).await;
+                sleep(EVICTION_DELAY).await;
+                close.send_replace(());
+                sleep(EVICTION_DELAY / 10).await;
             }
             match listener.accept().await {
-                Ok((stream, _)) => drop(tokio::spawn(self.clone().connection(stream, dismissal.subscribe()))),
+                Ok((stream, _)) => drop(tokio::spawn(self.clone().connection(stream, close.subscribe()))),
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");
                     sleep(Duration::from_millis(100)).await;
@@ -86,25 +86,25 @@ impl Api {
         }
     }
 
-    async fn connection(self: Arc<Self>, stream: TcpStream, mut dismissal: watch::Receiver<()>) {
+    async fn connection(self: Arc<Self>, stream: TcpStream, mut close: watch::Receiver<()>) {
         let _ = stream.set_nodelay(true);
-        let _ = set_tcp_user_timeout(&stream, PATIENCE.as_millis() as u32);
-        let Some(tls) = &self.tls else { return self.converse(stream, dismissal).await };
+        let _ = set_tcp_user_timeout(&stream, CLIENT_TIMEOUT.as_millis() as u32);
+        let Some(tls) = &self.tls else { return self.serve_http(stream, close).await };
         let handshake = tokio::select! {
-            handshake = timeout(PATIENCE, tls.0.accept(stream)) => handshake,
-            _ = dismissal.changed() => return,
+            handshake = timeout(CLIENT_TIMEOUT, tls.0.accept(stream)) => handshake,
+            _ = close.changed() => return,
         };
         match handshake {
-            Ok(Ok(stream)) => self.converse(stream, dismissal).await,
+            Ok(Ok(stream)) => self.serve_http(stream, close).await,
             Ok(Err(error)) => tracing::debug!("a TLS handshake failed: {error}"),
             Err(_) => {}
         }
     }
 
-    async fn converse(
+    async fn serve_http(
         self: &Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Unpin,
-        mut dismissal: watch::Receiver<()>,
+        mut close: watch::Receiver<()>,
     ) {
         let has_asked = AtomicBool::new(false);
         let service = service_fn(|request| async {
@@ -116,12 +116,12 @@ impl Api {
             Ok::<_, Infallible>(response)
         });
         let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_HEAD_BYTES);
+        builder.timer(TokioTimer::new()).header_read_timeout(CLIENT_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
         tokio::select! {
             biased;
             _ = connection.as_mut() => return,
-            _ = dismissal.changed() => connection.as_mut().graceful_shutdown(),
+            _ = close.changed() => connection.as_mut().graceful_shutdown(),
         }
         // hyper would wait for the rest of a first request's headers.
         if has_asked.load(Relaxed) {

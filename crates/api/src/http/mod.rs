@@ -1,10 +1,10 @@
 //! HTTP itself: connections, routing, and what a handler takes and gives.
 
+mod access_log;
 mod admission;
 mod call;
 mod dispatch;
 mod fault;
-mod journal;
 mod json;
 mod listen;
 mod query;

@@ -24,7 +24,7 @@ pub struct Routes {
     pub descriptions: Vec<Description>,
     pub listed: Vec<Route>,
     /// Counts the requests that no route takes, whatever their method and path.
-    pub(super) strays: RouteMeter,
+    pub(super) unmatched: RouteMeter,
     /// To the places in `listed` of the routes that share a path.
     matcher: matchit::Router<Vec<usize>>,
 }
@@ -63,7 +63,7 @@ impl Routes {
             read_rules: HashMap::new(),
             descriptions: Vec::new(),
             listed: Vec::new(),
-            strays: RouteMeter::new("any", "unknown"),
+            unmatched: RouteMeter::new("any", "unknown"),
             matcher: matchit::Router::new(),
         }
     }

@@ -11,7 +11,7 @@ use baryon_rules::{Caller, Command, Managed, Output, Request};
 use baryon_store::Done;
 use tokio::time::timeout;
 
-use super::admission::Pass;
+use super::admission::Permit;
 use super::{Fault, Result};
 use crate::Api;
 
@@ -20,7 +20,7 @@ const PRIVILEGES: [&str; 4] =
     ["context_is_admin", "service_api", "context_is_advsvc", "context_with_global_access"];
 
 /// What a request waits for has a timeout of its own, so this counts only while the store is down.
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Clone)]
 pub struct View {
@@ -29,7 +29,7 @@ pub struct View {
     pub caller: Caller,
     snapshot: Arc<Snapshot>,
     /// A request is in progress for as long as it pins a snapshot, as while a long list is being read.
-    pass: Arc<Pass>,
+    permit: Arc<Permit>,
 }
 
 impl View {
@@ -38,7 +38,7 @@ impl View {
         api: Arc<Api>,
         credentials: Credentials,
         request_id: Text,
-        pass: Arc<Pass>,
+        permit: Arc<Permit>,
     ) -> Result<Self> {
         let policy = api.policy();
         let passes =
@@ -50,7 +50,7 @@ impl View {
             request_id,
         };
         let snapshot = api.store.fresh_snapshot().await.map_err(|_| Fault::no_database())?;
-        Ok(Self { snapshot, api, credentials, caller, pass })
+        Ok(Self { snapshot, api, credentials, caller, permit })
     }
 
     pub fn settings(&self) -> &ServerSettings {
@@ -91,11 +91,11 @@ impl View {
         let mut feed = self.api.store.follow();
         let follow = async {
             while !test(&self.snapshot) {
-                self.pass.end_turn();
+                self.permit.end_turn();
                 self.snapshot = feed.next().await.snapshot;
             }
         };
-        let _ = timeout(LONGEST_WAIT, follow).await;
+        let _ = timeout(WAIT_TIMEOUT, follow).await;
     }
 }
 

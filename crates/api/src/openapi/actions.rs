@@ -45,10 +45,10 @@ impl Document {
             ["host", "status", "vif_type"],
             [vnic_type.clone(), ("profile", Shape::Free), ("vif_details", Shape::Free)],
         );
-        let wish =
+        let request =
             shape(["host", "project_id", "tenant_id"], [vnic_type, ("profile", Shape::Free.clearable())]);
         let write = |summary, status| {
-            let contract = Contract::new(summary).takes(envelope("binding", wish.schema(Side::Request)));
+            let contract = Contract::new(summary).takes(envelope("binding", request.schema(Side::Request)));
             contract.gives(status, envelope("binding", named("binding")))
         };
         self.get(all, "List a port's bindings", "bindings", array(named("binding")));

@@ -22,7 +22,7 @@ impl Shape {
                 json!({"type": "integer", "minimum": min, "maximum": max})
             }
             (Self::Int(..), Side::Answer) => json!({"type": "integer"}),
-            (Self::Text(most), Side::Request) => json!({"type": "string", "maxLength": most}),
+            (Self::Text(max), Side::Request) => json!({"type": "string", "maxLength": max}),
             (Self::Name, Side::Request) => json!({"type": "string", "minLength": 1, "maxLength": 255}),
             (Self::TextOrNumber, Side::Request) => json!({"type": ["string", "integer"]}),
             (Self::Text(_) | Self::Name | Self::TextOrNumber | Self::Dns { .. }, _) => {

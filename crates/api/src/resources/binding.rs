@@ -2,12 +2,12 @@
 
 use baryon_model::{Binding, Host, Port, PortId, VnicType};
 use baryon_rules::Command;
-use baryon_rules::binding::multiple::{self, Action, Wish};
+use baryon_rules::binding::multiple::{self, Action, BindingRequest};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::port::{PORT, vif_details};
-use crate::collection::sift;
+use crate::collection::filter_objects;
 use crate::describe::{Shape, conformed, optional, wrapped};
 use crate::http::{Call, Fault, Reply, Result, Routes};
 
@@ -24,14 +24,14 @@ pub fn register(routes: &mut Routes) {
 struct Input {
     host: Option<Host>,
     #[serde(flatten)]
-    wish: Wish,
+    request: BindingRequest,
 }
 
 async fn list(call: Call) -> Result<Reply> {
     let port = PORT.acted_on(&call, "get_port_binding")?;
     multiple::ensure_movable(&port)?;
     let bindings = port.bindings().filter(|it| !it.host.is_empty()).map(|it| render(&port, it));
-    Ok(Reply::ok(&json!({"bindings": sift(&call.query, bindings)})))
+    Ok(Reply::ok(&json!({"bindings": filter_objects(&call.query, bindings)})))
 }
 
 async fn show(call: Call) -> Result<Reply> {
@@ -41,9 +41,9 @@ async fn show(call: Call) -> Result<Reply> {
 
 async fn create(mut call: Call) -> Result<Reply> {
     let port = PORT.acted_on(&call, "create_port_binding")?.id;
-    let Input { host, wish } = input(&call)?;
+    let Input { host, request } = input(&call)?;
     let host = host.ok_or_else(|| Fault::bad_request("Required attribute 'host' not specified"))?;
-    call.submit(Command::EditBinding(port, host.clone(), Action::Create(wish))).await?;
+    call.submit(Command::EditBinding(port, host.clone(), Action::Create(request))).await?;
     if let Err(refusal) = outcome(&mut call, port, &host).await {
         call.submit(Command::EditBinding(port, host, Action::Delete)).await?;
         return Err(refusal.into());
@@ -54,11 +54,11 @@ async fn create(mut call: Call) -> Result<Reply> {
 /// Neutron has no rule for this, and it can do all that a new binding can.
 async fn update(mut call: Call) -> Result<Reply> {
     let (port, host) = (PORT.acted_on(&call, "create_port_binding")?.id, Host::from(call.param("child")));
-    let Input { host: named, wish } = input(&call)?;
+    let Input { host: named, request } = input(&call)?;
     if named.is_some_and(|named| named != host) {
         return Err(Fault::bad_request("A binding's host cannot change: create one on the other host."));
     }
-    call.submit(Command::EditBinding(port, host.clone(), Action::Update(wish))).await?;
+    call.submit(Command::EditBinding(port, host.clone(), Action::Update(request))).await?;
     outcome(&mut call, port, &host).await?;
     Ok(Reply::ok(&json!({"binding": current(&call, &host)?})))
 }
@@ -78,7 +78,7 @@ async fn delete(mut call: Call) -> Result<Reply> {
 
 /// Waits for the external drivers that are being asked, if any.
 async fn outcome(call: &mut Call, port: PortId, host: &str) -> baryon_rules::Result<()> {
-    PORT.settle(call, &[port.0]).await;
+    PORT.wait_while_pending(call, &[port.0]).await;
     let binding = call.ports.get(port).and_then(|port| port.binding_on(host));
     binding.map_or(Ok(()), |binding| multiple::ensure_not_failed(port, binding))
 }

@@ -6,7 +6,7 @@ use baryon_model::{Credential, CredentialRole};
 use baryon_watch::digest;
 
 use crate::auth::new_secret;
-use crate::collection::{Lens, create_one};
+use crate::collection::{Columns, create_one};
 use crate::describe::{Attribute, Datum, Operation, Resource, Shape, attribute, wrapped};
 use crate::http::{Call, Fault, Reply, Result, Routes};
 
@@ -36,6 +36,6 @@ async fn issue(mut call: Call) -> Result<Reply> {
     input.insert("digest".into(), digest(&token).as_str().into());
     let (done, id) = create_one::<Credential>(&mut call, CREDENTIAL.command(input)?).await?;
     let record = done.record(id).ok_or_else(Fault::bug)?;
-    let credential = Lens::new(&CREDENTIAL, &call, &[]).datum(&call, record).with("token", token);
+    let credential = Columns::new(&CREDENTIAL, &call, &[]).datum(&call, record).with("token", token);
     Ok(Reply::ok(&Datum::from([(CREDENTIAL.name, credential)])).created())
 }

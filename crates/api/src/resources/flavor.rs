@@ -6,7 +6,7 @@ use baryon_model::{Flavor, Kind, ServiceProfile};
 use baryon_rules::{Command, flavor, provider};
 use serde_json::json;
 
-use crate::collection::sift;
+use crate::collection::filter_objects;
 use crate::describe::{Attribute, Datum, Owned, Resource, Shape, attribute, conformed, wrapped};
 use crate::http::{Call, Reply, Result, Routes};
 
@@ -74,5 +74,5 @@ async fn providers(call: Call) -> Result<Reply> {
     call.authorize("get_service_provider", &Owned(call.project()))?;
     let all = provider::list(call.settings()).into_iter();
     let all = all.map(|it| json!({"service_type": provider::L3, "name": it.name, "default": it.default}));
-    Ok(Reply::ok(&json!({"service_providers": sift(&call.query, all)})))
+    Ok(Reply::ok(&json!({"service_providers": filter_objects(&call.query, all)})))
 }

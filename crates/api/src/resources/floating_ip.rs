@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::look_up;
 use super::port_forwarding::FORWARDING;
-use crate::collection::{Lens, sift};
+use crate::collection::{Columns, filter_objects};
 use crate::describe::{Attribute, Datum, Owned, Resource, Shape, attribute, input_only};
 use crate::http::{Call, Fault, Object, Reply, Result, Routes};
 
@@ -47,9 +47,9 @@ fn attributes() -> Vec<Attribute<FloatingIp>> {
             it.target.and_then(|target| view.ports.get(target.port)).map(|port| port_details(port)).into()
         }),
         attribute("port_forwardings", Shape::Free.list(), |view, it| {
-            let lens = Lens::new(&FORWARDING, view, &[]);
+            let columns = Columns::new(&FORWARDING, view, &[]);
             Datum::list(
-                view.port_forwardings.by_floating_ip(it.id).map(|forwarding| lens.datum(view, forwarding)),
+                view.port_forwardings.by_floating_ip(it.id).map(|forwarding| columns.datum(view, forwarding)),
             )
         }),
         attribute("dns_name", Shape::TEXT, |_, _| "".into()).initial(),
@@ -96,5 +96,5 @@ async fn pools(call: Call) -> Result<Reply> {
             "tenant_id": project,
         })
     });
-    Ok(Reply::ok(&json!({"floatingip_pools": sift(&call.query, pools)})))
+    Ok(Reply::ok(&json!({"floatingip_pools": filter_objects(&call.query, pools)})))
 }

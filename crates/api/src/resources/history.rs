@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::describe::{Datum, Owned};
 use crate::http::{Call, Fault, Reply, Result, Routes};
 
-const USUAL_LIMIT: u32 = 100;
-const HIGHEST_LIMIT: u32 = 1000;
+const DEFAULT_LIMIT: u32 = 100;
+const MAX_LIMIT: u32 = 1000;
 
 /// These change with everything else, or never.
 const BOOKKEEPING: [&str; 4] = ["id", "created_at", "updated_at", "revision"];
@@ -21,9 +21,9 @@ async fn history(call: Call) -> Result<Reply> {
     call.authorize("get_history", &Owned(""))?;
     let id: Uuid = call.param("id").parse().map_err(|_| Fault::bad_request("Name the record by its id."))?;
     let limit = match call.query.last("limit").map(str::parse) {
-        None => USUAL_LIMIT,
-        Some(Ok(limit @ 1..=HIGHEST_LIMIT)) => limit,
-        Some(_) => return Err(Fault::bad_request(format!("The limit must be from 1 to {HIGHEST_LIMIT}."))),
+        None => DEFAULT_LIMIT,
+        Some(Ok(limit @ 1..=MAX_LIMIT)) => limit,
+        Some(_) => return Err(Fault::bad_request(format!("The limit must be from 1 to {MAX_LIMIT}."))),
     };
     let events = call.api.store.history(id, limit).await.map_err(|cause| {
         tracing::error!("cannot read the history: {cause}");

@@ -14,7 +14,7 @@ pub static PORT: LazyLock<Resource<Port>> = LazyLock::new(|| Resource {
         [basics(), security(), services(), quality(), binding()].into_iter().flatten(),
     ),
     parent: Parent::new::<Network>("network_id"),
-    is_unsettled: Port::is_asking,
+    is_pending: Port::is_asking,
     ..Resource::new("port", "ports", "/ports")
 });
 

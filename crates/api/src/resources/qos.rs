@@ -13,7 +13,7 @@ use super::look_up;
 use crate::describe::{Attribute, Datum, Operation, Owned, Parent, Resource, Shape, attribute};
 use crate::http::{Call, Fault, Reply, Result, Routes, View};
 
-const MOST_KBPS: i64 = i32::MAX as i64;
+const MAX_KBPS: i64 = i32::MAX as i64;
 
 static POLICY: LazyLock<Resource<QosPolicy>> = LazyLock::new(|| Resource {
     attributes: Attribute::<QosPolicy>::standard([
@@ -78,7 +78,7 @@ pub fn register(routes: &mut Routes) {
 }
 
 fn rule_attributes(rule_type: QosRuleType) -> Vec<Attribute<QosRule>> {
-    let kbps = |name, read| attribute(name, Shape::Int(0, MOST_KBPS), read).writable();
+    let kbps = |name, read| attribute(name, Shape::Int(0, MAX_KBPS), read).writable();
     let direction = || {
         attribute("direction", Shape::word(Direction::ALL), |_, it: &QosRule| {
             it.demand.direction().as_str().into()
@@ -144,7 +144,7 @@ pub fn resource_request<'a>(view: &'a View, port: &'a Port) -> Datum<'a> {
 }
 
 /// The directions in which each configured driver takes a type of rule, for the drivers that take it at all.
-fn takers(settings: &ServerSettings, rule_type: QosRuleType) -> Vec<(&str, Vec<Direction>)> {
+fn supporting_drivers(settings: &ServerSettings, rule_type: QosRuleType) -> Vec<(&str, Vec<Direction>)> {
     let drivers = settings.ml2.mechanism_drivers.iter().map(|name| {
         let takes = |&it: &_| Driver::of(name, VnicType::Normal).support(rule_type.need(it)) == Support::Yes;
         let directions = Direction::ALL.iter().copied().filter(takes);
@@ -162,7 +162,8 @@ async fn list_types(call: Call) -> Result<Reply> {
         (false, true) => call.settings().ml2.mechanism_drivers.len(),
         (false, false) => 1,
     };
-    let types = QosRuleType::ALL.iter().filter(|&&it| takers(call.settings(), it).len() >= needed);
+    let types =
+        QosRuleType::ALL.iter().filter(|&&it| supporting_drivers(call.settings(), it).len() >= needed);
     Ok(Reply::ok(&json!({"rule_types": Vec::from_iter(types.map(|it| json!({"type": it})))})))
 }
 
@@ -176,14 +177,14 @@ async fn show_type(call: Call) -> Result<Reply> {
         Fault::new(StatusCode::NOT_FOUND, "QosRuleTypeNotFound", format!("No such rule type: {cause}."))
     };
     let rule_type: QosRuleType = call.param("type").parse().map_err(not_found)?;
-    let drivers = takers(call.settings(), rule_type).into_iter();
+    let drivers = supporting_drivers(call.settings(), rule_type).into_iter();
     let drivers = drivers.map(|(name, directions)| json!({"name": name, "supported_parameters": parameters(rule_type, &directions)}));
     Ok(Reply::ok(&json!({"rule_type": {"type": rule_type, "drivers": Vec::from_iter(drivers)}})))
 }
 
 fn parameters(rule_type: QosRuleType, directions: &[Direction]) -> Vec<Value> {
     let parameter = |name, kind, values| json!({"parameter_name": name, "parameter_type": kind, "parameter_values": values});
-    let kbps = |name| parameter(name, "range", json!({"start": 0, "end": MOST_KBPS}));
+    let kbps = |name| parameter(name, "range", json!({"start": 0, "end": MAX_KBPS}));
     let direction = parameter("direction", "choices", json!(directions));
     match rule_type {
         QosRuleType::BandwidthLimit => vec![kbps("max_kbps"), kbps("max_burst_kbps"), direction],

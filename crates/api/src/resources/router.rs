@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use baryon_model::{Kind, Provider, Route, Router, RouterId};
-use baryon_rules::router::interface::{Choice, Interface};
+use baryon_rules::router::interface::{Interface, InterfaceRequest};
 use baryon_rules::{Command, Output};
 use serde_json::json;
 
@@ -87,16 +87,16 @@ fn gateway_info<'a>(view: &'a View, router: &Router) -> Option<Datum<'a>> {
 async fn edit_interfaces(
     mut call: Call,
     rule: &str,
-    command: fn(RouterId, Choice) -> Command,
+    command: fn(RouterId, InterfaceRequest) -> Command,
 ) -> Result<Reply> {
     let router = ROUTER.acted_on(&call, rule)?;
     let mut body = call.object()?;
     body.retain(|key, _| matches!(key.as_str(), "port_id" | "subnet_id"));
     let shape = Shape::Object(vec![optional("port_id", Shape::Id), optional("subnet_id", Shape::Id)]);
-    let choice =
+    let request =
         conformed("the interface", &shape, body.into()).map_err(|fault| fault.named("BadRequest"))?;
     let Output::Interface(Interface { port, project, network, subnets }) =
-        call.submit(command(router.id, choice)).await?.output
+        call.submit(command(router.id, request)).await?.output
     else {
         return Err(Fault::bug());
     };

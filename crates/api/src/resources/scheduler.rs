@@ -7,7 +7,7 @@ use serde_json::json;
 use super::agent::AGENT;
 use super::network::NETWORK;
 use super::router::ROUTER;
-use crate::collection::Lens;
+use crate::collection::Columns;
 use crate::describe::{Datum, Owned, Shape, conformed};
 use crate::http::{Call, Reply, Result, Routes};
 
@@ -27,11 +27,11 @@ async fn dhcp_agents(call: Call) -> Result<Reply> {
 
 async fn agents(call: Call) -> Result<Reply> {
     let router = ROUTER.acted_on(&call, "get_l3-agents")?;
-    let lens = Lens::new(&AGENT, &call, &call.query.fields());
+    let columns = Columns::new(&AGENT, &call, &call.query.fields());
     let agents =
         router.hosts.candidates.iter().filter_map(|host| call.agents.routing_on(host)).map(|(agent, _)| {
             let state = if router.hosts.active.as_ref() == Some(&agent.host) { "active" } else { "standby" };
-            lens.datum(&call, agent).with("ha_state", state)
+            columns.datum(&call, agent).with("ha_state", state)
         });
     Ok(Reply::ok(&Datum::from([("agents", Datum::list(agents))])))
 }

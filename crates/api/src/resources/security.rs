@@ -8,7 +8,7 @@ use baryon_rules::security::rule::Ethertype;
 use serde_json::Value;
 
 use super::look_up;
-use crate::collection::Lens;
+use crate::collection::Columns;
 use crate::describe::{Attribute, Datum, Operation, Owned, Parent, Resource, Shape, attribute};
 use crate::http::{Call, Routes};
 
@@ -47,8 +47,8 @@ fn group_attributes() -> Vec<Attribute<SecurityGroup>> {
         attribute("stateful", Shape::Bool, |_, it: &SecurityGroup| it.stateful.into()).writable(),
         Attribute::shared(),
         attribute("security_group_rules", Shape::Free.list(), |view, it| {
-            let lens = Lens::new(&RULE, view, &[]);
-            Datum::list(view.security_rules.by_group(it.id).map(|rule| lens.datum(view, rule)))
+            let columns = Columns::new(&RULE, view, &[]);
+            Datum::list(view.security_rules.by_group(it.id).map(|rule| columns.datum(view, rule)))
         }),
     ])
 }
@@ -73,7 +73,7 @@ fn rule_attributes() -> Vec<Attribute<SecurityRule>> {
             it.traffic.ip_version.ethertype().into()
         })
         .initial()
-        .respelled(ethertype_in_any_case)
+        .normalized_by(ethertype_in_any_case)
         .refused_as("SecurityGroupRuleInvalidEtherType"),
         attribute("protocol", Shape::TextOrNumber.nullable(), |_, it: &SecurityRule| {
             it.protocol_name.as_ref().into()
@@ -84,7 +84,7 @@ fn rule_attributes() -> Vec<Attribute<SecurityRule>> {
         port("port_range_max", |_, it| port_range(it)[1].into()),
         attribute("remote_ip_prefix", Shape::IpOrPrefix.nullable(), |_, it| prefix(it).into())
             .initial()
-            .respelled(empty_as_null)
+            .normalized_by(empty_as_null)
             .refused_as("InvalidCIDR"),
         attribute("normalized_cidr", Shape::Prefix.nullable(), |_, it| {
             prefix(it).map(|it| it.trunc()).into()

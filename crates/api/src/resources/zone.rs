@@ -7,7 +7,7 @@ use baryon_rules::capability::provider_has;
 use http::StatusCode;
 use serde_json::{Value, json};
 
-use crate::collection::sift;
+use crate::collection::filter_objects;
 use crate::describe::Owned;
 use crate::http::{Call, Fault, Object, Reply, Result, Routes};
 
@@ -48,5 +48,5 @@ async fn list(call: Call) -> Result<Reply> {
         let state = if alive.contains(name) { "available" } else { "unavailable" };
         json!({"name": name, "resource": "router", "state": state})
     });
-    Ok(Reply::ok(&json!({"availability_zones": sift(&call.query, all)})))
+    Ok(Reply::ok(&json!({"availability_zones": filter_objects(&call.query, all)})))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use baryon_model::{Change, Direction, IpRange, IpVersion, NetworkSegment, SegmentId, Snapshot, Uuid};
 use baryon_openstack::placement::{Known, Parent, Placement, Provider};
-use baryon_rules::binding::bandwidth::{Supplier, medium_trait, resource_class, vnic_trait};
+use baryon_rules::binding::bandwidth::{BandwidthProvider, physnet_trait, resource_class, vnic_trait};
 use baryon_watch::Store;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
@@ -47,13 +47,13 @@ fn matters(change: &Change) -> bool {
 }
 
 fn providers(cloud: &Snapshot) -> Vec<Provider> {
-    let suppliers = cloud.agents.iter().filter_map(|agent| Supplier::of(agent));
+    let suppliers = cloud.agents.iter().filter_map(|agent| BandwidthProvider::of(agent));
     let routed =
         cloud.segments.all_of(cloud.subnets.index.by_segment.keys_from(SegmentId(Uuid::nil())).copied());
     suppliers.flat_map(|supplier| of_agent(&supplier)).chain(routed.map(|it| of_segment(cloud, it))).collect()
 }
 
-fn of_agent(supplier: &Supplier) -> Vec<Provider> {
+fn of_agent(supplier: &BandwidthProvider) -> Vec<Provider> {
     let vnic_traits: BTreeSet<String> = supplier.vnic_types.iter().copied().map(vnic_trait).collect();
     let (id, name) = supplier.provider();
     let parent = Some(Parent::Host(supplier.hypervisor.clone()));
@@ -67,7 +67,7 @@ fn of_agent(supplier: &Supplier) -> Vec<Provider> {
             inventory["total"] = total.into();
             (resource_class(direction), inventory)
         });
-        let traits = agent.traits.iter().cloned().chain([medium_trait(physnet)]).collect();
+        let traits = agent.traits.iter().cloned().chain([physnet_trait(physnet)]).collect();
         let parent = Some(Parent::Own(agent.id));
         Provider { id, name, parent, traits, inventories: inventories.collect(), aggregate: None }
     });

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Details, Host, PendingBinding, Profile, Segment, Text};
+use crate::{Answer, Host, PendingBinding, Profile, Segment, Text, VifDetails};
 
 /// A JSON object whose members are up to users or drivers.
 pub type FreeForm = serde_json::Map<String, serde_json::Value>;
@@ -44,7 +44,7 @@ pub struct Refusal {
 pub struct Bound {
     pub vif_type: Text,
     /// The driver's part of `binding:vif_details`.
-    pub details: Details,
+    pub details: VifDetails,
     pub connectivity: Connectivity,
     /// From the network's own segment down to the host. Never empty.
     pub levels: Vec<Level>,

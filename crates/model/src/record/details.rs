@@ -14,11 +14,11 @@ const RECENT: usize = 8;
 
 /// Shares its memory with an equal value that was made shortly before.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Details(Arc<FreeForm>);
+pub struct VifDetails(Arc<FreeForm>);
 
-impl From<FreeForm> for Details {
+impl From<FreeForm> for VifDetails {
     fn from(members: FreeForm) -> Self {
-        thread_local!(static MADE: RefCell<VecDeque<Details>> = RefCell::default());
+        thread_local!(static MADE: RefCell<VecDeque<VifDetails>> = RefCell::default());
         MADE.with_borrow_mut(|made| {
             made.iter().find(|known| *known.0 == members).cloned().unwrap_or_else(|| {
                 made.truncate(RECENT - 1);
@@ -29,13 +29,13 @@ impl From<FreeForm> for Details {
     }
 }
 
-impl<'de> Deserialize<'de> for Details {
+impl<'de> Deserialize<'de> for VifDetails {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         FreeForm::deserialize(input).map(Self::from)
     }
 }
 
-impl Deref for Details {
+impl Deref for VifDetails {
     type Target = FreeForm;
 
     fn deref(&self) -> &FreeForm {

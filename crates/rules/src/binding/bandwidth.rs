@@ -32,7 +32,10 @@ pub fn request(cloud: &Snapshot, port: &Port) -> Option<Request> {
     let (rules, amounts): (Vec<_>, Vec<_>) = minimums.unzip();
     (!rules.is_empty()).then(|| Request {
         id: Uuid::new_v5(&port.id.0, rules.join(":").as_bytes()),
-        traits: [medium_trait(routed::open_to(cloud, port)[0].physnet()), vnic_trait(port.binding.vnic_type)],
+        traits: [
+            physnet_trait(routed::open_to(cloud, port)[0].physnet()),
+            vnic_trait(port.binding.vnic_type),
+        ],
         amounts,
     })
 }
@@ -45,7 +48,7 @@ pub fn resource_class(direction: Direction) -> &'static str {
 }
 
 /// The trait of a provider on this physical network, or without one, of tunnels.
-pub fn medium_trait(physnet: Option<&Physnet>) -> String {
+pub fn physnet_trait(physnet: Option<&Physnet>) -> String {
     physnet.map_or(TUNNEL_TRAIT.into(), |physnet| custom_trait(&format!("PHYSNET_{physnet}")))
 }
 
@@ -64,7 +67,7 @@ fn custom_trait(name: &str) -> String {
 }
 
 /// An agent that may offer bandwidth: a provider under its host's, with one under it for each device.
-pub struct Supplier<'a> {
+pub struct BandwidthProvider<'a> {
     pub driver: &'static str,
     pub vnic_types: &'static [VnicType],
     pub hypervisor: &'a Text,
@@ -74,7 +77,7 @@ pub struct Supplier<'a> {
     namespace: Uuid,
 }
 
-impl<'a> Supplier<'a> {
+impl<'a> BandwidthProvider<'a> {
     pub fn of(agent: &'a Agent) -> Option<Self> {
         const NORMAL: &[VnicType] = &[VnicType::Normal];
         let (driver, vnic_types, bandwidth, agent_type, namespace) = match &agent.job {
@@ -143,13 +146,14 @@ pub(super) enum Reservation {
 pub(super) fn reservation(cloud: &Snapshot, binding: &Binding) -> Option<Reservation> {
     let allocated = binding.profile.allocation();
     let first = allocated.first()?;
-    let mut suppliers = cloud.agents.by_host(binding.host.clone()).filter_map(|agent| Supplier::of(agent));
-    let found = suppliers.find_map(|supplier| {
+    let mut providers =
+        cloud.agents.by_host(binding.host.clone()).filter_map(|agent| BandwidthProvider::of(agent));
+    let found = providers.find_map(|provider| {
         let is_allocated =
-            |capacity| allocated.iter().any(|id| id.parse() == Ok(supplier.provider_of(capacity).0));
-        let (capacity, physnet) = supplier.devices().find(|(capacity, _)| is_allocated(capacity))?;
+            |capacity| allocated.iter().any(|id| id.parse() == Ok(provider.provider_of(capacity).0));
+        let (capacity, physnet) = provider.devices().find(|(capacity, _)| is_allocated(capacity))?;
         Some(Reservation::Device {
-            driver: supplier.driver,
+            driver: provider.driver,
             device: capacity.device.clone(),
             physnet: physnet.cloned(),
         })

@@ -6,9 +6,9 @@ use baryon_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_PROFILE, Observation, bind, is_external, is_too_long, search, set_on};
+use super::{MAX_PROFILE_BYTES, Observation, bind, is_external, is_too_long, search, set_on};
 use crate::Context;
-use crate::segment::{Wish, dynamic, routed};
+use crate::segment::{SegmentRequest, dynamic, routed};
 
 /// A driver's answer to the question that the binding of this generation asks.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct Reply {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Verdict {
     Bind(Offer),
-    HandOn { segment: Segment, next: Wish },
+    HandOn { segment: Segment, next: SegmentRequest },
     Refuse(String),
 }
 
@@ -66,7 +66,7 @@ fn checked(cx: &mut Context, port: &Port, question: &Question, verdict: Verdict)
             Err("it answered with a vif_type that no bound port can have".into())
         }
         Verdict::Bind(Offer { details, .. }) if is_too_long(&details) => {
-            Err(format!("it answered with vif_details of over {MAX_PROFILE} bytes"))
+            Err(format!("it answered with vif_details of over {MAX_PROFILE_BYTES} bytes"))
         }
         Verdict::Bind(offer) => Ok(Answer::Bind(offer)),
         Verdict::HandOn { segment, next } => match dynamic::take(cx, port.network, &next) {
@@ -104,7 +104,7 @@ pub(crate) fn expire(cx: &mut Context) {
 }
 
 /// Starts over with each open binding whose port this transaction has changed: the answers were about another.
-pub(crate) fn ask_anew(cx: &mut Context) {
+pub(crate) fn restart_stale(cx: &mut Context) {
     let mut stale = Vec::new();
     for change in cx.changes() {
         let Change::Port(delta) = change else { continue };

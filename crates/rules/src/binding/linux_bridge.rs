@@ -3,30 +3,30 @@
 use baryon_config::BridgeVifType;
 use baryon_model::{FreeForm, LinuxBridge, Segment, VnicType};
 
-use super::{Attempt, Offer};
+use super::{BindContext, Offer};
 
-pub(super) fn bind(attempt: &Attempt) -> Result<Offer, String> {
-    let host = &attempt.binding.host;
-    if attempt.binding.vnic_type != VnicType::Normal {
-        return Err(format!("it only binds the vnic_type normal, not {}", attempt.binding.vnic_type));
+pub(super) fn bind(context: &BindContext) -> Result<Offer, String> {
+    let host = &context.binding.host;
+    if context.binding.vnic_type != VnicType::Normal {
+        return Err(format!("it only binds the vnic_type normal, not {}", context.binding.vnic_type));
     }
-    let Some((agent, abilities)) = attempt.snapshot.agents.linux_bridge_on(host) else {
+    let Some((agent, abilities)) = context.snapshot.agents.linux_bridge_on(host) else {
         return Err(format!("no Linux bridge agent has registered as {host}"));
     };
     if !agent.alive {
         return Err(format!("the Linux bridge agent on {host} is dead"));
     }
-    let Some(segment) = attempt.segments.iter().find(|segment| obstacle(abilities, segment).is_none()) else {
+    let Some(segment) = context.segments.iter().find(|segment| obstacle(abilities, segment).is_none()) else {
         let obstacles: Vec<_> =
-            attempt.segments.iter().filter_map(|segment| obstacle(abilities, segment)).collect();
+            context.segments.iter().filter_map(|segment| obstacle(abilities, segment)).collect();
         return Err(format!("the agent on {host} {}", obstacles.join(", and ")));
     };
 
-    let vif_type = attempt.settings.ml2.vif_type;
+    let vif_type = context.settings.ml2.vif_type;
     let mut details = FreeForm::from_iter([("port_filter".into(), true.into())]);
     if vif_type == BridgeVifType::Bridge {
         let mapped = segment.physnet().and_then(|physnet| abilities.bridge_mappings.get(physnet));
-        let bridge = mapped.map_or_else(|| attempt.port.network.bridge_name(), ToString::to_string);
+        let bridge = mapped.map_or_else(|| context.port.network.bridge_name(), ToString::to_string);
         details.insert("bridge_name".into(), bridge.into());
     }
     Ok(Offer { segment: segment.clone(), vif_type: vif_type.as_str().into(), details })

@@ -1,4 +1,4 @@
-//! Binding: asking the mechanism drivers, in order, whether they can carry a port on a host.
+//! Port binding: asking the mechanism drivers, in order, whether they can carry a port on a host.
 
 pub mod bandwidth;
 pub mod external;
@@ -22,11 +22,11 @@ use crate::error::invalid;
 use crate::{Context, Result, segment, set};
 
 /// The most bytes in `binding:profile`, as in Neutron.
-const MAX_PROFILE: usize = 4095;
+const MAX_PROFILE_BYTES: usize = 4095;
 
 /// How one of Baryon's own drivers would carry the port, or why it cannot. It only reads: the back end acts once the
 /// binding is stored.
-type Bind = fn(&Attempt) -> Result<Offer, String>;
+type Bind = fn(&BindContext) -> Result<Offer, String>;
 
 fn driver(name: &str) -> Option<(Connectivity, Bind)> {
     match name {
@@ -47,7 +47,7 @@ pub fn has_ovn(settings: &ServerSettings) -> bool {
     settings.ml2.mechanism_drivers.iter().any(|name| name == OVN)
 }
 
-struct Attempt<'a> {
+struct BindContext<'a> {
     snapshot: &'a Snapshot,
     settings: &'a ServerSettings,
     port: &'a Port,
@@ -88,13 +88,13 @@ pub(crate) fn change(cx: &mut Context, port: &mut Port, changes: Changes) -> Res
 
 fn check_profile(profile: Option<&Profile>) -> Result<()> {
     if profile.is_some_and(|profile| is_too_long(profile.as_written())) {
-        invalid!("binding:profile is longer than {MAX_PROFILE} bytes");
+        invalid!("binding:profile is longer than {MAX_PROFILE_BYTES} bytes");
     }
     Ok(())
 }
 
 fn is_too_long(members: &FreeForm) -> bool {
-    serde_json::to_vec(members).is_ok_and(|json| json.len() > MAX_PROFILE)
+    serde_json::to_vec(members).is_ok_and(|json| json.len() > MAX_PROFILE_BYTES)
 }
 
 /// Which drivers may bind a port depends on whether it has addresses, unless an `l2` one has it already.

@@ -15,14 +15,14 @@ const MAX_BINDINGS: usize = 16;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Action {
-    Create(Wish),
-    Update(Wish),
+    Create(BindingRequest),
+    Update(BindingRequest),
     Activate,
     Delete,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Wish {
+pub struct BindingRequest {
     pub vnic_type: Option<VnicType>,
     pub profile: Option<Profile>,
 }
@@ -31,12 +31,12 @@ pub(crate) fn run(cx: &mut Context, id: PortId, host: Host, action: Action) -> R
     let mut port = Port::clone(&*cx.find::<Port>(id)?);
     ensure_movable(&port)?;
     match action {
-        Action::Create(wish) => create(cx, &mut port, host, wish)?,
-        Action::Update(wish) => update(cx, &mut port, &host, wish)?,
+        Action::Create(request) => create(cx, &mut port, host, request)?,
+        Action::Update(request) => update(cx, &mut port, &host, request)?,
         Action::Activate => activate(&mut port, &host)?,
         Action::Delete => delete(&mut port, &host)?,
     }
-    follow_profile(cx, &mut port);
+    sync_migration(cx, &mut port);
     cx.put(port);
     Ok(())
 }
@@ -64,7 +64,7 @@ pub fn find<'a>(port: &'a Port, host: &str) -> Result<&'a Binding> {
 }
 
 /// The new binding is the active one if the port has no other.
-fn create(cx: &Context, port: &mut Port, host: Host, wish: Wish) -> Result<()> {
+fn create(cx: &Context, port: &mut Port, host: Host, request: BindingRequest) -> Result<()> {
     if host.is_empty() {
         invalid!("a binding needs a host");
     }
@@ -74,7 +74,7 @@ fn create(cx: &Context, port: &mut Port, host: Host, wish: Wish) -> Result<()> {
     if port.bindings().count() >= MAX_BINDINGS {
         invalid!("a port can have {MAX_BINDINGS} bindings: delete those that are left from earlier moves");
     }
-    let mut binding = wish.applied_to(Binding { host, ..Binding::default() })?;
+    let mut binding = request.applied_to(Binding { host, ..Binding::default() })?;
     // Nova copies the profile from its cache, which may still tell of the last migration.
     binding.profile.clear_migrating_to();
     let binding = bind_or_refuse(cx, port, binding)?;
@@ -86,9 +86,9 @@ fn create(cx: &Context, port: &mut Port, host: Host, wish: Wish) -> Result<()> {
     Ok(())
 }
 
-fn update(cx: &Context, port: &mut Port, host: &str, wish: Wish) -> Result<()> {
+fn update(cx: &Context, port: &mut Port, host: &str, request: BindingRequest) -> Result<()> {
     let old = find(port, host)?.clone();
-    let mut new = wish.applied_to(old.clone())?;
+    let mut new = request.applied_to(old.clone())?;
     if new.vnic_type != old.vnic_type || old.bound().is_none() {
         new = bind_or_refuse(cx, port, new)?;
     }
@@ -142,12 +142,12 @@ pub(crate) fn change(cx: &mut Context, port: &mut Port, changes: Changes) -> Res
         port.inactive_bindings.clear();
         port.binding.profile.clear_migrating_to();
     }
-    follow_profile(cx, port);
+    sync_migration(cx, port);
     Ok(())
 }
 
 /// Starts and ends the port's migration, to match its bindings and its `migrating_to`.
-fn follow_profile(cx: &mut Context, port: &mut Port) {
+fn sync_migration(cx: &mut Context, port: &mut Port) {
     let here = port.binding.host.clone();
     let can_leave = is_movable(port) && port.binding.bound().is_some();
     let target =
@@ -167,9 +167,10 @@ fn follow_profile(cx: &mut Context, port: &mut Port) {
     let made_binding = port.binding_on(&to).is_none();
     if made_binding {
         let Binding { vnic_type, profile, .. } = port.binding.clone();
-        let (mut tried, wish) = (port.clone(), Wish { vnic_type: Some(vnic_type), profile: Some(profile) });
+        let (mut tried, request) =
+            (port.clone(), BindingRequest { vnic_type: Some(vnic_type), profile: Some(profile) });
         // An evacuation sets `migrating_to` too, while the profile still names the source's devices and bandwidth.
-        if create(cx, &mut tried, to.clone(), wish).is_err() {
+        if create(cx, &mut tried, to.clone(), request).is_err() {
             return;
         }
         *port = tried;
@@ -196,7 +197,7 @@ pub fn ensure_not_failed(port: PortId, binding: &Binding) -> Result<()> {
     Ok(())
 }
 
-impl Wish {
+impl BindingRequest {
     fn applied_to(self, mut binding: Binding) -> Result<Binding> {
         check_profile(self.profile.as_ref())?;
         set(&mut binding.vnic_type, self.vnic_type);

@@ -4,38 +4,38 @@ use baryon_config::Ovn;
 use baryon_model::{Chassis, FreeForm, PortId, Segment, VnicType, device_name};
 use serde_json::Value;
 
-use super::{Attempt, OVN, Offer};
+use super::{BindContext, OVN, Offer};
 
-pub(super) fn bind(attempt: &Attempt) -> Result<Offer, String> {
-    let host = &attempt.binding.host;
-    let is_offloaded = attempt.binding.is_offloaded();
-    if attempt.binding.vnic_type != VnicType::Normal && !is_offloaded {
-        let vnic_type = attempt.binding.vnic_type;
+pub(super) fn bind(context: &BindContext) -> Result<Offer, String> {
+    let host = &context.binding.host;
+    let is_offloaded = context.binding.is_offloaded();
+    if context.binding.vnic_type != VnicType::Normal && !is_offloaded {
+        let vnic_type = context.binding.vnic_type;
         return Err(format!(
             "it only binds the vnic_type normal, and direct in switchdev mode, not {vnic_type}"
         ));
     }
-    let own_segments = &attempt.snapshot.networks[attempt.port.network].segments;
-    if attempt.segments.iter().any(|segment| !own_segments.contains(segment)) {
+    let own_segments = &context.snapshot.networks[context.port.network].segments;
+    if context.segments.iter().any(|segment| !own_segments.contains(segment)) {
         return Err("it cannot bind a segment that another driver hands on".into());
     }
     // A host that was installed anew leaves a dead chassis behind, beside its live one.
-    let agents = attempt.snapshot.agents.by_host(host.clone());
+    let agents = context.snapshot.agents.by_host(host.clone());
     let on_host = agents.filter_map(|agent| Some((agent.alive, agent.chassis()?)));
     let chassis = match on_host.max_by_key(|&(alive, _)| alive) {
         Some((true, chassis)) => chassis,
         Some((false, _)) => return Err(format!("the OVN chassis on {host} is dead")),
         None => return Err(format!("no OVN chassis has the hostname {host}")),
     };
-    let Some(segment) = attempt.segments.iter().find(|segment| obstacle(chassis, segment).is_none()) else {
-        let obstacles: Vec<_> = attempt.segments.iter().filter_map(|it| obstacle(chassis, it)).collect();
+    let Some(segment) = context.segments.iter().find(|segment| obstacle(chassis, segment).is_none()) else {
+        let obstacles: Vec<_> = context.segments.iter().filter_map(|it| obstacle(chassis, it)).collect();
         return Err(format!("the chassis on {host} {}", obstacles.join(", and ")));
     };
     let vhost_user = chassis.vhost_user && !is_offloaded;
     Ok(Offer {
         segment: segment.clone(),
         vif_type: if vhost_user { "vhostuser" } else { "ovs" }.into(),
-        details: details(chassis, &attempt.settings.ovn, attempt.port.id, is_offloaded),
+        details: details(chassis, &context.settings.ovn, context.port.id, is_offloaded),
     })
 }
 

@@ -4,9 +4,9 @@
 
 use baryon_model::{FreeForm, VnicType};
 
-use super::{Attempt, Offer};
+use super::{BindContext, Offer};
 
-pub(super) fn bind(Attempt { snapshot, binding, segments, .. }: &Attempt) -> Result<Offer, String> {
+pub(super) fn bind(BindContext { snapshot, binding, segments, .. }: &BindContext) -> Result<Offer, String> {
     let host = &binding.host;
     if binding.vnic_type != VnicType::Normal {
         return Err(format!("it only binds the vnic_type normal, not {}", binding.vnic_type));

@@ -9,7 +9,7 @@ use baryon_model::{
 };
 
 use super::bandwidth::{self, Reservation};
-use super::{Attempt, Bind, driver};
+use super::{Bind, BindContext, driver};
 use crate::{Context, capability};
 
 pub(super) fn run(
@@ -114,8 +114,8 @@ impl Search<'_, '_, '_> {
             Some(reservation) => &reservation.narrow(name, segments)?,
             None => segments,
         };
-        let attempt = Attempt { snapshot: cx, settings: cx.settings, port, binding, segments };
-        let offer = bind(&attempt)?;
+        let context = BindContext { snapshot: cx, settings: cx.settings, port, binding, segments };
+        let offer = bind(&context)?;
         capability::objection(cx, port, binding, name).map_or(Ok(offer), Err)
     }
 }

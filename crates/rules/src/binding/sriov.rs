@@ -2,11 +2,11 @@
 
 use baryon_model::{FreeForm, Segment, VnicType};
 
-use super::{Attempt, Offer};
+use super::{BindContext, Offer};
 
 pub(super) const VNIC_TYPES: &[VnicType] = &[VnicType::Direct, VnicType::Macvtap, VnicType::DirectPhysical];
 
-pub(super) fn bind(Attempt { snapshot, binding, segments, .. }: &Attempt) -> Result<Offer, String> {
+pub(super) fn bind(BindContext { snapshot, binding, segments, .. }: &BindContext) -> Result<Offer, String> {
     let (host, profile) = (&binding.host, &binding.profile);
     if !VNIC_TYPES.contains(&binding.vnic_type) {
         return Err(format!("it does not bind the vnic_type {}", binding.vnic_type));

@@ -7,11 +7,11 @@ use baryon_model::{
     Binding, DhcpOption, IpAllocation, IpVersion, Mac, Meta, Network, NetworkId, Port, PortId, QosPolicyId,
     Role, Snapshot, Text, Uuid,
 };
-pub use security::{PairWish, SecurityChanges};
+pub use security::{AddressPairRequest, SecurityChanges};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{invalid, refuse};
-pub use crate::ipam::Wish as IpWish;
+use crate::ipam::FixedIpRequest;
 use crate::segment::routed;
 use crate::{Context, Managed, Result, binding, capability, floating_ip, ipam, qos, router, set};
 
@@ -32,7 +32,7 @@ pub struct Changes {
     /// `null` asks for a new one.
     #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
     pub mac_address: Option<Option<Mac>>,
-    pub fixed_ips: Option<Vec<IpWish>>,
+    pub fixed_ips: Option<Vec<FixedIpRequest>>,
     pub device_id: Option<Text>,
     pub device_owner: Option<Text>,
     pub extra_dhcp_opts: Option<Vec<DhcpOptionChange>>,
@@ -100,7 +100,7 @@ impl Managed for Port {
         floating_ip::ensure_targets_remain(cx, &port)?;
         cx.put(port);
         match old.role {
-            Role::Service => service::settle(cx, old.network),
+            Role::Service => service::sync(cx, old.network),
             _ => Ok(()),
         }
     }
@@ -115,7 +115,7 @@ impl Managed for Port {
         }
         remove(cx, port.id);
         match port.role {
-            Role::Service => service::settle(cx, port.network),
+            Role::Service => service::sync(cx, port.network),
             _ => Ok(()),
         }
     }
@@ -155,12 +155,12 @@ pub(crate) fn blank(cx: &mut Context, meta: Meta, network: NetworkId, role: Role
         migration: None,
         generation: 0,
     };
-    cast(cx, &mut port, role);
+    set_role(cx, &mut port, role);
     Ok(port)
 }
 
 /// Gives a port its role, and the `device_owner` and `device_id` by which clients know that role.
-pub(crate) fn cast(cx: &Context, port: &mut Port, role: Role) {
+pub(crate) fn set_role(cx: &Context, port: &mut Port, role: Role) {
     port.role = role;
     let (owner, device) = match role {
         Role::Guest => return,
@@ -191,8 +191,8 @@ fn apply(cx: &mut Context, port: &mut Port, changes: Changes) -> Result<()> {
     if let Some(mac) = changes.mac_address {
         change_mac(cx, port, mac)?;
     }
-    if let Some(wishes) = changes.fixed_ips {
-        ipam::assign(cx, port, &wishes)?;
+    if let Some(requests) = changes.fixed_ips {
+        ipam::assign(cx, port, &requests)?;
         if !port.fixed_ips.is_empty() {
             port.ip_allocation = IpAllocation::Immediate;
         }

@@ -13,12 +13,12 @@ use crate::{Context, Result, set};
 pub struct SecurityChanges {
     pub port_security_enabled: Option<bool>,
     pub security_groups: Option<Vec<SecurityGroupId>>,
-    pub allowed_address_pairs: Option<Vec<PairWish>>,
+    pub allowed_address_pairs: Option<Vec<AddressPairRequest>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct PairWish {
+pub struct AddressPairRequest {
     /// An address or a prefix.
     pub ip_address: Text,
     /// By default the port's own.
@@ -93,13 +93,13 @@ fn ensure_no_foreign_mac(cx: &Context, port: &Port) -> Result<()> {
     }
 }
 
-fn checked_pairs(cx: &Context, own_mac: Mac, wishes: &[PairWish]) -> Result<Vec<AllowedAddress>> {
-    let most = cx.settings.networking.max_allowed_address_pair;
-    if wishes.len() > most {
-        refuse!(Invalid "AllowedAddressPairExhausted", "A port can have {most} allowed address pairs.");
+fn checked_pairs(cx: &Context, own_mac: Mac, requests: &[AddressPairRequest]) -> Result<Vec<AllowedAddress>> {
+    let max = cx.settings.networking.max_allowed_address_pair;
+    if requests.len() > max {
+        refuse!(Invalid "AllowedAddressPairExhausted", "A port can have {max} allowed address pairs.");
     }
     let mut allowed: Vec<AllowedAddress> = Vec::new();
-    for PairWish { ip_address, mac_address } in wishes {
+    for AddressPairRequest { ip_address, mac_address } in requests {
         let (ip, prefix_len) = match (ip_address.parse::<IpAddr>(), ip_address.parse::<IpNet>()) {
             (Ok(ip), _) => (ip, None),
             (_, Ok(prefix)) => (prefix.addr(), Some(prefix.prefix_len())),

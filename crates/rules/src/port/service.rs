@@ -6,7 +6,7 @@ use crate::error::refuse;
 use crate::{Context, Result, ipam};
 
 /// Creates, readdresses or removes the network's service port, to match its subnets.
-pub(crate) fn settle(cx: &mut Context, network: NetworkId) -> Result<()> {
+pub(crate) fn sync(cx: &mut Context, network: NetworkId) -> Result<()> {
     let mut subnets = ipam::subnets_of(cx, network);
     subnets.retain(|subnet| subnet.dhcp);
     let existing = cx.ports.serving_on(network).next().map(|port| Port::clone(port));

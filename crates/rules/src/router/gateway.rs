@@ -10,20 +10,20 @@ use crate::{Context, Result, ipam, port};
 /// With no network, it asks for no gateway.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Wish {
+pub struct GatewayRequest {
     pub network_id: Option<NetworkId>,
     pub enable_snat: Option<bool>,
-    pub external_fixed_ips: Option<Vec<ipam::Wish>>,
+    pub external_fixed_ips: Option<Vec<ipam::FixedIpRequest>>,
 }
 
-pub(super) fn change(cx: &mut Context, id: RouterId, wish: Wish) -> Result<()> {
-    let Some(network) = wish.network_id else {
-        if wish.enable_snat.is_some() || wish.external_fixed_ips.is_some() {
+pub(super) fn change(cx: &mut Context, id: RouterId, request: GatewayRequest) -> Result<()> {
+    let Some(network) = request.network_id else {
+        if request.enable_snat.is_some() || request.external_fixed_ips.is_some() {
             invalid!("external_gateway_info needs a network_id");
         }
         return clear(cx, id);
     };
-    let addresses = wish.external_fixed_ips.filter(|wishes| !wishes.is_empty());
+    let addresses = request.external_fixed_ips.filter(|requests| !requests.is_empty());
     let current = cx.routers[id].gateway.filter(|gateway| cx.ports[gateway.port].network == network);
     let mut port = match current {
         Some(gateway) => Port::clone(&cx.ports[gateway.port]),
@@ -37,12 +37,12 @@ pub(super) fn change(cx: &mut Context, id: RouterId, wish: Wish) -> Result<()> {
         }
     };
     match addresses {
-        Some(wishes) => ipam::assign(cx, &mut port, &wishes)?,
+        Some(requests) => ipam::assign(cx, &mut port, &requests)?,
         None if current.is_none() => ipam::assign_default(cx, &mut port)?,
         None => {}
     }
     let default_snat = current.map_or(cx.settings.networking.enable_snat_by_default, |gateway| gateway.snat);
-    let gateway = Gateway { port: port.id, snat: wish.enable_snat.unwrap_or(default_snat) };
+    let gateway = Gateway { port: port.id, snat: request.enable_snat.unwrap_or(default_snat) };
     if cx.ports.get(port.id).is_some_and(|old| old.fixed_ips != port.fixed_ips) {
         cx.touch::<Router>(id);
     }
@@ -74,7 +74,7 @@ pub(crate) fn ensure_external(cx: &Context, id: NetworkId) -> Result<()> {
 }
 
 /// Gives an address to the gateways that were set before their network had a subnet of that IP version.
-pub(crate) fn settle_on(cx: &mut Context, network: NetworkId) -> Result<()> {
+pub(crate) fn assign_missing_addresses(cx: &mut Context, network: NetworkId) -> Result<()> {
     let gateways =
         ids(cx.ports.routing_on(network).filter(|port| matches!(port.role, Role::RouterGateway(_))));
     for version in [IpVersion::V4, IpVersion::V6] {

@@ -12,7 +12,7 @@ use crate::{Context, Result, floating_ip, ipam, port};
 /// An interface, named by its port or its subnet.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Choice {
+pub struct InterfaceRequest {
     pub port_id: Option<PortId>,
     pub subnet_id: Option<SubnetId>,
 }
@@ -32,9 +32,9 @@ impl Interface {
     }
 }
 
-pub(crate) fn add(cx: &mut Context, id: RouterId, choice: Choice) -> Result<Interface> {
+pub(crate) fn add(cx: &mut Context, id: RouterId, request: InterfaceRequest) -> Result<Interface> {
     let router = cx.find::<Router>(id)?;
-    let (port, subnets) = match (choice.port_id, choice.subnet_id) {
+    let (port, subnets) = match (request.port_id, request.subnet_id) {
         (Some(port), None) => adopt_port(cx, id, port)?,
         (None, Some(subnet)) => (take_gateway_address(cx, &router, subnet)?, vec![subnet]),
         _ => refuse!(Invalid "BadRequest", "Give either subnet_id or port_id."),
@@ -42,7 +42,7 @@ pub(crate) fn add(cx: &mut Context, id: RouterId, choice: Choice) -> Result<Inte
     let interface = Interface::new(&port, subnets);
     cx.put(port);
     cx.touch::<Router>(id);
-    super::settle(cx, id);
+    super::sync_provider(cx, id);
     Ok(interface)
 }
 
@@ -65,7 +65,7 @@ fn adopt_port(cx: &Context, router: RouterId, id: PortId) -> Result<(Port, Vec<S
         }
         ensure_can_join(cx, router, subnet)?;
     }
-    port::cast(cx, &mut port, Role::RouterInterface(router));
+    port::set_role(cx, &mut port, Role::RouterInterface(router));
     (port.binding, port.inactive_bindings) = (Binding::default(), Vec::new());
     Ok((port, subnets))
 }
@@ -93,9 +93,14 @@ fn take_gateway_address(cx: &mut Context, router: &Router, id: SubnetId) -> Resu
         .map(|port| Port::clone(port));
     let mut port =
         shared.map_or_else(|| port::blank(cx, Meta::of(&router.meta.project), subnet.network, role), Ok)?;
-    let wishes: Vec<_> =
-        port.fixed_ips.iter().copied().chain([FixedIp { ip, subnet: id }]).map(ipam::Wish::from).collect();
-    ipam::assign(cx, &mut port, &wishes)?;
+    let requests: Vec<_> = port
+        .fixed_ips
+        .iter()
+        .copied()
+        .chain([FixedIp { ip, subnet: id }])
+        .map(ipam::FixedIpRequest::from)
+        .collect();
+    ipam::assign(cx, &mut port, &requests)?;
     Ok(port)
 }
 
@@ -106,10 +111,10 @@ fn ensure_can_join(cx: &Context, router: RouterId, subnet: &Subnet) -> Result<()
     super::ensure_no_overlap(cx, router, subnet)
 }
 
-pub(crate) fn remove(cx: &mut Context, id: RouterId, choice: Choice) -> Result<Interface> {
+pub(crate) fn remove(cx: &mut Context, id: RouterId, request: InterfaceRequest) -> Result<Interface> {
     cx.find::<Router>(id)?;
-    let mut port = find(cx, id, choice)?;
-    let goes = |fixed: &FixedIp| choice.port_id.is_some() || Some(fixed.subnet) == choice.subnet_id;
+    let mut port = find(cx, id, request)?;
+    let goes = |fixed: &FixedIp| request.port_id.is_some() || Some(fixed.subnet) == request.subnet_id;
     let subnets: Vec<_> =
         port.fixed_ips.extract_if(.., |fixed| goes(fixed)).map(|fixed| fixed.subnet).collect();
     for subnet in cx.subnets.all_of(subnets.iter().copied()) {
@@ -127,13 +132,13 @@ pub(crate) fn remove(cx: &mut Context, id: RouterId, choice: Choice) -> Result<I
         cx.put(port);
     }
     cx.touch::<Router>(id);
-    super::settle(cx, id);
+    super::sync_provider(cx, id);
     Ok(interface)
 }
 
-fn find(cx: &Context, router: RouterId, choice: Choice) -> Result<Port> {
+fn find(cx: &Context, router: RouterId, request: InterfaceRequest) -> Result<Port> {
     let mut interfaces = cx.ports.by_router(router).filter(|port| port.role == Role::RouterInterface(router));
-    let port = match (choice.port_id, choice.subnet_id) {
+    let port = match (request.port_id, request.subnet_id) {
         (Some(id), subnet) => match interfaces.find(|port| port.id == id) {
             Some(port) if subnet.is_none_or(|subnet| port.ip_on(subnet).is_some()) => port,
             Some(_) => refuse!(Invalid "SubnetMismatchForPort", "Port {id} is not on that subnet."),

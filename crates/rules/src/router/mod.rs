@@ -29,7 +29,7 @@ pub struct New {
 #[serde(deny_unknown_fields)]
 pub struct Changes {
     pub admin_state_up: Option<bool>,
-    pub external_gateway_info: Option<gateway::Wish>,
+    pub external_gateway_info: Option<gateway::GatewayRequest>,
     pub routes: Option<Vec<Route>>,
 }
 
@@ -66,11 +66,11 @@ impl Managed for Router {
         set(&mut router.admin_up, changes.admin_state_up);
         set(&mut router.routes, changes.routes);
         cx.put(router);
-        if let Some(wish) = changes.external_gateway_info {
-            gateway::change(cx, id, wish)?;
+        if let Some(request) = changes.external_gateway_info {
+            gateway::change(cx, id, request)?;
         }
         routes::check(cx, id)?;
-        settle(cx, id);
+        sync_provider(cx, id);
         Ok(())
     }
 
@@ -89,9 +89,9 @@ impl Managed for Router {
 }
 
 /// Hands a router whose ports may have changed to its provider.
-fn settle(cx: &mut Context, id: RouterId) {
+fn sync_provider(cx: &mut Context, id: RouterId) {
     if cx.routers[id].provider == Provider::Linux {
-        return schedule::settle(cx, id);
+        return schedule::reschedule(cx, id);
     }
     // Other providers plug the ports themselves, and report on the router as a whole.
     for port in ids(cx.ports.by_router(id).filter(|port| port.binding.host.is_empty())) {

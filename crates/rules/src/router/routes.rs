@@ -24,9 +24,9 @@ pub(crate) fn remove(cx: &mut Context, id: RouterId, routes: &[Route]) -> Result
 
 /// Each next hop must be a neighbour of the router.
 pub(super) fn check(cx: &Context, id: RouterId) -> Result<()> {
-    let (routes, most) = (&cx.routers[id].routes, cx.settings.networking.max_routes);
-    if routes.len() > most {
-        refuse!(Invalid "RoutesExhausted", "A router can have {most} routes.");
+    let (routes, max) = (&cx.routers[id].routes, cx.settings.networking.max_routes);
+    if routes.len() > max {
+        refuse!(Invalid "RoutesExhausted", "A router can have {max} routes.");
     }
     for Route { destination, nexthop } in routes {
         let problem = if destination.addr().is_ipv4() != nexthop.is_ipv4() {

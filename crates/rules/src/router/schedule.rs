@@ -17,14 +17,14 @@ use crate::{Context, Error, Result, binding};
 
 /// What a candidate says of a router.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Standing {
+pub enum HaState {
     Active,
     Standby,
     Failed(String),
 }
 
 /// Brings a router's candidates up to number, and its ports' bindings into line with them.
-pub(super) fn settle(cx: &mut Context, id: RouterId) {
+pub(super) fn reschedule(cx: &mut Context, id: RouterId) {
     if !cx.routers[id].hosts.pinned {
         let candidates = choose(cx, &cx.routers[id]);
         cx.edit::<Router>(id, |router| router.hosts.candidates = candidates);
@@ -77,8 +77,8 @@ fn can_join(cx: &Context, candidates: &[Host], host: &Host) -> bool {
 }
 
 fn has_room(cx: &Context, candidates: &[Host]) -> bool {
-    let most = cx.settings.networking.max_l3_agents_per_router;
-    most == 0 || candidates.len() < most
+    let max = cx.settings.networking.max_l3_agents_per_router;
+    max == 0 || candidates.len() < max
 }
 
 /// Each port gets a binding on each candidate. The active one is on the host that runs the router.
@@ -110,7 +110,7 @@ pub(crate) fn offer_host(cx: &mut Context, host: &Host) {
     let lists = cx.routers.index.by_candidates.keys_from(Vec::new());
     let short = lists.filter(|candidates| has_room(cx, candidates) || candidates.contains(host));
     for router in ids(short.flat_map(|candidates| cx.routers.by_candidates(candidates.clone()))) {
-        settle(cx, router);
+        reschedule(cx, router);
     }
 }
 
@@ -121,7 +121,7 @@ pub(crate) fn withdraw_host(cx: &mut Context, host: &Host) {
 
 fn withdraw(cx: &mut Context, id: RouterId, host: &Host) {
     cx.edit::<Router>(id, |router| router.hosts.candidates.retain(|candidate| candidate != host));
-    settle(cx, id);
+    reschedule(cx, id);
 }
 
 pub(crate) fn add_candidate(cx: &mut Context, id: RouterId, agent: AgentId) -> Result<()> {
@@ -143,7 +143,7 @@ pub(crate) fn add_candidate(cx: &mut Context, id: RouterId, agent: AgentId) -> R
         router.hosts.pinned = true;
         router.hosts.candidates.push(host);
     });
-    settle(cx, id);
+    reschedule(cx, id);
     Ok(())
 }
 
@@ -170,17 +170,17 @@ fn routing_host(cx: &Context, id: AgentId) -> Result<Host> {
 }
 
 /// Only a candidate can speak for a router.
-pub(crate) fn observe(cx: &mut Context, host: &Host, id: RouterId, standing: Standing) {
+pub(crate) fn observe(cx: &mut Context, host: &Host, id: RouterId, state: HaState) {
     if !cx.routers.get(id).is_some_and(|router| router.hosts.candidates.contains(host)) {
         return;
     }
     cx.edit::<Router>(id, |router| {
-        if matches!(standing, Standing::Active) {
+        if matches!(state, HaState::Active) {
             (router.hosts.active, router.failure) = (Some(host.clone()), None);
             return;
         }
         router.hosts.active.take_if(|active| active == host);
-        if let (Standing::Failed(reason), None) = (standing, &router.hosts.active) {
+        if let (HaState::Failed(reason), None) = (state, &router.hosts.active) {
             router.failure = Some(format!("{host}: {reason}"));
         }
     });

@@ -2,16 +2,16 @@
 
 use baryon_model::{Binding, Meta, NetworkId, NetworkSegment, Port, Record, Segment};
 
-use super::{Wish, choice};
+use super::{SegmentRequest, allocation};
 use crate::context::ids;
 use crate::{Context, Result};
 
-/// The network's segment that meets the wish. If it has none, it gets one.
-pub(crate) fn take(cx: &mut Context, network: NetworkId, wish: &Wish) -> Result<Segment> {
-    if let Some(known) = cx.segments.by_network(network).find(|it| wish.is_met_by(&it.segment)) {
+/// The network's segment that meets the request. If it has none, it gets one.
+pub(crate) fn take(cx: &mut Context, network: NetworkId, request: &SegmentRequest) -> Result<Segment> {
+    if let Some(known) = cx.segments.by_network(network).find(|it| request.is_met_by(&it.segment)) {
         return Ok(known.segment.clone());
     }
-    let segment = choice::choose(cx, wish)?;
+    let segment = allocation::choose(cx, request)?;
     let (id, meta) = (cx.new_id::<NetworkSegment>(), Meta::of(&cx.networks[network].meta.project));
     cx.put(NetworkSegment { id, meta, network, segment: segment.clone(), dynamic: true });
     Ok(segment)

@@ -1,11 +1,11 @@
 //! A network's segments.
 
-mod choice;
+mod allocation;
 pub(crate) mod dynamic;
 pub mod routed;
 
+pub use allocation::{SegmentRequest, max_mtu};
 use baryon_model::{Meta, Network, NetworkId, NetworkSegment, NetworkType, Physnet, SegmentId};
-pub use choice::{Wish, max_mtu};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{invalid, refuse};
@@ -26,16 +26,16 @@ impl Managed for NetworkSegment {
 
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<SegmentId> {
         let mut network = Network::clone(&*cx.find(new.network_id)?);
-        let wish = Wish {
+        let request = SegmentRequest {
             network_type: Some(new.network_type),
             physnet: new.physical_network,
             id: new.segmentation_id,
         };
         let meta = Meta { project: network.meta.project.clone(), ..meta };
-        let id = add(cx, &mut network, meta, &wish)?;
-        let most = max_mtu(cx.settings, &network.segments);
-        if network.mtu > most {
-            invalid!("the segment carries an MTU of {most}: first lower the network's from {}", network.mtu);
+        let id = add(cx, &mut network, meta, &request)?;
+        let max = max_mtu(cx.settings, &network.segments);
+        if network.mtu > max {
+            invalid!("the segment carries an MTU of {max}: first lower the network's from {}", network.mtu);
         }
         cx.put(network);
         Ok(id)
@@ -52,8 +52,13 @@ impl Managed for NetworkSegment {
 }
 
 /// Takes a segment for a network, which the caller goes on to store.
-pub(crate) fn add(cx: &mut Context, network: &mut Network, meta: Meta, wish: &Wish) -> Result<SegmentId> {
-    let segment = choice::choose(cx, wish)?;
+pub(crate) fn add(
+    cx: &mut Context,
+    network: &mut Network,
+    meta: Meta,
+    request: &SegmentRequest,
+) -> Result<SegmentId> {
+    let segment = allocation::choose(cx, request)?;
     if network.segments.contains(&segment) {
         invalid!("the network has such a {} segment already", segment.network_type());
     }

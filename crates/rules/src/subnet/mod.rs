@@ -79,7 +79,7 @@ impl Managed for Subnet {
         if subnet.is_autoconfigured() {
             autoconfigure_ports(cx, &subnet)?;
         }
-        settle(cx, &subnet)?;
+        sync_dependents(cx, &subnet)?;
         Ok(subnet.id)
     }
 
@@ -94,7 +94,7 @@ impl Managed for Subnet {
         }
         layout::check_pools(&subnet)?;
         cx.put(subnet.clone());
-        settle(cx, &subnet)
+        sync_dependents(cx, &subnet)
     }
 
     fn delete(cx: &mut Context, subnet: &Self) -> Result<()> {
@@ -111,7 +111,7 @@ impl Managed for Subnet {
             cx.edit::<Port>(port, |port| port.fixed_ips.retain(|fixed| fixed.subnet != id));
         }
         cx.remove::<Self>(id);
-        settle(cx, subnet)
+        sync_dependents(cx, subnet)
     }
 
     fn is_open_to(&self, snapshot: &Snapshot, project: &str) -> bool {
@@ -137,9 +137,9 @@ fn apply(cx: &Context, subnet: &mut Subnet, changes: Changes) -> Result<()> {
 }
 
 /// Brings along what depends on a network's subnets.
-fn settle(cx: &mut Context, subnet: &Subnet) -> Result<()> {
-    service::settle(cx, subnet.network)?;
-    router::gateway::settle_on(cx, subnet.network)?;
+fn sync_dependents(cx: &mut Context, subnet: &Subnet) -> Result<()> {
+    service::sync(cx, subnet.network)?;
+    router::gateway::assign_missing_addresses(cx, subnet.network)?;
     cx.touch::<Network>(subnet.network);
     Ok(())
 }

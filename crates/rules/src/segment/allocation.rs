@@ -15,7 +15,7 @@ const VXLAN_OVERHEAD: u32 = 30;
 /// An operator's choice of segment. What it leaves open comes from the configured ranges.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Wish {
+pub struct SegmentRequest {
     #[serde(rename = "provider:network_type")]
     pub network_type: Option<NetworkType>,
     #[serde(rename = "provider:physical_network")]
@@ -24,31 +24,31 @@ pub struct Wish {
     pub id: Option<u32>,
 }
 
-impl Wish {
+impl SegmentRequest {
     pub(crate) fn is_empty(&self) -> bool {
         self.network_type.is_none() && self.physnet.is_none() && self.id.is_none()
     }
 
     pub(crate) fn is_met_by(&self, segment: &Segment) -> bool {
-        self.network_type.is_none_or(|wished| wished == segment.network_type())
-            && self.physnet.as_ref().is_none_or(|wished| Some(wished) == segment.physnet())
-            && self.id.is_none_or(|wished| Some(wished) == segment.segmentation_id())
+        self.network_type.is_none_or(|wanted| wanted == segment.network_type())
+            && self.physnet.as_ref().is_none_or(|wanted| Some(wanted) == segment.physnet())
+            && self.id.is_none_or(|wanted| Some(wanted) == segment.segmentation_id())
     }
 }
 
-/// A free segment that meets the wish. It is taken once it is stored.
-pub(super) fn choose(cx: &Context, wish: &Wish) -> Result<Segment> {
+/// A free segment that meets the request. It is taken once it is stored.
+pub(super) fn choose(cx: &Context, request: &SegmentRequest) -> Result<Segment> {
     let ml2 = &cx.settings.ml2;
-    let network_type = match wish.network_type {
+    let network_type = match request.network_type {
         Some(network_type) => network_type,
-        None if wish.is_empty() => return first_free(cx, &ml2.project_network_types, None),
+        None if request.is_empty() => return first_free(cx, &ml2.project_network_types, None),
         None => invalid!("provider:network_type is needed with the other provider attributes"),
     };
     if !ml2.type_drivers.contains(&network_type) {
         invalid!("the network type {network_type} is not in [ml2] type_drivers");
     }
-    let physnet = wish.physnet.clone().filter(|physnet| !physnet.is_empty());
-    let segment = match (network_type, physnet, wish.id) {
+    let physnet = request.physnet.clone().filter(|physnet| !physnet.is_empty());
+    let segment = match (network_type, physnet, request.id) {
         (NetworkType::Local, None, None) => Segment::Local,
         (NetworkType::Flat, Some(physnet), None) if ml2.flat_networks.allows(&physnet) => {
             Segment::Flat { physnet }

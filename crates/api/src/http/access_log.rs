@@ -15,7 +15,7 @@ pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-openstack-request-
 
 /// A log of every request, without the rest of `debug`: `RUST_LOG=info,baryon::requests=debug`.
 const TARGET: &str = "baryon::requests";
-const LONGEST_PATH: usize = 256;
+const MAX_PATH_CHARS: usize = 256;
 
 pub struct Entry {
     pub id: Text,
@@ -50,7 +50,7 @@ impl Entry {
             ($level:ident) => {
                 tracing::$level!(
                     target: TARGET, status = status.as_u16(), seconds = in_seconds(time), error = fault,
-                    "{:.16} {:.LONGEST_PATH$}", self.method.as_str(), self.uri.path()
+                    "{:.16} {:.MAX_PATH_CHARS$}", self.method.as_str(), self.uri.path()
                 )
             };
         }
