@@ -234,3 +234,53 @@ impl Apply for Engine {
         Ok(output)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use baryon_model::Uuid;
+
+    use super::Command;
+    use crate::testing::*;
+
+    #[test]
+    fn a_misspelt_field_is_an_error_for_every_kind_of_record() {
+        let id = Uuid::nil();
+        for (kind, mut new) in [
+            ("AddressGroup", json!({})),
+            ("Agent", json!({})),
+            ("Credential", json!({"role": "agent", "digest": ""})),
+            ("Flavor", json!({"service_type": ""})),
+            ("FloatingIp", json!({"floating_network_id": id, "port_id": id})),
+            ("Network", json!({"mtu": 0, "provider:network_type": "flat", "availability_zone_hints": []})),
+            ("NetworkSegment", json!({"network_id": id, "network_type": "flat"})),
+            ("Port", json!({"network_id": id, "security_groups": [], "binding:host_id": ""})),
+            (
+                "PortForwarding",
+                json!({"floatingip_id": id, "protocol": "tcp", "internal_port_id": id, "internal_ip_address": "::"}),
+            ),
+            ("QosPolicy", json!({})),
+            ("QosRule", json!({"qos_policy_id": id, "type": "dscp_marking"})),
+            (
+                "RbacPolicy",
+                json!({"object_type": "network", "object_id": id, "action": "access_as_shared", "target_tenant": ""}),
+            ),
+            ("Router", json!({})),
+            ("SecurityGroup", json!({})),
+            ("SecurityRule", json!({"security_group_id": id, "direction": "egress"})),
+            ("ServiceProfile", json!({})),
+            ("Subnet", json!({"network_id": id, "ip_version": 4})),
+            ("SubnetPool", json!({})),
+        ] {
+            let error =
+                |command| serde_json::from_value::<Command>(command).err().map(|error| error.to_string());
+            assert_eq!(error(create(kind, new.clone())), None, "{kind}");
+            new["colour"] = "red".into();
+            for command in [create(kind, new), update(kind, id, json!({"colour": "red"}))] {
+                assert!(
+                    error(command).is_some_and(|error| error.contains("unknown field `colour`")),
+                    "{kind}"
+                );
+            }
+        }
+    }
+}

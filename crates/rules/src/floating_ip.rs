@@ -172,3 +172,26 @@ pub(crate) fn reaches(cx: &Context, router: RouterId, subnet: &Subnet) -> bool {
     };
     cx.floating_ips.by_router(router).any(|floating| leads_in(floating))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::*;
+
+    #[test]
+    fn a_strangers_router_on_a_shared_subnet_carries_nobody_elses_floating_ip() {
+        let mut cloud = Cloud::new("linuxbridge");
+        let (shared, subnet) = cloud.network("10.0.0.0/24", json!({"shared": true}));
+        let (public, _) = cloud.network("203.0.113.0/24", json!({"router:external": true}));
+        cloud.act_as_member_of("stranger");
+        let router = cloud.create("Router", json!({"external_gateway_info": {"network_id": public}}));
+        let add = |interface| json!({"AddInterface": [router, interface]});
+        cloud.assert_refused(add(json!({"subnet_id": subnet})), "Invalid BadRequest: another project");
+        let port = cloud.new_port(shared, json!({}));
+        cloud.run(add(json!({"port_id": port.id}))).unwrap();
+
+        cloud.act_as_member_of("victim");
+        let floating =
+            json!({"floating_network_id": public, "port_id": cloud.new_port(shared, json!({})).id});
+        cloud.assert_refused(create("FloatingIp", floating), "NotFound ExternalGatewayForFloatingIPNotFound");
+    }
+}

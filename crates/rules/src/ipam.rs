@@ -196,3 +196,36 @@ pub(crate) fn new_mac(cx: &mut Context) -> Result<Mac> {
     }
     refuse!(Conflict "MacAddressGenerationFailure", "No free MAC address was found. An operator can change base_mac.")
 }
+
+#[cfg(test)]
+mod tests {
+    use baryon_model::IpAllocation;
+
+    use crate::testing::*;
+
+    #[test]
+    fn a_port_gets_the_addresses_that_it_asks_for() {
+        let mut cloud = Cloud::new("linuxbridge");
+        let network = cloud.create("Network", json!({}));
+        let v4 = json!({"network_id": network, "ip_version": 4, "cidr": "10.0.0.0/24",
+                        "allocation_pools": [{"start": "10.0.0.10", "end": "10.0.0.11"}]});
+        let v4 = cloud.create("Subnet", v4);
+        let v6 = json!({"network_id": network, "ip_version": 6, "cidr": "2001:db8::/64",
+                        "ipv6_address_mode": "slaac", "ipv6_ra_mode": "slaac"});
+        cloud.create("Subnet", v6);
+
+        let dhcp = cloud.snapshot.ports.iter().find(|port| port.device_owner == "network:dhcp").unwrap();
+        assert_eq!(ips(dhcp)[0], "10.0.0.10");
+        let usual = cloud.new_port(network, json!({"mac_address": "fa:16:3e:12:34:56"}));
+        assert_eq!(ips(&usual), ["10.0.0.11", "2001:db8::f816:3eff:fe12:3456"]);
+        let chosen =
+            json!({"fixed_ips": [{"subnet_id": v4, "ip_address": "10.0.0.200"}], "network_id": network});
+        assert_eq!(ips(&cloud.new_port(network, chosen.clone())), ["10.0.0.200"]);
+        cloud.assert_refused(create("Port", chosen), "Conflict IpAddressAlreadyAllocated: 10.0.0.200");
+        let bare = cloud.new_port(network, json!({"fixed_ips": []}));
+        assert_eq!((ips(&bare), bare.ip_allocation), (vec![], IpAllocation::None));
+
+        cloud.run(delete("Port", usual.id.0)).unwrap();
+        assert_eq!(ips(&cloud.new_port(network, json!({})))[0], "10.0.0.11");
+    }
+}

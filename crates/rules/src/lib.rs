@@ -28,6 +28,8 @@ pub mod router;
 pub mod security;
 pub mod segment;
 pub mod subnet;
+#[cfg(test)]
+mod testing;
 pub mod topology;
 
 pub use command::{Command, Editable, Engine, Output, Request};

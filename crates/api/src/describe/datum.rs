@@ -187,3 +187,52 @@ impl<'a, const N: usize> From<[(&'static str, Self); N]> for Datum<'a> {
         Self::Object(members.into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn fixed_ips() -> Datum<'static> {
+        let ip = IpAddr::from([10, 0, 0, 177]);
+        Datum::list([[
+            ("subnet_id", Datum::Id(Uuid::max())),
+            ("hidden", Datum::Absent),
+            ("ip_address", ip.into()),
+        ]])
+    }
+
+    #[test]
+    fn the_fast_writer_gives_the_same_json_as_the_serializer() {
+        let datum = Datum::from([
+            ("first", Datum::Absent),
+            ("name", "a \"b\"\n".into()),
+            ("time", Timestamp(0).into()),
+            ("none", Datum::Null),
+            ("fixed_ips", fixed_ips()),
+        ]);
+        let mut written = Vec::new();
+        datum.write(&mut written);
+        assert_eq!(written, serde_json::to_vec(&datum).unwrap());
+        let expected = json!({"name": "a \"b\"\n", "time": "1970-01-01T00:00:00Z", "none": null,
+                              "fixed_ips": [{"subnet_id": Uuid::max(), "ip_address": "10.0.0.177"}]});
+        assert_eq!(serde_json::from_slice::<Value>(&written).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_filter_matches_by_meaning_and_never_what_is_hidden() {
+        for (datum, filter, is_match) in [
+            (Datum::Bool(true), "True", true),
+            (Datum::Null, "", true),
+            (Datum::Absent, "", false),
+            (Mac([2, 0, 0, 0, 0, 10]).into(), "02-00-00-00-00-0A", true),
+            (fixed_ips(), "ip_address=10.0.0.177", true),
+            (fixed_ips(), "ip_address=10.0.0.17", false),
+            (fixed_ips(), "ip_address_substr=.0.17", true),
+            (fixed_ips(), "hidden=", false),
+        ] {
+            assert_eq!(datum.matches(filter), is_match, "{datum:?} by {filter}");
+        }
+    }
+}

@@ -284,3 +284,57 @@ pub fn time(text: &str) -> Option<Timestamp> {
     let civil = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
     text.parse::<jiff::Timestamp>().ok().or_else(civil).map(|time| Timestamp(time.as_second()))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn conformed(shape: &Shape, mut value: Value) -> Result<Value, String> {
+        shape.conform(&mut value).map(|()| value).map_err(|error| match error {
+            ShapeError::Invalid(reason) => reason,
+            ShapeError::Inconvertible(reason) => format!("inconvertible: {reason}"),
+            ShapeError::NoSuch(kind, id) => format!("no {kind} {id}"),
+        })
+    }
+
+    #[test]
+    fn values_may_be_spelt_as_neutron_allows() {
+        for (shape, given, canonical) in [
+            (Shape::Bool, json!("False"), json!(false)),
+            (Shape::Bool, json!(1), json!(true)),
+            (Shape::COUNT, json!("1400"), json!(1400)),
+            (Shape::Mac, json!("FA-16-3E-00-00-01"), json!("fa:16:3e:00:00:01")),
+            (Shape::TEXT.clearable(), json!(null), json!("")),
+            (Shape::Id.set().clearable(), json!(null), json!([])),
+            (Shape::IpOrPrefix, json!("2001:DB8::1"), json!("2001:db8::1/128")),
+            (Shape::TextOrNumber, json!(6), json!("6")),
+            (Shape::Dns { is_domain: true }, json!("Example.ORG."), json!("example.org.")),
+        ] {
+            assert_eq!(conformed(&shape, given), Ok(canonical));
+        }
+    }
+
+    #[test]
+    fn a_value_of_another_shape_is_refused_with_the_reason() {
+        let route = Shape::Object(vec![required("nexthop", Shape::Ip)]);
+        for (shape, given, reason) in [
+            (Shape::Bool, json!("maybe"), "inconvertible: 'maybe' is not a boolean"),
+            (Shape::Int(1, 9), json!(10), "'10' is not a whole number from 1 to 9"),
+            (Shape::Text(3), json!("four"), "'four' is not a string of at most 3 characters"),
+            (
+                Shape::Mac,
+                json!("01:00:5e:00:00:01"),
+                "'01:00:5e:00:00:01' is not a valid unicast MAC address",
+            ),
+            (Shape::Dns { is_domain: false }, json!("10.0.0.1"), "'10.0.0.1' is not a valid DNS name"),
+            (Shape::Ip.set(), json!(["::1", "0::1"]), "'::1' is listed twice"),
+            (Shape::Reference(Kind::Flavor), json!("gold"), "no flavor gold"),
+            (route.clone(), json!({}), "nexthop is missing"),
+            (route, json!({"nexthop": "::1", "via": 1}), "'via' is not a known key"),
+        ] {
+            assert_eq!(conformed(&shape, given), Err(reason.into()));
+        }
+    }
+}

@@ -135,3 +135,43 @@ impl Load {
         self.body_bytes -= other.body_bytes;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn status(outcome: Result<Permit>) -> StatusCode {
+        outcome.map_or_else(|fault| super::super::Reply::from(fault).0.status(), |_| StatusCode::OK)
+    }
+
+    fn project(number: usize) -> Account {
+        Account::Project(number.to_string().into())
+    }
+
+    #[test]
+    fn a_projects_flood_leaves_room_for_others_and_ends_with_its_requests() {
+        let admission = Arc::new(Admission::default());
+        let flood =
+            Vec::from_iter((0..MAX_PROJECT_LOAD.requests).map(|_| admission.admit(project(0), 0).unwrap()));
+        assert_eq!([0, 1].map(|number| status(admission.admit(project(number), 0))), [429, 200]);
+        drop(flood);
+        assert!(admission.is_idle() && admission.in_flight().accounts.is_empty());
+    }
+
+    #[test]
+    fn a_full_server_still_takes_health_checks_and_small_bodies() {
+        let admission = Arc::new(Admission::default());
+        let _uploads =
+            [0, 1, 2, 3].map(|it| admission.admit(project(it), MAX_TOTAL_LOAD.body_bytes / 4).unwrap());
+        assert_eq!(
+            [SMALL_BODY_BYTES, SMALL_BODY_BYTES + 1].map(|size| status(admission.admit(project(4), size))),
+            [200, 503]
+        );
+        let _rest =
+            Vec::from_iter((4..MAX_TOTAL_LOAD.requests).map(|it| admission.admit(project(it), 0).unwrap()));
+        assert_eq!(
+            [project(0), Account::Anonymous].map(|account| status(admission.admit(account, 0))),
+            [503, 200]
+        );
+    }
+}

@@ -132,3 +132,28 @@ fn spellings(path: &str) -> Vec<String> {
     names.dedup();
     names.iter().map(|name| format!("{VERSION}/{name}{tail}")).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_spelling_of_a_path_finds_its_route() {
+        let routes = crate::routes(Policy::new(None).unwrap());
+        let find = |method, path| match routes.find(&method, path) {
+            Ok((route, params)) => {
+                params.iter().fold(route.path.clone(), |text, (_, value)| text + " " + value)
+            }
+            Err(fault) => fault.name().into(),
+        };
+        for (method, path, found) in [
+            (Method::GET, "/v2.0/security_groups/", "/v2.0/security-groups"),
+            (Method::HEAD, "/v2.0/networks/a.json", "/v2.0/networks/{id} a"),
+            (Method::PUT, "/v2.0/ports/a/tags/b%20c.json", "/v2.0/ports/{id}/tags/{tag} a b c.json"),
+            (Method::PATCH, "/v2.0/networks", "HTTPMethodNotAllowed"),
+            (Method::GET, "/v2.0/nothing", "HTTPNotFound"),
+        ] {
+            assert_eq!(find(method, path), found);
+        }
+    }
+}

@@ -72,3 +72,18 @@ fn compare(field: &str, before: &Value, after: &Value, changes: &mut Vec<Value>)
         compare(&inner, &before[key], &after[key], changes);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_lists_the_fields_that_differ_by_their_paths() {
+        let before = json!({"meta": {"name": "a", "revision": 1}, "binding": {"host": "", "wiring": "wired"}, "groups": null});
+        let after = json!({"meta": {"name": "b", "revision": 2}, "binding": {"host": "h", "wiring": "wired"}, "groups": []});
+        let mut changes = Vec::new();
+        compare("", &before, &after, &mut changes);
+        let expected = json!([{"field": "binding.host", "before": "", "after": "h"}, {"field": "name", "before": "a", "after": "b"}]);
+        assert_eq!(json!(changes), expected);
+    }
+}

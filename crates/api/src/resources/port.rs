@@ -167,3 +167,36 @@ pub fn vif_details(binding: &Binding) -> FreeForm {
     details.insert("bound_drivers".into(), drivers.collect());
     details
 }
+
+#[cfg(test)]
+mod tests {
+    use baryon_model::{Bound, Connectivity, Level, Outcome, Segment};
+    use baryon_rules::port::New;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::describe::Operation;
+
+    #[test]
+    fn vif_details_name_each_levels_driver_and_the_connectivity() {
+        let levels =
+            ["racks", "calico"].map(|name| Level { driver: name.into(), segment: Segment::Local }).into();
+        let details = FreeForm::from_iter([("port_filter".into(), true.into())]).into();
+        let bound = Bound { vif_type: "tap".into(), details, connectivity: Connectivity::L3, levels };
+        let binding = Binding { outcome: Outcome::Bound(Box::new(bound)), ..Binding::default() };
+        let expected = json!({"port_filter": true, "connectivity": "l3", "bound_drivers": {"0": "racks", "1": "calico"}});
+        assert_eq!(Value::from(vif_details(&binding)), expected);
+        assert!(vif_details(&Binding::default()).is_empty());
+    }
+
+    #[test]
+    fn an_input_reaches_the_rules_in_its_one_spelling() {
+        let input = json!({"name": "vm", "network_id": Uuid::nil(), "admin_state_up": "False", "binding:host_id": null});
+        let mut input = serde_json::from_value(input).unwrap();
+        PORT.validate(Operation::Create, &mut input).unwrap();
+        assert!(PORT.validate(Operation::Update, &mut input).is_err(), "a port stays on its network");
+        let (standard, New { changes, .. }) = PORT.command(input).unwrap();
+        assert_eq!((standard.name, changes.admin_state_up), (Some("vm".into()), Some(false)));
+        assert_eq!(changes.binding.host.unwrap(), "");
+    }
+}

@@ -8,6 +8,8 @@ mod ovn;
 mod routed;
 mod search;
 mod sriov;
+#[cfg(test)]
+mod tests;
 
 use baryon_config::ServerSettings;
 pub use baryon_model::driver::{LINUX_BRIDGE, OVN, ROUTED, SRIOV};

@@ -4,6 +4,8 @@
 //! cannot come to need what its driver lacks.
 
 mod table;
+#[cfg(test)]
+mod tests;
 
 use baryon_config::ServerSettings;
 use baryon_model::Capability::{DscpMarking, EgressLimit, IngressLimit, MinimumBandwidth};

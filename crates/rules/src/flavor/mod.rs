@@ -121,3 +121,38 @@ pub(crate) fn provider_of(cx: &Context, id: Option<FlavorId>) -> Result<(Provide
     };
     Ok((profile::provider_for(cx, &profile.driver)?, profile.metainfo.clone()))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::*;
+
+    #[test]
+    fn each_misuse_of_a_flavor_is_refused_with_its_cause() {
+        let mut cloud = Cloud::with_config(
+            "linuxbridge",
+            "[service_providers]\nservice_provider = L3_ROUTER_NAT:4g:telco.4g",
+        );
+        let profile = cloud.create("ServiceProfile", json!({"driver": "telco.4g"}));
+        let [used, empty] = [vec![profile], vec![]].map(|profiles| {
+            cloud.create("Flavor", json!({"service_type": "L3_ROUTER_NAT", "service_profiles": profiles}))
+        });
+        let router = cloud.create("Router", json!({"flavor_id": used}));
+        cloud.run(update("Flavor", used, json!({"enabled": false}))).unwrap();
+
+        let new_router = |flavor| create("Router", json!({"flavor_id": flavor}));
+        for (command, refusal) in [
+            (new_router(used), "Conflict FlavorDisabled: is disabled"),
+            (new_router(empty), "NotFound FlavorServiceProfileBindingNotFound: has no service profile"),
+            (new_router(router), &format!("NotFound FlavorNotFound: {router}")),
+            (
+                create("ServiceProfile", json!({"driver": "telco.6g"})),
+                "NotFound ServiceProfileDriverNotFound: telco.6g",
+            ),
+            (delete("Flavor", used), &format!("Conflict FlavorInUse: {router}")),
+            (delete("ServiceProfile", profile), &format!("Conflict ServiceProfileInUse: {used}")),
+        ] {
+            cloud.assert_refused(command, refusal);
+        }
+        assert_eq!(cloud.snapshot.routers.len(), 1);
+    }
+}

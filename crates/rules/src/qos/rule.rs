@@ -115,3 +115,31 @@ pub(super) fn minimums(rules: &[Arc<QosRule>]) -> impl Iterator<Item = (QosRuleI
         .map(|rule| (rule.id, rule.demand))
         .filter(|(_, demand)| matches!(demand, Demand::Minimum(..)))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::*;
+
+    #[test]
+    fn a_policys_rules_must_agree_with_each_other() {
+        let mut cloud = Cloud::new("linuxbridge");
+        let gold = cloud.policy("bandwidth_limit", json!({"max_kbps": 1000}));
+        let limit = cloud.snapshot.qos_rules.by_policy(gold.into()).next().unwrap().id.0;
+        let rule = |rule_type, amount: &str, kbps, direction| {
+            create(
+                "QosRule",
+                json!({"qos_policy_id": gold, "type": rule_type, amount: kbps, "direction": direction}),
+            )
+        };
+        cloud.assert_refused(rule("bandwidth_limit", "max_kbps", 5, "egress"), "Conflict QoSRulesConflict");
+        cloud.assert_refused(
+            rule("minimum_bandwidth", "min_kbps", 1001, "egress"),
+            "Conflict QoSRuleParameterConflict",
+        );
+        cloud.run(rule("minimum_bandwidth", "min_kbps", 1001, "ingress")).unwrap();
+        cloud.assert_refused(
+            update("QosRule", limit, json!({"direction": "ingress"})),
+            "Conflict QoSRuleParameterConflict",
+        );
+    }
+}

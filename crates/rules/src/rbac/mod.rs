@@ -147,3 +147,44 @@ fn close<R: Record>(cx: &mut Context, record: &R, access: Access) -> Result<()> 
 pub(crate) fn forget(cx: &mut Context, object: Uuid) {
     ids(cx.rbac_policies.by_object(object)).into_iter().for_each(|id| cx.remove::<RbacPolicy>(id));
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::*;
+
+    #[test]
+    fn a_grant_of_each_kind_stays_while_another_project_uses_it() {
+        for (record, kind) in [
+            ("Network", "network"),
+            ("SecurityGroup", "security_group"),
+            ("AddressGroup", "address_group"),
+            ("QosPolicy", "qos_policy"),
+        ] {
+            let mut cloud = Cloud::new("linuxbridge");
+            let object = cloud.create(record, json!({}));
+            let grant = json!({"object_type": kind, "object_id": object, "action": "access_as_shared", "target_tenant": "friend"});
+            let (grant, owner) = (cloud.create("RbacPolicy", grant), cloud.caller.clone());
+
+            cloud.act_as_member_of("friend");
+            let (network, group) =
+                (cloud.create("Network", json!({})), cloud.create("SecurityGroup", json!({})));
+            let (user, attributes) = match record {
+                "Network" => ("Port", json!({"network_id": object})),
+                "SecurityGroup" => ("Port", json!({"network_id": network, "security_groups": [object]})),
+                "QosPolicy" => ("Network", json!({"qos_policy_id": object})),
+                _ => (
+                    "SecurityRule",
+                    json!({"security_group_id": group, "direction": "ingress", "remote_address_group_id": object}),
+                ),
+            };
+            let used_by = cloud.create(user, attributes.clone());
+
+            cloud.caller = owner;
+            cloud.assert_refused(delete("RbacPolicy", grant), "Conflict RbacPolicyInUse");
+            cloud.run(delete(user, used_by)).unwrap();
+            cloud.run(delete("RbacPolicy", grant)).unwrap();
+            cloud.act_as_member_of("friend");
+            cloud.assert_refused(create(user, attributes), &format!("NotFound {record}NotFound"));
+        }
+    }
+}

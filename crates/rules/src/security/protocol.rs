@@ -123,3 +123,48 @@ fn ports(min: Option<u16>, max: Option<u16>) -> Result<Option<PortRange>> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use baryon_model::IpVersion::{V4, V6};
+
+    use super::*;
+
+    #[test]
+    fn each_spelling_gives_its_protocol_and_the_name_that_neutron_shows() {
+        let ssh = Protocol::Number { number: 6, ports: Some(PortRange { first: 22, last: 22 }) };
+        for (name, version, min, max, protocol, shown) in [
+            ("TCP", V4, Some(22), Some(22), ssh, Some("tcp")),
+            ("6", V4, Some(22), Some(22), ssh, Some("6")),
+            ("udp", V4, Some(1), Some(65535), Protocol::Number { number: 17, ports: None }, Some("udp")),
+            (
+                "icmp",
+                V6,
+                Some(128),
+                None,
+                Protocol::Icmp { r#type: Some(128), code: None },
+                Some("ipv6-icmp"),
+            ),
+            ("0", V4, None, None, Protocol::Any, Some("0")),
+            ("any", V4, None, None, Protocol::Any, None),
+        ] {
+            assert_eq!(parse(Some(name), version, min, max), Ok((protocol, shown.map(Text::from))), "{name}");
+        }
+    }
+
+    #[test]
+    fn each_mistake_has_neutrons_error_type() {
+        for (name, min, max, error) in [
+            (None, Some(22), Some(22), "SecurityGroupProtocolRequiredWithPorts"),
+            (Some("256"), None, None, "SecurityGroupRuleInvalidProtocol"),
+            (Some("gre"), Some(1), Some(2), "SecurityGroupInvalidProtocolForPort"),
+            (Some("ipv6-frag"), None, None, "SecurityGroupEthertypeConflictWithProtocol"),
+            (Some("tcp"), Some(0), Some(9), "SecurityGroupInvalidPortValue"),
+            (Some("tcp"), Some(9), Some(8), "SecurityGroupInvalidPortRange"),
+            (Some("icmp"), Some(256), None, "SecurityGroupInvalidIcmpValue"),
+            (Some("icmp"), None, Some(0), "SecurityGroupMissingIcmpType"),
+        ] {
+            assert_eq!(parse(name, V4, min, max).unwrap_err().name, error);
+        }
+    }
+}

@@ -3,6 +3,8 @@
 mod allocation;
 pub(crate) mod dynamic;
 pub mod routed;
+#[cfg(test)]
+mod tests;
 
 pub use allocation::{SegmentRequest, max_mtu};
 use baryon_model::{Meta, Network, NetworkId, NetworkSegment, NetworkType, Physnet, SegmentId};

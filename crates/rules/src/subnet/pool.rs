@@ -197,3 +197,22 @@ fn free_blocks(within: IpNet, taken: &[IpRange]) -> Vec<IpNet> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::*;
+
+    #[test]
+    fn a_subnet_pool_gives_from_its_smallest_free_block() {
+        let mut cloud = Cloud::new("linuxbridge");
+        let pool = cloud.create("SubnetPool", json!({"prefixes": ["10.0.0.0/22", "10.1.0.0/24"]}));
+        let network = cloud.create("Network", json!({}));
+        let cut = |length: u8| {
+            let subnet =
+                json!({"network_id": network, "ip_version": 4, "subnetpool_id": pool, "prefixlen": length});
+            let subnet = cloud.create("Subnet", subnet);
+            cloud.snapshot.subnets[subnet.into()].cidr.to_string()
+        };
+        assert_eq!([25, 24, 26, 23].map(cut), ["10.1.0.0/25", "10.0.0.0/24", "10.1.0.128/26", "10.0.2.0/23"]);
+    }
+}

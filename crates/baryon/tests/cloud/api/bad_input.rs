@@ -79,20 +79,6 @@ fn a_body_past_the_limit_is_refused_before_it_is_sent() {
 }
 
 #[test]
-fn values_may_be_spelt_as_neutron_allows() {
-    let server = serve("");
-    let network =
-        server.api.create("networks", json!({"admin_state_up": "False", "mtu": "1400", "shared": 1}));
-    assert_eq!(
-        [&network["admin_state_up"], &network["mtu"], &network["shared"]],
-        [&json!(false), &json!(1400), &json!(true)]
-    );
-    let port =
-        server.api.port_with(&network, json!({"mac_address": "FA-16-3E-00-00-01", "binding:host_id": null}));
-    assert_eq!((port.mac(), port.text("binding:host_id")), ("fa:16:3e:00:00:01", ""));
-}
-
-#[test]
 fn no_value_of_any_attribute_crashes_a_request() {
     let server = serve("");
     let api = &server.api;

@@ -157,25 +157,3 @@ fn a_quota_holds_under_concurrent_requests() {
     assert_eq!(member.get("quotas/a/default").expect(200)["quota"]["network"], 100);
     assert_refused(member.put("quotas/a", json!({"quota": {"network": 11}})), 403, DENIED, "update_quota");
 }
-
-#[test]
-fn a_strangers_router_on_a_shared_subnet_carries_nobody_elses_floating_ip() {
-    let server = serve("");
-    let (admin, victim, stranger) =
-        (&server.api, server.api.member_of("victim"), server.api.member_of("stranger"));
-    let (shared, public) = (
-        admin.create("networks", json!({"shared": true})),
-        admin.create("networks", json!({"router:external": true})),
-    );
-    let subnet = admin.subnet(&shared, "10.0.0.0/24");
-    admin.subnet(&public, "203.0.113.0/24");
-    let router = stranger.create("routers", json!({"external_gateway_info": {"network_id": public.id()}}));
-    let add =
-        |interface: Value| stranger.put(&format!("routers/{}/add_router_interface", router.id()), interface);
-    assert_refused(add(json!({"subnet_id": subnet.id()})), 400, "BadRequest", "another project");
-    add(json!({"port_id": stranger.port(&shared).id()})).expect(200);
-
-    let floating =
-        json!({"floatingip": {"floating_network_id": public.id(), "port_id": victim.port(&shared).id()}});
-    assert_refused(victim.post("floatingips", floating), 404, "ExternalGatewayForFloatingIPNotFound", "");
-}

@@ -58,10 +58,6 @@ impl Site {
         more.as_object_mut().unwrap().entry("binding:host_id").or_insert("host1".into());
         self.api.port_with(network, more)
     }
-
-    fn change_port(&self, port: &Resource, changes: Value) -> Reply {
-        self.api.put(&format!("ports/{}", port.id()), json!({"port": changes}))
-    }
 }
 
 fn as_nova(api: &Api) -> Api {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::segments::routed_network;
-use super::{Site, as_nova, assert_error, assert_refused, bound_by, bridges, policy, provider_network};
+use super::{Site, as_nova, assert_refused, bound_by, bridges, policy, provider_network};
 use crate::BARYON;
 
 struct Placement {
@@ -176,55 +176,15 @@ fn segments_have_their_hosts(site: &Site, placement: &Placement) {
 }
 
 #[test]
-fn a_port_is_bound_by_the_driver_whose_bandwidth_was_reserved() {
-    // The id that Neutron gives SR-IOV's provider for eth1 on host1, and one that no agent has.
-    const VIRTUAL_FUNCTIONS: &str = "3f947784-94f2-5b25-b774-b1556d1f4ce9";
-    const UNKNOWN: &str = "11111111-2222-3333-4444-555555555555";
-    let site = Site::new("linuxbridge,offload,sriovnicswitch");
-    site.host("host1", shared_nic(1000));
-    let _offload = super::script::Driver::start(
-        &site.api,
-        "offload",
-        json!({"vnic_types": ["direct"]}),
-        super::script::bind_all,
-    );
-    let (network, gold) = (
-        site.network("vlan", Some("rack1")),
-        policy(&site.api, &[("minimum_bandwidth", json!({"min_kbps": 600}))]),
-    );
-    let bind = |vnic_type, allocation: Value| {
-        let profile = json!({"allocation": allocation});
-        site.bind(
-            &network,
-            json!({"qos_policy_id": gold.id(), "binding:vnic_type": vnic_type, "binding:profile": profile}),
-        )
-    };
-    assert_eq!(bound_by(&bind("direct", Value::Null)), ["offload"]);
-    assert_eq!(bound_by(&bind("direct", json!({"group": UNKNOWN}))), ["offload"]);
-    assert_eq!(bound_by(&bind("direct", json!(VIRTUAL_FUNCTIONS))), ["sriovnicswitch"]);
-    assert_refused(
-        &site.api,
-        &bind("normal", json!({"group": VIRTUAL_FUNCTIONS})),
-        "eth1, which belongs to sriovnicswitch",
-    );
-    assert_refused(&site.api, &bind("normal", json!({"group": UNKNOWN})), "which is not this driver's");
-
-    let port = bind("direct", json!({"group": VIRTUAL_FUNCTIONS}));
-    assert_eq!(bound_by(&port), ["sriovnicswitch"]);
+fn a_port_asks_for_its_bandwidth_as_nova_expects() {
+    let site = Site::new("sriovnicswitch");
+    let gold = policy(&site.api, &[("minimum_bandwidth", json!({"min_kbps": 600}))]);
+    let port = json!({"qos_policy_id": gold.id(), "binding:vnic_type": "direct"});
+    let port = site.api.port_with(&site.network("vlan", Some("rack1")), port);
     let id = &port["resource_request"]["same_subtree"][0];
     let group = json!({"id": id, "required": ["CUSTOM_PHYSNET_RACK1", "CUSTOM_VNIC_TYPE_DIRECT"],
                        "resources": {"NET_BW_EGR_KILOBIT_PER_SEC": 600}});
     assert_eq!(port["resource_request"]["request_groups"], json!([group]));
-
-    // The promise cannot change while Placement holds the old one.
-    assert_error(
-        site.change_port(&port, json!({"qos_policy_id": null})),
-        409,
-        "QosPlacementAllocationUpdateConflict",
-    );
-    let rule = format!("qos/alias_minimum_bandwidth_rules/{}", gold["rules"][0]["id"].as_str().unwrap());
-    let raised = site.api.put(&rule, json!({"alias_minimum_bandwidth_rule": {"min_kbps": 700}}));
-    assert_error(raised, 409, "QosPlacementAllocationUpdateConflict");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Site, assert_error, policy};
 
 #[test]
-fn rules_are_checked_alone_and_against_each_other() {
+fn rules_are_reached_through_their_policy_and_their_alias() {
     let site = Site::new("linuxbridge");
     let (api, gold) = (&site.api, policy(&site.api, &[("bandwidth_limit", json!({"max_kbps": "1000"}))]));
     let (id, rule) = (gold.id(), gold["rules"][0]["id"].as_str().unwrap());
@@ -17,8 +17,6 @@ fn rules_are_checked_alone_and_against_each_other() {
     let add = |kind: &str, rule: Value| {
         api.post(&format!("qos/policies/{id}/{kind}_rules"), json!({format!("{kind}_rule"): rule}))
     };
-    assert_error(add("bandwidth_limit", json!({"max_kbps": 5})), 409, "QoSRulesConflict");
-    assert_error(add("minimum_bandwidth", json!({"min_kbps": 1001})), 409, "QoSRuleParameterConflict");
     for (kind, bad) in [
         ("bandwidth_limit", json!({"max_kbps": -1})),
         ("bandwidth_limit", json!({})),
@@ -27,15 +25,13 @@ fn rules_are_checked_alone_and_against_each_other() {
         add(kind, bad).expect(400);
     }
     add("minimum_bandwidth", json!({"min_kbps": 1001, "direction": "ingress"})).expect(201);
-    let turn = json!({"alias_bandwidth_limit_rule": {"direction": "ingress"}});
-    assert_error(
-        api.put(&format!("qos/alias_bandwidth_limit_rules/{rule}"), turn),
-        409,
-        "QoSRuleParameterConflict",
-    );
 
     assert_error(api.get(&format!("qos/policies/{id}/dscp_marking_rules/{rule}")), 404, "QosRuleNotFound");
     assert_eq!(api.list(&format!("qos/policies/{id}/bandwidth_limit_rules")).len(), 1);
+    assert_eq!(
+        api.update("qos/alias_bandwidth_limit_rules", rule, json!({"max_kbps": 900}))["max_kbps"],
+        900
+    );
     api.delete("qos/alias_bandwidth_limit_rules", rule);
     let after = api.show("qos/policies", id);
     assert_eq!(after["rules"].as_array().unwrap().len(), 1);

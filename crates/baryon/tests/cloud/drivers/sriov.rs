@@ -3,56 +3,20 @@
 use baryon_lab::{Cloud, PHYSNET, eventually, require_lab};
 use serde_json::json;
 
-use super::{Site, as_nova, assert_error, assert_refused, diagnosis, policy, provider_network};
+use super::{Site, as_nova, diagnosis, provider_network};
 use crate::BARYON;
 
 #[test]
-fn ports_bind_from_the_agents_device_mappings() {
-    let site = Site::new("linuxbridge,sriovnicswitch");
-    site.host("host1", json!({"sriov": {"device_mappings": {"rack1": ["ens1", "ens2"]}}}));
+fn the_agent_has_neutrons_type_and_a_whole_nic_shows_its_own_mac() {
+    let site = Site::new("sriovnicswitch");
+    site.host("host1", json!({"sriov": {"device_mappings": {"rack1": ["ens1"]}}}));
     assert_eq!(site.api.list("agents")[0]["agent_type"], "NIC Switch agent");
-    let network = site.network("vlan", Some("rack1"));
-    for (vnic_type, vif_type) in
-        [("direct", "hw_veb"), ("macvtap", "hw_veb"), ("direct-physical", "hostdev_physical")]
-    {
-        let profile = json!({"physical_network": "rack1", "device_mac_address": "02:00:00:00:00:07"});
+    let (network, profile) =
+        (site.network("vlan", Some("rack1")), json!({"device_mac_address": "02:00:00:00:00:07"}));
+    for vnic_type in ["direct", "macvtap", "direct-physical"] {
         let port = site.bind(&network, json!({"binding:vnic_type": vnic_type, "binding:profile": profile}));
-        assert_eq!(
-            (&port["binding:vif_type"], &port["binding:vif_details"]["vlan"]),
-            (&json!(vif_type), &json!("100"))
-        );
         assert_eq!(port.mac() == "02:00:00:00:00:07", vnic_type == "direct-physical");
     }
-
-    let direct =
-        |network, key: &str, value| site.bind(network, json!({"binding:vnic_type": "direct", key: value}));
-    let elsewhere = site.network("vlan", Some("rack2"));
-    assert_refused(
-        &site.api,
-        &direct(&elsewhere, "name", json!("")),
-        "on no physical network of the port's network",
-    );
-    assert_refused(
-        &site.api,
-        &direct(&network, "binding:profile", json!({"capabilities": ["switchdev"]})),
-        "switchdev",
-    );
-
-    let marking = policy(&site.api, &[("dscp_marking", json!({"dscp_mark": 46}))]);
-    assert_refused(
-        &site.api,
-        &direct(&network, "qos_policy_id", json!(marking.id())),
-        "cannot enforce an egress dscp_marking",
-    );
-    let limit = policy(&site.api, &[("bandwidth_limit", json!({"max_kbps": 1000}))]);
-    let port = direct(&network, "qos_policy_id", json!(limit.id()));
-    assert_error(site.change_port(&port, json!({"qos_policy_id": marking.id()})), 409, "QosRuleNotSupported");
-    let ingress = json!({"bandwidth_limit_rule": {"max_kbps": 1000, "direction": "ingress"}});
-    assert_error(
-        site.api.post(&format!("qos/policies/{}/bandwidth_limit_rules", limit.id()), ingress),
-        409,
-        "QosRuleNotSupported",
-    );
 }
 
 #[test]

@@ -64,45 +64,14 @@ fn the_walk_through_works_as_typed() {
 }
 
 #[test]
-fn each_misuse_of_a_flavor_is_refused_with_its_cause() {
+fn a_member_chooses_a_flavor_once_and_makes_none() {
     let server = Server::builder(BARYON).config(PROVIDERS).start();
-    let api = &server.api;
-    let refusal = |method, path: &str, body| {
-        let reply = api.call(method, path, body);
-        format!("{} {}: {}", reply.status, reply.error_type(), reply.error_message())
-    };
-    let new_router = |flavor: &str| refusal("POST", "routers", json!({"router": {"flavor_id": flavor}}));
-    let (used, disabled) = (flavor(api, "telco.4g"), flavor(api, "telco.5g"));
-    api.update("flavors", disabled.id(), json!({"enabled": false}));
-    let empty = api.create("flavors", json!({"service_type": "L3_ROUTER_NAT"}));
-    let router = api.create("routers", json!({"flavor_id": used.id()}));
-    let (used_path, profile) =
-        (format!("flavors/{}", used.id()), used["service_profiles"][0].as_str().unwrap());
-    let switch = json!({"router": {"flavor_id": disabled.id()}});
-
-    for (said, start, cause) in [
-        (new_router(disabled.id()), "409 FlavorDisabled", "is disabled"),
-        (new_router(empty.id()), "404 FlavorServiceProfileBindingNotFound", "has no service profile"),
-        (new_router(router.id()), "404 FlavorNotFound", router.id()),
-        (
-            refusal("POST", "service_profiles", json!({"service_profile": {"driver": "telco.6g"}})),
-            "404 ServiceProfileDriverNotFound",
-            "telco.6g",
-        ),
-        (refusal("PUT", &format!("routers/{}", router.id()), switch), "400", "flavor_id"),
-        (refusal("DELETE", &used_path, Value::Null), "409 FlavorInUse", router.id()),
-        (
-            refusal("DELETE", &format!("service_profiles/{profile}"), Value::Null),
-            "409 ServiceProfileInUse",
-            used.id(),
-        ),
-    ] {
-        assert!(said.starts_with(start) && said.contains(cause), "{said}, for {start}");
-    }
-    assert_eq!(api.list("routers").len(), 1);
-
-    let member = api.member_of("demo");
-    member.create("routers", json!({"flavor_id": used.id()}));
+    let (member, [first, other]) =
+        (server.api.member_of("demo"), ["telco.4g", "telco.5g"].map(|it| flavor(&server.api, it)));
+    let router = member.create("routers", json!({"flavor_id": first.id()}));
+    let switch =
+        member.put(&format!("routers/{}", router.id()), json!({"router": {"flavor_id": other.id()}}));
+    assert!(switch.status == 400 && switch.error_message().contains("flavor_id"), "{switch:?}");
     member.post("flavors", json!({"flavor": {"service_type": "L3_ROUTER_NAT"}})).expect(403);
 }
 

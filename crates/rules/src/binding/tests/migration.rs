@@ -1,13 +1,9 @@
 //! Multiple bindings, and the events that Nova gets, in the order in which Nova calls.
 
-use std::fs;
-use std::sync::Arc;
-
-use baryon_config::{ServerSettings, Sources};
 use baryon_model::NovaEventName::{Changed, Plugged};
-use baryon_model::{Apply, NovaEventName, Port, PortId, PortStatus, Snapshot, Timestamp, Txn, Uuid};
-use baryon_rules::{Caller, Engine, Request};
-use serde_json::{Value, json};
+use baryon_model::{NovaEventName, Port, PortId, PortStatus, Uuid};
+
+use crate::testing::{self, Value, json};
 
 const NOVA: &str =
     "[nova]\nauth_url = http://keystone.invalid\nusername = u\npassword = p\nproject_name = s\n";
@@ -18,19 +14,14 @@ const OVN: &str = "[ml2]\nmechanism_drivers = ovn\ntype_drivers = geneve\ntenant
 
 /// The hosts `a`, `b` and `c`, and a guest that runs on `a`.
 struct Cloud {
-    snapshot: Snapshot,
-    engine: Engine,
+    sim: testing::Cloud,
     port: PortId,
 }
 
 impl Cloud {
     fn new(config: &str) -> Self {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&file, format!("{NOVA}{config}")).unwrap();
-        let settings =
-            ServerSettings::load(&Sources { files: vec![file.path().into()], dirs: vec![] }).unwrap().0;
-        let engine = Engine::seeded(Arc::new(settings), 1);
-        let mut cloud = Self { snapshot: Snapshot::default(), engine, port: Uuid::nil().into() };
+        let sim = testing::Cloud::with_config("linuxbridge", &format!("{NOVA}{config}"));
+        let mut cloud = Self { sim, port: Uuid::nil().into() };
         for (number, host) in (1..).zip(["a", "b", "c"]) {
             let job = json!({"linux_bridge": baryon_model::LinuxBridge::default()});
             cloud
@@ -41,27 +32,22 @@ impl Cloud {
                 json!({"id": Uuid::from_u128(number), "host": host, "alive": true, "chassis": chassis});
             cloud.run(json!({"ObserveChassis": [seen]})).unwrap();
         }
-        let network = cloud.run(json!({"Edit": {"Network": {"Create": [[{}, {}]]}}})).unwrap()[0];
+        let network = cloud.sim.create("Network", json!({}));
         let port = json!({"network_id": network, "device_owner": "compute:nova", "device_id": Uuid::max(),
                           "binding:host_id": "a"});
-        cloud.port = cloud.run(json!({"Edit": {"Port": {"Create": [[{}, port]]}}})).unwrap()[0].into();
+        cloud.port = cloud.sim.create("Port", port).into();
         cloud.report("a", true);
         assert_eq!(cloud.events(), [Plugged]);
         cloud
     }
 
     /// Fails with the error's name.
-    fn run(&mut self, command: Value) -> Result<Vec<Uuid>, String> {
-        let caller = Caller { project: "p".into(), privileged: true, ..Caller::default() };
-        let request = Request { caller, command: serde_json::from_value(command).unwrap() };
-        let mut txn = Txn::begin(&mut self.snapshot, Timestamp(0));
-        let ids = self.engine.apply(&mut txn, request).map_err(|error| error.name)?;
-        txn.commit();
-        Ok(ids)
+    fn run(&mut self, command: Value) -> Result<(), String> {
+        self.sim.run(command).map(drop).map_err(|error| error.name.into())
     }
 
     fn port(&self) -> &Port {
-        &self.snapshot.ports[self.port]
+        &self.sim.snapshot.ports[self.port]
     }
 
     /// The active one first.
@@ -70,7 +56,7 @@ impl Cloud {
     }
 
     fn binding(&mut self, host: &str, action: Value) -> Result<(), String> {
-        self.run(json!({"EditBinding": [self.port, host, action]})).map(drop)
+        self.run(json!({"EditBinding": [self.port, host, action]}))
     }
 
     fn bind(&mut self, host: &str) -> Result<(), String> {
@@ -78,8 +64,7 @@ impl Cloud {
     }
 
     fn update(&mut self, changes: Value) -> Result<(), String> {
-        self.run(json!({"Edit": {"Port": {"Update": {"id": self.port, "label": {}, "changes": changes}}}}))
-            .map(drop)
+        self.run(testing::update("Port", self.port.0, changes))
     }
 
     fn announce(&mut self, host: &str) -> Result<(), String> {
@@ -95,7 +80,7 @@ impl Cloud {
 
     /// Those since the last call.
     fn events(&mut self) -> Vec<NovaEventName> {
-        let mut events: Vec<_> = self.snapshot.nova_events.iter().cloned().collect();
+        let mut events: Vec<_> = self.sim.snapshot.nova_events.iter().cloned().collect();
         events.sort_by_key(|event| event.sequence);
         self.run(json!({"ForgetNovaEvents": events.iter().map(|it| it.id).collect::<Vec<_>>()})).unwrap();
         events.iter().map(|event| event.event).collect()
@@ -198,7 +183,7 @@ fn a_migrating_to_that_cannot_be_bound_yet_is_only_stored() {
     let mut cloud = Cloud::new(BRIDGE);
     cloud.announce("nowhere").unwrap();
     assert_eq!((cloud.hosts(), &cloud.port().migration), (vec!["a"], &None));
-    assert_eq!(cloud.port().binding.profile["migrating_to"], "nowhere");
+    assert_eq!(cloud.port().binding.profile.migrating_to(), Some("nowhere"));
 }
 
 #[test]
