@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
 use crate::{
-    AddressPair, Binding, DhcpOption, FloatingIpId, Host, IpNet, IpRange, LiveMigration, Mac, Meta,
-    NetworkId, PortId, QosPolicyId, RouterId, SecurityGroupId, Segment, Snapshot, SubnetId, Text, Timestamp,
+    AddressPair, Binding, Capabilities, Capability, DhcpOption, FloatingIpId, Host, IpNet, IpRange,
+    LiveMigration, Mac, Meta, NetworkId, PortId, QosPolicyId, RouterId, SecurityGroupId, Segment, Snapshot,
+    SubnetId, Text, Timestamp,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -143,6 +144,16 @@ impl Port {
 }
 
 impl Snapshot {
+    /// What a port needs of the back end that binds it.
+    pub fn needs_of(&self, port: &Port) -> Capabilities {
+        let of_rules = port.groups.iter().flat_map(|&group| {
+            let keys = self.security_rules.index.by_need.keys_from((group, Capability::ALL[0]));
+            keys.take_while(move |(of, _)| *of == group).map(|(_, need)| *need)
+        });
+        let of_qos = self.qos_rules_of(port).map(|rule| rule.demand.need());
+        of_rules.chain(of_qos).chain(port.router().map(|_| Capability::RouterPorts)).collect()
+    }
+
     /// False if the port or its network is administratively down.
     pub fn is_enabled(&self, port: &Port) -> bool {
         port.admin_up && self.networks[port.network].admin_up

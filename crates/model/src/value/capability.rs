@@ -4,9 +4,12 @@ use std::collections::BTreeSet;
 
 pub type Capabilities = BTreeSet<Capability>;
 
-crate::words!(Capability {
+crate::words!(
+/// Its word is stored, and sent by agents and drivers.
+Capability {
     RouterPorts = "router_ports",
     UdpLiteDccpPorts = "udplite_dccp_ports",
+    AnyDhcpOption = "any_dhcp_option",
     EgressLimit = "egress_limit",
     IngressLimit = "ingress_limit",
     DscpMarking = "dscp_marking",
@@ -23,6 +26,7 @@ impl Capability {
         match self {
             Self::RouterPorts => "bind a router's port",
             Self::UdpLiteDccpPorts => "match UDP-Lite or DCCP ports in a security group rule",
+            Self::AnyDhcpOption => "send every DHCP option",
             Self::EgressLimit => "enforce an egress bandwidth_limit rule",
             Self::IngressLimit => "enforce an ingress bandwidth_limit rule",
             Self::DscpMarking => "enforce an egress dscp_marking rule",

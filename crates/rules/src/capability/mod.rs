@@ -18,17 +18,13 @@ use crate::{Context, Result, provider};
 
 /// Version 0.1 stored these where no driver had them. They stay left out there, which opens nothing, and keep no
 /// port from binding.
-const ONCE_STORED_UNCHECKED: [Capability; 1] = [Capability::UdpLiteDccpPorts];
+const ONCE_STORED_UNCHECKED: [Capability; 2] = [Capability::UdpLiteDccpPorts, Capability::AnyDhcpOption];
 
-/// All that a port needs of whatever binds it.
-pub fn needs(cloud: &Snapshot, port: &Port) -> Capabilities {
-    let of_rules = port.groups.iter().flat_map(|&group| {
-        let keys = cloud.security_rules.index.by_need.keys_from((group, Capability::ALL[0]));
-        keys.take_while(move |(of, _)| *of == group).map(|(_, need)| *need)
-    });
-    let of_qos = cloud.qos_rules_of(port).map(|rule| rule.demand.need());
-    let of_role = port.router().map(|_| Capability::RouterPorts);
-    of_rules.chain(of_qos).chain(of_role).collect()
+/// Only OVN lacks any DHCP option, so no agent has to announce that.
+fn needs(cloud: &Snapshot, port: &Port) -> Capabilities {
+    let mut needs = cloud.needs_of(port);
+    needs.extend(baryon_dhcp::ovn::unsupported(&port.dhcp_options).next().map(|_| Capability::AnyDhcpOption));
+    needs
 }
 
 /// Whether one of the cloud's back ends has it.
@@ -71,6 +67,11 @@ pub(crate) fn ensure_provider_has(cx: &Context, provider: &Provider, need: Capab
         refuse!(Invalid "UnsupportedByBackend", "The router's provider cannot {}.", need.action());
     }
     Ok(())
+}
+
+/// Whether a port can change as asked where it is bound.
+pub(crate) fn ensure_port_can_change(cx: &Context, old: &Port, new: &Port) -> Result<()> {
+    needs(cx, new).difference(&needs(cx, old)).try_for_each(|&gained| ensure_bindings_have(cx, new, gained))
 }
 
 /// Whether a port can come to need this where it is bound.

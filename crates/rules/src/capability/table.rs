@@ -36,6 +36,7 @@ pub(super) fn row(capability: Capability) -> Row {
         //                           linuxbridge  ovn  routed  SR-IOV VF  SR-IOV PF  external
         RouterPorts      => Drivers([Yes,         Yes, No,     No,        No,        Yes]),
         UdpLiteDccpPorts => Drivers([Yes,         No,  Yes,    Bypass,    Bypass,    Yes]),
+        AnyDhcpOption    => Drivers([Yes,         No,  Yes,    Bypass,    Bypass,    Yes]),
         EgressLimit      => Drivers([Yes,         Yes, Yes,    Yes,       No,        Yes]),
         IngressLimit     => Drivers([Yes,         Yes, Yes,    No,        No,        Yes]),
         DscpMarking      => Drivers([Yes,         Yes, Yes,    No,        No,        Yes]),

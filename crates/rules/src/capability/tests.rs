@@ -204,3 +204,34 @@ fn dccp_is_forwarded_by_linux_routers_and_not_by_ovns() {
         .run(update("PortForwarding", dccp, json!({"description": "stored earlier", "external_port": 8})))
         .unwrap();
 }
+
+fn options(options: &[(&str, &str)]) -> Value {
+    let options = options.iter().map(|(name, value)| json!({"opt_name": name, "opt_value": value}));
+    json!({"extra_dhcp_opts": Vec::from_iter(options)})
+}
+
+#[test]
+fn ovn_refuses_a_new_dhcp_option_that_it_would_not_send() {
+    let (mut cloud, network, _) = mixed("ovn");
+    // Tempest's, of which the last makes sense to no back end.
+    let pxe =
+        [("bootfile-name", "pxelinux.0"), ("tftp-server", "2015::dead"), ("server-ip-address", "2015::badd")];
+    let port = cloud.new_port(network, options(&pxe));
+    cloud.assert_refused(
+        change(&port, options(&[("224", "x")])),
+        &format!("{UNSUPPORTED}: '224', OVN does not know it"),
+    );
+
+    stored_earlier(&mut cloud, port.id.0, |port: &mut Port| port.dhcp_options[0].opt_name = "224".into());
+    cloud.update_port(&port, options(&[("224", "pxelinux.0"), ("mtu", "1400")]));
+    assert_eq!(bound_by(&cloud.update_port(&port, json!({"binding:host_id": "host1"}))), ["ovn"]);
+    cloud.assert_refused(change(&port, options(&[("225", "x")])), &format!("{UNSUPPORTED}: '225'"));
+}
+
+#[test]
+fn in_a_mixed_cloud_such_an_option_chooses_the_driver() {
+    let (mut cloud, network, _) = mixed("ovn,linuxbridge");
+    assert_eq!(bound_by(&cloud.bind(network, options(&[("224", "x")]))), ["linuxbridge"]);
+    let on_ovn = cloud.bind(network, json!({}));
+    cloud.assert_refused(change(&on_ovn, options(&[("224", "x")])), "Conflict UnsupportedByBackend: '224'");
+}

@@ -3,9 +3,10 @@
 mod security;
 pub(crate) mod service;
 
+use baryon_dhcp::ovn::unsupported;
 use baryon_model::{
-    Binding, DhcpOption, IpAllocation, IpVersion, Mac, Meta, Network, NetworkId, Port, PortId, QosPolicyId,
-    Role, Snapshot, Text, Uuid,
+    Binding, Capability, DhcpOption, IpAllocation, IpVersion, Mac, Meta, Network, NetworkId, Port, PortId,
+    QosPolicyId, Role, Snapshot, Text, Uuid,
 };
 pub use security::{AddressPairRequest, SecurityChanges};
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{invalid, refuse};
 use crate::ipam::FixedIpRequest;
 use crate::segment::routed;
-use crate::{Context, Managed, Result, binding, capability, floating_ip, ipam, qos, router, set};
+use crate::{Context, Error, Managed, Result, binding, capability, floating_ip, ipam, qos, router, set};
 
 const MAX_DHCP_OPTIONS: usize = 64;
 
@@ -93,9 +94,7 @@ impl Managed for Port {
         if (&old.fixed_ips, &old.binding.host) != (&port.fixed_ips, &port.binding.host) {
             routed::ensure_in_reach(cx, &port)?;
         }
-        for &gained in capability::needs(cx, &port).difference(&capability::needs(cx, &old)) {
-            capability::ensure_bindings_have(cx, &port, gained)?;
-        }
+        capability::ensure_port_can_change(cx, &old, &port)?;
         qos::ensure_port_can_follow(cx, &old, &port)?;
         floating_ip::ensure_targets_remain(cx, &port)?;
         cx.put(port);
@@ -203,7 +202,9 @@ fn apply(cx: &mut Context, port: &mut Port, changes: Changes) -> Result<()> {
     if let Some(policy) = changes.qos_policy_id {
         port.qos_policy = qos::chosen(cx, port.qos_policy, policy)?;
     }
-    change_dhcp_options(port, changes.extra_dhcp_opts.unwrap_or_default())?;
+    if let Some(options) = changes.extra_dhcp_opts {
+        change_dhcp_options(cx, port, options)?;
+    }
     changes.security.apply(cx, port)
 }
 
@@ -241,7 +242,9 @@ fn host_label(cx: &Context, name: &str) -> Result<Text> {
     }
 }
 
-fn change_dhcp_options(port: &mut Port, changes: Vec<DhcpOptionChange>) -> Result<()> {
+/// An option that makes no sense is taken, as in Neutron. One that only the back end would leave out is not.
+fn change_dhcp_options(cx: &Context, port: &mut Port, changes: Vec<DhcpOptionChange>) -> Result<()> {
+    let left_out = Vec::from_iter(unsupported(&port.dhcp_options).map(|(option, _)| option.clone()));
     for DhcpOptionChange { opt_name, opt_value, ip_version } in changes {
         let ip_version = ip_version.unwrap_or(IpVersion::V4);
         port.dhcp_options.retain(|option| (&option.opt_name, option.ip_version) != (&opt_name, ip_version));
@@ -250,7 +253,13 @@ fn change_dhcp_options(port: &mut Port, changes: Vec<DhcpOptionChange>) -> Resul
             invalid!("a port can have {MAX_DHCP_OPTIONS} extra_dhcp_opts");
         }
     }
-    Ok(())
+    let Some((option, why)) = unsupported(&port.dhcp_options).find(|(option, _)| !left_out.contains(option))
+    else {
+        return Ok(());
+    };
+    capability::ensure_offered(cx, Capability::AnyDhcpOption)
+        .and_then(|()| capability::ensure_bindings_have(cx, port, Capability::AnyDhcpOption))
+        .map_err(|error| Error { message: format!("{error} As for '{}', {why}.", option.opt_name), ..error })
 }
 
 /// The cloud's own ports can be renamed and readdressed, but stay what they are.
