@@ -21,7 +21,8 @@ impl Features {
             let bridge = kernel.add_bridge("bridge");
             let parent = bridge.as_ref().map_or(0, |link| link.index);
             Ok(Self {
-                nftables: nft::run("add table inet baryon-probe").map(drop),
+                nftables: nft::run("add table inet baryon-probe")
+                    .and_then(|()| nft::list("tables").map(drop)),
                 bridges: bridge.map(drop),
                 vlan: kernel.add_vlan("vlan", parent, 1).map(drop),
                 vxlan: kernel.add_vxlan("vxlan", 1, Ipv4Addr::LOCALHOST.into(), 8472, 0).map(drop),

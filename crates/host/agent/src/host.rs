@@ -1,4 +1,7 @@
 //! The loop that makes the host match its plan. Start-up, change and repair are all the same pass.
+//!
+//! A pass waits for nothing that a project can make slow: routers and large security groups are loaded by other
+//! threads, which wake the loop when they are done.
 
 use std::os::fd::AsFd;
 use std::sync::Arc;
@@ -44,8 +47,9 @@ pub struct Host {
 /// Why a pass runs, if not just because a link has changed.
 #[derive(Debug, Clone, Copy)]
 struct Cause {
-    /// The plan has changed, or the [`Waker`] was used.
-    news: bool,
+    new_plan: bool,
+    /// The [`Waker`] was used: a router may be in another state.
+    woken: bool,
     /// Time to check the host itself, in place of what was last done to it.
     repair: bool,
 }
@@ -71,8 +75,7 @@ impl Host {
                 )
             }
         };
-        let for_routers = waker.clone();
-        let routers = Routers::new(settings.agent.election_ip, switch, move || for_routers.wake());
+        let routers = Routers::new(settings.agent.election_ip, switch, waker.clone());
         let functions = Functions::open(settings.sriov_nic.physical_device_mappings.0.clone())?;
         Ok(Self {
             taps,
@@ -93,10 +96,11 @@ impl Host {
         let mut busy = false;
         loop {
             self.wait_until(if busy { Instant::now() } else { next_repair })?;
-            let mut cause = Cause { news: self.waker.take(), repair: Instant::now() >= next_repair };
+            let mut cause =
+                Cause { new_plan: false, woken: self.waker.take(), repair: Instant::now() >= next_repair };
             for update in updates.try_iter() {
                 self.take(update, &mut plan);
-                cause.news = true;
+                cause.new_plan = true;
             }
             if cause.repair {
                 next_repair = Instant::now() + REPAIR_INTERVAL;
@@ -124,16 +128,17 @@ impl Host {
     }
 
     fn converge(&mut self, plan: &Plan, cause: Cause) {
-        let changed = cause.news || cause.repair;
+        let changed = cause.new_plan || cause.repair;
         if cause.repair {
             self.routers.mark_for_resync();
             self.services.mark_for_resync();
             self.shaper.iter_mut().for_each(Shaper::check);
         }
-        // Routers first, because they make their own ports' taps.
+        if changed || cause.woken {
+            self.outbox.set_routers(self.routers.converge(plan, changed));
+        }
         if changed {
             self.handovers.converge(plan);
-            self.outbox.set_routers(self.routers.converge(plan));
             self.functions.converge(plan);
             self.shaper
                 .iter_mut()
@@ -144,7 +149,15 @@ impl Host {
         // Before the report, because a guest boots on it and asks for its lease at once.
         let attached = outcomes.iter().filter_map(|(port, tap)| Some((*port, *tap.as_ref().ok()?))).collect();
         self.services.converge(plan, &attached).unwrap_or_else(|error| warn!("{error}"));
-        let outcomes = outcomes.into_iter().map(|(port, tap)| (port, tap.map(drop)));
+        // The server keeps what it last heard of a port that is halfway.
+        let is_halfway = |port: PortId, in_service: bool| {
+            self.routers.is_building(&plan.ports[&port])
+                || in_service && self.taps.as_ref().is_some_and(|taps| taps.is_loading(port))
+        };
+        let outcomes = outcomes
+            .into_iter()
+            .filter(|(port, tap)| !is_halfway(*port, tap.is_ok()))
+            .map(|(port, tap)| (port, tap.map(drop)));
         self.outbox.set_ports(port_reports(plan, outcomes.chain(self.functions.outcomes())));
     }
 

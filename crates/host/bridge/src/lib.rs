@@ -16,7 +16,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use baryon_host_dataplane::{DataPlane, Outcomes};
 use baryon_host_firewall::{Firewall, Protection};
 use baryon_host_kernel::{Link, Result, Setting};
-use baryon_model::WiringState;
+use baryon_model::{PortId, WiringState};
 use baryon_protocol::host::Plan;
 use tracing::warn;
 
@@ -39,8 +39,8 @@ impl Bridges {
 }
 
 impl DataPlane for Bridges {
-    fn events(&self) -> [BorrowedFd<'_>; 2] {
-        [self.devices.as_fd(), self.firewall.as_fd()]
+    fn events(&self) -> Vec<BorrowedFd<'_>> {
+        self.firewall.events().into_iter().chain([self.devices.as_fd()]).collect()
     }
 
     fn catch_up(&mut self, afresh: bool) -> bool {
@@ -50,14 +50,12 @@ impl DataPlane for Bridges {
     }
 
     fn converge(&mut self, plan: &Plan, changed: bool) -> Outcomes {
-        // Routers have just made their taps.
+        // A router that is built has made its taps by now.
         self.devices.catch_up().unwrap_or_else(|error| warn!("{error}"));
         let layout = Layout::new(plan, &self.fabric, self.devices.links());
         // A tap leaves its bridge before its rules go, and joins after they have come.
         self.release_strays(plan, &layout);
-        if changed || layout != self.layout {
-            self.firewall.converge(plan, &layout.switches(plan));
-        }
+        self.firewall.converge(plan, &layout.switches(plan), changed || layout != self.layout);
         let mut outcomes = Outcomes::new();
         for bridge in layout.bridges.values() {
             let home = self.build(bridge);
@@ -76,9 +74,13 @@ impl DataPlane for Bridges {
         outcomes
     }
 
+    fn is_loading(&self, port: PortId) -> bool {
+        *self.firewall.protection(port) == Protection::Loading
+    }
+
     fn has_more_to_do(&mut self) -> bool {
         // The last pass may have read events that it has not acted on.
-        self.remove_one_unused() || self.devices.changed() || self.firewall.is_suspect()
+        self.remove_one_unused() || self.devices.changed() || self.firewall.may_be_damaged()
     }
 }
 
@@ -131,8 +133,10 @@ impl Bridges {
         let link =
             self.devices.links().get(name).ok_or_else(|| format!("{name} does not exist on this host"))?;
         let (index, in_service) = (link.index, link.controller.is_some() && tap.enabled);
-        let (reason, may_stay) = match (self.firewall.protection(name), home) {
+        let (reason, may_stay) = match (self.firewall.protection(tap.port), home) {
             (Protection::Missing(reason), _) => (reason.clone(), false),
+            (Protection::Loading, _) if in_service => return Ok(index),
+            (Protection::Loading, _) => (Protection::LOADING.into(), false),
             (Protection::Outdated(reason), _) => (reason.clone(), in_service),
             (Protection::Current, Err(reason)) => (reason.clone(), in_service),
             (Protection::Current, Ok(home)) => {

@@ -11,7 +11,7 @@ use ipnet::IpNet;
 use crate::link::{LinkRules, Security};
 use crate::numbers::Numbers;
 use crate::policy::Policy;
-use crate::ruleset::{Ruleset, changed_in, quoted};
+use crate::ruleset::{Ruleset, quoted};
 use crate::tracking::Tracking;
 use crate::{members, routed};
 
@@ -40,6 +40,7 @@ pub enum Key {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Part {
+    /// Sorted.
     Members(Uuid, IpVersion, Vec<IpNet>),
     Policy(u16, Policy),
     Zone(String, u16),
@@ -71,6 +72,12 @@ impl Part {
     }
 }
 
+/// Whether the port has its port security in these parts, or needs none.
+pub fn protect(parts: &Parts, port: &Port) -> bool {
+    let link = parts.get(&Key::Link(port.id.tap_name()));
+    port.filter.is_none() || matches!(link, Some(Part::Link(_, rules)) if rules.security.is_some())
+}
+
 pub fn render<'a>(parts: impl IntoIterator<Item = &'a Part>, tracking: Tracking) -> Ruleset {
     let mut out = Ruleset::default();
     for part in parts {
@@ -85,12 +92,6 @@ pub fn render<'a>(parts: impl IntoIterator<Item = &'a Part>, tracking: Tracking)
         }
     }
     out
-}
-
-/// The script that leads from one firewall to another. Empty if they are the same.
-pub fn script(old: &Parts, new: &Parts, tracking: Tracking) -> String {
-    let changed = |these, others| render(changed_in(these, others).map(|(_, part)| part), tracking);
-    changed(new, old).script_from(&changed(old, new))
 }
 
 pub struct Planner {

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use baryon_host_kernel::nft::Object;
+
 /// The name of the firewall's table in each family.
 pub const TABLE: &str = "baryon";
 
@@ -95,21 +97,24 @@ impl Ruleset {
         Family::ALL.map(empty).concat() + &self.script_from(&Self::default())
     }
 
-    /// The same, for tables that exist, given each one's `nft list table`. It keeps their chains on their hooks:
+    /// The same, for tables that exist, given what each one holds. It keeps their chains on their hooks:
     /// packets are lost while the kernel swaps those, even in one transaction.
-    pub fn script_over(&self, listings: &[(Family, String)]) -> String {
+    pub fn script_over(&self, listings: &[(Family, Vec<Object>)]) -> String {
         let (mut before, mut after) = (String::new(), String::new());
         for (family, listing) in listings {
             before += &format!("add table {family} {TABLE}\nflush table {family} {TABLE}\n");
-            let heads = listing.lines().filter_map(|line| line.strip_prefix('\t')?.strip_suffix(" {"));
-            for (kind, name) in heads.filter_map(|head| head.split_once(' ')) {
-                let name = Name(*family, name.into());
-                if matches!(kind, "set" | "map") {
-                    before += &format!("flush {kind} {name}\n");
-                }
+            for object in listing {
+                let (kind, name) = match object {
+                    Object::Chain { name } => ("chain", name),
+                    Object::Set { name } => ("set", name),
+                    Object::Map { name } => ("map", name),
+                    Object::Table { .. } | Object::Rule {} | Object::Other(_) => continue,
+                };
+                let name = Name(*family, name.clone());
                 let is_wanted = if kind == "chain" {
                     self.chains.contains_key(&name)
                 } else {
+                    before += &format!("flush {kind} {name}\n");
                     self.sets.contains_key(&name)
                 };
                 if !is_wanted {

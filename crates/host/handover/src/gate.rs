@@ -15,7 +15,7 @@ impl Gate {
     pub fn shut(tap: &str) -> Result<Self> {
         // A migration that is tried again at once must not have its gate removed by the last try.
         let table = format!("{PREFIX}-{tap}-{:08x}", fastrand::u32(..));
-        nft::run(&rules(&table, tap)).map(|_| Self(table))
+        nft::run(&rules(&table, tap)).map(|()| Self(table))
     }
 }
 
@@ -29,14 +29,18 @@ pub fn probe() -> Result<()> {
     // One transaction, so it never takes effect.
     let tried = nft::run(&format!("{}\ndelete table netdev {PREFIX}", rules(PREFIX, "lo")));
     tried
-        .map(drop)
         .map_err(|error| Error::Refused(format!("it needs nftables' egress hook, from Linux 5.16 ({error})")))
 }
 
 /// Those that an earlier agent left. Nobody would remove one whose guest never came.
 pub fn remove_all() {
-    let tables = nft::run("list tables netdev").unwrap_or_default();
-    tables.split_whitespace().filter(|word| word.starts_with(PREFIX)).for_each(remove);
+    for object in nft::list("tables netdev").unwrap_or_default() {
+        if let nft::Object::Table { name } = object
+            && name.starts_with(PREFIX)
+        {
+            remove(&name);
+        }
+    }
 }
 
 fn remove(table: &str) {

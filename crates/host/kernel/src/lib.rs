@@ -39,4 +39,4 @@ pub use sniffer::{Counters, Direction, Sniffer};
 pub use sync::lock;
 pub use tap::{TapOptions, Tun, add_tap};
 pub use vf::{VfSetting, vf_number};
-pub use waker::Waker;
+pub use waker::{Job, Waker};

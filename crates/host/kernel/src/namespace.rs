@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::thread;
 
 use rustix::mount::{self, MountPropagationFlags, UnmountFlags};
@@ -11,6 +12,7 @@ use rustix::thread::{LinkNameSpaceType, UnshareFlags};
 
 use crate::error::{Context, Result};
 use crate::netlink::Kernel;
+use crate::sync::lock;
 
 const DIRECTORY: &str = "/run/netns";
 
@@ -99,6 +101,11 @@ impl AsFd for Namespace {
     }
 }
 
+/// Whether the calling thread is in the namespace that the process started in.
+pub(crate) fn is_initial() -> bool {
+    fs::read_link("/proc/thread-self/ns/net").ok() == fs::read_link("/proc/self/ns/net").ok()
+}
+
 fn enter_new() -> rustix::io::Result<()> {
     // SAFETY: only unsharing the table of file descriptors can break another thread's assumptions.
     unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNET) }
@@ -110,6 +117,9 @@ fn path(name: &str) -> PathBuf {
 
 /// Makes the directory a shared mount, so that other mount namespaces see names come and go.
 fn share_directory() -> io::Result<()> {
+    // A second mount would hide the names under the first.
+    static MOUNTING: Mutex<()> = Mutex::new(());
+    let _mounting = lock(&MOUNTING);
     fs::create_dir_all(DIRECTORY)?;
     let share = || mount::mount_change(DIRECTORY, MountPropagationFlags::SHARED | MountPropagationFlags::REC);
     if share().is_err() {

@@ -5,27 +5,97 @@ use std::io::{Seek, Write};
 use std::net::Ipv4Addr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use rustix::fs::{MemfdFlags, memfd_create};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::attribute::Attributes;
 use crate::error::{Context, Error, Result};
+use crate::namespace;
 use crate::netlink::{Events, Socket};
 
-/// Runs a script as one transaction: all of it takes effect at once, or none of it. Returns what it printed.
+/// Those that [`run`] has made in the process's own namespace, on any thread.
+static OWN_TRANSACTIONS: AtomicU32 = AtomicU32::new(0);
+
+/// Runs a script as one transaction: all of it takes effect at once, or none of it.
 ///
 /// Scripts are built from numbers, addresses and ids. A user's text never belongs in one.
-pub fn run(script: &str) -> Result<String> {
+pub fn run(script: &str) -> Result<()> {
     let input = || {
         let mut file = File::from(memfd_create("nft", MemfdFlags::CLOEXEC)?);
         file.write_all(without_dotted_tails(script).as_bytes())?;
         file.rewind().map(|()| file)
     };
     let input = input().to(|| "buffer a script for nft")?;
-    let output = Command::new("nft").args(["-f", "/dev/stdin"]).stdin(input).output();
-    let output = output.to(|| "run nft, from the package nftables")?;
+    output_of(Command::new("nft").args(["-f", "/dev/stdin"]).stdin(input))?;
+    OWN_TRANSACTIONS.fetch_add(namespace::is_initial().into(), SeqCst);
+    Ok(())
+}
+
+/// An entry of a listing, in nft's JSON.
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Object {
+    Table {
+        name: String,
+    },
+    Chain {
+        name: String,
+    },
+    Set {
+        name: String,
+    },
+    Map {
+        name: String,
+    },
+    Rule {},
+    #[serde(untagged)]
+    Other(IgnoredAny),
+}
+
+/// For example `list("table inet baryon")`. The elements of sets are left out.
+pub fn list(what: &str) -> Result<Vec<Object>> {
+    listing(&["--terse", "list", what])
+}
+
+/// `chain` is like `inet baryon to_host`. One that does not exist has none.
+pub fn count_rules(chain: &str) -> usize {
+    list(&format!("chain {chain}"))
+        .iter()
+        .flatten()
+        .filter(|object| matches!(object, Object::Rule {}))
+        .count()
+}
+
+/// `map` is like `inet baryon zones`.
+pub fn map_elements<K: DeserializeOwned, V: DeserializeOwned>(map: &str) -> Result<Vec<(K, V)>> {
+    #[derive(Deserialize)]
+    struct Entry<T> {
+        map: Option<Map<T>>,
+    }
+    #[derive(Deserialize)]
+    struct Map<T> {
+        elem: Option<Vec<T>>,
+    }
+    let entries: Vec<Entry<(K, V)>> = listing(&["list map", map])?;
+    Ok(entries.into_iter().find_map(|entry| entry.map?.elem).unwrap_or_default())
+}
+
+fn listing<T: DeserializeOwned>(arguments: &[&str]) -> Result<Vec<T>> {
+    #[derive(Deserialize)]
+    struct Listing<T> {
+        nftables: Vec<T>,
+    }
+    let json = output_of(Command::new("nft").arg("--json").args(arguments))?;
+    serde_json::from_slice(&json).map(|Listing { nftables }| nftables).to(|| "read nft's JSON")
+}
+
+fn output_of(nft: &mut Command) -> Result<Vec<u8>> {
+    let output = nft.output().to(|| "run nft, from the package nftables")?;
     if output.status.success() {
-        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+        return Ok(output.stdout);
     }
     // The first error and the line that it quotes. Later ones mostly follow from it.
     let errors = String::from_utf8_lossy(&output.stderr);
@@ -68,14 +138,16 @@ const TABLE_NAME: u16 = 1;
 const CHANGES: u32 = libc::NFNLGRP_NFTABLES as u32;
 
 /// Notices when somebody else changes the tables of one name. It is readable when there may be news.
-pub struct Guard {
+pub struct Monitor {
     table: &'static str,
     events: Events,
     socket: Socket,
     disturbed: bool,
+    /// How many transactions others had made, if it is paused.
+    paused_at: Option<u32>,
 }
 
-impl Guard {
+impl Monitor {
     pub fn open(table: &'static str) -> Result<Self> {
         let action = || "watch nftables";
         let events = Events::open(libc::NETLINK_NETFILTER, &[CHANGES]).to(action)?;
@@ -84,6 +156,7 @@ impl Guard {
             events,
             socket: Socket::open(libc::NETLINK_NETFILTER).to(action)?,
             disturbed: false,
+            paused_at: None,
         })
     }
 
@@ -95,25 +168,44 @@ impl Guard {
         std::mem::take(&mut self.disturbed) || !complete
     }
 
-    /// Whether another transaction came while one of ours ran. No event is left to say so.
+    /// Whether another transaction came during a pause. No event is left to say so.
     pub fn missed_some(&self) -> bool {
         self.disturbed
     }
 
-    /// Runs a script of our own, which is no disturbance.
-    pub fn run(&mut self, script: &str) -> Result<()> {
-        // Events do not say whose they are until the last, and ours could overflow the socket. So stop
-        // listening, and count transactions instead.
-        let before = generation_of(&self.socket)?;
-        self.events.listen(CHANGES, false).to(|| "pause the watch on nftables")?;
-        let outcome = run(script);
-        self.events.listen(CHANGES, true).to(|| "resume the watch on nftables")?;
-        self.disturbed |= generation_of(&self.socket)?.wrapping_sub(before) > u32::from(outcome.is_ok());
-        outcome.map(drop)
+    /// For as long as this process changes the tables itself. Events do not say whose they are until the last,
+    /// and ours could overflow the socket. So it stops listening, and counts transactions instead.
+    pub fn pause(&mut self) -> Result<()> {
+        if self.paused_at.is_none() {
+            self.paused_at = Some(self.foreign_transactions()?);
+            self.events.listen(CHANGES, false).to(|| "pause the watch on nftables")?;
+        }
+        Ok(())
+    }
+
+    /// No script of this process may still be running.
+    pub fn resume(&mut self) -> Result<()> {
+        if self.paused_at.is_some() {
+            self.events.listen(CHANGES, true).to(|| "resume the watch on nftables")?;
+            self.disturbed |= self.should_resume();
+            self.paused_at = None;
+        }
+        Ok(())
+    }
+
+    /// Whether this pause has had a transaction that is foreign, unless a script that still runs has just made it.
+    pub fn should_resume(&self) -> bool {
+        let grown_from =
+            |before| self.foreign_transactions().map_or(true, |now| now.wrapping_sub(before) as i32 > 0);
+        self.paused_at.is_some_and(grown_from)
+    }
+
+    fn foreign_transactions(&self) -> Result<u32> {
+        Ok(generation_of(&self.socket)?.wrapping_sub(OWN_TRANSACTIONS.load(SeqCst)))
     }
 }
 
-impl AsFd for Guard {
+impl AsFd for Monitor {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.events.as_fd()
     }

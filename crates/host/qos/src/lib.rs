@@ -43,9 +43,8 @@ impl Shaper {
 
     /// Notices if the rules are gone, as after `nft flush ruleset`.
     pub fn check(&mut self) {
-        let stands =
-            || nft::run(&format!("list chain {} egress", self.table)).is_ok_and(|it| it.contains("vmap"));
-        self.installed.take_if(|ports| !ports.is_empty() && !stands());
+        let chain = format!("{} egress", self.table);
+        self.installed.take_if(|ports| !ports.is_empty() && nft::count_rules(&chain) == 0);
     }
 }
 

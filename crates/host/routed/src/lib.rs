@@ -48,9 +48,10 @@ impl Routes {
         let (name, before) = (port.id.tap_name(), self.prepared.remove(&port.id));
         let link =
             self.monitor.links().get(&name).ok_or_else(|| format!("{name} does not exist on this host"))?;
-        let protection = self.firewall.protection(&name);
+        let protection = self.firewall.protection(port.id);
         let refusal = match protection {
             Protection::Missing(reason) => Some(reason.as_str()),
+            Protection::Loading if !(link.up && tap::is_routed(link)) => Some(Protection::LOADING),
             _ => (!port.enabled).then_some(WiringState::DISABLED),
         };
         if let Some(reason) = refusal {
@@ -98,8 +99,8 @@ impl Routes {
 }
 
 impl DataPlane for Routes {
-    fn events(&self) -> [BorrowedFd<'_>; 2] {
-        [self.monitor.as_fd(), self.firewall.as_fd()]
+    fn events(&self) -> Vec<BorrowedFd<'_>> {
+        self.firewall.events().into_iter().chain([self.monitor.as_fd()]).collect()
     }
 
     fn catch_up(&mut self, afresh: bool) -> bool {
@@ -122,12 +123,13 @@ impl DataPlane for Routes {
             self.monitor.links().iter().filter(|link| tap::is_routed(link) && !names.contains(&link.name));
         strays.for_each(|stray| self.lower(stray));
         self.prepared.retain(|id, _| names.contains(&id.tap_name()));
-        if changed {
-            // To the firewall, the host is one switch with taps and uplinks.
-            let uplinks = self.uplinks.iter().map(String::as_str).collect();
-            self.firewall
-                .converge(plan, &[Switch { name: "", sealed: false, uplinks, ports: ports.clone() }]);
-        }
+        // To the firewall, the host is one switch with taps and uplinks.
+        let uplinks = self.uplinks.iter().map(String::as_str).collect();
+        self.firewall.converge(
+            plan,
+            &[Switch { name: "", sealed: false, uplinks, ports: ports.clone() }],
+            changed,
+        );
         let mut outcomes: Outcomes = ports.iter().map(|port| (port.id, self.wire(plan, port))).collect();
 
         let taps = self.prepared.iter().map(|(port, config)| (*port, config.index)).collect();
@@ -146,7 +148,11 @@ impl DataPlane for Routes {
         outcomes
     }
 
+    fn is_loading(&self, port: PortId) -> bool {
+        *self.firewall.protection(port) == Protection::Loading
+    }
+
     fn has_more_to_do(&mut self) -> bool {
-        self.firewall.is_suspect()
+        self.firewall.may_be_damaged()
     }
 }

@@ -3,7 +3,7 @@
 //! Every candidate host builds the whole router. The [elector](elector) then raises its interfaces on one of them.
 //!
 //! ```text
-//! plan ─▶ config ─▶ diff ─▶ namespace            in the agent
+//! plan ─▶ config ─▶ diff ─▶ namespace            in the agent, on a thread for each router
 //!           ▼
 //!       state_dir ─▶ diff ─▶ namespace       in the elector, when an election changes the host's role
 //! ```
@@ -25,10 +25,10 @@ mod supervisor;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use baryon_host_kernel::Result;
+use baryon_host_kernel::{Job, Result, Waker};
 use baryon_model::RouterId;
 use baryon_protocol::agent::{RouterReport, RouterState};
-use baryon_protocol::host::{Owner, Plan, Router};
+use baryon_protocol::host::{Owner, Plan, Port, Router};
 
 use crate::config::RouterConfig;
 use crate::diff::Role;
@@ -40,34 +40,42 @@ use crate::supervisor::Supervisor;
 pub use elector::run_elector;
 pub use ovn::Switch;
 
-/// Looking into a namespace takes milliseconds, and a guest's tap may be waiting.
+/// How many routers are looked into for damage at a time.
 const MAX_RESYNCS: usize = 8;
+const MAX_JOBS: usize = 4;
 
 pub struct Routers {
     settings: ElectorSettings,
     switch: Option<Switch>,
     supervisor: Supervisor,
-    /// What each namespace was last seen to match.
-    built: BTreeMap<RouterId, (RouterConfig, Role)>,
+    waker: Waker,
+    /// Each builds or removes one router.
+    jobs: BTreeMap<RouterId, Job<Attempt>>,
+    attempts: BTreeMap<RouterId, Attempt>,
     /// The last router that was looked into for damage.
     checked: Option<RouterId>,
     /// The taps that were left on the switch when it was last swept.
     swept: Option<BTreeSet<String>>,
 }
 
+/// What the last job did to a router.
+struct Attempt {
+    /// Absent for a removal.
+    config: Option<RouterConfig>,
+    outcome: Result<Role>,
+    needs_resync: bool,
+}
+
 impl Routers {
-    /// `wake` asks for a call of [`converge`](Self::converge), because a router's state has changed.
-    pub fn new(
-        election_ip: Option<IpAddr>,
-        switch: Option<Switch>,
-        wake: impl Fn() + Send + 'static,
-    ) -> Self {
-        let settings = ElectorSettings { version: env!("CARGO_PKG_VERSION").into(), election_ip };
+    /// `waker` asks for a call of [`converge`](Self::converge), because a router's state has changed.
+    pub fn new(election_ip: Option<IpAddr>, switch: Option<Switch>, waker: Waker) -> Self {
         Self {
-            settings,
+            settings: ElectorSettings { version: env!("CARGO_PKG_VERSION").into(), election_ip },
             switch,
-            supervisor: Supervisor::start(wake),
-            built: BTreeMap::new(),
+            supervisor: Supervisor::start(waker.clone()),
+            waker,
+            jobs: BTreeMap::new(),
+            attempts: BTreeMap::new(),
             checked: None,
             swept: None,
         }
@@ -75,49 +83,82 @@ impl Routers {
 
     /// Makes the next [`converge`](Self::converge) look for damage in a few namespaces, which take turns.
     pub fn mark_for_resync(&mut self) {
-        let mut turn: Vec<RouterId> = self.built.keys().copied().collect();
-        turn.sort_by_key(|&id| Some(id) <= self.checked);
-        for id in turn.into_iter().take(MAX_RESYNCS) {
-            self.built.remove(&id);
+        let mut turn = Vec::from_iter(&mut self.attempts);
+        turn.sort_by_key(|&(&id, _)| Some(id) <= self.checked);
+        for (&id, attempt) in turn.into_iter().take(MAX_RESYNCS) {
+            attempt.needs_resync = true;
             self.checked = Some(id);
         }
         self.swept = None;
     }
 
-    /// Builds the plan's routers, removes the others, and returns the state of each.
-    pub fn converge(&mut self, plan: &Plan) -> Vec<RouterReport> {
-        self.built.retain(|id, _| plan.routers.contains_key(id));
-        for id in RouterStateDir::list().into_iter().filter(|id| !plan.routers.contains_key(id)) {
-            if let Err(error) = remove(id) {
-                tracing::warn!(router = %id, "{error}");
-            }
-        }
-        let roles: Vec<_> = plan.routers.values().map(|router| self.converge_one(router, plan)).collect();
+    /// Starts to build the plan's routers and to remove the others, and waits for none. Returns the state of those
+    /// that have one by now. What has failed gets another try only with `retry`.
+    pub fn converge(&mut self, plan: &Plan, retry: bool) -> Vec<RouterReport> {
+        self.attempts.values_mut().for_each(|it| it.needs_resync |= retry && it.outcome.is_err());
+        self.attempts
+            .extend(self.jobs.extract_if(.., |_, job| job.is_done()).map(|(id, job)| (id, job.join())));
+        let unwanted: BTreeSet<_> =
+            RouterStateDir::list().into_iter().filter(|id| !plan.routers.contains_key(id)).collect();
+        self.attempts.retain(|id, _| plan.routers.contains_key(id) || unwanted.contains(id));
+        unwanted.into_iter().for_each(|id| self.start_job(id, None));
+        let config = |router| RouterConfig::of(router, plan, self.switch.as_ref());
+        let configs: Vec<_> = plan.routers.values().map(config).collect();
+        let started: Vec<_> = configs
+            .into_iter()
+            .map(|config| config.map(|config| self.start_job(config.id, Some(config))))
+            .collect();
         self.sweep_switch(plan);
 
-        let published = self.supervisor.publish(&self.groups(plan));
+        let published = self.supervisor.publish(&self.ha_groups(plan));
         let failure = published.err().map(|error| error.to_string()).or_else(|| self.supervisor.failure());
-        let report = |(router, role): (&Router, Result<Role>)| {
+        let report = |(router, started): (&Router, &Result<()>)| {
+            let role = match started {
+                Ok(()) => self.attempts.get(&router.id).filter(|it| it.config.is_some())?.outcome.as_ref(),
+                Err(error) => Err(error),
+            };
             let state = match (role, router.election.as_ref().and(failure.clone())) {
                 (Err(error), _) => RouterState::Failed { reason: error.to_string() },
                 (_, Some(reason)) => RouterState::Failed { reason },
                 (Ok(Role::Active), None) => RouterState::Active,
                 (Ok(Role::Standby), None) => RouterState::Standby,
             };
-            RouterReport { id: router.id, state }
+            Some(RouterReport { id: router.id, state })
         };
-        plan.routers.values().zip(roles).map(report).collect()
+        plan.routers.values().zip(&started).filter_map(report).collect()
     }
 
-    fn converge_one(&mut self, router: &Router, plan: &Plan) -> Result<Role> {
-        let config = RouterConfig::of(router, plan, self.switch.as_ref())?;
-        let last = self.built.remove(&router.id);
-        let role = match last {
-            Some((built, role)) if built == config && role == RouterStateDir::role_of(router.id) => role,
-            _ => build(&config)?,
+    /// Whether a job may have made the port's tap, and not yet the rest of its interface.
+    pub fn is_building(&self, port: &Port) -> bool {
+        let Owner::Router { id, .. } = port.owner else { return false };
+        let built = self.attempts.get(&id).and_then(|attempt| attempt.config.as_ref());
+        self.jobs.contains_key(&id)
+            && !built.is_some_and(|config| config.interfaces.values().any(|it| it.port == port.id))
+    }
+
+    /// Unless none is needed, or it must wait for a later call.
+    fn start_job(&mut self, id: RouterId, config: Option<RouterConfig>) {
+        let is_current = |last: &Attempt| {
+            !last.needs_resync
+                && last.config == config
+                && !last.outcome.as_ref().is_ok_and(|&role| role != RouterStateDir::role_of(id))
         };
-        self.built.insert(router.id, (config, role));
-        Ok(role)
+        if self.jobs.len() == MAX_JOBS
+            || self.jobs.contains_key(&id)
+            || self.attempts.get(&id).is_some_and(is_current)
+        {
+            return;
+        }
+        let job = self.waker.spawn(move || {
+            let outcome = match &config {
+                Some(config) => build(config),
+                None => remove(id)
+                    .map(|()| Role::Standby)
+                    .inspect_err(|error| tracing::warn!(router = %id, "{error}")),
+            };
+            Attempt { config, outcome, needs_resync: false }
+        });
+        self.jobs.insert(id, job);
     }
 
     fn sweep_switch(&mut self, plan: &Plan) {
@@ -130,10 +171,18 @@ impl Routers {
         }
     }
 
-    /// This host stands only for routers that it could take over.
-    fn groups(&self, plan: &Plan) -> HaGroups {
-        let ready = plan.routers.values().filter(|router| RouterStateDir::is_complete(router.id));
-        let elections = ready.filter_map(|router| Some((router.id, router.election.clone()?))).collect();
+    /// This host stands only for routers that it could take over. An election changes after its router has, so
+    /// no other host takes over one that still runs here.
+    fn ha_groups(&self, plan: &Plan) -> HaGroups {
+        let planned = plan.routers.values().map(|router| (router.id, router.election.as_ref()));
+        let built = self
+            .attempts
+            .iter()
+            .map(|(&id, it)| (id, it.config.as_ref().and_then(|it| it.election.as_ref())));
+        let ready = BTreeMap::from_iter(planned.chain(built))
+            .into_iter()
+            .filter(|&(id, _)| RouterStateDir::is_complete(id));
+        let elections = ready.filter_map(|(id, election)| Some((id, election?.clone()))).collect();
         HaGroups { settings: self.settings.clone(), elections }
     }
 }

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use std::time::Duration;
 
-use baryon_host_kernel::{Context, Result, lock};
+use baryon_host_kernel::{Context, Result, Waker, lock};
 
 use crate::ha_groups::HaGroups;
 use crate::{heartbeat, state_dir};
@@ -27,11 +27,11 @@ struct State {
 }
 
 impl Supervisor {
-    /// Calls `wake` when a router's role or [`failure`](Self::failure) may have changed.
-    pub fn start(wake: impl Fn() + Send + 'static) -> Self {
+    /// Wakes `waker` when a router's role or [`failure`](Self::failure) may have changed.
+    pub fn start(waker: Waker) -> Self {
         let state = Arc::default();
         let watched = Arc::downgrade(&state);
-        thread::spawn(move || watch(&watched, wake));
+        thread::spawn(move || watch(&watched, &waker));
         Self(state)
     }
 
@@ -47,7 +47,7 @@ impl Supervisor {
     }
 }
 
-fn watch(state: &Weak<Mutex<State>>, wake: impl Fn()) {
+fn watch(state: &Weak<Mutex<State>>, waker: &Waker) {
     let mut seen = (None, String::new());
     while let Some(state) = state.upgrade() {
         let needed_at = lock(&state).needed_at;
@@ -56,7 +56,7 @@ fn watch(state: &Weak<Mutex<State>>, wake: impl Fn()) {
         let news = (failure, state_dir::read(&state_dir::path(state_dir::ROLE_CHANGES)));
         if news != seen {
             seen = news;
-            wake();
+            waker.wake();
         }
         thread::sleep(POLL_INTERVAL);
     }

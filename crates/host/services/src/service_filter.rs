@@ -14,6 +14,7 @@ use crate::client::service_mac;
 use crate::dhcp;
 
 const TABLE: &str = "bridge baryon-services";
+const CHAIN: &str = "fence";
 
 #[derive(Default)]
 pub struct ServiceFilter {
@@ -46,11 +47,7 @@ impl ServiceFilter {
 
     /// Notices if the rules are gone, as after `nft flush ruleset`. Reading them is cheaper than writing all anew.
     pub fn check(&mut self) {
-        let rules = |script: &str| script.matches(" drop").count();
-        let stands = || {
-            nft::run(&format!("list chain {TABLE} fence")).is_ok_and(|found| rules(&found) == rules(&table()))
-        };
-        self.installed.take_if(|_| !stands());
+        self.installed.take_if(|_| nft::count_rules(&format!("{TABLE} {CHAIN}")) != rules().len());
     }
 }
 
@@ -71,18 +68,20 @@ fn table() -> String {
             set service {{ type ifname . ether_addr; }}
             set dhcp4 {{ type ifname . ether_addr; }}
             set dhcp6 {{ type ifname . ether_addr; }}
-            chain fence {{
-                type filter hook prerouting priority -400;
-                iifname . ether daddr @service drop
-                ether type ip ip daddr {METADATA_IPV4} iifname @guests drop
-                ether type ip udp dport {} iifname . ether saddr @dhcp4 drop
-                ether type ip6 ip6 daddr {METADATA_IPV6} iifname @guests drop
-                ether type ip6 udp dport {} iifname . ether saddr @dhcp6 drop
-            }}
+            chain {CHAIN} {{ type filter hook prerouting priority -400; {}; }}
         }}\n",
-        dhcp::v4::SERVER_PORT,
-        dhcp::v6::SERVER_PORT,
+        rules().join("; ")
     )
+}
+
+fn rules() -> [String; 5] {
+    [
+        "iifname . ether daddr @service drop".into(),
+        format!("ether type ip ip daddr {METADATA_IPV4} iifname @guests drop"),
+        format!("ether type ip udp dport {} iifname . ether saddr @dhcp4 drop", dhcp::v4::SERVER_PORT),
+        format!("ether type ip6 ip6 daddr {METADATA_IPV6} iifname @guests drop"),
+        format!("ether type ip6 udp dport {} iifname . ether saddr @dhcp6 drop", dhcp::v6::SERVER_PORT),
+    ]
 }
 
 fn changes(installed: &BTreeSet<Element>, wanted: &BTreeSet<Element>) -> String {

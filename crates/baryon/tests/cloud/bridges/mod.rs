@@ -4,6 +4,7 @@ mod devices;
 mod full_kernel;
 mod networks;
 mod repair;
+mod slow;
 mod vif;
 
 use baryon_lab::{Cloud, Guest, Host, PHYSNET, Resource, eventually};
