@@ -3,6 +3,8 @@
 //! [`doctor`] says what is wrong with a port or with the cloud, and [`trace`] follows a packet.
 
 pub mod doctor;
+#[cfg(test)]
+mod testing;
 pub mod trace;
 
 use baryon_model::{Kind, Record, Uuid};

@@ -2,6 +2,8 @@
 
 mod cloud;
 mod port;
+#[cfg(test)]
+mod tests;
 
 use baryon_model::{Agent, Job, NovaEvent, Timestamp, words};
 pub use cloud::cloud;

@@ -8,6 +8,8 @@ mod network;
 mod packet;
 mod port;
 mod router;
+#[cfg(test)]
+mod tests;
 
 use std::net::IpAddr;
 

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use baryon_host_kernel::{Error, Result};
-use baryon_model::{IpNet, IpVersion, Mac, PortId, RouterId, device_name};
-use baryon_protocol::host::{Election, Network, Plan, Port, Router, Wiring};
+use baryon_model::{IpNet, Mac, PortId, RouterId, device_name};
+use baryon_protocol::host::{Election, Plan, Router, Wiring};
+use baryon_routing::{Address, Gateway, NextHop, RouterPort, RouterView};
 use serde::{Deserialize, Serialize};
 
 use crate::nat::Nat;
@@ -51,94 +52,68 @@ pub struct Hop {
 
 impl RouterConfig {
     pub fn of(router: &Router, plan: &Plan, switch: Option<&Switch>) -> Result<Self> {
-        let mut config = Self {
+        let (mut interfaces, mut nat) = (BTreeMap::new(), Nat::default());
+        let mut view = RouterView { extra_routes: router.routes.clone(), ..RouterView::default() };
+        for &id in &router.interfaces {
+            let (port, interface) = port_and_interface(plan, id, switch)?;
+            view.interfaces.extend(interface.enabled.then_some(port));
+            interfaces.insert(device_name("qr-", id), interface);
+        }
+        if let Some(gateway) = &router.gateway {
+            let (port, mut interface) = port_and_interface(plan, gateway.port, switch)?;
+            let name = device_name("qg-", port.id);
+            let on_link = plan.networks[&port.network].subnets.iter().map(|subnet| subnet.cidr).collect();
+            let gateway = Gateway { port, snat: gateway.snat, on_link };
+            nat = Nat::of(&name, &gateway, &router.floating_ips);
+            view.gateways.extend(interface.enabled.then_some(gateway));
+            interface.addresses.extend(router.floating_ips.iter().map(|it| IpNet::from(IpAddr::V4(it.ip))));
+            interfaces.insert(name, interface);
+        }
+        let routes = routes(&view, &interfaces);
+        Ok(Self {
             id: router.id,
             enabled: router.enabled,
             election: router.election.clone(),
-            interfaces: BTreeMap::new(),
-            routes: Routes::new(),
-            nat: Nat::default(),
-        };
-        for &id in &router.interfaces {
-            let (port, network) = port_and_network(plan, id)?;
-            config.interfaces.insert(device_name("qr-", id), RouterInterface::of(port, network, switch));
-        }
-        if let Some(gateway) = &router.gateway {
-            let (port, network) = port_and_network(plan, gateway.port)?;
-            let name = device_name("qg-", port.id);
-            let mut interface = RouterInterface::of(port, network, switch);
-            config.nat = Nat::of(&name, port, gateway.snat, &router.floating_ips);
-            if interface.enabled {
-                config.routes = external_routes(&name, port, network);
-            }
-            interface
-                .addresses
-                .extend(router.floating_ips.iter().map(|floating| IpNet::from(IpAddr::V4(floating.ip))));
-            config.interfaces.insert(name, interface);
-        }
-        config.routes.extend(config.extra_routes(router));
-        // The kernel has its own route to each interface's subnet, and one of ours would replace it.
-        for address in config.interfaces.values().flat_map(|interface| &interface.addresses) {
-            config.routes.remove(&address.trunc());
-        }
-        Ok(config)
-    }
-
-    /// A route whose next hop no enabled interface reaches is left out until one does.
-    fn extra_routes(&self, router: &Router) -> Routes {
-        let mut routes = Routes::new();
-        for route in &router.routes {
-            let reaches = |interface: &RouterInterface| {
-                interface.enabled && interface.addresses.iter().any(|net| net.contains(&route.nexthop))
-            };
-            if let Some((name, _)) = self.interfaces.iter().find(|(_, interface)| reaches(interface)) {
-                let hop = Hop { interface: name.clone(), via: Some(route.nexthop) };
-                routes.entry(route.destination.trunc()).or_default().insert(hop);
-            }
-        }
-        routes
+            interfaces,
+            routes,
+            nat,
+        })
     }
 }
 
-impl RouterInterface {
-    fn of(port: &Port, network: &Network, switch: Option<&Switch>) -> Self {
-        let addresses = port.addresses.iter().filter_map(|address| {
-            let subnet = network.subnets.iter().find(|subnet| subnet.id == address.subnet)?;
-            IpNet::new(address.ip, subnet.cidr.prefix_len()).ok()
-        });
-        Self {
-            port: port.id,
-            mac: port.mac,
-            mtu: network.mtu,
-            addresses: addresses.collect(),
-            enabled: port.enabled,
-            switch: switch.filter(|_| port.wiring == Wiring::Ovn).cloned(),
-        }
-    }
-}
-
-fn port_and_network(plan: &Plan, id: PortId) -> Result<(&Port, &Network)> {
+fn port_and_interface(
+    plan: &Plan,
+    id: PortId,
+    switch: Option<&Switch>,
+) -> Result<(RouterPort, RouterInterface)> {
     let found = plan.ports.get(&id).and_then(|port| Some((port, plan.networks.get(&port.network)?)));
-    found.ok_or_else(|| Error::Refused(format!("the plan lacks the router's port {id}, or its network")))
+    let (port, network) = found
+        .ok_or_else(|| Error::Refused(format!("the plan lacks the router's port {id}, or its network")))?;
+    let addresses = port.addresses.iter().filter_map(|address| {
+        let subnet = network.subnets.iter().find(|subnet| subnet.id == address.subnet)?;
+        Some(Address { ip: address.ip, subnet: subnet.id, cidr: subnet.cidr, gateway: subnet.gateway })
+    });
+    let own = RouterPort { id, network: network.id, addresses: addresses.collect() };
+    let interface = RouterInterface {
+        port: id,
+        mac: port.mac,
+        mtu: network.mtu,
+        addresses: own.cidrs().collect(),
+        enabled: port.enabled,
+        switch: switch.filter(|_| port.wiring == Wiring::Ovn).cloned(),
+    };
+    Ok((own, interface))
 }
 
-/// A default route for each IP version, and the external network's other subnets: floating IPs may come from them.
-fn external_routes(interface: &str, port: &Port, network: &Network) -> Routes {
-    let mut routes = Routes::new();
-    let hop = |via| BTreeSet::from([Hop { interface: interface.to_owned(), via }]);
-    for subnet in &network.subnets {
-        if !port.addresses.iter().any(|address| address.subnet == subnet.id) {
-            routes.insert(subnet.cidr, hop(None));
-        } else if let Some(gateway) = subnet.gateway {
-            if !subnet.cidr.contains(&gateway) {
-                routes.insert(gateway.into(), hop(None));
-            }
-            routes.entry(everywhere(gateway)).or_insert_with(|| hop(Some(gateway)));
-        }
+fn routes(view: &RouterView, interfaces: &BTreeMap<String, RouterInterface>) -> Routes {
+    let mut table = view.routing_table();
+    // The kernel has its own route to each interface's subnet, and one of ours would replace it.
+    for address in interfaces.values().flat_map(|interface| &interface.addresses) {
+        table.remove(&address.trunc());
     }
-    routes
-}
-
-fn everywhere(like: IpAddr) -> IpNet {
-    IpNet::new_assert(IpVersion::of(like).unspecified(), 0)
+    let hop = |NextHop { port, via, .. }| {
+        let (name, _) = interfaces.iter().find(|(_, interface)| interface.port == port)?;
+        Some(Hop { interface: name.clone(), via })
+    };
+    table.into_iter().map(|(prefix, hops)| (prefix, hops.into_iter().filter_map(hop).collect())).collect()
 }

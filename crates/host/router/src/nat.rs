@@ -5,8 +5,8 @@ use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
 
 use baryon_host_kernel::conntrack;
-use baryon_model::PortRange;
-use baryon_protocol::host::{FloatingIp, Forwarding, Port};
+use baryon_protocol::host::{FloatingIp, Forwarding};
+use baryon_routing::{Gateway, PortMap};
 
 /// Displays as the nftables script that replaces the router's rules in one transaction.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -46,15 +46,15 @@ impl Flow {
 }
 
 impl Nat {
-    pub fn of(interface: &str, port: &Port, snat: bool, floating_ips: &[FloatingIp]) -> Self {
-        let own = port.addresses.iter().filter_map(|address| match address.ip {
+    pub fn of(interface: &str, gateway: &Gateway, floating_ips: &[FloatingIp]) -> Self {
+        let own = gateway.port.addresses.iter().filter_map(|address| match address.ip {
             IpAddr::V4(ip) => Some(ip),
             IpAddr::V6(_) => None,
         });
         Self {
             interface: Some(interface.to_owned()),
             own: own.collect(),
-            snat,
+            snat: gateway.snat,
             floating_ips: floating_ips.to_vec(),
         }
     }
@@ -79,13 +79,11 @@ impl Nat {
         if let Some(fixed) = floating.fixed_ip {
             return SocketAddrV4::new(fixed, asked.port());
         }
-        let covers = |rule: &&Forwarding| {
-            rule.protocol == protocol
-                && (rule.external_ports.first..=rule.external_ports.last).contains(&asked.port())
+        let mut rules = floating.forwardings.iter().filter(|rule| rule.protocol == protocol);
+        let forwarded = |rule: &Forwarding| {
+            Some(SocketAddrV4::new(rule.internal_ip, port_map(rule).translate(asked.port())?))
         };
-        let forwarding = floating.forwardings.iter().find(covers);
-        forwarding
-            .map_or(asked, |rule| SocketAddrV4::new(rule.internal_ip, internal_port(rule, asked.port())))
+        rules.find_map(forwarded).unwrap_or(asked)
     }
 
     /// Each floating address with the fixed address that it stands for.
@@ -164,9 +162,8 @@ impl fmt::Display for Nat {
     }
 }
 
-fn internal_port(rule: &Forwarding, external: u16) -> u16 {
-    let PortRange { first, last } = rule.internal_ports;
-    first.saturating_add(external - rule.external_ports.first).min(last)
+fn port_map(rule: &Forwarding) -> PortMap {
+    PortMap { external: rule.external_ports, internal: rule.internal_ports }
 }
 
 fn port_translation(rule: &Forwarding) -> String {
@@ -177,8 +174,7 @@ fn port_translation(rule: &Forwarding) -> String {
         return format!(":{}", rule.internal_ports.first);
     }
     // Given a range, the kernel picks any port in it. Only a map keeps the order.
-    let ports = rule.external_ports.first..=rule.external_ports.last;
-    let pairs: Vec<_> = ports.map(|port| format!("{port} : {}", internal_port(rule, port))).collect();
+    let pairs = Vec::from_iter(port_map(rule).pairs().map(|(from, to)| format!("{from} : {to}")));
     format!(" : th dport map {{ {} }}", pairs.join(", "))
 }
 
@@ -190,6 +186,8 @@ fn elements(items: impl Iterator<Item = String>) -> String {
 
 #[cfg(test)]
 mod tests {
+    use baryon_model::PortRange;
+
     use super::*;
 
     const TCP: u8 = 6;

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
+use baryon_dhcp::encode_name;
 use baryon_host_dataplane::HOST_MAC;
 use baryon_model::{IpNet, IpVersion, Ipv6Mode, Mac};
 use etherparse::{IpNumber, icmpv6};
 
 use crate::client::Client;
-use crate::dns::encode_name;
-use crate::frame::{Endpoints, address_list, octets};
+use crate::frame::{Endpoints, octets};
 use crate::neighbour::ALL_NODES;
 
 /// The longest that RFC 4861 allows, in seconds, so that guests keep their route while the agent is away.
@@ -56,7 +56,7 @@ impl Advertisements {
             one.prefixes.insert(subnet.cidr, mode);
             one.domain = encode_name(&client.network().domain);
             one.mtu = client.network().mtu;
-            for server in client.name_servers(subnet) {
+            for server in client.scope(subnet).name_servers() {
                 if !one.name_servers.contains(&server) {
                     one.name_servers.push(server);
                 }
@@ -117,7 +117,7 @@ impl Advertisement {
         }
         if !self.name_servers.is_empty() {
             // More would crowd the frame, and no resolver uses them.
-            let servers = address_list(self.name_servers.iter().copied().take(8));
+            let servers = Vec::from_iter(self.name_servers.iter().copied().take(8).flat_map(octets));
             message.extend(option(NAME_SERVERS, &after(ROUTER_LIFETIME.into(), &servers)));
         }
         if let Some(domain) = &self.domain {

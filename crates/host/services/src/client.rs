@@ -3,10 +3,10 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use baryon_model::{IpVersion, METADATA_IPV4, METADATA_IPV6, Mac, generated_name};
+use baryon_dhcp::Scope;
+use baryon_model::{IpVersion, METADATA_IPV4, METADATA_IPV6, Mac};
 use baryon_protocol::host::{Names, Network, Port, Subnet, Wiring};
 
-use crate::dhcp::Extras;
 use crate::zone::Zone;
 
 /// Where the metadata addresses are found on a network that has no service port.
@@ -31,17 +31,19 @@ impl NetworkServices {
 pub struct Client {
     pub port: Port,
     pub services: Arc<NetworkServices>,
-    pub extras: Extras,
 }
 
 impl Client {
     pub fn new(port: &Port, services: &Arc<NetworkServices>) -> Self {
-        Self { port: port.clone(), services: services.clone(), extras: Extras::of(port) }
+        for (option, why) in baryon_dhcp::ignored(&port.dhcp_options) {
+            tracing::warn!(port = %port.id, "ignoring the DHCP option {:?}: {why}", option.opt_name);
+        }
+        Self { port: port.clone(), services: services.clone() }
     }
 
     /// The same port, after a change to its network.
     pub fn moved_to(&self, services: &Arc<NetworkServices>) -> Self {
-        Self { port: self.port.clone(), services: services.clone(), extras: self.extras.clone() }
+        Self { port: self.port.clone(), services: services.clone() }
     }
 
     pub fn network(&self) -> &Network {
@@ -77,18 +79,30 @@ impl Client {
         })
     }
 
-    /// The subnet's name servers, or else the built-in one. As in Neutron, `0.0.0.0` or `::` asks for none.
-    pub fn name_servers(&self, subnet: &Subnet) -> Vec<IpAddr> {
-        if subnet.dns_servers.is_empty() {
-            return self.service_ip(subnet).into_iter().collect();
+    pub fn scope<'a>(&self, subnet: &'a Subnet) -> Scope<'a> {
+        let network = self.network();
+        Scope {
+            cidr: subnet.cidr,
+            gateway: subnet.gateway,
+            routes: &subnet.routes,
+            dns_servers: &subnet.dns_servers,
+            default_dns_servers: &[],
+            on_link: network
+                .subnets
+                .iter()
+                .filter(|it| it.segment == subnet.segment)
+                .map(|it| it.cidr)
+                .collect(),
+            service_ip: self.service_ip(subnet),
+            metadata: true,
+            mtu: network.mtu,
+            domain: network.domain.to_lowercase().into(),
         }
-        let usable = |ip: &IpAddr| !ip.is_unspecified() && ip.is_ipv4() == subnet.cidr.addr().is_ipv4();
-        subnet.dns_servers.iter().copied().filter(usable).collect()
     }
 
     /// The name of the guest at one of its addresses.
     pub fn hostname(&self, ip: IpAddr) -> String {
-        if self.port.dns_name.is_empty() { generated_name(ip) } else { self.port.dns_name.to_string() }
+        baryon_dhcp::hostname(&self.port.dns_name, ip)
     }
 }
 

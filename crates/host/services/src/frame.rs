@@ -139,11 +139,6 @@ pub fn octets(ip: IpAddr) -> Vec<u8> {
     }
 }
 
-/// Addresses end to end, as options list them.
-pub fn address_list(ips: impl IntoIterator<Item = IpAddr>) -> Vec<u8> {
-    ips.into_iter().flat_map(octets).collect()
-}
-
 /// The `N` bytes at an offset, if the message is that long.
 pub fn field<const N: usize>(message: &[u8], offset: usize) -> Option<[u8; N]> {
     message.get(offset..)?.first_chunk().copied()

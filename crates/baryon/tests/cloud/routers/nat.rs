@@ -12,6 +12,7 @@ on_both_backends! {
     guests_get_out_through_snat_until_it_is_turned_off,
     a_floating_ip_works_both_ways_and_follows_its_port,
     forwarded_ports_reach_their_guests,
+    the_upstream_router_may_be_outside_the_external_subnet,
 }
 
 fn guests_get_out_through_snat_until_it_is_turned_off(cloud: CloudBuilder) {
@@ -28,6 +29,17 @@ fn guests_get_out_through_snat_until_it_is_turned_off(cloud: CloudBuilder) {
     );
     eventually("the guest is seen as itself", || guest.tcp(INTERNET, 80) == Some(guest.ip()));
     assert_eq!(outside.await_tcp(guest.ip(), 22), OUTSIDE_IP);
+}
+
+fn the_upstream_router_may_be_outside_the_external_subnet(cloud: CloudBuilder) {
+    let cloud = &cloud.start();
+    let (public, outside) = (cloud.public_network(), cloud.outside());
+    outside.ip("address add 172.31.0.1/32 dev eth1");
+    let subnet = cloud.api.list(&format!("subnets?network_id={}", public.id())).remove(0);
+    cloud.api.update("subnets", subnet.id(), json!({"gateway_ip": "172.31.0.1"}));
+    let site = Site::with(cloud, &public, json!({}));
+    let _service = outside.serve_tcp(80);
+    assert_eq!(site.boot(1).await_tcp(INTERNET, 80), site.gateway_ip());
 }
 
 fn a_floating_ip_works_both_ways_and_follows_its_port(cloud: CloudBuilder) {

@@ -3,6 +3,7 @@
 mod dhcp;
 mod dns;
 mod ipv6;
+mod leases;
 mod metadata;
 
 use std::net::IpAddr;

@@ -1,10 +1,16 @@
-//! Which ports get a lease, and for how long.
+//! Which ports get a lease, what is in it, and for how long.
 
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use baryon_dhcp::Lease;
 use baryon_model::IpVersion;
-use baryon_protocol::host::{Network, Port};
+use baryon_protocol::host::{Network, Port, Subnet};
 
-use super::extras;
-use crate::client::addresses;
+use crate::client::{Client, addresses};
+
+/// By their codes. An empty one is not sent.
+pub type Options = BTreeMap<u16, Vec<u8>>;
 
 /// In seconds.
 #[derive(Debug, Clone, Copy)]
@@ -27,6 +33,11 @@ impl LeaseTime {
 /// Whether this port is Baryon's to answer. If not, its requests are left for a server on the network.
 pub fn serves(port: &Port, network: &Network, version: IpVersion) -> bool {
     network.service_port.is_some()
-        && !extras::disable_dhcp(port, version)
+        && !baryon_dhcp::is_disabled(&port.dhcp_options, version)
         && addresses(port, network, version).any(|(_, subnet)| subnet.dhcp)
+}
+
+pub fn options(client: &Client, ip: IpAddr, subnet: &Subnet, is_ipxe: bool) -> Options {
+    let lease = Lease::new(&client.scope(subnet), &client.hostname(ip), &client.port.dhcp_options, is_ipxe);
+    lease.options.into_iter().map(|(code, value)| (code, value.bytes())).collect()
 }

@@ -1,14 +1,10 @@
 //! DHCP. A port's addresses are fixed in the plan, so there is no lease to remember: each answer is a function of
-//! the port and the question.
-//!
-//! Options are kept as bytes, since users may set any of them, with any content.
+//! the port and the question. What the guest is told comes from [`baryon_dhcp::Lease`].
 
-mod extras;
 mod lease;
-mod names;
+#[cfg(test)]
+mod tests;
 pub mod v4;
 pub mod v6;
-mod values;
 
-pub use extras::Extras;
 pub use lease::{LeaseTime, serves};

@@ -1,18 +1,13 @@
 //! DHCPv4 (RFC 2131).
 
-use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 use std::ops::Range;
 
-use baryon_model::{IpNet, IpVersion, METADATA_IPV4, Mac};
-use baryon_protocol::host::Subnet;
-use ipnet::Ipv4Net;
+use baryon_model::{IpNet, IpVersion, Mac};
 
-use super::lease::{LeaseTime, serves};
-use super::names::NEXT_SERVER;
-use super::values::classless_route;
+use super::lease::{self, LeaseTime, Options, serves};
 use crate::client::Client;
-use crate::frame::{Endpoints, address_list, field, octets};
+use crate::frame::{Endpoints, field, octets};
 
 pub const SERVER_PORT: u16 = 67;
 const CLIENT_PORT: u16 = 68;
@@ -42,47 +37,29 @@ mod kind {
 }
 
 mod code {
-    pub const PAD: u8 = 0;
-    pub const NETMASK: u8 = 1;
-    pub const ROUTER: u8 = 3;
-    pub const NAME_SERVERS: u8 = 6;
-    pub const HOSTNAME: u8 = 12;
-    pub const DOMAIN: u8 = 15;
-    pub const MTU: u8 = 26;
-    pub const BROADCAST: u8 = 28;
-    pub const REQUESTED_IP: u8 = 50;
-    pub const LEASE_TIME: u8 = 51;
-    pub const KIND: u8 = 53;
-    pub const SERVER_ID: u8 = 54;
-    pub const WANTED: u8 = 55;
-    pub const MAX_SIZE: u8 = 57;
-    pub const RENEW: u8 = 58;
-    pub const REBIND: u8 = 59;
-    pub const CLIENT_ID: u8 = 61;
-    pub const TFTP_SERVER: u8 = 66;
-    pub const BOOT_FILE: u8 = 67;
-    pub const USER_CLASS: u8 = 77;
-    pub const ROUTES: u8 = 121;
-    pub const IPXE: u8 = 175;
-    pub const MICROSOFT_ROUTES: u8 = 249;
-    pub const END: u8 = 255;
+    pub use baryon_dhcp::v4::*;
+
+    pub const BROADCAST: u16 = 28;
+    pub const REQUESTED_IP: u16 = 50;
+    pub const KIND: u16 = 53;
+    pub const SERVER_ID: u16 = 54;
+    pub const WANTED: u16 = 55;
+    pub const MAX_SIZE: u16 = 57;
+    pub const RENEW: u16 = 58;
+    pub const REBIND: u16 = 59;
+    pub const CLIENT_ID: u16 = 61;
+    pub const USER_CLASS: u16 = 77;
+    pub const IPXE: u16 = 175;
 }
 
+const PAD: u8 = 0;
+const END: u8 = 255;
 const COOKIE: [u8; 4] = [99, 130, 83, 99];
-
-type Options = BTreeMap<u8, Vec<u8>>;
 
 struct Request<'a> {
     /// All before the options.
     header: &'a [u8],
     options: Options,
-}
-
-/// One address that the port may have.
-struct Offer<'a> {
-    ip: IpAddr,
-    server: IpAddr,
-    subnet: &'a Subnet,
 }
 
 /// The frame that answers a guest's message, if one does.
@@ -93,7 +70,7 @@ pub fn answer(client: &Client, lease: LeaseTime, message: &[u8]) -> Option<Vec<u
     let claimed = request.ip(code::REQUESTED_IP).or(request.client_ip());
     let first = offers.next()?;
     let (ip, subnet) = offers.find(|(ip, _)| Some(*ip) == claimed).unwrap_or(first);
-    let offer = Offer { ip, subnet, server: client.service_ip(subnet)? };
+    let server = client.service_ip(subnet)?;
 
     let kind = match *request.option(code::KIND).first()? {
         kind::DISCOVER => kind::OFFER,
@@ -109,11 +86,12 @@ pub fn answer(client: &Client, lease: LeaseTime, message: &[u8]) -> Option<Vec<u
         None if kind != kind::NAK && !request.wants_broadcast() => (client.port.mac, ip),
         _ => (Mac::BROADCAST, Ipv4Addr::BROADCAST.into()),
     };
-    let ends = Endpoints { guest_mac, guest_ip, our_mac: client.service_mac(), our_ip: offer.server };
+    let ends = Endpoints { guest_mac, guest_ip, our_mac: client.service_mac(), our_ip: server };
 
-    let mut reply = request.reply(kind, offer.server);
+    let mut reply = request.reply(kind, server);
     if kind != kind::NAK {
-        let mut options = offer.options(client, lease, request.is_ipxe());
+        let mut options = lease::options(client, ip, subnet, request.is_ipxe());
+        add_implied(&mut options, subnet.cidr, lease);
         if request.option(code::KIND) == [kind::INFORM] {
             options.retain(|code, _| ![code::LEASE_TIME, code::RENEW, code::REBIND].contains(code));
         } else {
@@ -122,9 +100,9 @@ pub fn answer(client: &Client, lease: LeaseTime, message: &[u8]) -> Option<Vec<u
         fill_boot_fields(&mut reply, &mut options);
         request.append(&mut reply, options, ends.max_udp_payload(client.network().mtu));
     }
-    reply.push(code::END);
+    reply.push(END);
     // Old clients drop what is shorter than a BOOTP message.
-    reply.resize(reply.len().max(300), code::PAD);
+    reply.resize(reply.len().max(300), PAD);
     ends.udp_frame(SERVER_PORT, CLIENT_PORT, &reply)
 }
 
@@ -140,11 +118,11 @@ impl<'a> Request<'a> {
         let mut options = Options::new();
         loop {
             rest = match rest {
-                [] | [code::END, ..] => return Some(Self { header, options }),
-                [code::PAD, rest @ ..] => rest,
+                [] | [END, ..] => return Some(Self { header, options }),
+                [PAD, rest @ ..] => rest,
                 [code, length, rest @ ..] => {
                     let (value, rest) = rest.split_at_checked((*length).into())?;
-                    options.entry(*code).or_default().extend(value);
+                    options.entry((*code).into()).or_default().extend(value);
                     rest
                 }
                 [_] => return None,
@@ -152,11 +130,11 @@ impl<'a> Request<'a> {
         }
     }
 
-    fn option(&self, code: u8) -> &[u8] {
+    fn option(&self, code: u16) -> &[u8] {
         self.options.get(&code).map_or(&[], Vec::as_slice)
     }
 
-    fn ip(&self, code: u8) -> Option<IpAddr> {
+    fn ip(&self, code: u16) -> Option<IpAddr> {
         field::<4>(self.option(code), 0).map(IpAddr::from)
     }
 
@@ -200,7 +178,8 @@ impl<'a> Request<'a> {
                 reply.extend(option);
             }
         };
-        for &code in [code::LEASE_TIME, code::NETMASK].iter().chain(self.option(code::WANTED)) {
+        let wanted = self.option(code::WANTED).iter().copied().map(u16::from);
+        for code in [code::LEASE_TIME, code::NETMASK].into_iter().chain(wanted) {
             add(code, &options.remove(&code).unwrap_or_default(), room);
         }
         options.remove(&code::MICROSOFT_ROUTES);
@@ -210,66 +189,27 @@ impl<'a> Request<'a> {
     }
 }
 
-impl Offer<'_> {
-    fn options(&self, client: &Client, lease: LeaseTime, is_ipxe: bool) -> Options {
-        let (network, subnet) = (client.network(), self.subnet);
-        let default_route = subnet.routes.iter().find(|route| route.destination.prefix_len() == 0);
-        let mut options = Options::from([
-            (code::LEASE_TIME, lease.0.to_be_bytes().into()),
-            (code::NETMASK, octets(subnet.cidr.netmask())),
-            (code::BROADCAST, octets(subnet.cidr.broadcast())),
-            (code::ROUTER, address_list(default_route.map(|route| route.nexthop).or(subnet.gateway))),
-            (code::NAME_SERVERS, address_list(client.name_servers(subnet))),
-            (code::HOSTNAME, client.hostname(self.ip).into()),
-            (code::DOMAIN, network.domain.as_bytes().into()),
-            (code::MTU, u16::try_from(network.mtu).unwrap_or(u16::MAX).to_be_bytes().into()),
-        ]);
-        options.extend(
-            client.extras.for_client(IpVersion::V4, is_ipxe).map(|(code, value)| (code as u8, value.into())),
-        );
-
-        // These follow from options that the user may just have replaced.
-        let lease =
-            field(&options[&code::LEASE_TIME], 0).map_or(lease, |time| LeaseTime(u32::from_be_bytes(time)));
-        for (code, time) in [code::RENEW, code::REBIND].into_iter().zip(lease.renewals()) {
-            options.entry(code).or_insert(time.to_be_bytes().into());
-        }
-        let routes = self.routes(client, field::<4>(&options[&code::ROUTER], 0).map(IpAddr::from));
-        let routes = options.entry(code::ROUTES).or_insert(routes).clone();
-        options.entry(code::MICROSOFT_ROUTES).or_insert(routes);
-        options
-    }
-
-    /// A client that takes these ignores the router option, so the default route is among them.
-    fn routes(&self, client: &Client, router: Option<IpAddr>) -> Vec<u8> {
-        let on_link = IpAddr::from(Ipv4Addr::UNSPECIFIED);
-        let others = client.network().subnets.iter().filter(|subnet| subnet.id != self.subnet.id);
-        let subnets = others.filter(|subnet| subnet.segment == self.subnet.segment);
-        let far_router = router.filter(|router| !self.subnet.cidr.contains(router));
-        let own = self.subnet.routes.iter().filter(|route| route.destination.prefix_len() > 0);
-
-        let mut routes: Vec<(IpNet, IpAddr)> = subnets.map(|subnet| (subnet.cidr, on_link)).collect();
-        routes.extend(far_router.map(|router| (router.into(), on_link)));
-        routes.extend(own.map(|route| (route.destination, route.nexthop)));
-        let metadata = IpNet::from(IpAddr::from(METADATA_IPV4));
-        if routes.iter().all(|(destination, _)| *destination != metadata) {
-            routes.push((metadata, self.server));
-        }
-        routes.extend(router.map(|router| (Ipv4Net::default().into(), router)));
-        let encode = |route| match route {
-            (IpNet::V4(destination), IpAddr::V4(next_hop)) => classless_route(destination, next_hop),
-            _ => Vec::new(),
-        };
-        routes.into_iter().flat_map(encode).collect()
+/// Spells out what follows from the subnet and the lease, unless the port says otherwise.
+fn add_implied(options: &mut Options, cidr: IpNet, lease: LeaseTime) {
+    let own_time = options.get(&code::LEASE_TIME).and_then(|time| field(time, 0));
+    let lease = own_time.map_or(lease, |time| LeaseTime(u32::from_be_bytes(time)));
+    let [renew, rebind] = lease.renewals().map(|time| time.to_be_bytes().into());
+    for (code, value) in [
+        (code::NETMASK, octets(cidr.netmask())),
+        (code::BROADCAST, octets(cidr.broadcast())),
+        (code::LEASE_TIME, lease.0.to_be_bytes().into()),
+        (code::RENEW, renew),
+        (code::REBIND, rebind),
+        (code::MICROSOFT_ROUTES, options.get(&code::ROUTES).cloned().unwrap_or_default()),
+    ] {
+        options.entry(code).or_insert(value);
     }
 }
 
 /// Firmware looks for its boot file in BOOTP's fields, not in options.
 fn fill_boot_fields(reply: &mut [u8], options: &mut Options) {
-    let next_server = options.remove(&(NEXT_SERVER as u8)).and_then(|ips| field(&ips, 0));
-    let tftp_server =
-        || str::from_utf8(options.get(&code::TFTP_SERVER)?).ok()?.parse().ok().as_ref().map(Ipv4Addr::octets);
-    reply[at::NEXT_SERVER].copy_from_slice(&next_server.or_else(tftp_server).unwrap_or_default());
+    let next_server = options.remove(&code::NEXT_SERVER).and_then(|ips| field::<4>(&ips, 0));
+    reply[at::NEXT_SERVER].copy_from_slice(&next_server.unwrap_or_default());
     for (code, place) in [(code::TFTP_SERVER, at::SERVER_NAME), (code::BOOT_FILE, at::FILE)] {
         if let Some(text) = options.get(&code).filter(|text| text.len() < place.len()) {
             reply[place][..text.len()].copy_from_slice(text);
@@ -278,6 +218,6 @@ fn fill_boot_fields(reply: &mut [u8], options: &mut Options) {
 }
 
 /// Nothing for an empty value, and several options for a long one (RFC 3396).
-fn encode(code: u8, value: &[u8]) -> Vec<u8> {
-    value.chunks(255).flat_map(|part| [&[code, part.len() as u8], part].concat()).collect()
+fn encode(code: u16, value: &[u8]) -> Vec<u8> {
+    value.chunks(255).flat_map(|part| [&[code as u8, part.len() as u8], part].concat()).collect()
 }

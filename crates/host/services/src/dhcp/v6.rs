@@ -1,14 +1,14 @@
 //! DHCPv6 (RFC 8415), stateful and stateless.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use baryon_dhcp::encode_name;
 use baryon_model::{IpVersion, Ipv6Mode};
+use baryon_protocol::host::Subnet;
 
-use super::lease::{LeaseTime, serves};
+use super::lease::{self, LeaseTime, Options, serves};
 use crate::client::Client;
-use crate::dns::encode_name;
-use crate::frame::{Endpoints, address_list, field, octets};
+use crate::frame::{Endpoints, field, octets};
 
 pub const SERVER_PORT: u16 = 547;
 const CLIENT_PORT: u16 = 546;
@@ -36,8 +36,6 @@ mod code {
     pub const STATUS: u16 = 13;
     pub const RAPID_COMMIT: u16 = 14;
     pub const USER_CLASS: u16 = 15;
-    pub const NAME_SERVERS: u16 = 23;
-    pub const SEARCH_LIST: u16 = 24;
     pub const FQDN: u16 = 39;
 }
 
@@ -60,7 +58,8 @@ pub fn answer(client: &Client, lease: LeaseTime, asked: Endpoints, message: &[u8
     let ends = Endpoints { our_mac, our_ip: our_mac.link_local().into(), ..asked };
     let associations =
         || options(rest).filter(|(code, _)| *code == code::ASSOCIATION).map(|(_, value)| value);
-    let addresses = leased_addresses(client);
+    let served = || client.addresses(IpVersion::V6).filter(|(_, subnet)| subnet.dhcp);
+    let addresses = Vec::from_iter(served().filter(|(_, subnet)| is_stateful(subnet)).map(|(ip, _)| ip));
 
     let rapid = *kind == kind::SOLICIT && option(code::RAPID_COMMIT).is_some();
     let reply_kind = if *kind == kind::SOLICIT && !rapid { kind::ADVERTISE } else { kind::REPLY };
@@ -89,7 +88,11 @@ pub fn answer(client: &Client, lease: LeaseTime, asked: Endpoints, message: &[u8
     if ![kind::CONFIRM, kind::RELEASE, kind::DECLINE].contains(kind) {
         let is_ipxe = option(code::USER_CLASS).is_some_and(|class| class.ends_with(b"iPXE"));
         let room = ends.max_udp_payload(client.network().mtu);
-        for (code, value) in settings(client, is_ipxe, option(code::FQDN).is_some()) {
+        // A subnet that hands out addresses goes before one that only has options to give.
+        let (ip, subnet) = served().min_by_key(|(_, subnet)| !is_stateful(subnet))?;
+        let mut settings = Options::from_iter(option(code::FQDN).and_then(|_| fqdn(client, ip)));
+        settings.extend(lease::options(client, ip, subnet, is_ipxe));
+        for (code, value) in settings {
             if !value.is_empty() && reply.len() + 4 + value.len() <= room {
                 reply.extend(encode(code, &value));
             }
@@ -98,12 +101,9 @@ pub fn answer(client: &Client, lease: LeaseTime, asked: Endpoints, message: &[u8
     ends.udp_frame(SERVER_PORT, CLIENT_PORT, &reply)
 }
 
-/// Those that the guest does not derive by itself. As in Neutron, a subnet that names no mode is stateful.
-fn leased_addresses(client: &Client) -> Vec<IpAddr> {
-    let own = client.addresses(IpVersion::V6).filter(|(_, subnet)| {
-        subnet.dhcp && !subnet.address_mode.or(subnet.ra_mode).is_some_and(Ipv6Mode::is_autoconfigured)
-    });
-    own.map(|(ip, _)| ip).collect()
+/// Whether the guest does not derive its address by itself. As in Neutron, a subnet that names no mode is stateful.
+fn is_stateful(subnet: &Subnet) -> bool {
+    !subnet.address_mode.or(subnet.ra_mode).is_some_and(Ipv6Mode::is_autoconfigured)
 }
 
 /// Grants `addresses`, and ends any others that the client holds in this association.
@@ -130,19 +130,10 @@ fn held_addresses(association: &[u8]) -> impl Iterator<Item = IpAddr> {
     held.filter_map(|(_, value)| field::<16>(value, 0)).map(IpAddr::from).filter(|ip| !ip.is_unspecified())
 }
 
-fn settings(client: &Client, is_ipxe: bool, wants_name: bool) -> BTreeMap<u16, Vec<u8>> {
+fn fqdn(client: &Client, ip: IpAddr) -> Option<(u16, Vec<u8>)> {
     const NO_DNS_UPDATES: u8 = 4;
-    let domain = &client.network().domain;
-    let mut settings = BTreeMap::from([(code::SEARCH_LIST, encode_name(domain).unwrap_or_default())]);
-    if let Some((ip, subnet)) = client.addresses(IpVersion::V6).find(|(_, subnet)| subnet.dhcp) {
-        settings.insert(code::NAME_SERVERS, address_list(client.name_servers(subnet)));
-        if wants_name && let Some(name) = encode_name(&format!("{}.{domain}", client.hostname(ip))) {
-            settings.insert(code::FQDN, [vec![NO_DNS_UPDATES], name].concat());
-        }
-    }
-    settings
-        .extend(client.extras.for_client(IpVersion::V6, is_ipxe).map(|(code, value)| (code, value.into())));
-    settings
+    let name = encode_name(&format!("{}.{}", client.hostname(ip), client.network().domain))?;
+    Some((code::FQDN, [vec![NO_DNS_UPDATES], name].concat()))
 }
 
 /// Endpoints at the first option that is cut short.

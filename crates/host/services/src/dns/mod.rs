@@ -128,14 +128,3 @@ fn accepted_size(query: &[u8]) -> usize {
 fn serialize(reply: &Packet) -> Option<Vec<u8>> {
     reply.build_bytes_vec_compressed().ok()
 }
-
-/// A name as DNS writes it, which DHCP and advertisements borrow. Absent if it is empty or no name.
-pub fn encode_name(name: &str) -> Option<Vec<u8>> {
-    let mut encoded = Vec::new();
-    for label in name.trim_end_matches('.').split('.') {
-        encoded.push(u8::try_from(label.len()).ok().filter(|length| (1..64).contains(length))?);
-        encoded.extend(label.bytes());
-    }
-    encoded.push(0);
-    (encoded.len() < 256).then_some(encoded)
-}

@@ -1,0 +1,48 @@
+use baryon_model::Uuid;
+use serde_json::json;
+
+use super::*;
+use crate::testing::Tenant;
+
+/// The findings that are not well, as `level subject: text`.
+fn complaints(tenant: &Tenant, id: Uuid) -> Vec<String> {
+    let findings = port(&tenant.cloud.snapshot, tenant.port(id), Timestamp(0));
+    let unwell = findings.iter().filter(|it| it.level != Level::Ok);
+    unwell.map(|it| format!("{} {}: {}", it.level, it.subject, it.text)).collect()
+}
+
+#[test]
+fn a_wired_port_is_well_until_it_is_disabled() {
+    let mut tenant = Tenant::new();
+    assert_eq!(complaints(&tenant, tenant.web), [""; 0]);
+    tenant.update("Port", tenant.web, json!({"admin_state_up": false}));
+    assert_eq!(complaints(&tenant, tenant.web), ["error status: It is administratively down."]);
+}
+
+#[test]
+fn a_port_that_no_driver_binds_has_each_drivers_reason() {
+    let mut tenant = Tenant::new();
+    tenant.update("Port", tenant.web, json!({"binding:host_id": "nowhere"}));
+    let [complaint] = &complaints(&tenant, tenant.web)[..] else { panic!("one driver, so one reason") };
+    assert!(complaint.starts_with("error binding: ovn does not bind it on nowhere: "), "{complaint}");
+}
+
+#[test]
+fn a_dhcp_option_that_the_guest_will_not_get_is_named() {
+    let mut tenant = Tenant::new();
+    let options = [("option:ntp-server", "10.0.0.9"), ("mtu", "big")]
+        .map(|(name, value)| json!({"opt_name": name, "opt_value": value}));
+    tenant.update("Port", tenant.web, json!({"extra_dhcp_opts": options}));
+    let complaint = r#"warning dhcp: The DHCP option "mtu" is not sent as asked: the value is not a number that fits the option."#;
+    assert_eq!(complaints(&tenant, tenant.web), [complaint]);
+}
+
+#[test]
+fn only_a_live_chassis_that_ovn_would_use_counts_for_a_gateway() {
+    let finding =
+        |it: &Tenant| cloud::router(&it.cloud.snapshot, &it.cloud.snapshot.routers[it.router.into()]);
+    assert_eq!(finding(&Tenant::new()), None);
+    for tenant in Tenant::with_no_place_for_the_gateway() {
+        assert!(finding(&tenant).unwrap().text.starts_with("No live chassis carries the gateway"));
+    }
+}
