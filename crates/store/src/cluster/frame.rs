@@ -5,6 +5,7 @@
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -13,17 +14,24 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use crate::log::Entry;
 use crate::{Error, Failure};
 
-const MAX_BYTES: u32 = 256 << 20;
+const MAX_FRAME_BYTES: u32 = 256 << 20;
 
-/// The header of a follower's frame, whose body is a command.
-pub type Ticket = u64;
+/// How long both ends wait for the last answers after [`LeaderMessage::TermEnded`].
+pub const HANDOVER_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The header of a follower's frame, whose body is a command. They count up from 0 on each connection.
+pub type RequestId = u64;
 
 /// The header of a leader's frame.
 #[derive(Serialize, Deserialize)]
-pub enum News<Output, Refusal> {
+pub enum LeaderMessage<Output, Refusal> {
     /// The body is its changes. It comes just before the answers of its batch.
     Commit(Entry),
-    Answer(Ticket, Answer<Output, Refusal>),
+    Answer(RequestId, Answer<Output, Refusal>),
+    /// The leader runs no command from this one on, even if it was sent. Earlier ones still get their answers.
+    TermEnded {
+        first_unread: RequestId,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,7 +77,7 @@ pub async fn read<H: DeserializeOwned>(stream: &mut (impl AsyncRead + Unpin)) ->
 
 async fn read_part(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<String> {
     let length = stream.read_u32().await?;
-    if length > MAX_BYTES {
+    if length > MAX_FRAME_BYTES {
         return Err(io::Error::other(format!("a frame of {length} bytes is too long")));
     }
     let mut bytes = vec![0; length as usize];

@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
 use super::TICKS_PER_LEASE;
-use super::host::Followers;
-use super::members::Roster;
+use super::followers::Followers;
+use super::members::Membership;
 use super::role::{Deadline, Role, Roles};
 use crate::database::{Database, Lease};
 use crate::error::Result;
@@ -23,7 +23,7 @@ use crate::sql::Statement;
 
 /// The writer's part in the cluster: it leads, or stands by to.
 pub struct Leader {
-    roster: Arc<Roster>,
+    membership: Arc<Membership>,
     followers: Arc<Followers>,
     role: watch::Sender<Role>,
     lease_time: Duration,
@@ -35,10 +35,14 @@ pub struct Leader {
 }
 
 impl Leader {
-    pub(super) fn new(roster: Arc<Roster>, followers: Arc<Followers>, lease_time: Duration) -> (Self, Roles) {
+    pub(super) fn new(
+        membership: Arc<Membership>,
+        followers: Arc<Followers>,
+        lease_time: Duration,
+    ) -> (Self, Roles) {
         let (role, roles) = watch::channel(Role::Follower(None));
         let leader = Self {
-            roster,
+            membership,
             followers,
             role,
             lease_time,
@@ -51,7 +55,7 @@ impl Leader {
     }
 
     pub fn id(&self) -> i64 {
-        self.roster.id
+        self.membership.id
     }
 
     pub fn is_alone(&self) -> bool {
@@ -87,9 +91,20 @@ impl Leader {
         let free = Statement::new(
             "UPDATE baryon_head SET holder = 0, holder_address = '', reserved_for = 0 WHERE id = 1 AND holder = ?",
         );
-        match database.sql.execute(&free.bind(self.id())).await {
-            Ok(_) => self.roster.sign_off(&mut database.sql).await,
-            Err(error) => tracing::warn!("cannot hand the lead on, so the others will wait for it: {error}"),
+        let (free, mut attempts) = (free.bind(self.id()), 1..20_u32);
+        // On Galera, a commit through another node can win against this.
+        loop {
+            match (database.sql.execute(&free).await, attempts.next()) {
+                (Ok(_), _) => return self.membership.sign_off(&mut database.sql).await,
+                (Err(error), Some(attempt)) if error.may_be_a_conflict() => {
+                    tokio::time::sleep(Duration::from_millis(10) * attempt).await;
+                }
+                (Err(error), _) => {
+                    return tracing::warn!(
+                        "cannot hand the lead on, so the others will wait for it: {error}"
+                    );
+                }
+            }
         }
     }
 
@@ -111,16 +126,17 @@ impl Leader {
     fn may_claim(&mut self, lease: &Lease) -> bool {
         // This server has just bound that address, so its holder is gone, unless both say 127.0.0.1 on two
         // machines. A reservation is always waited out, because reads rest on it.
-        let is_own_ghost =
-            self.watched.is_none() && !lease.is_reserved && lease.address == Some(self.roster.address);
+        let is_own_stale_lease =
+            self.watched.is_none() && !lease.is_reserved && lease.address == Some(self.membership.address);
         self.watched.take_if(|(watched, _)| watched != lease);
         let (_, since) = self.watched.get_or_insert_with(|| (lease.clone(), Instant::now()));
         let has_run_out = since.elapsed() >= self.lease_time;
-        !self.resigned && (lease.holder == 0 || lease.holder == self.id() || has_run_out || is_own_ghost)
+        !self.resigned
+            && (lease.holder == 0 || lease.holder == self.id() || has_run_out || is_own_stale_lease)
     }
 
     async fn claim(&mut self, database: &mut Database, replica: &Replica, lease: &Lease) -> Result<bool> {
-        let (id, alone) = (self.id(), self.roster.is_alone());
+        let (id, alone) = (self.id(), self.membership.is_alone());
         if let Role::Leader { term, until, alone: true } = { *self.role.borrow() }
             && !alone
         {
@@ -131,7 +147,7 @@ impl Leader {
             "UPDATE baryon_head SET holder = ?, holder_address = ?, reserved_for = ?, renewals = renewals + 1 \
              WHERE id = 1 AND holder = ? AND renewals = ?",
         );
-        let claim = claim.bind(id).bind(self.roster.address.to_string()).bind(if alone { id } else { 0 });
+        let claim = claim.bind(id).bind(self.membership.address.to_string()).bind(if alone { id } else { 0 });
         if database.sql.execute(&claim.bind(lease.holder).bind(lease.renewals)).await? != 1 {
             return Ok(false);
         }

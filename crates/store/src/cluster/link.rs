@@ -1,40 +1,41 @@
 //! A follower's connection to the leader.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::future::pending;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use baryon_model::{Apply, Change};
 use rustls::pki_types::ServerName;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncWrite, AsyncWriteExt, BufReader, ReadHalf};
 use tokio::net::TcpStream;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use super::frame::{self, Answer, News, Ticket};
+use super::frame::{self, Answer, HANDOVER_TIMEOUT, LeaderMessage, RequestId};
 use super::refresh::Refresher;
 use super::role::Roles;
 use crate::log::Entry;
 use crate::replica::Replica;
 use crate::{Done, Error, Failure, Outcome, QUEUE};
 
-const CONNECT_TIME: Duration = Duration::from_secs(2);
-const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+const RECONNECT_DELAY: Duration = Duration::from_millis(200);
 
-/// How long a leader that has been replaced may take to answer what it was sent.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+/// How long a leader that has been replaced, and has not said so, may take to answer what it was sent.
+const DEPOSED_LEADER_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The leader's answer, with the changes that it refers to. A reply that is dropped leaves the command in doubt.
 type Reply<A> = oneshot::Sender<(Answer<<A as Apply>::Output, <A as Apply>::Error>, Vec<Change>)>;
-type Errand<A> = (Arc<str>, Reply<A>);
+type Request<A> = (Arc<str>, Reply<A>);
 
 pub struct Link<A: Apply> {
     /// Present while there is a connection.
-    errands: watch::Receiver<Option<mpsc::Sender<Errand<A>>>>,
+    requests: watch::Receiver<Option<mpsc::Sender<Request<A>>>>,
     replica: Arc<Replica>,
     refresher: Refresher,
 }
@@ -47,15 +48,19 @@ impl<A: Apply> Link<A> {
         replica: Arc<Replica>,
         refresher: Refresher,
     ) -> (Self, impl Future<Output = ()>) {
-        let (door, errands) = watch::channel(None);
-        let link = Self { errands, replica: replica.clone(), refresher: refresher.clone() };
-        (link, Courier::<A> { door, replica, refresher, waiting: Mutex::default() }.run(tls, roles))
+        let (sender, requests) = watch::channel(None);
+        let link = Self { requests, replica: replica.clone(), refresher: refresher.clone() };
+        (
+            link,
+            Forwarder::<A> { requests: sender, replica, refresher, pending: Mutex::default() }
+                .run(tls, roles),
+        )
     }
 
     /// Has the leader run a command. Returns nothing if that is certain not to have happened.
     pub async fn forward(&self, command: &Arc<str>) -> Option<Outcome<A>> {
         let (reply, answer) = oneshot::channel();
-        match self.errands.borrow().as_ref()?.try_send((command.clone(), reply)) {
+        match self.requests.borrow().as_ref()?.try_send((command.clone(), reply)) {
             Ok(()) => {}
             Err(mpsc::error::TrySendError::Full(_)) => return Some(Err(Failure::Overloaded)),
             Err(mpsc::error::TrySendError::Closed(_)) => return None,
@@ -82,76 +87,114 @@ impl<A: Apply> Link<A> {
     }
 }
 
-struct Courier<A: Apply> {
-    door: watch::Sender<Option<mpsc::Sender<Errand<A>>>>,
+/// The task behind a [`Link`].
+struct Forwarder<A: Apply> {
+    requests: watch::Sender<Option<mpsc::Sender<Request<A>>>>,
     replica: Arc<Replica>,
     refresher: Refresher,
-    /// The commands that have been sent and not answered.
-    waiting: Mutex<HashMap<Ticket, Reply<A>>>,
+    /// The commands that may have been sent, and have no answer yet.
+    pending: Mutex<BTreeMap<RequestId, Reply<A>>>,
 }
 
-impl<A: Apply> Courier<A> {
+/// What comes from the leader.
+struct Incoming {
+    reader: BufReader<ReadHalf<TlsStream<TcpStream>>>,
+    /// The changes that the next answers refer to.
+    last_commit: Vec<Change>,
+}
+
+impl<A: Apply> Forwarder<A> {
     async fn run(self, tls: TlsConnector, mut roles: Roles) {
-        let mut warned_of = None;
+        // A leader whose refusal would be no news.
+        let mut unreachable = None;
         loop {
             let leader @ (_, address) = roles.next_leader().await;
-            match timeout(CONNECT_TIME, connect(&tls, address)).await.unwrap_or_else(|late| Err(late.into()))
+            match timeout(CONNECT_TIMEOUT, connect(&tls, address))
+                .await
+                .unwrap_or_else(|late| Err(late.into()))
             {
-                Ok(stream) => self.converse(stream, roles.fall_of(leader)).await,
-                Err(error) if warned_of.replace(leader) != Some(leader) => tracing::warn!(
+                Ok(stream) => {
+                    match self.run_session(stream, roles.loss_of(leader)).await {
+                        Ok(()) => unreachable = Some(leader),
+                        Err(error) => tracing::info!("contact with the leading server was lost: {error}"),
+                    }
+                    self.pending().clear();
+                }
+                Err(error) if unreachable.replace(leader) != Some(leader) => tracing::warn!(
                     "cannot reach the leading server at {address}, so this one commits for itself: {error}"
                 ),
                 Err(_) => {}
             }
-            let _ = timeout(RECONNECT_PAUSE, roles.fall_of(leader)).await;
+            let _ = timeout(RECONNECT_DELAY, roles.loss_of(leader)).await;
         }
     }
 
-    async fn converse(&self, stream: TlsStream<TcpStream>, fall: impl Future<Output = ()>) {
+    /// Forwards commands until the leader's term ends. If that goes well, each has its answer or is declined.
+    async fn run_session(&self, stream: TlsStream<TcpStream>, lease_lost: impl Future) -> io::Result<()> {
         let (reader, writer) = tokio::io::split(stream);
-        let (door, mut errands) = mpsc::channel(QUEUE);
-        self.door.send_replace(Some(door));
-        let speak_until_fall = async {
-            tokio::select! {
-                outcome = self.speak(writer, &mut errands) => outcome?,
-                () = fall => {}
-            }
-            self.door.send_replace(None);
-            let all_answered = async {
-                while !self.waiting().is_empty() {
-                    sleep(Duration::from_millis(5)).await;
+        let mut incoming =
+            Incoming { reader: BufReader::with_capacity(64 << 10, reader), last_commit: Vec::new() };
+        let (sender, mut requests) = mpsc::channel(QUEUE);
+        self.requests.send_replace(Some(sender));
+        let send = async {
+            // A write fails if the leader has gone. What it said before is still there to be read.
+            let _ = self.send(writer, &mut requests).await;
+            self.requests.send_replace(None);
+            pending().await
+        };
+        let receive = async {
+            loop {
+                if let Some(first_unread) = self.receive(&mut incoming).await? {
+                    return Ok(first_unread);
                 }
-            };
-            Ok(timeout(LAST_WORDS, all_answered).await?)
+            }
         };
-        let outcome: io::Result<()> = tokio::select! {
-            outcome = self.listen(reader) => outcome,
-            outcome = speak_until_fall => outcome,
+        // A leader that hangs says nothing of its term.
+        let give_up = async {
+            lease_lost.await;
+            self.requests.send_replace(None);
+            let start = Instant::now();
+            while !self.pending().is_empty() && start.elapsed() < DEPOSED_LEADER_TIMEOUT {
+                sleep(Duration::from_millis(5)).await;
+            }
+            Err(io::Error::other("it no longer has the lease"))
         };
-        if let Err(error) = outcome {
-            tracing::info!("contact with the leading server was lost: {error}");
+        let first_unread = tokio::select! {
+            biased;
+            never = send => never,
+            outcome = receive => outcome,
+            outcome = give_up => outcome,
+        };
+
+        self.requests.send_replace(None);
+        let decline = |reply: Reply<A>| drop(reply.send((Answer::Declined, Vec::new())));
+        std::iter::from_fn(|| requests.try_recv().ok()).for_each(|(_, reply)| decline(reply));
+        self.pending().split_off(&first_unread?).into_values().for_each(decline);
+        while !self.pending().is_empty() {
+            timeout(HANDOVER_TIMEOUT, self.receive(&mut incoming)).await??;
         }
-        self.door.send_replace(None);
-        self.waiting().clear();
-        while let Ok((_, reply)) = errands.try_recv() {
-            drop(reply.send((Answer::Declined, Vec::new())));
-        }
+        Ok(())
     }
 
-    async fn speak(
+    /// May be dropped at any `await`, so a reply is always either in `requests` or pending.
+    async fn send(
         &self,
         mut writer: impl AsyncWrite + Unpin,
-        errands: &mut mpsc::Receiver<Errand<A>>,
+        requests: &mut mpsc::Receiver<Request<A>>,
     ) -> io::Result<()> {
-        let (mut batch, mut tickets) = (Vec::new(), 0..);
-        while errands.recv_many(&mut batch, 256).await > 0 {
+        let mut next_request_id = 0;
+        let mut frame_of = |(command, reply): Request<A>| {
+            let request_id = next_request_id;
+            next_request_id += 1;
+            self.pending().insert(request_id, reply);
+            frame::encode(&request_id, &command)
+        };
+        while let Some(first) = requests.recv().await {
+            let mut bytes = frame_of(first)?.to_vec();
             // Commands come in bursts, and one write should carry a whole burst.
             tokio::task::yield_now().await;
-            batch.extend(std::iter::from_fn(|| errands.try_recv().ok()).take(256));
-            let mut bytes = Vec::new();
-            for ((command, reply), ticket) in batch.drain(..).zip(&mut tickets) {
-                bytes.extend_from_slice(&frame::encode(&ticket, &command)?);
-                self.waiting().insert(ticket, reply);
+            for request in std::iter::from_fn(|| requests.try_recv().ok()).take(512) {
+                bytes.extend_from_slice(&frame_of(request)?);
             }
             writer.write_all(&bytes).await?;
             writer.flush().await?;
@@ -159,28 +202,29 @@ impl<A: Apply> Courier<A> {
         Ok(())
     }
 
-    async fn listen(&self, reader: impl AsyncRead + Unpin) -> io::Result<()> {
-        let mut reader = BufReader::with_capacity(64 << 10, reader);
-        let mut last_commit = Vec::new();
-        loop {
-            match frame::read(&mut reader).await? {
-                (News::Commit(entry), changes) => {
-                    last_commit = self.take_in(Entry { changes, ..entry }).await?
-                }
-                (News::Answer(ticket, answer), _) => {
-                    let changes = match &answer {
-                        Answer::Done { changes, .. } => last_commit.get(changes.clone()).unwrap_or_default(),
-                        _ => &[],
-                    };
-                    if let Some(reply) = self.waiting().remove(&ticket) {
-                        drop(reply.send((answer, changes.into())));
+    /// Handles one frame. If that ends the term, returns the first command that the leader has not read.
+    async fn receive(&self, incoming: &mut Incoming) -> io::Result<Option<RequestId>> {
+        match frame::read(&mut incoming.reader).await? {
+            (LeaderMessage::Commit(entry), changes) => {
+                incoming.last_commit = self.apply_commit(Entry { changes, ..entry }).await?
+            }
+            (LeaderMessage::Answer(request_id, answer), _) => {
+                let changes = match &answer {
+                    Answer::Done { changes, .. } => {
+                        incoming.last_commit.get(changes.clone()).unwrap_or_default()
                     }
+                    _ => &[],
+                };
+                if let Some(reply) = self.pending().remove(&request_id) {
+                    drop(reply.send((answer, changes.into())));
                 }
             }
+            (LeaderMessage::TermEnded { first_unread }, _) => return Ok(Some(first_unread)),
         }
+        Ok(None)
     }
 
-    async fn take_in(&self, entry: Entry) -> io::Result<Vec<Change>> {
+    async fn apply_commit(&self, entry: Entry) -> io::Result<Vec<Change>> {
         let results = entry.results().map_err(io::Error::other)?;
         if !self.replica.replay(&entry, &results)
             && self.replica.published.snapshot().revision < entry.revision
@@ -190,8 +234,8 @@ impl<A: Apply> Courier<A> {
         Ok(results)
     }
 
-    fn waiting(&self) -> MutexGuard<'_, HashMap<Ticket, Reply<A>>> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    fn pending(&self) -> MutexGuard<'_, BTreeMap<RequestId, Reply<A>>> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The list of live servers, and the chores that each does besides serving.
+//! The list of live servers, and the housekeeping that each does besides serving.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -50,20 +50,20 @@ pub async fn status(storage: &Storage) -> Result<Status> {
 }
 
 /// This server's entry in the list.
-pub struct Roster {
+pub struct Membership {
     pub id: i64,
     pub address: SocketAddr,
     release: Release,
-    grace: Duration,
+    expiry: Duration,
     alone: AtomicBool,
     /// Held while it signs, or a signature on its way would outlive the server and hold up an upgrade.
     signed_off: Mutex<bool>,
 }
 
-impl Roster {
+impl Membership {
     pub fn new(release: Release, address: SocketAddr, lease_time: Duration) -> Self {
-        let (id, grace) = (random_id(), grace(lease_time));
-        Self { id, address, release, grace, alone: false.into(), signed_off: false.into() }
+        let (id, expiry) = (random_id(), expiry(lease_time));
+        Self { id, address, release, expiry, alone: false.into(), signed_off: false.into() }
     }
 
     /// Only a hint: a server that is missed here forwards its commands, or waits.
@@ -84,8 +84,8 @@ impl Roster {
         }
         let mut alone = true;
         for other in members(sql).await?.into_iter().filter(|member| member.id != self.id) {
-            if other.silent_for > self.grace {
-                sql.execute(&strike_off(other.id)).await?;
+            if other.silent_for > self.expiry {
+                sql.execute(&delete_member(other.id)).await?;
             } else {
                 alone = false;
             }
@@ -96,25 +96,25 @@ impl Roster {
 
     pub async fn sign_off(&self, sql: &mut Connection) {
         *self.signed_off.lock().await = true;
-        let _ = sql.execute(&strike_off(self.id)).await;
+        let _ = sql.execute(&delete_member(self.id)).await;
     }
 }
 
 /// Signs in and shares heartbeats. On the leader, also deletes what is too old.
-pub async fn do_chores(
+pub async fn do_housekeeping(
     storage: Storage,
-    roster: Arc<Roster>,
+    membership: Arc<Membership>,
     roles: Roles,
     replica: Arc<Replica>,
     heartbeats: Arc<Heartbeats>,
 ) {
-    const TIDYING_STEPS: usize = 20;
+    const MAX_CLEANUP_STEPS: usize = 20;
     let mut database = Database::new(&storage);
     loop {
-        let chores = async {
-            roster.sign(&mut database.sql).await?;
+        let housekeeping = async {
+            membership.sign(&mut database.sql).await?;
             heartbeats.share(&mut database.sql).await?;
-            for _ in 0..TIDYING_STEPS {
+            for _ in 0..MAX_CLEANUP_STEPS {
                 let revision = replica.published.snapshot().revision;
                 if roles.term().is_none() || !database.tidy(revision, history_since(&storage)).await? {
                     break;
@@ -122,21 +122,21 @@ pub async fn do_chores(
             }
             Result::<()>::Ok(())
         };
-        if let Err(error) = chores.await {
-            tracing::debug!("chores will be tried again: {error}");
+        if let Err(error) = housekeeping.await {
+            tracing::debug!("housekeeping will be tried again: {error}");
         }
         tokio::time::sleep(storage.lease_time / TICKS_PER_LEASE).await;
     }
 }
 
-/// A server that is silent for longer is struck off.
-fn grace(lease_time: Duration) -> Duration {
+/// A server that is silent for longer is taken off the list.
+fn expiry(lease_time: Duration) -> Duration {
     Duration::from_secs(2) + lease_time * 3
 }
 
 pub async fn live_members(sql: &mut Connection, lease_time: Duration) -> Result<Vec<Member>> {
     let mut members = members(sql).await?;
-    members.retain(|member| member.silent_for <= grace(lease_time));
+    members.retain(|member| member.silent_for <= expiry(lease_time));
     Ok(members)
 }
 
@@ -151,6 +151,6 @@ async fn members(sql: &mut Connection) -> Result<Vec<Member>> {
     sql.all(&query, read).await
 }
 
-fn strike_off(id: i64) -> Statement {
+fn delete_member(id: i64) -> Statement {
     Statement::new("DELETE FROM baryon_servers WHERE id = ?").bind(id)
 }

@@ -1,11 +1,11 @@
 //! How servers that share a database work together. Nothing here is needed for safety, only for progress.
 //!
 //! Servers that all raced for the head would mostly redo lost batches. So one holds a lease (`lease`), the
-//! others send it their commands (`link`), and it sends them its commits (`host`). A server that cannot reach
+//! others send it their commands (`link`), and it sends them its commits (`followers`). A server that cannot reach
 //! the leader, or runs another version, commits for itself. Before a read, each checks the head (`refresh`).
 
+mod followers;
 mod frame;
-mod host;
 mod lease;
 mod link;
 mod members;
@@ -19,11 +19,11 @@ use std::time::{Duration, Instant};
 
 use baryon_config::Storage;
 use baryon_model::{Apply, IpVersion};
-use host::Followers;
-pub use host::Origin;
+use followers::Followers;
+pub use followers::Origin;
 pub use lease::Leader;
 use link::Link;
-use members::Roster;
+use members::Membership;
 pub use members::{Member, Status, live_members, status};
 use refresh::Refresher;
 use role::Roles;
@@ -40,7 +40,7 @@ use crate::{Failure, Heartbeats, Outcome, Queue};
 const TICKS_PER_LEASE: u32 = 5;
 
 /// How long a command is run again when other servers keep committing first.
-const RACING: Duration = Duration::from_secs(10);
+const CONFLICT_RETRY_TIME: Duration = Duration::from_secs(10);
 
 pub(crate) struct Cluster<A: Apply> {
     roles: Roles,
@@ -64,10 +64,10 @@ impl<A: Apply> Cluster<A> {
     ) -> Result<(Self, Leader)> {
         let (listener, key) = (listen(storage)?, database.peer_key().await?);
         let release = database.release;
-        let roster = Arc::new(Roster::new(release, listener.local_addr()?, storage.lease_time));
-        roster.sign(&mut database.sql).await?;
+        let membership = Arc::new(Membership::new(release, listener.local_addr()?, storage.lease_time));
+        membership.sign(&mut database.sql).await?;
         let followers = Arc::new(Followers::default());
-        let (mut leader, roles) = Leader::new(roster.clone(), followers.clone(), storage.lease_time);
+        let (mut leader, roles) = Leader::new(membership.clone(), followers.clone(), storage.lease_time);
         leader.keep_up(database, replica).await;
 
         let mut tasks = JoinSet::new();
@@ -76,12 +76,22 @@ impl<A: Apply> Cluster<A> {
         let (link, linking) =
             Link::new(key.connector(release)?, roles.clone(), replica.clone(), refresher.clone());
         tasks.spawn_on(linking, runtime);
-        let hosting =
-            host::serve(listener, key.acceptor(release)?, roles.clone(), followers.clone(), queue.clone());
-        tasks.spawn_on(hosting, runtime);
-        let chores =
-            members::do_chores(storage.clone(), roster, roles.clone(), replica.clone(), heartbeats.clone());
-        tasks.spawn_on(chores, runtime);
+        let serving = followers::serve(
+            listener,
+            key.acceptor(release)?,
+            roles.clone(),
+            followers.clone(),
+            queue.clone(),
+        );
+        tasks.spawn_on(serving, runtime);
+        let housekeeping = members::do_housekeeping(
+            storage.clone(),
+            membership,
+            roles.clone(),
+            replica.clone(),
+            heartbeats.clone(),
+        );
+        tasks.spawn_on(housekeeping, runtime);
 
         let (queue, lease_time) = (queue.clone(), storage.lease_time);
         Ok((Self { roles, queue, link, refresher, followers, lease_time, _tasks: tasks }, leader))
@@ -101,7 +111,8 @@ impl<A: Apply> Cluster<A> {
             }
             match self.queue.run(command).await {
                 Err(Failure::NotStored(cause))
-                    if matches!(*cause, Error::Overtaken) && start.elapsed() < self.lease_time + RACING => {}
+                    if matches!(*cause, Error::Overtaken)
+                        && start.elapsed() < self.lease_time + CONFLICT_RETRY_TIME => {}
                 outcome => return outcome,
             }
             tokio::time::sleep((start.elapsed() / 8).min(Duration::from_millis(100))).await;
@@ -129,7 +140,7 @@ impl<A: Apply> Cluster<A> {
         }
     }
 
-    /// Gives the followers time to see that the lease has gone, so that none has a command on its way here.
+    /// Gives the followers time to read their last answers, and that the term has ended.
     pub async fn leave(&self) {
         let _ = tokio::time::timeout(self.lease_time, self.followers.all_gone()).await;
     }

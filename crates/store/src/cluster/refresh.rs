@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::replica::Replica;
 
 /// The longest that a reader waits. It allows for a reload.
-const PATIENCE: Duration = Duration::from_secs(10);
+const REFRESH_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Reader = oneshot::Sender<Result<(), Arc<Error>>>;
 
@@ -49,6 +49,9 @@ impl Refresher {
     pub async fn refresh(&self) -> Result<(), Arc<Error>> {
         let (reader, outcome) = oneshot::channel();
         drop(self.0.send(reader));
-        timeout(PATIENCE, outcome).await.map_err(|_| Error::Silent(PATIENCE))?.map_err(|_| Error::Closed)?
+        timeout(REFRESH_TIMEOUT, outcome)
+            .await
+            .map_err(|_| Error::Silent(REFRESH_TIMEOUT))?
+            .map_err(|_| Error::Closed)?
     }
 }

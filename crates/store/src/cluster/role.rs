@@ -11,7 +11,7 @@ pub enum Role {
     /// Of the server with this id and address, if any leads.
     Follower(Option<(i64, SocketAddr)>),
     Leader {
-        /// Counts this server's unbroken spells of leading.
+        /// Counts this server's terms as the leader.
         term: u64,
         until: Deadline,
         /// No other server can commit before `until`, so reads need not check the head.
@@ -87,7 +87,7 @@ impl Roles {
         self.wait_for(Role::leader).await
     }
 
-    pub async fn fall_of(&mut self, leader: (i64, SocketAddr)) {
+    pub async fn loss_of(&mut self, leader: (i64, SocketAddr)) {
         self.wait_for(|role| (role.leader() != Some(leader)).then_some(())).await;
     }
 

@@ -51,6 +51,8 @@ async fn cases_for_servers(product: Product) {
         a_cut_commit_counts_once,
         a_cut_off_leader_is_replaced_and_catches_up,
         a_leader_that_leaves_fails_no_command,
+        a_command_sent_as_the_leader_resigns_runs_once,
+        a_command_sent_to_a_leader_that_has_left_runs_once,
         a_server_behind_the_log_reloads,
         lost_commits_start_a_new_epoch,
         running_servers_take_up_a_restored_backup,

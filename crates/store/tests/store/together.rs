@@ -7,6 +7,7 @@ use baryon_lab::{Cut, Product, eventually};
 use baryon_model::{Credential, Record};
 use baryon_store::{Failure, backup};
 use futures_util::future::{join_all, try_join_all};
+use tokio::runtime::{Builder, Handle};
 use tokio::sync::mpsc;
 
 use crate::counters::{Counters, Step, all, count, id};
@@ -105,20 +106,51 @@ pub async fn a_cut_off_leader_is_replaced_and_catches_up(site: &Site<'_>) {
     driver.abort();
 }
 
-pub async fn a_leader_that_leaves_fails_no_command(site: &Site<'_>) {
-    let (leader, others) = (site.open().await, [site.open().await, site.open().await]);
+async fn await_forwarding(followers: &[Store], leader: &Store) {
     let forwarded = async {
-        while step(&others[1], Step::WhoRuns).await != step(&leader, Step::WhoRuns).await {
-            tokio::time::sleep(Duration::from_millis(20)).await;
+        for follower in followers {
+            while step(follower, Step::WhoRuns).await != step(leader, Step::WhoRuns).await {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
         }
     };
     tokio::time::timeout(baryon_lab::PATIENCE, forwarded).await.expect("commands are forwarded");
+}
+
+pub async fn a_leader_that_leaves_fails_no_command(site: &Site<'_>) {
+    let (leader, others) = (site.open().await, [site.open().await, site.open().await]);
+    await_forwarding(&others, &leader).await;
     tokio::join!(count_together(&others, 30), async {
         let mut feed = leader.follow();
         while count(&feed.next().await.snapshot, 1) < 10 {}
         leader.close().await;
     });
     eventually("another server leads", || others.iter().any(Store::is_leading));
+}
+
+pub async fn a_command_sent_as_the_leader_resigns_runs_once(site: &Site<'_>) {
+    let leader = site.open().await;
+    count_after_a_stall(site, leader.clone(), async |leader| leader.resign().await);
+}
+
+pub async fn a_command_sent_to_a_leader_that_has_left_runs_once(site: &Site<'_>) {
+    count_after_a_stall(site, site.open().await, async |leader| leader.close().await);
+}
+
+/// The followers' connections stand still while the leader leaves. They wake with a command to forward, and
+/// have yet to learn that they should not.
+fn count_after_a_stall(site: &Site<'_>, leader: Store, leave: impl AsyncFnOnce(Store)) {
+    tokio::task::block_in_place(|| {
+        // Its tasks run only within `block_on`. Writers have threads of their own, and go on.
+        let stalling = Builder::new_current_thread().enable_all().build().unwrap();
+        let followers = [(); 6].map(|()| stalling.block_on(site.open()));
+        stalling.block_on(await_forwarding(&followers, &leader));
+        Handle::current().block_on(leave(leader));
+        eventually("another server leads", || followers.iter().any(Store::is_leading));
+        // The other writers look at the lease meanwhile, so more of them meet the case.
+        std::thread::sleep(site.storage().lease_time / 4);
+        stalling.block_on(count_together(&followers, 1));
+    });
 }
 
 pub async fn a_server_behind_the_log_reloads(site: &Site<'_>) {

@@ -1,34 +1,14 @@
 //! Three servers, as clients and agents meet them.
 
-use std::fs;
-use std::net::SocketAddr;
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
-use baryon_lab::{Api, Process, Product, Reply, eventually, find_program, loopback_address, require};
+use baryon_lab::{Api, Product, eventually, loopback_address, require};
 use serde_json::json;
 
 use super::agent::{HOST, RoamingAgent};
 use super::trio::Trio;
 use super::{NO_QUOTAS, VXLAN};
-
-/// With the settings that the manual gives, but for quicker checks.
-fn haproxy(trio: &Trio, address: SocketAddr) -> Process {
-    let mut config = format!(
-        "defaults\n mode http\n option redispatch 1\n timeout connect 5s\n timeout client 60s\n timeout server 60s\n\
-         listen network\n bind {address}\n balance roundrobin\n option httpchk GET /healthcheck\n\
-          timeout check 5s\n default-server check inter 200ms fall 2 rise 1\n"
-    );
-    for (number, server) in trio.servers.iter().enumerate() {
-        config += &format!(" server baryon{number} {}\n", server.address());
-    }
-    let directory = trio.servers[0].state_path();
-    fs::write(directory.join("haproxy.cfg"), config).unwrap();
-    let mut command = Command::new(find_program("haproxy").unwrap());
-    command.args(["-db", "-n", "100", "-f"]).arg(directory.join("haproxy.cfg"));
-    Process::spawn(command, directory.join("haproxy.log"))
-}
 
 #[test]
 fn behind_haproxy_servers_restart_one_at_a_time_and_no_request_fails() {
@@ -37,11 +17,8 @@ fn behind_haproxy_servers_restart_one_at_a_time_and_no_request_fails() {
     }
     let (nodes, address) = (Product::Postgres.start(), loopback_address());
     let trio = Trio::start(&nodes, &format!("{VXLAN}\n{NO_QUOTAS}"));
-    let (_haproxy, url) = (haproxy(&trio, address), format!("http://{address}"));
+    let (_haproxy, url) = (trio.haproxy(address), format!("http://{address}"));
     let api = Api::new(&url);
-    eventually("HAProxy answers", || {
-        Reply::to(api.request("GET", "/")).is_ok_and(|reply| reply.status == 200)
-    });
     let (agent, network, is_over) =
         (RoamingAgent::start(&api, &[url]), api.network("net"), AtomicBool::new(false));
 

@@ -2,38 +2,39 @@
 
 use std::io;
 use std::ops::Range;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use baryon_model::Apply;
 use serde::Serialize;
-use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::io::{AsyncRead, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, Semaphore, mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
-use super::frame::{self, Answer, News, Ticket};
+use super::frame::{self, Answer, HANDOVER_TIMEOUT, LeaderMessage, RequestId};
 use super::role::Roles;
 use crate::log::Entry;
 use crate::writer::Client;
 use crate::{Failure, QUEUE, Queue};
 
 /// A follower is cut off if it takes longer to shake hands or to read. It then catches up from the log.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PEER_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Connections that have not yet proved anything.
-const MAX_STRANGERS: usize = 64;
+const MAX_HANDSHAKES: usize = 64;
 
 /// The frames that wait to go to one follower.
-struct Outlet {
+struct Outbox {
     frames: mpsc::Sender<Arc<[u8]>>,
     /// A frame was lost, so the connection must end.
     broken: Notify,
 }
 
-impl Outlet {
+impl Outbox {
     fn send(&self, frame: Option<Arc<[u8]>>) {
         if frame.is_none_or(|frame| self.frames.try_send(frame).is_err()) {
             self.broken.notify_one();
@@ -42,15 +43,15 @@ impl Outlet {
 }
 
 #[derive(Default)]
-pub struct Followers(watch::Sender<Vec<Arc<Outlet>>>);
+pub struct Followers(watch::Sender<Vec<Arc<Outbox>>>);
 
 impl Followers {
     pub fn announce(&self, mut entry: Entry) {
-        let outlets = self.0.borrow();
-        if !outlets.is_empty() {
+        let outboxes = self.0.borrow();
+        if !outboxes.is_empty() {
             let changes = std::mem::take(&mut entry.changes);
-            let frame = frame::encode(&News::<(), ()>::Commit(entry), &changes).ok();
-            outlets.iter().for_each(|outlet| outlet.send(frame.clone()));
+            let frame = frame::encode(&LeaderMessage::<(), ()>::Commit(entry), &changes).ok();
+            outboxes.iter().for_each(|outbox| outbox.send(frame.clone()));
         }
     }
 
@@ -62,8 +63,8 @@ impl Followers {
 /// Where a forwarded command came from.
 #[derive(Clone)]
 pub struct Origin {
-    outlet: Arc<Outlet>,
-    ticket: Ticket,
+    outbox: Arc<Outbox>,
+    request_id: RequestId,
     roles: Roles,
     /// The term in which the follower connected.
     term: u64,
@@ -92,7 +93,7 @@ impl Origin {
     }
 
     fn send(&self, answer: Answer<impl Serialize, impl Serialize>) {
-        self.outlet.send(frame::encode(&News::Answer(self.ticket, answer), "").ok());
+        self.outbox.send(frame::encode(&LeaderMessage::Answer(self.request_id, answer), "").ok());
     }
 }
 
@@ -104,78 +105,86 @@ pub async fn serve<A: Apply>(
     queue: Queue<A>,
 ) {
     let Ok(listener) = TcpListener::from_std(listener) else { return };
-    let (mut sessions, strangers) = (JoinSet::new(), Arc::new(Semaphore::new(MAX_STRANGERS)));
+    let (mut sessions, handshakes) = (JoinSet::new(), Arc::new(Semaphore::new(MAX_HANDSHAKES)));
     loop {
         let Ok((stream, address)) = listener.accept().await else {
             sleep(Duration::from_millis(100)).await;
             continue;
         };
         while sessions.try_join_next().is_some() {}
-        let (Some(term), Ok(stranger)) = (roles.term(), strangers.clone().try_acquire_owned()) else {
-            continue;
-        };
+        let Ok(permit) = handshakes.clone().try_acquire_owned() else { continue };
         let (tls, roles, followers, queue) = (tls.clone(), roles.clone(), followers.clone(), queue.clone());
         sessions.spawn(async move {
-            let _ = stream.set_nodelay(true);
-            let stream = match timeout(PATIENCE, tls.accept(stream)).await {
-                Ok(Ok(stream)) => stream,
-                Ok(Err(error)) => return tracing::debug!("{address} is not a server of this store: {error}"),
-                Err(_) => return,
-            };
-            drop(stranger);
+            // Listed first, so that a leader that leaves waits for every follower that it lets in.
             let (frames, outgoing) = mpsc::channel(2 * QUEUE);
-            let outlet = Arc::new(Outlet { frames, broken: Notify::new() });
-            followers.0.send_modify(|outlets| outlets.push(outlet.clone()));
-            let origin = Origin { outlet: outlet.clone(), ticket: 0, roles, term };
-            if let Err(error) = converse(stream, outgoing, origin, &queue).await {
-                tracing::debug!("the server at {address} no longer follows: {error}");
+            let outbox = Arc::new(Outbox { frames, broken: Notify::new() });
+            followers.0.send_modify(|outboxes| outboxes.push(outbox.clone()));
+            let session = async {
+                let term = roles.term().ok_or_else(|| io::Error::other("this server does not lead"))?;
+                stream.set_nodelay(true)?;
+                let stream = timeout(PEER_TIMEOUT, tls.accept(stream)).await??;
+                drop(permit);
+                let origin = Origin { outbox: outbox.clone(), request_id: 0, roles, term };
+                run_session(stream, outgoing, origin, &queue).await
+            };
+            if let Err(error) = session.await {
+                tracing::debug!("{address} does not follow this server: {error}");
             }
-            followers.0.send_modify(|outlets| outlets.retain(|other| !Arc::ptr_eq(other, &outlet)));
+            followers.0.send_modify(|outboxes| outboxes.retain(|other| !Arc::ptr_eq(other, &outbox)));
         });
     }
 }
 
-async fn converse<A: Apply>(
+async fn run_session<A: Apply>(
     stream: tokio_rustls::server::TlsStream<TcpStream>,
     mut outgoing: mpsc::Receiver<Arc<[u8]>>,
     origin: Origin,
     queue: &Queue<A>,
 ) -> io::Result<()> {
     let (reader, mut writer) = tokio::io::split(stream);
-    let listen = async {
-        let mut reader = BufReader::new(reader);
-        loop {
-            let (ticket, command) = frame::read(&mut reader).await?;
-            let origin = Origin { ticket, ..origin.clone() };
-            match serde_json::from_str(&command)
-                .map(|command| queue.push(command, Client::Peer(origin.clone())))
-            {
-                Ok(Ok(())) => {}
-                Ok(Err(failure)) => origin.send(Answer::<(), _>::from(failure)),
-                Err(_) => origin.send(Answer::<(), ()>::Declined),
-            }
-        }
-    };
-    let speak = async {
+    let send = async {
         let mut frames = Vec::new();
         while outgoing.recv_many(&mut frames, 512).await > 0 {
             // A commit's answers are just behind it, and one write should carry them all.
             tokio::task::yield_now().await;
             frames.extend(std::iter::from_fn(|| outgoing.try_recv().ok()).take(512));
             let bytes = std::mem::take(&mut frames).concat();
-            timeout(PATIENCE, async { writer.write_all(&bytes).await.and(writer.flush().await) }).await??;
+            timeout(PEER_TIMEOUT, async { writer.write_all(&bytes).await.and(writer.flush().await) })
+                .await??;
         }
         Ok(())
     };
-    // After the term, the connection lasts just long enough to decline what is on its way.
-    let outlast = async {
-        origin.roles.clone().end_of(origin.term).await;
-        sleep(PATIENCE).await;
-    };
     tokio::select! {
-        outcome = listen => outcome,
-        outcome = speak => outcome,
-        () = outlast => Ok(()),
-        () = origin.outlet.broken.notified() => Err(io::Error::other("it is too far behind")),
+        outcome = take_commands(BufReader::new(reader), &origin, queue) => outcome,
+        outcome = send => outcome,
+        () = origin.outbox.broken.notified() => Err(io::Error::other("it is too far behind")),
     }
+}
+
+/// Queues a follower's commands until the term ends, and then tells it which was the last.
+async fn take_commands<A: Apply>(
+    mut reader: impl AsyncRead + Unpin,
+    origin: &Origin,
+    queue: &Queue<A>,
+) -> io::Result<()> {
+    let (mut roles, mut first_unread) = (origin.roles.clone(), 0);
+    let mut term_end = pin!(roles.end_of(origin.term));
+    loop {
+        let (request_id, command) = tokio::select! {
+            biased;
+            () = &mut term_end => break,
+            frame = frame::read(&mut reader) => frame?,
+        };
+        first_unread = request_id + 1;
+        let origin = Origin { request_id, ..origin.clone() };
+        match serde_json::from_str(&command).map(|command| queue.push(command, Client::Peer(origin.clone())))
+        {
+            Ok(Ok(())) => {}
+            Ok(Err(failure)) => origin.send(Answer::<(), _>::from(failure)),
+            Err(_) => origin.send(Answer::<(), ()>::Declined),
+        }
+    }
+    origin.outbox.send(frame::encode(&LeaderMessage::<(), ()>::TermEnded { first_unread }, "").ok());
+    // The follower hangs up once it has its answers. Closing over unread bytes would reset the connection.
+    timeout(HANDOVER_TIMEOUT, tokio::io::copy(&mut reader, &mut tokio::io::sink())).await?.map(drop)
 }
