@@ -20,6 +20,7 @@ mod monitoring;
 mod notifier;
 mod ovn;
 mod packaging;
+mod releases;
 mod routers;
 mod servers;
 mod services;

@@ -7,7 +7,7 @@ mod placement;
 mod policies;
 mod qos;
 mod routed;
-mod script;
+pub mod script;
 mod segments;
 mod sriov;
 

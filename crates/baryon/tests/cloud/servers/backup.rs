@@ -2,21 +2,13 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Output};
 
 use baryon_lab::{Product, Server};
 use serde_json::{Value, json};
 
 use super::VXLAN;
 use crate::BARYON;
-
-fn db(server: &Server, words: &[&str]) -> Result<String, String> {
-    let mut command = Command::new(BARYON);
-    command.arg("db").args(words).arg("--config-file").arg(server.state_path().join("server.conf"));
-    let Output { status, stdout, stderr } = command.output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    if status.success() { Ok(text(stdout)) } else { Err(text(stderr)) }
-}
+use crate::releases::db;
 
 fn everything(server: &Server) -> [Value; 5] {
     ["networks", "subnets", "ports", "routers", "security-groups"]

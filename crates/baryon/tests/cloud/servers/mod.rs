@@ -5,7 +5,6 @@ mod backup;
 mod balanced;
 mod durability;
 mod faults;
-mod formats;
 mod overload;
 mod trio;
 mod upgrade;
