@@ -79,7 +79,7 @@ class Driver:
         wanted: dict[str, Json] = {}
         synced, epoch, revision = False, "", 0
         reported: Json = {}
-        with self.post("watch", {"versions": [1]}) as stream:
+        with self.post("watch", {"versions": [1], "release": "0.2.0"}) as stream:
             for message in map(json.loads, stream):
                 revision = message.get("revision", revision)
                 if message["type"] == "welcome":

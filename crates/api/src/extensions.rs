@@ -2,9 +2,11 @@
 
 use baryon_config::ServerSettings;
 use baryon_model::Capability::{self, RouterScheduling, RouterZones, Routers};
+use baryon_model::Format;
 use baryon_rules::capability;
 use serde_json::{Value, json};
 
+use crate::describe::needs_upgrade;
 use crate::http::{Call, Fault, Reply, Result, Routes};
 
 /// Each extension's alias, what it needs of a back end, and what it adds.
@@ -12,6 +14,7 @@ use crate::http::{Call, Fault, Reply, Result, Routes};
 const EXTENSIONS: &[(&str, Option<Capability>, &str)] = &[
     ("address-group", None, "Named sets of prefixes"),
     ("agent", None, "The agents and chassis of each host"),
+    ("agent-release", None, "An agent shows its release and features"),
     ("allowed-address-pairs", None, "Further addresses that a port may use"),
     ("auto-allocated-topology", Some(Routers), "A network and a router for a project that has none"),
     ("availability_zone", None, "The zones that gateway chassis are in"),
@@ -92,30 +95,44 @@ const EXTENSIONS: &[(&str, Option<Capability>, &str)] = &[
     ("tag-creation", None, "Adding several tags at once"),
 ];
 
+/// Those that are not offered while the store has an older format.
+const SINCE: &[(&str, Format)] = &[("agent-release", Format::V2)];
+
 pub fn register(routes: &mut Routes) {
     routes.get("/extensions", list);
     routes.get("/extensions/{alias}", show);
 }
 
-fn offered(settings: &ServerSettings) -> impl Iterator<Item = Value> {
+/// The format that an extension needs, if the store's is older.
+fn missing_format(alias: &str, format: Format) -> Option<Format> {
+    SINCE.iter().find(|&&(newer, since)| newer == alias && since > format).map(|(_, since)| *since)
+}
+
+fn offered(settings: &ServerSettings, format: Format) -> impl Iterator<Item = Value> {
     let is_offered = |need| capability::is_offered(settings, need);
-    EXTENSIONS.iter().filter(move |(_, need, _)| need.is_none_or(is_offered)).map(
-        |(alias, _, description)| {
+    EXTENSIONS
+        .iter()
+        .filter(move |(alias, need, _)| {
+            need.is_none_or(is_offered) && missing_format(alias, format).is_none()
+        })
+        .map(|(alias, _, description)| {
             let updated = "2026-12-25T00:00:00-00:00";
             // The openstack client looks for this one by its name.
             let name = if *alias == "availability_zone" { "Availability Zone" } else { alias };
             json!({"name": name, "alias": alias, "description": description, "updated": updated, "links": []})
-        },
-    )
+        })
 }
 
 async fn list(call: Call) -> Result<Reply> {
-    Ok(Reply::ok(&json!({"extensions": Vec::from_iter(offered(call.settings()))})))
+    Ok(Reply::ok(&json!({"extensions": Vec::from_iter(offered(call.settings(), call.format))})))
 }
 
 async fn show(call: Call) -> Result<Reply> {
     let alias = call.param("alias");
-    match offered(call.settings()).find(|extension| extension["alias"] == alias) {
+    if let Some(since) = missing_format(alias, call.format) {
+        return Err(Fault::not_found(needs_upgrade(alias, since)));
+    }
+    match offered(call.settings(), call.format).find(|extension| extension["alias"] == alias) {
         Some(extension) => Ok(Reply::ok(&json!({"extension": extension}))),
         None => Err(Fault::not_found(format!("Extension with alias {alias} does not exist."))),
     }
@@ -137,7 +154,7 @@ mod tests {
         for (column, back_end) in BACK_ENDS.into_iter().enumerate() {
             let mut settings = ServerSettings::default();
             settings.ml2.mechanism_drivers = vec![back_end.into()];
-            for extension in offered(&settings) {
+            for extension in offered(&settings, Format::NEWEST) {
                 let text = |key| extension[key].as_str().unwrap().to_owned();
                 rows.entry((text("alias"), text("description"))).or_insert(["**no**"; 3])[column] = "yes";
             }

@@ -25,7 +25,7 @@ impl FakeAgent {
         let api = admin.with_header("authorization", &format!("Bearer {}", admin.token("agent", host)));
         let linux_bridge = json!({"interface_mappings": {}, "bridge_mappings": {}, "local_ip": tunnel_ip});
         let (alive, dropped) = mpsc::channel();
-        let hello = json!({"versions": [1], "host": host, "linux_bridge": linux_bridge});
+        let hello = json!({"versions": [1], "release": env!("CARGO_PKG_VERSION"), "host": host, "linux_bridge": linux_bridge});
         let agent = Self { api: api.clone(), hello, _alive: alive };
 
         // The plan is read, so that the server does the work of sending it.

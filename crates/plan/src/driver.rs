@@ -7,12 +7,12 @@ use baryon_routing::RouterPort;
 use crate::host::forwardings;
 use crate::{Planner, Touched, mechanism};
 
-pub struct RouterDrivers;
+pub struct Drivers;
 
 /// A key, with the router that it belongs to.
 type Part = (RouterId, Key);
 
-impl Planner for RouterDrivers {
+impl Planner for Drivers {
     type Key = Key;
     type Item = Item;
 

@@ -9,7 +9,7 @@ mod host;
 mod mechanism;
 
 use baryon_model::{Change, Snapshot, Text};
-pub use driver::RouterDrivers;
+pub use driver::Drivers;
 pub use fleet::{Batch, Fleet};
 pub use host::Hosts;
 

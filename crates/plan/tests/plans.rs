@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use baryon_model::{Change, Snapshot, Text, Uuid};
-use baryon_plan::{Batch, Fleet, Hosts, Planner, RouterDrivers};
+use baryon_plan::{Batch, Drivers, Fleet, Hosts, Planner};
 use baryon_protocol::driver;
 use baryon_protocol::host::{self, Item, Plan};
 use baryon_sim::cloud::{Cloud, create, delete, update};
@@ -43,7 +43,7 @@ impl Replica<Hosts> for Plan {
 
 type DriverPlan = BTreeMap<driver::Key, Arc<driver::Item>>;
 
-impl Replica<RouterDrivers> for DriverPlan {
+impl Replica<Drivers> for DriverPlan {
     fn take(&mut self, put: &[Arc<driver::Item>], delete: &[driver::Key]) {
         self.retain(|key, _| !delete.contains(key));
         self.extend(put.iter().map(|item| (item.key(), item.clone())));
@@ -150,7 +150,7 @@ fn following_changes_gives_the_same_plan_as_starting_afresh() {
         let (mut cloud, mut random) = (Cloud::with_config(seed, CONFIG), Rng::with_seed(seed));
         let mut hosts = Followers::<_, Plan>::new(hosts, &cloud.snapshot, &HOSTS);
         let mut drivers =
-            Followers::<_, DriverPlan>::new(|| RouterDrivers, &cloud.snapshot, &["5g", "fabric", "other"]);
+            Followers::<_, DriverPlan>::new(|| Drivers, &cloud.snapshot, &["5g", "fabric", "other"]);
         users::furnish(&mut cloud);
         (1..4).for_each(|number| drop(cloud.run(agent(number, 1)).unwrap()));
         cloud.run(json!({"RegisterDriver": ["fabric", baryon_model::Software::this_release(), {"vnic_types": ["direct"]}]})).unwrap();

@@ -4,12 +4,13 @@
 //! and reports back what it did. Everything is JSON, and readers ignore members that they do not know.
 
 pub mod agent;
-mod amendment;
 mod announcement;
 pub mod driver;
 pub mod host;
 pub mod mechanism;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 pub use announcement::Announcement;

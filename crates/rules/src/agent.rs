@@ -1,4 +1,5 @@
-//! Agents come, go silent and come back. None of that takes anything off a host.
+//! Agents come, go silent and come back. None of that takes anything off a host, unless one comes back without a
+//! feature that a port needs: that port's binding then fails, so that no restriction is silently dropped.
 
 use std::mem::discriminant;
 

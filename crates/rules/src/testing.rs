@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use baryon_model::{Outcome, Port, Uuid};
+use baryon_model::{Outcome, Port, Software, Uuid};
 pub use baryon_sim::cloud::{create, delete, update};
 pub use serde_json::{Value, json};
 
@@ -28,8 +28,12 @@ impl Cloud {
 
     /// Registers an agent with these jobs, by their names.
     pub fn host(&mut self, name: &str, jobs: Value) {
+        self.host_with(name, Software::this_release(), jobs);
+    }
+
+    pub fn host_with(&mut self, name: &str, software: Software, jobs: Value) {
         let jobs = Vec::from_iter(jobs.as_object().unwrap().iter().map(|(job, about)| json!({job: about})));
-        self.run(json!({"RegisterAgent": [name, jobs]})).unwrap();
+        self.run(json!({"RegisterAgent": [name, software, jobs]})).unwrap();
     }
 
     /// Registers an OVN chassis in `rack1` and the zone `east`.

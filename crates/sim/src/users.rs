@@ -36,7 +36,7 @@ pub fn furnish(cloud: &mut Cloud) {
     }
 }
 
-/// Sends requests until one changes something.
+/// Sends requests until one changes something. It must leave every invariant whole.
 pub fn act(cloud: &mut Cloud, random: &mut Rng) {
     let before = cloud.changes.len();
     while cloud.changes.len() == before {
@@ -44,6 +44,7 @@ pub fn act(cloud: &mut Cloud, random: &mut Rng) {
             let _ = cloud.run(request);
         }
     }
+    assert_eq!(baryon_model::check(&cloud.snapshot), [], "after {:#?}", &cloud.changes[before..]);
 }
 
 struct User<'a> {

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use crate::database::{Database, LONG_PATIENCE};
+use crate::database::{BULK_TIMEOUT, Database};
 use crate::error::{Error, Result};
 use crate::sql::{Connection, Row, Statement};
 use crate::{Release, apart, format, history, integrity, random_id};
@@ -89,7 +89,7 @@ pub async fn restore(storage: &Storage, path: &Path, replace: bool) -> Result<(C
         drop(records);
         let mut database = Database::open(&storage, Release::THIS).await?;
         let sql = &mut database.sql;
-        sql.patience = LONG_PATIENCE;
+        sql.timeout = BULK_TIMEOUT;
         file.rewind()?;
         file.skip_until(b'\n')?;
 
@@ -150,7 +150,7 @@ async fn write(database: &mut Database, file: &File) -> Result<Contents> {
         digest.update(text.as_bytes());
         Ok(file.write_all(text.as_bytes())?)
     };
-    database.sql.patience = LONG_PATIENCE;
+    database.sql.timeout = BULK_TIMEOUT;
     database.sql.begin_reading().await?;
     let (revision, format) = (database.head().await?.revision, database.format());
     let mut contents = Contents { format, revision, ..Contents::default() };

@@ -68,7 +68,25 @@ fn secrets(kind: Kind) -> &'static [&'static str] {
         Kind::Credential => &["/digest"],
         Kind::Port => &["/migration/handover/secret"],
         Kind::Router => &["/placement/election_token"],
-        _ => &[],
+        Kind::AddressGroup
+        | Kind::Agent
+        | Kind::Flavor
+        | Kind::FloatingIp
+        | Kind::MechanismDriver
+        | Kind::Network
+        | Kind::NetworkSegment
+        | Kind::NovaEvent
+        | Kind::PortForwarding
+        | Kind::QosPolicy
+        | Kind::QosRule
+        | Kind::Quota
+        | Kind::RbacPolicy
+        | Kind::SecurityGroup
+        | Kind::SecurityRule
+        | Kind::ServiceProfile
+        | Kind::Subnet
+        | Kind::SubnetPool
+        | Kind::Topology => &[],
     }
 }
 

@@ -15,7 +15,7 @@ pub const LEAD: i64 = 1000;
 const CATCHING_UP: usize = 4;
 
 /// A back end that shows no progress for this long counts as away.
-const PATIENCE: Duration = Duration::from_secs(5);
+const STALL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The writer's end. It holds nothing while no back end sets a pace.
 #[derive(Default)]
@@ -56,9 +56,9 @@ impl Throttle {
         loop {
             let allowance = *news.borrow_and_update();
             let Some(Allowance { room: ..=0, since, .. }) = allowance else { return };
-            if timeout_at(since + PATIENCE, news.changed()).await.is_err() {
+            if timeout_at(since + STALL_TIMEOUT, news.changed()).await.is_err() {
                 tracing::warn!(
-                    "a back end has made no progress for {PATIENCE:?}, so writes go on without it"
+                    "a back end has made no progress for {STALL_TIMEOUT:?}, so writes go on without it"
                 );
                 self.0.send_replace(None);
             }

@@ -71,19 +71,19 @@ impl Replica {
         if head.commit_id == known.commit_id {
             return Ok(head);
         }
-        let standing = if head.epoch != known.snapshot.epoch {
-            Standing::Behind
+        let state = if head.epoch != known.snapshot.epoch {
+            ReplicaState::Behind
         } else if head.revision <= known.snapshot.revision {
-            Standing::Diverged
+            ReplicaState::Diverged
         } else {
             self.read_log(database, head.revision).await?
         };
-        match standing {
-            Standing::Current => return Ok(head),
-            Standing::Behind => {
+        match state {
+            ReplicaState::Current => return Ok(head),
+            ReplicaState::Behind => {
                 tracing::info!("reloading: the log does not lead to revision {}", head.revision)
             }
-            Standing::Diverged => {
+            ReplicaState::Diverged => {
                 tracing::error!("reloading: the database has lost revision {}", known.snapshot.revision);
                 database.end_epoch(head.epoch).await?;
             }
@@ -92,13 +92,13 @@ impl Replica {
         Ok(head)
     }
 
-    async fn read_log(&self, database: &mut Database, goal: u64) -> Result<Standing> {
+    async fn read_log(&self, database: &mut Database, goal: u64) -> Result<ReplicaState> {
         let mut entries = Vec::new().into_iter();
         loop {
             let known = self.published.position();
             let revision = known.snapshot.revision;
             if revision >= goal {
-                return Ok(Standing::Current);
+                return Ok(ReplicaState::Current);
             }
             let mut next = entries.find(|entry: &Entry| entry.revision > revision);
             if next.is_none() {
@@ -106,15 +106,15 @@ impl Replica {
                 next = entries.next();
             }
             match next.filter(|entry| entry.revision == revision + 1) {
-                Some(entry) if entry.parent_id != known.commit_id => return Ok(Standing::Diverged),
+                Some(entry) if entry.parent_id != known.commit_id => return Ok(ReplicaState::Diverged),
                 Some(entry) if !entry.changes.is_empty() => self.replay(&entry, &entry.results()?),
-                _ => return Ok(Standing::Behind),
+                _ => return Ok(ReplicaState::Behind),
             };
         }
     }
 }
 
-enum Standing {
+enum ReplicaState {
     Current,
     /// The log cannot bring this server up to date.
     Behind,

@@ -49,7 +49,7 @@ impl Watch {
             return Ok(());
         }
         let ports = report.ports.into_iter().map(observation).collect();
-        let routers = report.routers.into_iter().map(|report| (report.id, standing(report))).collect();
+        let routers = report.routers.into_iter().map(|report| (report.id, ha_state(report))).collect();
         self.submit(Command::Observe { host, ports, routers }).await.map(drop)
     }
 
@@ -67,7 +67,7 @@ pub(crate) fn observation(PortReport { id, generation, state }: PortReport) -> O
     Observation { port: id, generation, wiring }
 }
 
-fn standing(report: RouterReport) -> HaState {
+fn ha_state(report: RouterReport) -> HaState {
     match report.state {
         RouterState::Active => HaState::Active,
         RouterState::Standby => HaState::Standby,

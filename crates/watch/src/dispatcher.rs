@@ -46,14 +46,14 @@ impl Dispatcher {
     {
         let (calls, queue) = mpsc::channel(64);
         let presence = Arc::new(Presence::default());
-        let switchboard = Worker {
+        let worker = Worker {
             role,
             cloud: store.snapshot(),
             fleet: Fleet::new(planner),
             streams: BTreeMap::new(),
             presence: presence.clone(),
         };
-        tokio::spawn(switchboard.run(store, queue));
+        tokio::spawn(worker.run(store, queue));
         Self { calls, presence }
     }
 

@@ -11,12 +11,14 @@ mod line;
 mod liveness;
 mod mechanism;
 mod presence;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
 use baryon_config::ServerSettings;
 use baryon_model::{CredentialRole, Snapshot, Software};
-use baryon_plan::{Hosts, RouterDrivers};
+use baryon_plan::{Drivers, Hosts};
 use baryon_protocol::{Announcement, VERSION};
 use baryon_rules::{Command, Request};
 pub use credential::digest;
@@ -54,7 +56,7 @@ impl Watch {
     pub fn start(store: Store, settings: Arc<ServerSettings>) -> Self {
         let planner = Hosts { dns_domain: settings.networking.dns_domain.clone() };
         let hosts = Dispatcher::start(store.clone(), planner, CredentialRole::Agent);
-        let drivers = Dispatcher::start(store.clone(), RouterDrivers, CredentialRole::Driver);
+        let drivers = Dispatcher::start(store.clone(), Drivers, CredentialRole::Driver);
         tokio::spawn(mechanism::keep_time(store.clone(), Arc::downgrade(&drivers.presence)));
         let (watched, down_time) = (store.clone(), settings.networking.agent_down_time);
         let mut tasks = JoinSet::new();

@@ -28,6 +28,8 @@ pub async fn list<R: Editable>(resource: &'static Resource<R>, mut call: Call) -
     if let Some(command) = (resource.before_list)(&call) {
         call.submit(command).await?;
     }
+    resource
+        .ensure_format_has(&call, call.query.pairs().map(|(key, _)| key).chain(call.query.all("sort_key")))?;
     let page = Page::parse(resource, &call)?;
     let records = select(resource, &call, &page)?;
     let (links, columns) = (page.links(&call, &records), Columns::new(resource, &call, &call.query.fields()));

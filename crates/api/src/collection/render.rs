@@ -25,8 +25,11 @@ enum Access {
 impl<R: Editable> Column<R> {
     fn all(resource: &'static Resource<R>, view: &View) -> impl Iterator<Item = Self> {
         let rules = &resource.read_rules(view).attributes;
-        let readable =
-            resource.attributes.iter().zip(rules).filter(|(attribute, _)| attribute.read.is_some());
+        let readable = resource
+            .attributes
+            .iter()
+            .zip(rules)
+            .filter(|(it, _)| it.read.is_some() && it.since <= view.format);
         readable.map(move |(attribute, rule)| {
             let access = rule.map_or(Access::Always, |rule| {
                 match view.api.policy().verdict(rule, &view.credentials) {

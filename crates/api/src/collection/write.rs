@@ -48,6 +48,7 @@ fn items(key: &str, bulk: Value) -> Result<Vec<Object>> {
 impl<R: Editable> Resource<R> {
     /// Takes the input for a new record past validation and the policy.
     pub fn admit(&self, call: &Call, mut input: Object) -> Result<(StandardAttributes, R::New)> {
+        self.ensure_format_has(call, input.keys().map(String::as_str))?;
         self.validate(Operation::Create, &mut input)?;
         self.resolve_project(call, &mut input)?;
         if let Some(parent) = self.enclosing() {
@@ -85,6 +86,7 @@ impl<R: Editable> Resource<R> {
 
 pub async fn update<R: Editable>(resource: &'static Resource<R>, mut call: Call) -> Result<Reply> {
     let mut input = wrapped(call.object()?, resource.name)?;
+    resource.ensure_format_has(&call, input.keys().map(String::as_str))?;
     resource.validate(Operation::Update, &mut input)?;
     let record = resource.named_by(&call)?;
     resource.authorize_input(&call, Operation::Update, Some(&record), &input)?;

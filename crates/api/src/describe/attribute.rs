@@ -1,6 +1,6 @@
 //! One attribute of a resource: its form, who may set it, and how it is read.
 
-use baryon_model::{Access, Record, Snapshot, Uuid};
+use baryon_model::{Access, Format, Record, Snapshot, Uuid};
 use serde_json::Value;
 
 use super::{Datum, Shape};
@@ -29,6 +29,8 @@ pub struct Attribute<R> {
     pub normalize: fn(&mut Value),
     /// The error's type for a value of the wrong shape, where Neutron has one for this attribute.
     pub error_type: Option<&'static str>,
+    /// It does not exist while the store has an older format.
+    pub since: Format,
 }
 
 /// An attribute that clients read, filter and sort by.
@@ -52,6 +54,7 @@ pub fn input_only<R>(name: &'static str, shape: Shape) -> Attribute<R> {
         lookup: None,
         normalize: |_| {},
         error_type: None,
+        since: Format::V1,
     }
 }
 
@@ -100,6 +103,10 @@ impl<R> Attribute<R> {
 
     pub fn refused_as(self, name: &'static str) -> Self {
         Self { error_type: Some(name), ..self }
+    }
+
+    pub fn since(self, format: Format) -> Self {
+        Self { since: format, ..self }
     }
 
     pub fn indexed(self, lookup: Lookup) -> Self {

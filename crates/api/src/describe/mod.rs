@@ -9,14 +9,14 @@ mod shape;
 use std::sync::Arc;
 
 pub use attribute::{Attribute, Read, attribute, input_only};
-use baryon_model::{Kind, Uuid};
+use baryon_model::{Format, Kind, Uuid};
 use baryon_rules::{Command, Editable, Error, Managed};
 pub use datum::Datum;
 pub use input::{Operation, conformed, wrapped};
 pub use policy::{Owned, ReadRules, Subject};
 pub use shape::{Shape, optional, required, time};
 
-use crate::http::{Call, Object, Result, View};
+use crate::http::{Call, Fault, Object, Result, View};
 
 pub struct Resource<R> {
     /// The key of one in a body: `security_group`.
@@ -88,6 +88,15 @@ impl<R: Editable> Resource<R> {
         self.attributes.iter().find(|attribute| attribute.name == name)
     }
 
+    /// Refuses a request that names an attribute which the store's format cannot hold.
+    pub fn ensure_format_has<'a>(&self, view: &View, mut names: impl Iterator<Item = &'a str>) -> Result<()> {
+        if view.format == Format::NEWEST {
+            return Ok(());
+        }
+        let newer = names.find_map(|name| self.attribute(name).filter(|it| it.since > view.format));
+        newer.map_or(Ok(()), |it| Err(Fault::bad_request(needs_upgrade(it.name, it.since))))
+    }
+
     /// The parent, if the path names it.
     pub fn enclosing(&self) -> Option<&Parent> {
         self.parent.as_ref().filter(|_| self.path.contains("{id}"))
@@ -118,4 +127,8 @@ impl<R: Editable> Resource<R> {
         call.authorize(rule, &Subject::record(self, call, &record))?;
         Ok(record)
     }
+}
+
+pub fn needs_upgrade(feature: &str, since: Format) -> String {
+    format!("'{feature}' needs the stored format {since}. An operator raises it with `baryon db upgrade`.")
 }

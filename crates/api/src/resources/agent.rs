@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use baryon_model::{Agent, FreeForm, Job, Text, Timestamp};
+use baryon_model::{Agent, Capability, Format, FreeForm, Job, Text, Timestamp};
 use baryon_rules::agent::sends_heartbeats;
 use serde_json::{Value, json};
 
@@ -38,6 +38,14 @@ fn attributes() -> Vec<Attribute<Agent>> {
             it.chassis().map(|it| it.zones.join(", ")).into()
         }),
         attribute("configurations", Shape::Free, |_, it| configurations(&it.job).into()),
+        attribute("release", Shape::TEXT.nullable(), |_, it: &Agent| {
+            it.software.as_ref().map(|software| software.release.to_string()).into()
+        })
+        .since(Format::V2),
+        attribute("features", Shape::word(Capability::ALL).list(), |_, it: &Agent| {
+            Datum::list(it.software.iter().flat_map(|software| &software.features).map(|it| it.as_str()))
+        })
+        .since(Format::V2),
         attribute("created_at", Shape::TEXT, |_, it| spaced(it.meta.created_at)),
         attribute("started_at", Shape::TEXT, |_, it| spaced(it.started_at)),
         attribute("heartbeat_timestamp", Shape::TEXT, |view, it| spaced(last_heard(view, it))),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use baryon_explain::doctor::{self, Finding};
-use baryon_model::{Binding, Outcome, Provider, Text, WiringState};
+use baryon_model::{Binding, Format, Outcome, Provider, Text, WiringState};
 use baryon_rules::{binding, provider};
 use serde_json::{Value, json};
 
@@ -94,6 +94,9 @@ async fn drivers(call: Call) -> Result<Reply> {
     let drivers = names.iter().map(|name| {
         let mut driver = json!(call.api.watch.driver_health(name));
         driver["name"] = name.as_str().into();
+        if let Some(software) = call.software_of(name, "").filter(|_| call.format >= Format::V2) {
+            (driver["release"], driver["features"]) = (json!(software.release), json!(software.features));
+        }
         driver
     });
     Ok(Reply::ok(&json!({"drivers": Vec::from_iter(drivers)})))

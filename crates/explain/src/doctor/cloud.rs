@@ -1,10 +1,10 @@
 //! What the records tell of the whole cloud's health.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use baryon_config::ServerSettings;
-use baryon_model::{Outcome, Port, Provider, Router, Snapshot, Timestamp, WiringState};
+use baryon_model::{Format, Outcome, Port, Provider, Router, Snapshot, Software, Timestamp, WiringState};
 use baryon_routing::lacks_live_chassis;
 use baryon_rules::segment;
 
@@ -14,10 +14,14 @@ use crate::label;
 /// More findings of one kind than this are only counted.
 const MAX_FINDINGS: usize = 10;
 
+/// In one finding.
+const MAX_HOSTS: usize = 100;
+
 pub fn cloud(cloud: &Snapshot, settings: &ServerSettings, now: Timestamp) -> Vec<Finding> {
     let events = cloud.nova_events.oldest_first();
     let checks = [
         ("agents", agents(cloud), "Every agent is alive."),
+        ("releases", releases(cloud), "The store and every agent are of this server's release."),
         ("ports", ports(cloud), "No port has failed to bind, and no host reports one as down."),
         (
             "routers",
@@ -55,6 +59,30 @@ fn agents(cloud: &Snapshot) -> Vec<Finding> {
     let by_text =
         cloud.agents.iter().filter(|agent| !agent.alive).map(|it| dead(it)).map(|it| (it.text.clone(), it));
     BTreeMap::from_iter(by_text).into_values().collect()
+}
+
+/// One finding for each release that is behind this server's, with its hosts.
+pub(super) fn releases(cloud: &Snapshot) -> Vec<Finding> {
+    let ours = Software::this_release();
+    let mut behind = BTreeMap::<_, BTreeSet<&str>>::new();
+    for (host, software) in cloud.agents.iter().filter_map(|it| Some((&it.host, it.software.as_ref()?))) {
+        let lacking = Vec::from_iter(ours.features.difference(&software.features).map(|it| it.as_str()));
+        if software.release < ours.release || !lacking.is_empty() {
+            behind.entry((&software.release, lacking)).or_default().insert(host);
+        }
+    }
+    let hosts = behind.into_iter().map(|((release, lacking), hosts)| {
+        let (count, named) = (hosts.len(), Vec::from_iter(hosts.into_iter().take(MAX_HOSTS)).join(", "));
+        let lack =
+            if lacking.is_empty() { String::new() } else { format!(" without {}", lacking.join(", ")) };
+        let text = format!("Hosts whose agents count as release {release}{lack}: {count} ({named}).");
+        Finding::warning("releases", text, format!("Restart their agents with release {}.", ours.release))
+    });
+    let store = (cloud.format < Format::NEWEST).then(|| {
+        let text = format!("The store has format {}, so newer features are off.", cloud.format);
+        Finding::warning("releases", text, "Once every server has this release, run `baryon db upgrade`.")
+    });
+    store.into_iter().chain(hosts).collect()
 }
 
 /// One finding for each host and kind of trouble. A port that is down may only belong to a guest that is off.

@@ -1,4 +1,4 @@
-use baryon_model::Uuid;
+use baryon_model::{Format, Software, Uuid};
 use serde_json::json;
 
 use super::*;
@@ -45,4 +45,21 @@ fn only_a_live_chassis_that_ovn_would_use_counts_for_a_gateway() {
     for tenant in Tenant::with_no_place_for_the_gateway() {
         assert!(finding(&tenant).unwrap().text.starts_with("No live chassis carries the gateway"));
     }
+}
+
+#[test]
+fn hosts_that_are_behind_are_listed_by_release() {
+    let mut cloud = Tenant::new().cloud;
+    let (new, old) = (Software::this_release(), Software::first_release());
+    let mut partial = new.clone();
+    partial.features.pop_first();
+    for (host, software) in [("a", &old), ("b", &new), ("c", &old), ("d", &partial)] {
+        cloud.run(json!({"RegisterAgent": [host, software, [{"routing": {}}]]})).unwrap();
+    }
+    let texts = |cloud| Vec::from_iter(cloud::releases(cloud).into_iter().map(|it| it.text));
+    let partial = format!("Hosts whose agents count as release {} without router_ports: 1 (d).", new.release);
+    assert_eq!(texts(&cloud.snapshot), ["Hosts whose agents count as release 0.1.0: 2 (a, c).", &partial]);
+    let mut older = cloud.snapshot.clone();
+    older.format = Format::V1;
+    assert!(texts(&older)[0].starts_with("The store has format 1"));
 }

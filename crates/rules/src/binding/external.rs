@@ -6,7 +6,7 @@ use baryon_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_PROFILE_BYTES, Observation, bind, is_external, is_too_long, search, set_on};
+use super::{MAX_PROFILE_BYTES, Observation, bind, is_external, is_too_long, retry, search, set_on};
 use crate::Context;
 use crate::segment::{SegmentRequest, dynamic, routed};
 
@@ -29,7 +29,14 @@ pub(crate) fn register(cx: &mut Context, name: &Text, software: Software, declar
     let known = cx.mechanism_drivers.by_name(name.clone()).next().map(|known| (known.id, known.meta.clone()));
     let (id, meta) = known.unwrap_or_else(|| (cx.new_id::<MechanismDriver>(), Meta::default().named(name)));
     let software = software.as_kept_in(cx.format);
+    let has_lost_features =
+        cx.software_of(name, "").is_some_and(|old| !old.features.is_subset(&software.features));
     cx.put(MechanismDriver { id, meta, declared, software });
+    if has_lost_features {
+        let all = cx.ports.iter().flat_map(|port| port.bindings().map(|binding| (port.id, binding)));
+        let own = all.filter(|(_, it)| it.is_carried_by(name)).map(|(id, it)| (id, it.host.clone()));
+        Vec::from_iter(own).iter().for_each(|(id, host)| retry(cx, *id, host));
+    }
 }
 
 /// Goes on with the binding, unless it has changed since the question was put, or the question was another's.

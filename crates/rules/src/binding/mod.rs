@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::ids;
 use crate::error::invalid;
-use crate::{Context, Result, segment, set};
+use crate::{Context, Result, capability, segment, set};
 
 /// The most bytes in `binding:profile`, as in Neutron.
 const MAX_PROFILE_BYTES: usize = 4095;
@@ -128,20 +128,21 @@ pub(crate) fn might_bind(cx: &Context, port: &Port, binding: &Binding, segment: 
     !matches!(search::run(cx, port, binding, std::slice::from_ref(segment), Vec::new()), Outcome::Failed(_))
 }
 
-/// Tries the failed bindings on a host again.
+/// Tries again those bindings on a host that have failed, or that need a feature which is gone.
 pub(crate) fn retry_on(cx: &mut Context, host: &Host) {
-    for id in ids(cx.ports.by_host(host.clone())) {
-        let stored = cx.ports[id].clone();
-        let Some(failed) = stored.binding_on(host).filter(|it| matches!(it.outcome, Outcome::Failed(_)))
-        else {
-            continue;
-        };
-        let mut port = Port::clone(&stored);
-        let retried = bind(cx, &mut port, failed.clone());
-        if retried.outcome != failed.outcome {
-            set_on(&mut port, host, |binding| *binding = retried);
-            cx.put(port);
-        }
+    ids(cx.ports.by_host(host.clone())).into_iter().for_each(|id| retry(cx, id, host));
+}
+
+fn retry(cx: &mut Context, id: PortId, host: &Host) {
+    let stored = cx.ports[id].clone();
+    let is_due =
+        |it: &&Binding| matches!(it.outcome, Outcome::Failed(_)) || capability::is_outgrown(cx, &stored, it);
+    let Some(before) = stored.binding_on(host).filter(is_due) else { return };
+    let mut port = Port::clone(&stored);
+    let retried = bind(cx, &mut port, before.clone());
+    if retried.outcome != before.outcome {
+        set_on(&mut port, host, |binding| *binding = retried);
+        cx.put(port);
     }
 }
 

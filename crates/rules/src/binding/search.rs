@@ -87,6 +87,7 @@ impl Search<'_, '_, '_> {
             Answer::Refuse(reason) => Err(reason),
             Answer::HandOn { segment, next } => Ok(self.below(&with(segment), &[next])),
             Answer::Bind(Offer { segment, vif_type, details }) => {
+                capability::objection(self.cx, self.port, self.binding, name).map_or(Ok(()), Err)?;
                 self.reservation.iter().try_for_each(|reservation| reservation.admits(name, &segment))?;
                 let (details, levels) = (details.into(), with(segment));
                 Ok(Some(Found::Chain(Bound { vif_type, details, connectivity, levels })))
@@ -114,8 +115,6 @@ impl Search<'_, '_, '_> {
             Some(reservation) => &reservation.narrow(name, segments)?,
             None => segments,
         };
-        let context = BindContext { snapshot: cx, settings: cx.settings, port, binding, segments };
-        let offer = bind(&context)?;
-        capability::objection(cx, port, binding, name).map_or(Ok(offer), Err)
+        bind(&BindContext { snapshot: cx, settings: cx.settings, port, binding, segments })
     }
 }

@@ -1,7 +1,7 @@
 //! Nothing is stored that its back end would leave out. The [table](table::row) says what each can do.
 //!
 //! A request is refused if no back end of the cloud has what it needs. If some do, a port binds only to those, and
-//! cannot come to need what its driver lacks.
+//! cannot come to need what its driver lacks. The same goes for the features that an agent or external driver announces.
 
 mod table;
 #[cfg(test)]
@@ -9,7 +9,7 @@ mod tests;
 
 use baryon_config::ServerSettings;
 use baryon_model::Capability::{DscpMarking, EgressLimit, IngressLimit, MinimumBandwidth};
-use baryon_model::{Binding, Capabilities, Capability, Port, Provider, Snapshot, VnicType};
+use baryon_model::{Binding, Capabilities, Capability, Port, Provider, Snapshot, Text, VnicType};
 pub use table::{Driver, Support, provider_has};
 use table::{Row, row};
 
@@ -76,10 +76,17 @@ pub(crate) fn ensure_port_can_change(cx: &Context, old: &Port, new: &Port) -> Re
 
 /// Whether a port can come to need this where it is bound.
 pub(crate) fn ensure_bindings_have(cx: &Context, port: &Port, need: Capability) -> Result<()> {
-    if !port.bindings().filter_map(driver_of).any(|driver| lacks(cx, driver, need)) {
+    let carrier = if port.bindings().filter_map(driver_of).any(|driver| lacks(cx, driver, need)) {
+        "a driver that"
+    } else if port
+        .bindings()
+        .any(|it| it.bottom().is_some_and(|level| is_unannounced(cx, it, &level.driver, need)))
+    {
+        "an agent or driver whose release"
+    } else {
         return Ok(());
-    }
-    let message = format!("Port {} is bound by a driver that cannot {}.", port.id, need.action());
+    };
+    let message = format!("Port {} is bound by {carrier} cannot {}.", port.id, need.action());
     match need {
         EgressLimit | IngressLimit | DscpMarking | MinimumBandwidth => {
             refuse!(Conflict "QosRuleNotSupported", "{message}")
@@ -88,12 +95,34 @@ pub(crate) fn ensure_bindings_have(cx: &Context, port: &Port, need: Capability) 
     }
 }
 
-/// Why a driver cannot make this binding. One that carries the port already may: the port loses nothing by moving.
-pub(crate) fn objection(cx: &Context, port: &Port, binding: &Binding, name: &str) -> Option<String> {
+/// Why a driver cannot make this binding. What the table denies it is no reason if it carries the port already:
+/// the port loses nothing by moving.
+pub(crate) fn objection(cx: &Context, port: &Port, binding: &Binding, name: &Text) -> Option<String> {
     let driver = Driver::of(name, binding.vnic_type);
     let is_new = port.bindings().all(|other| driver_of(other) != Some(driver));
-    let lacking = needs(cx, port).into_iter().find(|&need| is_new && lacks(cx, driver, need))?;
-    Some(format!("it cannot {}", lacking.action()))
+    needs(cx, port).into_iter().find_map(|need| {
+        if is_unannounced(cx, binding, name, need) {
+            let release = &cx.software_of(name, &binding.host)?.release;
+            return Some(format!(
+                "on {} its release {release} lacks the feature {need}: upgrade it",
+                binding.host
+            ));
+        }
+        (is_new && lacks(cx, driver, need)).then(|| format!("it cannot {}", need.action()))
+    })
+}
+
+/// Whether the program that carries a bound port has come back without a feature that the port needs.
+pub(crate) fn is_outgrown(cx: &Context, port: &Port, binding: &Binding) -> bool {
+    let Some(level) = binding.bottom() else { return false };
+    cx.needs_of(port).into_iter().any(|need| is_unannounced(cx, binding, &level.driver, need))
+}
+
+/// Whether the driver would do it, and the program that does the driver's work on this host does not know how.
+fn is_unannounced(cx: &Context, binding: &Binding, driver: &Text, need: Capability) -> bool {
+    need != Capability::AnyDhcpOption
+        && Driver::of(driver, binding.vnic_type).support(need) == Support::Yes
+        && cx.software_of(driver, &binding.host).is_some_and(|software| !software.features.contains(&need))
 }
 
 fn lacks(cx: &Context, driver: Driver, need: Capability) -> bool {

@@ -1,7 +1,9 @@
 use std::sync::Arc;
 use std::{env, fs};
 
-use baryon_model::{Capability, Port, Provider, Record, Router, SecurityRule, Timestamp, Txn, Uuid};
+use baryon_model::{
+    Capability, Format, Port, Provider, Record, Router, SecurityRule, Software, Timestamp, Txn, Uuid,
+};
 
 use super::table::{Row, Support, row};
 use crate::testing::*;
@@ -234,4 +236,77 @@ fn in_a_mixed_cloud_such_an_option_chooses_the_driver() {
     assert_eq!(bound_by(&cloud.bind(network, options(&[("224", "x")]))), ["linuxbridge"]);
     let on_ovn = cloud.bind(network, json!({}));
     cloud.assert_refused(change(&on_ovn, options(&[("224", "x")])), "Conflict UnsupportedByBackend: '224'");
+}
+
+fn without(feature: Capability) -> Software {
+    let mut software = Software::this_release();
+    software.features.remove(&feature);
+    software
+}
+
+/// `host1` has every feature, and `host2` cannot mark. Returns a network, and a policy that marks.
+fn with_a_host_behind() -> (Cloud, Uuid, Uuid) {
+    let mut cloud = Cloud::new("linuxbridge");
+    cloud.host("host1", all_jobs());
+    cloud.host_with("host2", without(Capability::DscpMarking), all_jobs());
+    let network = cloud.provider_network("vlan", Some("rack1"));
+    let policy = cloud.policy("dscp_marking", json!({"dscp_mark": 26}));
+    (cloud, network, policy)
+}
+
+#[test]
+fn a_port_binds_to_a_host_only_once_that_has_its_features() {
+    let (mut cloud, network, policy) = with_a_host_behind();
+    let port = cloud.bind(network, json!({"qos_policy_id": policy}));
+    assert_eq!(bound_by(&port), ["linuxbridge"]);
+    let moved = cloud.update_port(&port, json!({"binding:host_id": "host2"}));
+    assert_binding_failed(&moved, "on host2 its release 0.2.0 lacks the feature dscp_marking");
+    cloud.host("host2", all_jobs());
+    assert_eq!(bound_by(&cloud.port(port.id.0)), ["linuxbridge"]);
+}
+
+#[test]
+fn a_change_that_a_host_could_not_enforce_is_refused() {
+    let (mut cloud, network, policy) = with_a_host_behind();
+    let limit = cloud.policy("bandwidth_limit", json!({"max_kbps": 1000}));
+    let refusal = "Conflict QosRuleNotSupported: whose release cannot enforce an egress dscp_marking rule";
+    let port = cloud.bind(network, json!({"binding:host_id": "host2"}));
+    cloud.assert_refused(change(&port, json!({"qos_policy_id": policy})), refusal);
+    cloud.assert_refused(update("Network", network, json!({"qos_policy_id": policy})), refusal);
+    cloud.update_port(&port, json!({"qos_policy_id": limit}));
+    let mark = json!({"qos_policy_id": limit, "type": "dscp_marking", "dscp_mark": 26});
+    cloud.assert_refused(create("QosRule", mark), refusal);
+}
+
+#[test]
+fn a_host_that_loses_a_feature_loses_just_the_ports_that_need_it() {
+    let (mut cloud, network, policy) = with_a_host_behind();
+    let (marked, plain) =
+        (cloud.bind(network, json!({"qos_policy_id": policy})), cloud.bind(network, json!({})));
+    cloud.host_with("host1", without(Capability::DscpMarking), all_jobs());
+    assert_binding_failed(&cloud.port(marked.id.0), "lacks the feature dscp_marking");
+    assert_eq!(cloud.port(plain.id.0), plain);
+}
+
+#[test]
+fn an_external_driver_binds_only_ports_whose_features_it_has() {
+    let mut cloud = Cloud::new("fabric");
+    let register = |software| json!({"RegisterDriver": ["fabric", software, {}]});
+    cloud.run(register(Software::this_release())).unwrap();
+    let network = cloud.provider_network("vlan", Some("rack1"));
+    let marking = json!({"qos_policy_id": cloud.policy("dscp_marking", json!({"dscp_mark": 26}))});
+    let port = cloud.bind(network, marking.clone());
+    assert_eq!(bound_by(&port), ["fabric"]);
+    cloud.run(register(without(Capability::DscpMarking))).unwrap();
+    assert!(cloud.port(port.id.0).binding.bound().is_none());
+    assert_binding_failed(&cloud.bind(network, marking), "lacks the feature dscp_marking");
+    assert_eq!(bound_by(&cloud.bind(network, json!({}))), ["fabric"]);
+}
+
+#[test]
+fn while_the_store_has_format_1_every_agent_counts_as_the_first_release() {
+    let mut cloud = Cloud::new("linuxbridge");
+    cloud.snapshot.format = Format::V1;
+    cloud.host("host1", all_jobs());
+    assert_eq!(cloud.snapshot.agents.software_on("host1"), Some(&Software::first_release()));
 }

@@ -25,7 +25,7 @@ use crate::{Release, format, history, integrity, random_id};
 const LOG_LENGTH: u64 = 10_000;
 
 /// For statements that touch a whole table.
-pub const LONG_PATIENCE: Duration = Duration::from_secs(600);
+pub const BULK_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub struct Database {
     pub sql: Connection,
@@ -85,9 +85,9 @@ impl Database {
             database._lock = Some(lock(path)?);
         }
         if !database.exists().await? {
-            let usual = std::mem::replace(&mut database.sql.patience, LONG_PATIENCE);
+            let usual = std::mem::replace(&mut database.sql.timeout, BULK_TIMEOUT);
             database.create().await?;
-            database.sql.patience = usual;
+            database.sql.timeout = usual;
         }
         if database.sql.dialect() == Dialect::Sqlite {
             database.sql.command("PRAGMA journal_mode = WAL").await?;

@@ -41,7 +41,9 @@ fn format_2_adds_the_software_of_agents_and_drivers() {
     for mut stored in released_records() {
         let record = read(&stored).unwrap();
         if matches!(record.key().0, Kind::Agent | Kind::MechanismDriver) {
-            stored["body"]["software"] = json!({"release": "0.1.0"});
+            stored["body"]["software"] = json!({"release": "0.1.0", "features": [
+                "router_ports", "udplite_dccp_ports", "egress_limit", "ingress_limit", "dscp_marking", "minimum_bandwidth",
+            ]});
         }
         assert_eq!(written(Format::V2, &record).unwrap(), stored["body"]);
         assert_eq!(written(Format::V2, &read(&stored).unwrap()).unwrap(), stored["body"]);

@@ -39,7 +39,7 @@ pub struct Connection {
     /// How long the database waits for this server inside a transaction. A paused server must not keep its locks.
     idle_limit: Duration,
     /// How long this server waits for the database's next word.
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 enum Session {
@@ -51,7 +51,7 @@ enum Session {
 
 impl Connection {
     pub fn new(target: &Database, idle_limit: Duration) -> Self {
-        Self { target: target.clone(), session: None, idle_limit, patience: Duration::from_secs(5) }
+        Self { target: target.clone(), session: None, idle_limit, timeout: Duration::from_secs(5) }
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -122,10 +122,10 @@ impl Connection {
         match &mut session {
             Session::Sqlite(connection) => connection.execute_batch(sql)?,
             Session::Postgres(connection) => {
-                _ = within(self.patience, connection.execute(AssertSqlSafe(sql))).await?
+                _ = within(self.timeout, connection.execute(AssertSqlSafe(sql))).await?
             }
             Session::MariaDb(connection) => {
-                _ = within(self.patience, connection.execute(AssertSqlSafe(sql))).await?
+                _ = within(self.timeout, connection.execute(AssertSqlSafe(sql))).await?
             }
         }
         self.session = Some(session);
@@ -144,7 +144,7 @@ impl Connection {
                         },
                     );
                 let (mut steps, mut matched) = ($connection.fetch_many(query), 0);
-                while let Some(step) = within(self.patience, steps.try_next()).await? {
+                while let Some(step) = within(self.timeout, steps.try_next()).await? {
                     match step {
                         sqlx::Either::Left(done) => matched += done.rows_affected(),
                         sqlx::Either::Right(row) => take(&row)?,
@@ -189,15 +189,12 @@ impl Connection {
                 }
             })
         };
-        within(self.patience, Box::pin(connect)).await
+        within(self.timeout, Box::pin(connect)).await
     }
 }
 
 type Take<'a> = dyn FnMut(&dyn Row) -> Result<()> + Send + 'a;
 
-async fn within<T, E: Into<Error>>(
-    patience: Duration,
-    work: impl Future<Output = Result<T, E>>,
-) -> Result<T> {
-    tokio::time::timeout(patience, work).await.map_err(|_| Error::Silent(patience))?.map_err(Into::into)
+async fn within<T, E: Into<Error>>(timeout: Duration, work: impl Future<Output = Result<T, E>>) -> Result<T> {
+    tokio::time::timeout(timeout, work).await.map_err(|_| Error::Silent(timeout))?.map_err(Into::into)
 }

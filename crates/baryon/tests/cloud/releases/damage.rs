@@ -15,20 +15,21 @@ fn edited_backup(server: &Server, edit: impl FnOnce(&mut Vec<Value>)) -> PathBuf
     let mut lines = Vec::from_iter(text.lines().map(|line| line.parse::<Value>().unwrap()));
     lines.pop();
     edit(&mut lines);
-    let (text, path) = (String::from_iter(lines.iter().map(|it| format!("{it}\n"))), server.state_path().join("edited"));
+    let (text, path) =
+        (String::from_iter(lines.iter().map(|it| format!("{it}\n"))), server.state_path().join("edited"));
     fs::write(&path, &text).unwrap();
     let sum = output_of(std::process::Command::new("sha256sum").arg(&path));
     fs::write(&path, format!("{text}{{\"sha256\":\"{}\"}}\n", &sum[..64])).unwrap();
     path
 }
 
-
 #[test]
 fn a_backup_with_a_dangling_reference_is_refused_by_name() {
     let server = Server::builder(BARYON).config(CONFIG).start();
     server.api.network("kept");
     server.terminate();
-    let is_web = |line: &Value| line["record"]["kind"] == "network" && line["record"]["body"]["meta"]["name"] == "web";
+    let is_web =
+        |line: &Value| line["record"]["kind"] == "network" && line["record"]["body"]["meta"]["name"] == "web";
     let backup = edited_backup(&server, |lines| lines.retain(|line| !is_web(line)));
     let refusal = db(&server, &["restore", backup.to_str().unwrap(), "--replace"]).unwrap_err();
     assert!(refusal.contains("refers to network") && refusal.contains("which does not exist"), "{refusal}");
@@ -70,7 +71,8 @@ fn a_server_names_the_damage_in_its_store_and_does_not_start() {
     server.terminate();
     let config = server.state_path().join("server.conf");
     let refusal = || {
-        let output = std::process::Command::new(BARYON).args(["serve", "--config-file"]).arg(&config).output();
+        let output =
+            std::process::Command::new(BARYON).args(["serve", "--config-file"]).arg(&config).output();
         let (status, said) = output.map(|it| (it.status, String::from_utf8(it.stderr).unwrap())).unwrap();
         assert!(status.code() == Some(1) && !said.contains("panicked"), "{said}");
         said
@@ -81,5 +83,8 @@ fn a_server_names_the_damage_in_its_store_and_does_not_start() {
     nodes[0].sql("neutron", "DELETE FROM baryon_records WHERE kind = 'network'");
     assert!(refusal().contains(&format!("refers to network {}", network.id())));
     let report = db(&server, &["check"]).unwrap_err();
-    assert!(report.contains(&format!("fatal: port {}: it refers to network {}", port.id(), network.id())), "{report}");
+    assert!(
+        report.contains(&format!("fatal: port {}: it refers to network {}", port.id(), network.id())),
+        "{report}"
+    );
 }

@@ -55,7 +55,8 @@ impl Conversation {
 
     /// The items up to `synced`.
     fn plan_from(&self, server: &Server) -> Vec<Value> {
-        let messages = BufReader::new(self.watch(server)).lines().map(|line| line.unwrap().parse::<Value>().unwrap());
+        let messages =
+            BufReader::new(self.watch(server)).lines().map(|line| line.unwrap().parse::<Value>().unwrap());
         let whole = messages.take_while(|message| message["type"] != "synced");
         whole.flat_map(|message| message["put"].as_array().cloned().unwrap_or_default()).collect()
     }

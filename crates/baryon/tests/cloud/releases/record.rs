@@ -44,7 +44,15 @@ fn a_release_is_recorded() {
     eventually("the file is whole", || !state.join("baryon.db-wal").exists());
     fs::write(recorded(release, "baryon.db"), fs::read(state.join("baryon.db")).unwrap()).unwrap();
     let own_config = cloud.controller.directory().join("server.conf");
-    output_of(cloud.controller.command(&binary).args(["db", "backup"]).arg(&backup).arg("--config-file").arg(own_config));
+    output_of(
+        cloud
+            .controller
+            .command(&binary)
+            .args(["db", "backup"])
+            .arg(&backup)
+            .arg("--config-file")
+            .arg(own_config),
+    );
     server.start();
 
     let (url, heard) = host.enter(|| eavesdrop(server.address()));
@@ -68,15 +76,19 @@ fn save(release: &str, file: &str, value: &impl Serialize) {
 fn furnish(cloud: &Cloud) -> (Resource, Vec<String>) {
     let (api, public) = (&cloud.api, cloud.public_network());
     api.update("networks", public.id(), json!({"is_default": true}));
-    let pool = json!({"name": "pool", "prefixes": ["10.8.0.0/16"], "default_prefixlen": 24, "is_default": true});
+    let pool =
+        json!({"name": "pool", "prefixes": ["10.8.0.0/16"], "default_prefixlen": 24, "is_default": true});
     api.create("subnetpools", pool);
     api.get("auto-allocated-topology/admin").expect(200);
     api.put("quotas/admin", json!({"quota": {"port": 99}})).expect(200);
 
     let web = api.create("networks", json!({"name": "web", "description": "\"Süß\"\n", "tags": ["a"]}));
     let route = json!({"destination": "10.9.0.0/16", "nexthop": "10.0.0.9"});
-    let subnet =
-        api.subnet_with(&web, "10.0.0.0/24", json!({"host_routes": [route], "dns_nameservers": ["192.0.2.53"]}));
+    let subnet = api.subnet_with(
+        &web,
+        "10.0.0.0/24",
+        json!({"host_routes": [route], "dns_nameservers": ["192.0.2.53"]}),
+    );
     api.subnet_with(&web, "fd00::/64", json!({"ipv6_address_mode": "slaac", "ipv6_ra_mode": "slaac"}));
     let sharing = json!({"object_type": "network", "object_id": web.id(), "action": "access_as_shared", "target_tenant": "ada"});
     api.create("rbac-policies", sharing);
@@ -91,21 +103,31 @@ fn furnish(cloud: &Cloud) -> (Resource, Vec<String>) {
     });
     let guest = api.port_with(&web, guest);
     api.create("floatingips", json!({"floating_network_id": public.id(), "port_id": guest.id()}));
-    let moving = json!({"device_owner": "compute:nova", "device_id": Uuid::new_v4(), "binding:host_id": "host2"});
+    let moving =
+        json!({"device_owner": "compute:nova", "device_id": Uuid::new_v4(), "binding:host_id": "host2"});
     let moving = api.port_with(&web, moving);
     api.update("ports", moving.id(), json!({"binding:profile": {"migrating_to": "host1"}}));
     let failed = api.port_with(&web, json!({"binding:host_id": "nowhere"}));
     let forwarder = api.create("floatingips", json!({"floating_network_id": public.id()}));
     let forwardings = format!("floatingips/{}/port_forwardings", forwarder.id());
-    api.create(&forwardings, json!({
-        "protocol": "tcp", "external_port_range": "2220:2229", "internal_port_range": "20:29",
-        "internal_port_id": failed.id(), "internal_ip_address": failed.ip(),
-    }));
+    api.create(
+        &forwardings,
+        json!({
+            "protocol": "tcp", "external_port_range": "2220:2229", "internal_port_range": "20:29",
+            "internal_port_id": failed.id(), "internal_ip_address": failed.ip(),
+        }),
+    );
 
-    Driver::start(api, "fabric", json!({"connectivity": "l2", "vnic_types": ["direct", "baremetal"]}), bind_all);
+    Driver::start(
+        api,
+        "fabric",
+        json!({"connectivity": "l2", "vnic_types": ["direct", "baremetal"]}),
+        bind_all,
+    );
     api.port_with(&web, json!({"binding:host_id": "host1", "binding:vnic_type": "direct"}));
     let profile = api.create("service_profiles", json!({"driver": "telco.5g", "metainfo": "slice 7"}));
-    let flavor = api.create("flavors", json!({"service_type": "L3_ROUTER_NAT", "service_profiles": [profile.id()]}));
+    let flavor =
+        api.create("flavors", json!({"service_type": "L3_ROUTER_NAT", "service_profiles": [profile.id()]}));
     let special = api.create("routers", json!({"flavor_id": flavor.id(), "external_gateway_info": gateway}));
     let core = api.network("core");
     api.add_interface(&special, &api.subnet(&core, "10.5.0.0/24"));
@@ -117,7 +139,8 @@ fn furnish(cloud: &Cloud) -> (Resource, Vec<String>) {
 }
 
 fn group(api: &Api) -> Resource {
-    let (group, friends) = (api.group("web"), api.create("address-groups", json!({"addresses": ["192.0.2.0/24"]})));
+    let (group, friends) =
+        (api.group("web"), api.create("address-groups", json!({"addresses": ["192.0.2.0/24"]})));
     let https = json!({"protocol": "tcp", "port_range_min": 443, "port_range_max": 443, "remote_address_group_id": friends.id()});
     api.rule(&group, https);
     api.rule(&group, json!({"protocol": "icmp", "port_range_min": 8, "remote_ip_prefix": "198.51.100.7/24"}));
@@ -135,7 +158,8 @@ fn policy(api: &Api) -> Resource {
 /// Passes connections on to the server. Returns its own URL, and what each client has sent so far.
 fn eavesdrop(server: std::net::SocketAddr) -> (String, Arc<Mutex<Vec<Vec<u8>>>>) {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-    let (url, heard) = (format!("http://{}", listener.local_addr().unwrap()), Arc::<Mutex<Vec<Vec<u8>>>>::default());
+    let (url, heard) =
+        (format!("http://{}", listener.local_addr().unwrap()), Arc::<Mutex<Vec<Vec<u8>>>>::default());
     let log = heard.clone();
     thread::spawn(move || {
         for (number, mut client) in listener.incoming().flatten().enumerate() {

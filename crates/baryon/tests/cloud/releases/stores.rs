@@ -56,10 +56,17 @@ fn the_first_releases_store_opens_whole_and_keeps_its_format_until_it_is_upgrade
     }
     api.update("agents", agent.id(), json!({"description": "rack 7"}));
     let text = stored(&server);
-    assert!(text.starts_with(r#"{"baryon":{"format":1,"#) && text.contains("rack 7") && !text.contains("software"));
+    assert!(
+        text.starts_with(r#"{"baryon":{"format":1,"#)
+            && text.contains("rack 7")
+            && !text.contains("software")
+    );
 
     server.terminate();
-    assert_eq!(db(&server, &["upgrade"]).unwrap(), "Raised the store from format 1 to 2\nConverted 7 records\n");
+    assert_eq!(
+        db(&server, &["upgrade"]).unwrap(),
+        "Raised the store from format 1 to 2\nConverted 7 records\n"
+    );
     assert!(!db(&server, &["upgrade"]).unwrap().contains("Converted"));
     server.start();
     api.update("agents", agent.id(), json!({"description": agent["description"]}));
@@ -68,7 +75,12 @@ fn the_first_releases_store_opens_whole_and_keeps_its_format_until_it_is_upgrade
     assert_eq!(api.list("agents?release=0.1.0").len(), 6);
     // One shape, whichever format wrote each change.
     let history = api.list(&format!("baryon/history/{}", agent.id()));
-    assert!(history.len() >= 3 && history.iter().all(|change| change["after"]["software"]["release"] == "0.1.0"));
+    let (creation, updates) = history.split_first().unwrap();
+    assert!(creation["changes"].to_string().contains("software.release"), "{creation:?}");
+    assert!(
+        updates.len() >= 2 && updates.iter().all(|it| !it["changes"].to_string().contains("software")),
+        "{updates:?}"
+    );
 
     let (web, guest) = (&api.list("networks?name=web")[0], &api.list("ports?name=guest")[0]);
     let same_address = json!({"network_id": web.id(), "fixed_ips": [{"ip_address": "10.0.0.5"}]});

@@ -118,7 +118,7 @@ fn from_agent(client: &Client, version: IpVersion, is_ipxe: bool) -> Option<Opti
             v4::answer(client, time, &[&header, &[53, 1, 1, 55, 1, 249, 57, 2, 5, 0][..], class].concat())?;
         let (header, mut rest) = frame[14 + 20 + 8..].split_at(240);
         options = Options::from([(NEXT_SERVER, header[20..24].into())]);
-        while let [code @ ..255, length, more @ ..] = rest {
+        while let [code @ ..=254, length, more @ ..] = rest {
             options.insert((*code).into(), more[..*length as usize].into());
             rest = &more[*length as usize..];
         }

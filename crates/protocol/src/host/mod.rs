@@ -2,10 +2,11 @@
 //!
 //! A whole plan is closed: each network, group and address set that an item names is in it.
 
+mod amendment;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use crate::wire::{self, As};
 use baryon_model::{
     AddressPair, DhcpOption, Host, Ipv6Mode, Mac, NetworkId, Physnet, PortId, PortRange, ProjectId, Qos,
     Route, RouterId, SecurityGroupId, Segment, SegmentId, SubnetId, Text, Traffic, VlanTag,
@@ -14,7 +15,8 @@ use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-pub use crate::amendment::Amendment;
+pub use self::amendment::Amendment;
+use crate::wire::{self, As};
 
 pub type Message = crate::Message<Key, Item>;
 

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use baryon_model::{IpNet, NetworkId, Text, Uuid};
 use serde::{Deserialize, Serialize};
 
-use crate::host::{Item, Key, Plan};
+use super::{Item, Key, Plan};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "of", rename_all = "snake_case")]
@@ -55,7 +55,7 @@ impl Amendment {
         }
     }
 
-    pub(crate) fn key(&self) -> Key {
+    pub(super) fn key(&self) -> Key {
         match *self {
             Self::Addresses { id, .. } => Key::Addresses(id),
             Self::Names { id, .. } => Key::Names(id),
@@ -63,7 +63,7 @@ impl Amendment {
         }
     }
 
-    pub(crate) fn apply(self, plan: &mut Plan) {
+    pub(super) fn apply(self, plan: &mut Plan) {
         match self {
             Self::Addresses { id, add, remove } => {
                 let Some(addresses) = plan.addresses.get_mut(&id) else { return };
