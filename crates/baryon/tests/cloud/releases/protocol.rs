@@ -2,7 +2,7 @@
 
 use std::io;
 
-use baryon_lab::{Product, Server};
+use baryon_lab::{Product, Server, eventually};
 use serde_json::json;
 
 use super::{CONFIG, Conversation, FIRST, db, read, recorded, take_over};
@@ -51,7 +51,7 @@ fn after_the_upgrade_a_new_agent_and_driver_are_made_to_announce_themselves_agai
         let (agents, drivers) = (server.api.list("agents?host=host1"), server.api.list("baryon/drivers"));
         json!([agents[0]["release"], drivers[0]["release"], drivers[1]["release"]])
     };
-    assert_eq!(releases(), json!(["0.1.0", "0.1.0", "0.1.0"]));
+    eventually("the server has the new format", || releases() == json!(["0.1.0", "0.1.0", "0.1.0"]));
     for (conversation, mut stream) in conversations.iter().zip(streams) {
         io::copy(&mut stream, &mut io::sink()).unwrap();
         assert_eq!(conversation.plan_from(&server), conversation.plan);
