@@ -66,10 +66,10 @@ pub async fn a_feed_has_each_change_once(site: &Site<'_>) {
 
 pub async fn a_newer_format_is_refused(site: &Site<'_>) {
     let store = site.open().await;
-    site.sql("UPDATE baryon_head SET format = 2");
+    site.sql("UPDATE baryon_head SET format = 99");
     assert!(matches!(store.submit(Step::Count(1)).await, Err(Failure::NotStored(_))));
     store.close().await;
-    assert!(site.refusal().await.contains("has format 2"));
+    assert!(site.refusal().await.contains("has format 99"));
 }
 
 pub async fn an_unknown_field_is_refused(site: &Site<'_>) {

@@ -24,7 +24,7 @@ async fn a_file_is_private_and_has_one_writer() {
 #[tokio::test]
 async fn a_file_of_a_newer_format_stays_untouched() {
     let site = Site::new(&Backend::Sqlite);
-    site.sql("CREATE TABLE baryon_head (format INTEGER); INSERT INTO baryon_head VALUES (2)");
+    site.sql("CREATE TABLE baryon_head (format INTEGER); INSERT INTO baryon_head VALUES (99)");
     let before = fs::read(site.path("baryon.db")).unwrap();
     assert!(site.refusal().await.contains("upgrade Baryon"));
     assert!(fs::read(site.path("baryon.db")).unwrap() == before);

@@ -261,5 +261,5 @@ fn ovn_tells_a_guest_what_the_agent_tells_it() {
             }
         }
     }
-    assert_eq!(compared.len(), 37 + 3, "every option that OVN knows must have come up: {compared:?}");
+    assert_eq!(compared.len(), 36 + 3, "every option that OVN knows must have come up: {compared:?}");
 }

@@ -3,6 +3,8 @@ mod migration;
 use baryon_model::{IpAllocation, Outcome};
 
 use super::bandwidth;
+use baryon_model::Software;
+
 use crate::testing::*;
 
 #[test]
@@ -20,7 +22,7 @@ fn each_driver_shows_its_connectivity_and_only_l2_ones_take_a_port_without_addre
         let mut cloud = Cloud::new(&format!("l2population,{name}"));
         cloud.host("host1", all_jobs());
         if let Some(declared) = declared {
-            cloud.run(json!({"RegisterMechanism": [name, declared]})).unwrap();
+            cloud.run(json!({"RegisterDriver": [name, Software::this_release(), declared]})).unwrap();
         }
         let network = cloud.provider_network("flat", Some("rack1"));
         let vnic_type = if name == "sriovnicswitch" { "direct" } else { "normal" };
@@ -46,7 +48,9 @@ fn each_driver_shows_its_connectivity_and_only_l2_ones_take_a_port_without_addre
 fn addressless_port_binds_through_sriov_and_never_through_a_routed_driver() {
     let mut cloud = Cloud::new("routed,calico,sriovnicswitch");
     cloud.host("host1", all_jobs());
-    cloud.run(json!({"RegisterMechanism": ["calico", {"connectivity": "l3"}]})).unwrap();
+    cloud
+        .run(json!({"RegisterDriver": ["calico", Software::this_release(), {"connectivity": "l3"}]}))
+        .unwrap();
     let network = cloud.provider_network("flat", Some("rack1"));
 
     let port = cloud.bind(network, json!({}));
@@ -104,7 +108,9 @@ fn a_port_is_bound_by_the_driver_whose_bandwidth_was_reserved() {
         jobs[job]["bandwidth"] = json!({"devices": [{"device": "eth1", "egress": 1000, "ingress": 0}]});
     }
     cloud.host("host1", jobs);
-    cloud.run(json!({"RegisterMechanism": ["offload", {"vnic_types": ["direct"]}]})).unwrap();
+    cloud
+        .run(json!({"RegisterDriver": ["offload", Software::this_release(), {"vnic_types": ["direct"]}]}))
+        .unwrap();
     let network = cloud.provider_network("vlan", Some("rack1"));
     let gold = cloud.policy("minimum_bandwidth", json!({"min_kbps": 600}));
     let mut bind = |vnic_type, allocation: Value| {
