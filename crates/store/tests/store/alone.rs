@@ -40,7 +40,7 @@ pub async fn a_failed_command_leaves_no_trace_and_spares_its_neighbours(site: &S
 
     for snapshot in [store.snapshot(), site.open().await.snapshot()] {
         assert_eq!((snapshot.credentials.len(), count(&snapshot, 1)), (1, 2));
-        assert_eq!(snapshot.credentials.by_digest(SECRET.into()).count(), 1);
+        assert_eq!(snapshot.credentials.by_digest(format!("{SECRET}-1").into()).count(), 1);
     }
 }
 
@@ -156,7 +156,7 @@ pub async fn a_damaged_backup_changes_nothing(site: &Site<'_>) {
         (without_last_line, true, "ends too early"),
         (&text[..100], true, "line 2 of the backup: it is damaged"),
         (&text.repeat(2), true, "out of place"),
-        (&text.replace(r#""format":1"#, r#""format":9"#), true, "format 9"),
+        (&text.replace(r#""format":2"#, r#""format":9"#), true, "format 9"),
         ("-- MariaDB dump", true, "not a file that"),
     ] {
         fs::write(&file, damaged).unwrap();

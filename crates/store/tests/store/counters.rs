@@ -47,8 +47,8 @@ impl Apply for Counters {
 }
 
 fn write(txn: &mut Txn<'_>, counter: u32, name: &str) -> u64 {
-    let meta = Meta::default().named(name);
-    txn.put(Credential { id: id(counter).into(), meta, role: CredentialRole::Agent, digest: SECRET.into() });
+    let (meta, digest) = (Meta::default().named(name), format!("{SECRET}-{counter}").into());
+    txn.put(Credential { id: id(counter).into(), meta, role: CredentialRole::Agent, digest });
     count(txn, counter)
 }
 

@@ -1,10 +1,8 @@
 mod migration;
 
-use baryon_model::{IpAllocation, Outcome};
+use baryon_model::{IpAllocation, Outcome, Software};
 
 use super::bandwidth;
-use baryon_model::Software;
-
 use crate::testing::*;
 
 #[test]
