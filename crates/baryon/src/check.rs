@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use baryon_config::{Finding, Program, Verdict, check};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::config::ConfigArgs;
@@ -31,10 +32,7 @@ pub enum Command {
 
 pub fn run(Command::Check { config, program, json }: Command) -> Result<ExitCode> {
     let sources = config.sources();
-    ensure!(
-        !sources.files.is_empty() || !sources.dirs.is_empty(),
-        "there is nothing to check: give --config-file or --config-dir"
-    );
+    ensure!(!sources.is_empty(), "there is nothing to check: give --config-file or --config-dir");
     let findings = check(&sources, program.as_ref().map_or(Program::ALL, std::slice::from_ref))?;
     let text = if json { format!("{:#}\n", as_json(&findings)) } else { as_table(&findings) };
     match io::stdout().write_all(text.as_bytes()) {
@@ -66,11 +64,8 @@ fn as_table(findings: &[Finding]) -> String {
         }
         text += &format!("{:>5}  {:<11}  {finding}\n", line.unwrap_or_default(), finding.verdict.as_str());
     }
-    let counts = Verdict::ALL.iter().filter_map(|verdict| {
-        let count = findings.iter().filter(|finding| finding.verdict == *verdict).count();
-        (count > 0).then(|| format!("{count} {verdict}"))
-    });
-    let summary =
-        if findings.is_empty() { "the files set no key".into() } else { Vec::from_iter(counts).join(", ") };
+    let counts = findings.iter().map(|finding| finding.verdict).sorted().dedup_with_count();
+    let mut counts = counts.map(|(count, verdict)| format!("{count} {verdict}"));
+    let summary = if findings.is_empty() { "the files set no key".into() } else { counts.join(", ") };
     text + &summary + "\n"
 }

@@ -115,9 +115,8 @@ pub async fn run(command: Command) -> Result<()> {
         Command::Unplug { target, unbind } => unplug(&target, unbind).await?,
         Command::Clean { config } => {
             let settings = AgentSettings::load(&config.sources())?.0;
-            vif::clean(&Database::new(&settings.ovs.ovsdb_connection)?)?
-                .iter()
-                .for_each(|name| println!("{name}"));
+            let removed = vif::clean(&Database::new(&settings.ovs.ovsdb_connection)?)?;
+            removed.iter().for_each(|name| println!("{name}"));
         }
     }
     Ok(())

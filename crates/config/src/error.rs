@@ -1,22 +1,19 @@
 //! What the operator is told about their files.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fmt, io};
 
-pub type Result<T> = std::result::Result<T, Error>;
+use derive_more::Display;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A line of a config file.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Display)]
+#[display("{}:{line}", file.display())]
 pub struct Place {
     pub file: Arc<Path>,
     pub line: usize,
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file.display(), self.line)
-    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -34,14 +31,9 @@ pub enum Error {
 }
 
 /// Something in a file that has no effect.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Display)]
+#[display("{place}: {message}")]
 pub struct Warning {
     pub place: Place,
     pub message: String,
-}
-
-impl fmt::Display for Warning {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.place, self.message)
-    }
 }

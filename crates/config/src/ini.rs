@@ -22,6 +22,10 @@ impl Entry {
     pub fn name(&self) -> &str {
         self.key.split_whitespace().next().unwrap_or_default()
     }
+
+    pub fn refuse(&self, problem: String) -> Error {
+        Error::Value { place: self.place.clone(), key: self.key.clone(), problem }
+    }
 }
 
 pub(crate) fn parse(file: &Path, bytes: &[u8]) -> Result<Vec<Entry>> {
@@ -45,7 +49,7 @@ struct Parser {
 }
 
 impl Parser {
-    fn take(&mut self, line: &str, place: &Place) -> std::result::Result<(), &'static str> {
+    fn take(&mut self, line: &str, place: &Place) -> Result<(), &'static str> {
         let in_value = std::mem::take(&mut self.in_value);
         if line.is_empty() || line.starts_with(['#', ';']) {
             return Ok(());

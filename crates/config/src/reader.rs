@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
+use itertools::Itertools;
+
 use crate::ini::{self, Entry};
 use crate::key::Key;
 use crate::substitute::substitute;
@@ -60,9 +62,14 @@ impl Reader {
     pub fn refuse(&self, section: &str, name: &str, problem: impl Into<String>) -> Error {
         let problem = problem.into();
         match self.winner(section, name) {
-            Some(entry) => Error::Value { place: entry.place.clone(), key: entry.key.clone(), problem },
+            Some(entry) => entry.refuse(problem),
             None => Error::Unset { section: section.into(), key: name.into(), problem },
         }
+    }
+
+    /// Refuses the key if its value `is_bad`.
+    pub fn refuse_if(&self, is_bad: bool, section: &str, name: &str, problem: &str) -> Result<()> {
+        if is_bad { Err(self.refuse(section, name, problem)) } else { Ok(()) }
     }
 
     /// A warning at the line that sets this key, if one does.
@@ -119,11 +126,7 @@ impl Reader {
             self.used.borrow_mut().insert(entry.place.clone());
             self.expand(&entry.value, key.section, 0)
                 .and_then(|text| all.add(&text).map_err(|invalid| invalid.0))
-                .map_err(|problem| Error::Value {
-                    place: entry.place.clone(),
-                    key: entry.key.clone(),
-                    problem,
-                })?;
+                .map_err(|problem| entry.refuse(problem))?;
         }
         Ok(all)
     }
@@ -134,10 +137,10 @@ impl Reader {
             return text;
         };
         self.warn(key.section, key.name, &format!("{skipped} is not supported, and is left out"));
-        items(&text).filter(|item| *item != skipped).collect::<Vec<_>>().join(",")
+        items(&text).filter(|item| *item != skipped).join(",")
     }
 
-    fn default_of(&self, key: &Key, depth: usize) -> std::result::Result<String, String> {
+    fn default_of(&self, key: &Key, depth: usize) -> Result<String, String> {
         match key.compute {
             Some(compute) => Ok(compute(self)),
             None => self.expand(key.default, key.section, depth),
@@ -145,7 +148,7 @@ impl Reader {
     }
 
     /// Replaces each `$name`, looking in `section` and then in `[DEFAULT]`.
-    fn expand(&self, text: &str, section: &str, depth: usize) -> std::result::Result<String, String> {
+    fn expand(&self, text: &str, section: &str, depth: usize) -> Result<String, String> {
         if depth > MAX_DEPTH {
             return Err("its $name refers back to itself".into());
         }

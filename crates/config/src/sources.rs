@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use itertools::Itertools;
+
 use crate::ini::{self, Entry};
 use crate::{Error, Result};
 
@@ -15,6 +17,10 @@ pub struct Sources {
 }
 
 impl Sources {
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.dirs.is_empty()
+    }
+
     /// The entries of each file.
     pub(crate) fn read(&self) -> Result<Vec<Vec<Entry>>> {
         let mut paths = self.files.clone();
@@ -36,16 +42,9 @@ impl Sources {
 }
 
 fn conf_files(dir: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
-    for entry in fs::read_dir(dir)? {
-        let name = entry?.file_name();
-        let bytes = name.as_encoded_bytes();
-        if bytes.ends_with(b".conf") && !bytes.starts_with(b".") {
-            paths.push(dir.join(name));
-        }
-    }
-    paths.sort();
-    Ok(paths)
+    let is_conf = |name: &[u8]| name.ends_with(b".conf") && !name.starts_with(b".");
+    let names: Vec<_> = fs::read_dir(dir)?.map_ok(|entry| entry.file_name()).try_collect()?;
+    Ok(names.iter().filter(|it| is_conf(it.as_encoded_bytes())).map(|it| dir.join(it)).sorted().collect())
 }
 
 fn unreadable(path: &Path) -> impl Fn(io::Error) -> Error {

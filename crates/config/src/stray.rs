@@ -26,14 +26,14 @@ fn likely_meant(entry: &Entry, declared: &[Key]) -> Option<(&'static str, &'stat
             .flat_map(|key| [Some(key.name), key.alias].into_iter().flatten().map(|it| (key.section, it)))
     };
     let near = own().chain(neutron::names()).filter_map(|known| {
-        Some((slips(known.1, &name)? + slips(&known.0.to_lowercase(), &section)?, known))
+        Some((typos(known.1, &name)? + typos(&known.0.to_lowercase(), &section)?, known))
     });
-    let nearest = near.min_by_key(|(slips, _)| *slips).map(|(_, known)| known);
+    let nearest = near.min_by_key(|(count, _)| *count).map(|(_, known)| known);
     nearest.or_else(|| own().find(|(_, known)| *known == name))
 }
 
-/// How many slips of the finger turn one into the other, if they are few for its length.
-fn slips(known: &str, given: &str) -> Option<usize> {
-    let most = if known.len() < 10 { 1 } else { 2 };
-    (known.len().abs_diff(given.len()) <= most).then(|| osa_distance(known, given)).filter(|it| *it <= most)
+/// How many typos turn one into the other, if they are few for its length.
+fn typos(known: &str, given: &str) -> Option<usize> {
+    let max = if known.len() < 10 { 1 } else { 2 };
+    (known.len().abs_diff(given.len()) <= max).then(|| osa_distance(known, given)).filter(|it| *it <= max)
 }

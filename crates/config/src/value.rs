@@ -63,6 +63,19 @@ macro_rules! numbers {
 
 numbers!(u8, u16, u32, usize, i64, NonZeroU16);
 
+/// Makes values of the types that hold only some numbers, and say which.
+macro_rules! bounded {
+    ($($type:ty: $number:ty),+) => {$(
+        impl Value for $type {
+            fn parse(text: &str) -> Result<Self, Invalid> {
+                <$number>::parse(text)?.try_into()
+            }
+        }
+    )+};
+}
+
+bounded!(IpVersion: u8, VlanTag: u32, Vni: u32);
+
 /// Whole seconds.
 impl Value for Duration {
     const EMPTY_IS_UNSET: bool = true;
@@ -114,28 +127,10 @@ impl Value for SocketAddr {
     }
 }
 
-impl Value for IpVersion {
-    fn parse(text: &str) -> Result<Self, Invalid> {
-        u8::parse(text)?.try_into()
-    }
-}
-
 impl Value for Url {
     fn parse(text: &str) -> Result<Self, Invalid> {
         let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         url.ok_or_else(|| Invalid("this is not a URL: write it as https://host:port/path".into()))
-    }
-}
-
-impl Value for VlanTag {
-    fn parse(text: &str) -> Result<Self, Invalid> {
-        u32::parse(text)?.try_into()
-    }
-}
-
-impl Value for Vni {
-    fn parse(text: &str) -> Result<Self, Invalid> {
-        u32::parse(text)?.try_into()
     }
 }
 
@@ -198,7 +193,8 @@ impl<T: Value> Value for Mapping<T> {
 }
 
 /// A password or token. It shows in no log and no error.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(derive_more::Debug, Clone, Default, PartialEq, Eq)]
+#[debug("(secret)")]
 pub struct Secret(String);
 
 impl Secret {
@@ -210,12 +206,6 @@ impl Secret {
 impl From<&str> for Secret {
     fn from(text: &str) -> Self {
         Self(text.to_owned())
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("(secret)")
     }
 }
 

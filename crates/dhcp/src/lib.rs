@@ -9,10 +9,12 @@ mod lease;
 mod options;
 pub mod ovn;
 mod scope;
+#[cfg(test)]
+mod testing;
 mod value;
 
 pub use extra::{ignored, is_disabled};
 pub use lease::{Lease, hostname};
 pub use options::{v4, v6};
 pub use scope::{Scope, Settings};
-pub use value::{Value, encode_name};
+pub use value::{Value, encode_name, octets};

@@ -110,7 +110,7 @@ fn list(items: impl Iterator<Item = String>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::lease::tests::{extras, scope};
+    use crate::testing::{extras, scope};
 
     fn rendered(asked: &[(&str, &str)]) -> Options {
         options(&scope(), "", &extras(asked))

@@ -21,7 +21,7 @@ pub enum Value {
 impl Value {
     pub fn bytes(&self) -> Vec<u8> {
         match self {
-            Self::Addresses(ips) => ips.iter().flat_map(octets).collect(),
+            Self::Addresses(ips) => ips.iter().copied().flat_map(octets).collect(),
             Self::Bytes(bytes) => bytes.clone(),
             Self::Domains(names) => names.iter().filter_map(|name| encode_name(name)).flatten().collect(),
             Self::Number { value, width } => value.to_be_bytes()[4 - width..].into(),
@@ -57,10 +57,10 @@ pub fn encode_name(name: &str) -> Option<Vec<u8>> {
 /// RFC 3442 keeps only the significant bytes of the destination.
 pub(crate) fn classless_route(Route { destination, nexthop }: &Route) -> Vec<u8> {
     let significant = destination.prefix_len().div_ceil(8).into();
-    [&[destination.prefix_len()], &octets(&destination.network())[..significant], &octets(nexthop)].concat()
+    [&[destination.prefix_len()], &octets(destination.network())[..significant], &octets(*nexthop)].concat()
 }
 
-fn octets(ip: &IpAddr) -> Vec<u8> {
+pub fn octets(ip: IpAddr) -> Vec<u8> {
     match ip {
         IpAddr::V4(ip) => ip.octets().into(),
         IpAddr::V6(ip) => ip.octets().into(),
@@ -85,7 +85,7 @@ pub(crate) enum Format {
 
 impl Format {
     pub fn parse(self, text: &str, version: IpVersion) -> Result<Value, String> {
-        let suboption = |ip| [vec![0, 1, 0, 16], octets(&ip)].concat();
+        let suboption = |ip| [vec![0, 1, 0, 16], octets(ip)].concat();
         let suboptions = |ips: Vec<_>| Value::Bytes(ips.into_iter().flat_map(suboption).collect());
         let (value, expected) = match self {
             _ if text.is_empty() => return Ok(Value::Bytes(Vec::new())),

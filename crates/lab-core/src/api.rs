@@ -4,7 +4,7 @@ use reqwest::blocking::{Client, RequestBuilder};
 use reqwest::header::{HeaderMap, HeaderName};
 use serde_json::{Value, json};
 
-use crate::{PATIENCE, Reply, Resource, wait_for};
+use crate::{Reply, Resource, WAIT_TIMEOUT, wait_for};
 
 /// A path is relative to `/v2.0/` unless it starts with a slash.
 #[derive(Clone)]
@@ -17,8 +17,7 @@ pub struct Api {
 impl Api {
     /// A client whose connections all start in the calling thread's network namespace.
     pub fn new(url: &str) -> Self {
-        let client = http_client().timeout(PATIENCE);
-        Self::with_client(url, client.build().expect("an HTTP client"))
+        Self::with_client(url, http_client().timeout(WAIT_TIMEOUT).build().expect("an HTTP client"))
     }
 
     pub fn with_client(url: &str, client: Client) -> Self {
@@ -118,10 +117,8 @@ impl Api {
     #[track_caller]
     pub fn subnet_with(&self, network: &Resource, cidr: &str, more: Value) -> Resource {
         let version = if cidr.contains(':') { 6 } else { 4 };
-        self.create(
-            "subnets",
-            merged(json!({"network_id": network.id(), "cidr": cidr, "ip_version": version}), more),
-        )
+        let subnet = json!({"network_id": network.id(), "cidr": cidr, "ip_version": version});
+        self.create("subnets", merged(subnet, more))
     }
 
     #[track_caller]
@@ -158,10 +155,8 @@ impl Api {
     /// An ingress rule, unless `more` says otherwise.
     #[track_caller]
     pub fn rule(&self, group: &Resource, more: Value) -> Resource {
-        self.create(
-            "security-group-rules",
-            merged(json!({"security_group_id": group.id(), "direction": "ingress"}), more),
-        )
+        let rule = json!({"security_group_id": group.id(), "direction": "ingress"});
+        self.create("security-group-rules", merged(rule, more))
     }
 
     /// A token for an `agent` or a `driver`.

@@ -24,7 +24,7 @@ pub trait Backend: Send + Sync {
     fn plug(&self, _host: &Machine, _guest: &Machine, _port: &Resource) {}
 
     /// Waits until every host has caught up with the back end's own database, if it has one.
-    fn settle(&self, _controller: &Machine) {}
+    fn wait_for_flows(&self, _controller: &Machine) {}
 
     /// Undoes [`Self::plug`], before the tap goes.
     fn unplug(&self, _host: &Machine, _port: &Resource) {}

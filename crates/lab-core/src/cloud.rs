@@ -15,9 +15,8 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use crate::api::merged;
 use crate::fabric::Fabric;
-use crate::{Api, Backend, Guest, Host, LinuxBridge, Machine, Resource, Server, eventually};
+use crate::{Api, Backend, Guest, Host, LinuxBridge, Machine, Resource, Server};
 
 pub const PHYSNET: &str = "physnet1";
 pub const CONTROLLER_IP: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
@@ -37,7 +36,7 @@ pub struct Cloud {
     pub api: Api,
     pub hosts: Vec<Host>,
     pub server: Server,
-    /// Where the server runs, at [`CONTROLLER_IP`]. Stand-ins for other services belong here too.
+    /// Where the server runs, at [`CONTROLLER_IP`]. Fakes of other services belong here too.
     pub controller: Machine,
     pub backend: Arc<dyn Backend>,
     binary: PathBuf,
@@ -125,12 +124,9 @@ impl Cloud {
         host.add_agent_config(&self.backend.prepare_host(&host));
         host.add_agent_config(&self.agent_config);
         host.start_agent();
-        eventually(&format!("the agent of {name} is alive"), || {
-            if let Some(status) = host.agent().as_mut().and_then(|agent| agent.exit_status()) {
-                panic!("the agent of {name} ended with {status}");
-            }
-            self.api.list(&format!("agents?host={name}")).iter().any(|agent| agent["alive"] == true)
-        });
+        let is_alive = || self.api.list(&format!("agents?host={name}")).iter().any(|it| it["alive"] == true);
+        let what = format!("the agent of {name} is alive");
+        host.agent().as_mut().expect("an agent").await_ready(&what, is_alive);
         host
     }
 
@@ -144,6 +140,11 @@ impl Cloud {
             self.backend.prepare_outside(&outside);
             outside
         })
+    }
+
+    /// Waits until every host has caught up with the back end's own database, if it has one.
+    pub fn wait_for_flows(&self) {
+        self.backend.wait_for_flows(&self.controller);
     }
 
     /// The machine that holds the switches: bridges named after the hosts' links, with ports like `host1-eth1`.
@@ -189,10 +190,10 @@ impl Cloud {
     pub fn plug_named(&self, name: &str, host: usize, port: &Resource) -> Guest {
         let mut binding = json!({"binding:host_id": self.hosts[host].name()});
         if port["device_owner"] == "" {
-            binding = merged(binding, json!({"device_owner": "compute:nova"}));
+            binding["device_owner"] = "compute:nova".into();
         }
         if port["device_id"] == "" {
-            binding = merged(binding, json!({"device_id": format!("{:032x}", fastrand::u128(..))}));
+            binding["device_id"] = format!("{:032x}", fastrand::u128(..)).into();
         }
         self.make_guest(name, host, &self.api.update("ports", port.id(), binding))
     }

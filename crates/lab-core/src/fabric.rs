@@ -34,12 +34,10 @@ impl Fabric {
         machine
     }
 
-    pub(crate) fn detach(&self, machine: &Machine, link: &str) {
-        self.0.ip(&format!("link set {} nomaster", Self::port(machine, link)));
-    }
-
-    pub(crate) fn attach(&self, machine: &Machine, link: &str) {
-        self.0.ip(&format!("link set {} master {link}", Self::port(machine, link)));
+    /// Puts the machine's link into its bridge, or takes it out.
+    pub(crate) fn connect(&self, machine: &Machine, link: &str, on: bool) {
+        let bridge = if on { format!("master {link}") } else { "nomaster".into() };
+        self.0.ip(&format!("link set {} {bridge}", Self::port(machine, link)));
     }
 
     fn port(machine: &Machine, link: &str) -> String {

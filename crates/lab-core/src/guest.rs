@@ -1,18 +1,20 @@
 //! A guest: a machine whose `eth0` is a port of the cloud.
 
 use std::collections::BTreeMap;
-use std::fs::{self, Permissions};
 use std::net::IpAddr;
-use std::ops::{Deref, Index};
-use std::os::unix::fs::PermissionsExt;
+use std::ops::Index;
 use std::sync::Arc;
+
+use derive_more::Deref;
 
 use crate::{Backend, Machine, Resource, wait_for};
 
 /// The host's end of `eth0` is a veth with the name of the port's tap. Dropping the guest removes it, in time.
+#[derive(Deref)]
 pub struct Guest {
     /// As it was when the guest was made.
     pub port: Resource,
+    #[deref]
     machine: Machine,
     host: Machine,
     backend: Arc<dyn Backend>,
@@ -87,9 +89,7 @@ impl Guest {
         if !self.path_from_outside(&script).exists() {
             // Written by another process: a file that this one has open for writing cannot be run.
             let source = self.write("udhcpc.txt", include_str!("udhcpc.sh"));
-            crate::output_of(self.command("cp").args([&source, &script]));
-            fs::set_permissions(self.path_from_outside(&script), Permissions::from_mode(0o755))
-                .expect("a script");
+            crate::output_of(self.command("install").args([&source, &script]));
         }
         let mut udhcpc = self.command("busybox");
         udhcpc.args("udhcpc -i eth0 -f -q -n -t 2 -T 1 -O mtu -O staticroutes -s".split(' ')).arg(script);
@@ -99,14 +99,6 @@ impl Guest {
         let own = variables.filter(|(name, _)| name.starts_with(|first: char| first.is_ascii_lowercase()));
         let lease = Lease(own.map(|(name, value)| (name.into(), value.into())).collect());
         lease.0.contains_key("ip").then_some(lease)
-    }
-}
-
-impl Deref for Guest {
-    type Target = Machine;
-
-    fn deref(&self) -> &Machine {
-        &self.machine
     }
 }
 

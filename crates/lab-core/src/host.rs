@@ -3,16 +3,19 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::net::Ipv4Addr;
-use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard};
+
+use derive_more::Deref;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::fabric::Fabric;
 use crate::process::{read_log, show_on_failure};
 use crate::{Machine, Process, capabilities};
 
 /// A [`Machine`] with three links: `mgmt0` to the server, `underlay0` for tunnels, and `eth1` on `physnet1`.
+#[derive(Deref)]
 pub struct Host {
+    #[deref]
     machine: Machine,
     number: u8,
     fabric: Fabric,
@@ -73,7 +76,7 @@ impl Host {
 
     /// The agent's process, unless it was killed.
     pub fn agent(&self) -> MutexGuard<'_, Option<Process>> {
-        crate::lock(&self.agent)
+        self.agent.lock()
     }
 
     /// The log of all its agents so far.
@@ -83,11 +86,11 @@ impl Host {
 
     /// Makes the switch drop all frames of one of its links. The host still sees a carrier.
     pub fn cut(&self, link: &str) {
-        self.fabric.detach(self, link);
+        self.fabric.connect(self, link, false);
     }
 
     pub fn mend(&self, link: &str) {
-        self.fabric.attach(self, link);
+        self.fabric.connect(self, link, true);
     }
 
     /// Cuts it off from the server, and leaves the data networks alone.
@@ -106,14 +109,6 @@ impl Host {
         }
         self.kill_agent();
         self.power_off();
-    }
-}
-
-impl Deref for Host {
-    type Target = Machine;
-
-    fn deref(&self) -> &Machine {
-        &self.machine
     }
 }
 

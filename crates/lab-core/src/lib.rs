@@ -22,6 +22,7 @@ mod fabric;
 mod fake_server;
 mod guest;
 mod host;
+mod http;
 mod machine;
 mod metadata;
 mod migration;
@@ -37,8 +38,6 @@ mod trial;
 mod vm;
 mod wait;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use api::{Api, http_client};
 pub use backend::{Backend, LinuxBridge};
 pub use cloud::{CONTROLLER_IP, Cloud, CloudBuilder, OUTSIDE_IP, OUTSIDE_IPV6, PHYSNET};
@@ -53,14 +52,9 @@ pub use ovn::Ovn;
 pub use probe::{Download, PROBE_PORT, Probes, Tally};
 pub use process::{Process, output_of, read_log, show_on_failure};
 pub use reply::{Reply, Resource};
-pub use requirements::{PROGRAMS, find_program, gain_namespaces, in_user_namespace, rig_home, search_path};
+pub use requirements::{PROGRAMS, SEARCH_PATH, find_program, gain_namespaces, in_user_namespace, rig_home};
 pub use server::{Server, ServerBuilder, loopback_address};
-pub use traffic::{Address, Service};
+pub use traffic::Service;
 pub use trial::{Cost, Course, Plugging, Trial};
 pub use vm::Vm;
-pub use wait::{PATIENCE, eventually, wait_for};
-
-/// A test that has failed must still be able to tidy up.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use wait::{WAIT_TIMEOUT, eventually, wait_for};

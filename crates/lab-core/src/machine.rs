@@ -7,9 +7,11 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex};
-use std::{env, panic, thread};
+use std::sync::Arc;
+use std::{env, thread};
 
+use baryon_host_kernel::on_own_thread;
+use parking_lot::Mutex;
 use rustix::net::netdevice::name_to_index;
 use rustix::thread::move_into_link_name_space;
 
@@ -102,13 +104,8 @@ impl Machine {
     /// The arguments with which `nsenter` runs a program inside.
     pub fn nsenter_arguments(&self) -> Vec<String> {
         let pid = self.pid();
-        vec![
-            format!("--target={pid}"),
-            "-n".into(),
-            "-m".into(),
-            "-u".into(),
-            format!("--pid=/proc/{pid}/ns/pid_for_children"),
-        ]
+        let words = format!("--target={pid} -n -m -u --pid=/proc/{pid}/ns/pid_for_children");
+        words.split(' ').map(String::from).collect()
     }
 
     /// A command that runs inside, starting in `/`. For one that keeps running, use [`Self::spawn`].
@@ -177,11 +174,10 @@ impl Machine {
     /// Runs `work` in the machine's network. Sockets and threads that it makes stay there.
     pub fn enter<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         let network = self.namespace("net");
-        let inside = || {
+        on_own_thread(|| {
             move_into_link_name_space(network.as_fd(), None).expect("the machine's network namespace");
             work()
-        };
-        thread::scope(|scope| scope.spawn(inside).join()).unwrap_or_else(|cause| panic::resume_unwind(cause))
+        })
     }
 
     /// Joins two machines with a veth pair, and raises both ends.
@@ -215,7 +211,7 @@ fn nsenter() -> Command {
 
 impl Namespaces {
     fn end(&self) {
-        let mut holder = crate::lock(&self.holder);
+        let mut holder = self.holder.lock();
         let _ = holder.kill();
         let _ = holder.wait();
     }

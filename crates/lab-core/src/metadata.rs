@@ -1,12 +1,13 @@
-//! A stand-in for Nova's metadata service.
+//! A fake of Nova's metadata service.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io;
 use std::net::TcpStream;
 
+use reqwest::header::HeaderMap;
 use ring::hmac;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
-use crate::{CONTROLLER_IP, Guest, Machine, Service};
+use crate::{CONTROLLER_IP, Guest, Machine, Service, http};
 
 const PORT: u16 = 8775;
 const SECRET: &str = "known to Nova and the agents";
@@ -39,30 +40,17 @@ impl Guest {
 }
 
 fn answer(stream: TcpStream) -> io::Result<()> {
-    let mut reader = BufReader::new(&stream);
-    let mut lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-    let line = lines.next().unwrap_or_default();
-    let mut headers = Map::new();
-    for header in lines {
-        let (name, value) = header.split_once(':').unwrap_or_default();
-        if let Value::Array(values) = headers.entry(name.to_lowercase()).or_insert(json!([])) {
-            values.push(value.trim().into());
-        }
-    }
-    let header = |name| headers.get(name).and_then(|values| values[0].as_str()).unwrap_or_default();
-    let mut body = String::new();
-    reader.take(header("content-length").parse().unwrap_or(0)).read_to_string(&mut body)?;
+    let request = http::read(&stream)?;
+    let header = |name| request.header(name);
 
     let (instance, signature) = (header("x-instance-id"), hex::decode(header("x-instance-id-signature")));
     let key = hmac::Key::new(hmac::HMAC_SHA256, SECRET.as_bytes());
     let (status, text) = if hmac::verify(&key, instance.as_bytes(), &signature.unwrap_or_default()).is_err() {
-        ("403 Forbidden", "Invalid proxy request signature.".into())
-    } else if line.starts_with("GET /latest/meta-data/instance-id ") {
-        ("200 OK", instance.into())
+        (403, "Invalid proxy request signature.".into())
+    } else if request.method == "GET" && request.path == "/latest/meta-data/instance-id" {
+        (200, instance.into())
     } else {
-        ("200 OK", json!({"line": line, "headers": headers, "body": body}).to_string())
+        (200, json!({"line": request.line, "headers": request.headers, "body": request.body}).to_string())
     };
-    let response =
-        format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{text}", text.len());
-    (&stream).write_all(response.as_bytes())
+    http::write(&stream, status, &HeaderMap::new(), &text)
 }

@@ -1,4 +1,4 @@
-//! A stand-in for Nova's API of external events.
+//! A fake of Nova's API of external events.
 
 use serde_json::json;
 
@@ -16,9 +16,8 @@ impl NovaEvents {
                 Some(Reply::new(200, json!({"events": Vec::from_iter(receipts)})))
             })
         });
-        cloud
-            .server
-            .add_config(&format!("[nova]\nauth_type = none\nendpoint_override = {}", fake_server.url()));
+        let url = fake_server.url();
+        cloud.server.add_config(&format!("[nova]\nauth_type = none\nendpoint_override = {url}"));
         cloud.server.restart();
         Self(fake_server)
     }

@@ -48,11 +48,6 @@ impl Ovn {
     pub fn appctl(host: &Machine, words: &str) -> String {
         host.sh(&format!("ovs-appctl -t /run/openvswitch/ovs-vswitchd.*.ctl {words}"))
     }
-
-    /// Waits until every chassis has the flows for what is in the northbound database now.
-    pub fn settle(controller: &Machine) {
-        controller.sh("ovn-nbctl --timeout=60 --wait=hv sync");
-    }
 }
 
 impl Backend for Ovn {
@@ -120,8 +115,8 @@ impl Backend for Ovn {
         ));
     }
 
-    fn settle(&self, controller: &Machine) {
-        Self::settle(controller);
+    fn wait_for_flows(&self, controller: &Machine) {
+        controller.sh("ovn-nbctl --timeout=60 --wait=hv sync");
     }
 
     fn unplug(&self, host: &Machine, port: &Resource) {

@@ -2,14 +2,15 @@
 
 use std::io::{Read, Write};
 use std::net::{IpAddr, Shutdown, SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use socket2::SockRef;
 
-use crate::{Machine, PATIENCE, eventually, wait_for};
+use crate::{Machine, WAIT_TIMEOUT, eventually, wait_for};
 
 /// The UDP port that the guest's security group must open.
 pub const PROBE_PORT: u16 = 7;
@@ -50,7 +51,7 @@ impl Probes {
         shared.read(socket.try_clone().expect("a second handle"), |shared, _, datagram, _| {
             let answer =
                 datagram.try_into().ok().map(|number| (usize::from_be_bytes(number), Instant::now()));
-            shared.answers.lock().expect("the answers").extend(answer);
+            shared.answers.lock().extend(answer);
         });
         let own = shared.clone();
         thread::spawn(move || {
@@ -77,7 +78,7 @@ impl Probes {
 
     /// The longest silence since the mark.
     pub fn longest_gap(&self) -> Duration {
-        let answers = self.shared.answers.lock().expect("the answers");
+        let answers = self.shared.answers.lock();
         let gaps = answers.windows(2).filter(|pair| pair[1].1 >= self.mark).map(|pair| pair[1].1 - pair[0].1);
         gaps.max().unwrap_or_default()
     }
@@ -89,21 +90,17 @@ impl Probes {
         let (sent, longest_gap) = (self.shared.sent.load(Relaxed), self.longest_gap());
         self.await_number(sent + STRAGGLERS);
         let mut counts = vec![0_usize; sent];
-        for &(number, _) in self.shared.answers.lock().expect("the answers").iter().filter(|it| it.0 < sent) {
+        for &(number, _) in self.shared.answers.lock().iter().filter(|it| it.0 < sent) {
             counts[number] += 1;
         }
         let lost = counts.iter().filter(|&&count| count == 0).count();
-        Tally {
-            sent,
-            lost,
-            duplicates: counts.iter().map(|count| count.saturating_sub(1)).sum(),
-            longest_gap,
-        }
+        let duplicates = counts.iter().map(|count| count.saturating_sub(1)).sum();
+        Tally { sent, lost, duplicates, longest_gap }
     }
 
     #[track_caller]
     fn await_number(&self, least: usize) {
-        let last = || self.shared.answers.lock().expect("the answers").last().map(|&(number, _)| number);
+        let last = || self.shared.answers.lock().last().map(|&(number, _)| number);
         eventually("the guest answers a new probe", || last() >= Some(least));
     }
 }
@@ -153,7 +150,7 @@ impl Download {
         let listener = server.enter(|| TcpListener::bind((ip, 0))).expect("a listener");
         let port = listener.local_addr().expect("its address").port();
         let mut client = wait_for("the guest connects", || guest.connect(ip, port).ok());
-        client.set_read_timeout(Some(PATIENCE)).expect("a timeout");
+        client.set_read_timeout(Some(WAIT_TIMEOUT)).expect("a timeout");
         let own = client.local_addr().ok();
         let (server, _) =
             wait_for("it is accepted", || listener.accept().ok().filter(|it| Some(it.1) == own));
@@ -176,9 +173,9 @@ impl Download {
     }
 
     /// Whether more arrives than could have been on its way already.
-    pub fn goes_on(&self, patience: Duration) -> bool {
+    pub fn goes_on(&self, timeout: Duration) -> bool {
         let (start, goal) = (Instant::now(), self.received.load(Relaxed) + 50_000);
-        while self.received.load(Relaxed) < goal && start.elapsed() < patience {
+        while self.received.load(Relaxed) < goal && start.elapsed() < timeout {
             thread::sleep(INTERVAL * 5);
         }
         self.received.load(Relaxed) >= goal

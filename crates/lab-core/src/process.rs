@@ -8,6 +8,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::thread;
 
+use itertools::Itertools;
 use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
 use rustix::thread::move_into_link_name_space;
 
@@ -16,9 +17,9 @@ use rustix::thread::move_into_link_name_space;
 pub fn output_of(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    let words: Vec<_> = command.get_args().map(|word| word.to_string_lossy()).collect();
+    let words = command.get_args().map(|word| word.display()).join(" ");
     let program = command.get_program().display();
-    assert!(output.status.success(), "`{program} {}`: {}\n{stdout}{stderr}", words.join(" "), output.status);
+    assert!(output.status.success(), "`{program} {words}`: {}\n{stdout}{stderr}", output.status);
     stdout.into_owned()
 }
 
@@ -63,6 +64,15 @@ impl Process {
     /// How it ended, if it has.
     pub fn exit_status(&mut self) -> Option<ExitStatus> {
         self.child.try_wait().expect("the status of a child")
+    }
+
+    /// As [`eventually`](crate::eventually), but fails at once if the process ends.
+    #[track_caller]
+    pub fn await_ready(&mut self, what: &str, mut is_ready: impl FnMut() -> bool) {
+        crate::eventually(what, || match self.exit_status() {
+            Some(status) => panic!("waiting until {what}, its process ended with {status}"),
+            None => is_ready(),
+        });
     }
 
     /// Stops it in its tracks, as a stalled machine would.

@@ -1,8 +1,9 @@
 //! What the Networking API answers.
 
 use std::net::IpAddr;
-use std::ops::Deref;
 
+use derive_more::Deref;
+use itertools::Itertools;
 use reqwest::blocking::RequestBuilder;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
@@ -17,7 +18,7 @@ pub struct Reply {
 }
 
 /// A network, a port or the like, without its envelope. Index it as JSON: `port["status"]`.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Deref)]
 pub struct Resource(pub Value);
 
 impl Reply {
@@ -72,10 +73,8 @@ impl Resource {
     /// A port's fixed addresses, IPv4 first.
     pub fn ips(&self) -> Vec<IpAddr> {
         let fixed = self["fixed_ips"].as_array().into_iter().flatten();
-        let mut ips: Vec<IpAddr> =
-            fixed.filter_map(|fixed| fixed["ip_address"].as_str()?.parse().ok()).collect();
-        ips.sort_by_key(IpAddr::is_ipv6);
-        ips
+        let ips = fixed.filter_map(|fixed| fixed["ip_address"].as_str()?.parse().ok());
+        ips.sorted_by_key(IpAddr::is_ipv6).collect()
     }
 
     #[track_caller]
@@ -91,13 +90,5 @@ impl Resource {
     /// The host's end of a port, as Nova names it.
     pub fn tap_name(&self) -> String {
         format!("tap{}", &self.id()[..11])
-    }
-}
-
-impl Deref for Resource {
-    type Target = Value;
-
-    fn deref(&self) -> &Value {
-        &self.0
     }
 }

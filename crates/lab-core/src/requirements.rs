@@ -19,7 +19,7 @@ pub const PROGRAMS: &[(&str, &str)] = &[
 ];
 
 /// The caller's `PATH`, then the places where an ordinary user's does not look, then the rig's clients.
-pub(crate) static SEARCH_PATH: LazyLock<OsString> = LazyLock::new(|| {
+pub static SEARCH_PATH: LazyLock<OsString> = LazyLock::new(|| {
     let mut path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
     path.push(":/usr/sbin:/sbin");
     if let Some(rig) = rig_home() {
@@ -34,10 +34,6 @@ pub fn rig_home() -> Option<PathBuf> {
     let cache =
         env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
     env::var_os("RIG_HOME").map(PathBuf::from).or_else(|| Some(cache?.join("baryon-rig")))
-}
-
-pub fn search_path() -> &'static OsString {
-    &SEARCH_PATH
 }
 
 pub fn find_program(name: &str) -> Option<PathBuf> {

@@ -1,17 +1,16 @@
 //! A running `baryon serve`.
 
-use std::ffi::OsString;
 use std::fs;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitStatus};
-use std::sync::{Mutex, MutexGuard};
 
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use crate::process::{read_log, show_on_failure};
 use crate::requirements::SEARCH_PATH;
-use crate::{Api, Machine, Process, eventually, output_of};
+use crate::{Api, Machine, Process, output_of};
 
 pub struct ServerBuilder {
     binary: PathBuf,
@@ -95,50 +94,45 @@ impl Server {
     }
 
     pub fn pid(&self) -> u32 {
-        self.process().as_ref().expect("a running server").pid()
+        self.process.lock().as_ref().expect("a running server").pid()
     }
 
     /// `kill -9`.
     pub fn kill(&self) {
-        self.process().take();
+        self.process.lock().take();
     }
 
     /// Sends SIGTERM, and waits until it has ended.
     pub fn terminate(&self) -> ExitStatus {
-        let process = self.process().take();
+        let process = self.process.lock().take();
         process.expect("a running server").terminate()
     }
 
     /// Stops it in its tracks for as long as `meanwhile` takes.
     pub fn pause<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
-        self.process().as_ref().expect("a running server").pause();
+        self.process.lock().as_ref().expect("a running server").pause();
         let outcome = meanwhile();
-        self.process().as_ref().expect("a running server").resume();
+        self.process.lock().as_ref().expect("a running server").resume();
         outcome
     }
 
     /// Starts it again after [`Self::kill`], with the same address and state, and waits until it answers.
     pub fn start(&self) {
         let config = self.place.directory().join("server.conf");
-        let words: [OsString; 4] =
-            [(&self.binary).into(), "serve".into(), "--config-file".into(), config.into()];
+        let words = [&*self.binary, "serve".as_ref(), "--config-file".as_ref(), &config];
         let mut process = match &self.place {
             Place::Lab(machine) => machine.spawn("server", words),
             Place::Loopback(_) => {
-                let mut command = Command::new(&words[0]);
+                let mut command = Command::new(words[0]);
                 command.args(&words[1..]);
                 Process::spawn(command, self.log_path())
             }
         };
         // A connection is enough to go on, with or without TLS: a request waits until the server takes it.
-        eventually("the server listens", || {
-            if let Some(status) = process.exit_status() {
-                panic!("the server ended with {status}");
-            }
-            self.place.enter(|| TcpStream::connect(self.address).is_ok())
-        });
+        let is_listening = || self.place.enter(|| TcpStream::connect(self.address).is_ok());
+        process.await_ready("the server listens", is_listening);
         let _ = self.api.request("GET", "/").send();
-        *self.process() = Some(process);
+        *self.process.lock() = Some(process);
     }
 
     pub fn restart(&self) {
@@ -184,15 +178,11 @@ impl Server {
     fn log_path(&self) -> PathBuf {
         self.state_path().join("server.log")
     }
-
-    fn process(&self) -> MutexGuard<'_, Option<Process>> {
-        crate::lock(&self.process)
-    }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        if let Some(status) = self.process().as_mut().and_then(Process::exit_status) {
+        if let Some(status) = self.process.lock().as_mut().and_then(Process::exit_status) {
             eprintln!("the server at {} had ended with {status}", self.address);
         }
         self.kill();

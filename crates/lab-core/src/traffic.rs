@@ -1,7 +1,8 @@
 //! Ping, TCP and UDP between machines.
 
+use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Write};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::net::{IpAddr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream, UdpSocket};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -13,33 +14,20 @@ use crate::{Machine, eventually, wait_for};
 /// How long one attempt waits for its answer.
 const ATTEMPT: Duration = Duration::from_secs(1);
 
-/// An IP address, or the text of one.
-pub trait Address: Copy {
-    fn ip(self) -> IpAddr;
+/// Takes an IP address, or the text of one.
+fn ip(address: impl Display) -> IpAddr {
+    address.to_string().parse().unwrap_or_else(|_| panic!("'{address}' is not an IP address"))
 }
 
-impl Address for IpAddr {
-    fn ip(self) -> IpAddr {
-        self
-    }
-}
-
-impl Address for Ipv4Addr {
-    fn ip(self) -> IpAddr {
-        self.into()
-    }
-}
-
-impl Address for Ipv6Addr {
-    fn ip(self) -> IpAddr {
-        self.into()
-    }
-}
-
-impl Address for &str {
-    fn ip(self) -> IpAddr {
-        self.parse().unwrap_or_else(|_| panic!("'{self}' is not an IP address"))
-    }
+/// Hands each connection to `handle` on a thread of its own, until the listener is shut down.
+pub(crate) fn serve_each(listener: TcpListener, handle: impl Fn(TcpStream) + Send + Sync + 'static) {
+    let handle = Arc::new(handle);
+    thread::spawn(move || {
+        while let Ok((stream, _)) = listener.accept() {
+            let handle = handle.clone();
+            thread::spawn(move || handle(stream));
+        }
+    });
 }
 
 /// A listening socket, which closes when this drops.
@@ -55,27 +43,20 @@ impl Drop for Service {
 
 impl Machine {
     /// Whether one ping is answered. Use it to show that a path is closed, and [`Self::await_ping`] that it is open.
-    pub fn pings(&self, to: impl Address) -> bool {
-        self.succeeds(&format!("busybox ping -c 1 -W {} {}", ATTEMPT.as_secs(), to.ip()))
+    pub fn pings(&self, to: impl Display) -> bool {
+        self.succeeds(&format!("busybox ping -c 1 -W {} {}", ATTEMPT.as_secs(), ip(to)))
     }
 
     #[track_caller]
-    pub fn await_ping(&self, to: impl Address) {
-        eventually(&format!("{} pings {}", self.name(), to.ip()), || self.pings(to));
+    pub fn await_ping(&self, to: impl Display) {
+        eventually(&format!("{} pings {to}", self.name()), || self.pings(&to));
     }
 
     /// Hands each TCP connection, over IPv4 or IPv6, to `handle` on a thread of its own.
     pub fn serve_tcp_with(&self, port: u16, handle: impl Fn(TcpStream) + Send + Sync + 'static) -> Service {
         let socket = self.bind(Type::STREAM, port);
         socket.listen(1024).expect("a listening socket");
-        let listener = TcpListener::from(socket.try_clone().expect("a second handle"));
-        let handle = Arc::new(handle);
-        thread::spawn(move || {
-            while let Ok((stream, _)) = listener.accept() {
-                let handle = handle.clone();
-                thread::spawn(move || handle(stream));
-            }
-        });
+        serve_each(socket.try_clone().expect("a second handle").into(), handle);
         Service(socket)
     }
 
@@ -112,26 +93,26 @@ impl Machine {
     }
 
     /// One attempt at a TCP connection.
-    pub fn connect(&self, to: impl Address, port: u16) -> io::Result<TcpStream> {
-        let to = SocketAddr::new(to.ip(), port);
+    pub fn connect(&self, to: impl Display, port: u16) -> io::Result<TcpStream> {
+        let to = SocketAddr::new(ip(to), port);
         let stream = self.enter(|| TcpStream::connect_timeout(&to, ATTEMPT))?;
         stream.set_read_timeout(Some(ATTEMPT * 5))?;
         Ok(stream)
     }
 
     /// One attempt to reach a [`Self::serve_tcp`]: the address that it saw this machine at.
-    pub fn tcp(&self, to: impl Address, port: u16) -> Option<IpAddr> {
+    pub fn tcp(&self, to: impl Display, port: u16) -> Option<IpAddr> {
         BufReader::new(self.connect(to, port).ok()?).lines().next()?.ok()?.parse().ok()
     }
 
     #[track_caller]
-    pub fn await_tcp(&self, to: impl Address, port: u16) -> IpAddr {
-        wait_for(&format!("{} reaches TCP port {port} of {}", self.name(), to.ip()), || self.tcp(to, port))
+    pub fn await_tcp(&self, to: impl Display, port: u16) -> IpAddr {
+        wait_for(&format!("{} reaches TCP port {port} of {to}", self.name()), || self.tcp(&to, port))
     }
 
     /// Sends one datagram, and returns the answer.
-    pub fn exchange(&self, to: impl Address, port: u16, datagram: &[u8]) -> io::Result<Vec<u8>> {
-        let to = to.ip();
+    pub fn exchange(&self, to: impl Display, port: u16, datagram: &[u8]) -> io::Result<Vec<u8>> {
+        let to = ip(to);
         let socket = self.enter(|| UdpSocket::bind(if to.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }))?;
         socket.set_read_timeout(Some(ATTEMPT))?;
         socket.connect((to, port))?;
@@ -143,13 +124,13 @@ impl Machine {
     }
 
     /// One attempt to reach a [`Self::serve_udp`]: the address that it saw this machine at.
-    pub fn udp(&self, to: impl Address, port: u16) -> Option<IpAddr> {
+    pub fn udp(&self, to: impl Display, port: u16) -> Option<IpAddr> {
         String::from_utf8(self.exchange(to, port, b"?").ok()?).ok()?.parse().ok()
     }
 
     #[track_caller]
-    pub fn await_udp(&self, to: impl Address, port: u16) -> IpAddr {
-        wait_for(&format!("{} reaches UDP port {port} of {}", self.name(), to.ip()), || self.udp(to, port))
+    pub fn await_udp(&self, to: impl Display, port: u16) -> IpAddr {
+        wait_for(&format!("{} reaches UDP port {port} of {to}", self.name()), || self.udp(&to, port))
     }
 
     fn bind(&self, kind: Type, port: u16) -> Arc<Socket> {

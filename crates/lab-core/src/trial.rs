@@ -59,10 +59,8 @@ impl Trial {
         let (nova, api) = (NovaEvents::start(&cloud), &cloud.api);
         let (network, group) = (api.network("moving"), api.group("probed"));
         api.subnet(&network, "10.0.0.0/16");
-        api.rule(
-            &group,
-            json!({"protocol": "udp", "port_range_min": PROBE_PORT, "port_range_max": PROBE_PORT}),
-        );
+        let probes = json!({"protocol": "udp", "port_range_min": PROBE_PORT, "port_range_max": PROBE_PORT});
+        api.rule(&group, probes);
         let peer = cloud.boot_with(2, &network, json!({"port_security_enabled": false}));
         let port = api.port_with(
             &network,
@@ -92,7 +90,7 @@ impl Trial {
 
     /// One whole migration, under probes and a download.
     pub fn run(&mut self, course: &Course) -> Cost {
-        const SETTLING: Duration = Duration::from_millis(100);
+        const QUIET_PERIOD: Duration = Duration::from_millis(100);
         let (mut probes, download) =
             (self.probes(), Download::start(&self.vm.machine, &self.peer, self.peer.ip()));
         match course.plugging {
@@ -113,7 +111,7 @@ impl Trial {
             self.plug_plainly();
         }
         probes.await_answer();
-        sleep(SETTLING);
+        sleep(QUIET_PERIOD);
         let longest_gap = probes.longest_gap();
 
         drop(old_tap);
@@ -124,8 +122,8 @@ impl Trial {
             migration.activate();
             migration.finish();
         }
-        self.cloud.backend.settle(&self.cloud.controller);
-        sleep(SETTLING);
+        self.cloud.wait_for_flows();
+        sleep(QUIET_PERIOD);
         self.at = 1 - self.at;
         let stream_survived = download.goes_on(Duration::from_secs(3));
         Cost { probes: Tally { longest_gap, ..probes.finish() }, pause, stream_survived }

@@ -1,13 +1,13 @@
-//! A guest that can move between hosts, and a stand-in for its hypervisor.
+//! A guest that can move between hosts, and a fake of its hypervisor.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use baryon_host_kernel::Tun;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::{Machine, Resource};
@@ -32,17 +32,8 @@ struct Relay {
 impl Machine {
     /// Opens a tap as a hypervisor does. One that did not exist goes when it is closed.
     pub fn open_tap(&self, name: &str) -> File {
-        let open =
-            || File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open("/dev/net/tun");
-        let tap = self.enter(open).expect("/dev/net/tun");
-        let mut request = [0; size_of::<libc::ifreq>()];
-        request[..name.len()].copy_from_slice(name.as_bytes());
-        request[libc::IFNAMSIZ..][..2]
-            .copy_from_slice(&((libc::IFF_TAP | libc::IFF_NO_PI) as u16).to_ne_bytes());
-        // SAFETY: the buffer has the size and layout of an `ifreq`.
-        let status = unsafe { libc::ioctl(tap.as_raw_fd(), libc::TUNSETIFF, request.as_mut_ptr()) };
-        assert_eq!(status, 0, "cannot open {name} on {}: {}", self.name(), io::Error::last_os_error());
-        tap
+        let tap = self.enter(|| Tun::for_frames(name));
+        OwnedFd::from(tap.unwrap_or_else(|error| panic!("on {}: {error}", self.name()))).into()
     }
 }
 
@@ -91,14 +82,11 @@ fn relay(nic: &File, tap: File, rarp: &[u8], stopped: &UnixStream) -> File {
         if announcements.next_if(|&due| due <= start.elapsed()).is_some() {
             let _ = (&tap).write(rarp);
         }
-        let patience =
+        let timeout =
             announcements.peek().and_then(|due| Timespec::try_from(due.saturating_sub(start.elapsed())).ok());
-        let mut sources = [
-            PollFd::new(stopped, PollFlags::IN),
-            PollFd::new(nic, PollFlags::IN),
-            PollFd::new(&tap, PollFlags::IN),
-        ];
-        let _ = poll(&mut sources, patience.as_ref());
+        let mut sources =
+            [stopped.as_fd(), nic.as_fd(), tap.as_fd()].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+        let _ = poll(&mut sources, timeout.as_ref());
         // A tap that was deleted reports an error for ever.
         if !sources[0].revents().is_empty() || sources[2].revents().contains(PollFlags::ERR) {
             return tap;

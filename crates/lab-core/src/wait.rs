@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 /// How long anything may take. Only a failure waits it out, so it suits the slowest machine.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Polls until `condition` holds. `what` completes "waiting until ...".
 #[track_caller]
@@ -20,7 +20,7 @@ pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
         if let Some(value) = attempt() {
             return value;
         }
-        assert!(start.elapsed() < PATIENCE, "gave up after {PATIENCE:?} of waiting until {what}");
+        assert!(start.elapsed() < WAIT_TIMEOUT, "gave up after {WAIT_TIMEOUT:?} of waiting until {what}");
         sleep((start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(200)));
     }
 }

@@ -2,9 +2,11 @@
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use crate::loopback_address;
 
@@ -29,10 +31,12 @@ pub struct Relay {
 }
 
 #[derive(Default)]
-struct State(Mutex<Plans>);
+struct State {
+    faults: Mutex<Faults>,
+}
 
 #[derive(Default)]
-struct Plans {
+struct Faults {
     cuts: Vec<Cut>,
     rewrite: Option<(&'static str, &'static str)>,
     blocked: bool,
@@ -47,7 +51,7 @@ impl Relay {
         let relay = Self { address, state: Arc::default() };
         let state = relay.state.clone();
         thread::spawn(move || {
-            for client in listener.incoming().flatten().take_while(|_| !state.plans().dropped) {
+            for client in listener.incoming().flatten().take_while(|_| !state.faults.lock().dropped) {
                 let (state, targets) = (state.clone(), targets.clone());
                 thread::spawn(move || state.serve(&client, &targets));
             }
@@ -57,45 +61,45 @@ impl Relay {
 
     /// Cuts the connection of the next commit.
     pub fn cut_a_commit(&self, cut: Cut) {
-        self.state.plans().cuts.push(cut);
+        self.state.faults.lock().cuts.push(cut);
     }
 
     /// Whether every commit that was to be cut has been.
     pub fn has_cut_all(&self) -> bool {
-        self.state.plans().cuts.is_empty()
+        self.state.faults.lock().cuts.is_empty()
     }
 
     /// Ends all connections, and any new one, until [`Self::unblock`].
     pub fn block(&self) {
-        let mut plans = self.state.plans();
-        plans.blocked = true;
-        plans.clients.drain(..).for_each(|client| drop(client.shutdown(Shutdown::Both)));
+        let mut faults = self.state.faults.lock();
+        faults.blocked = true;
+        faults.clients.drain(..).for_each(|client| drop(client.shutdown(Shutdown::Both)));
     }
 
     pub fn unblock(&self) {
-        self.state.plans().blocked = false;
+        self.state.faults.lock().blocked = false;
     }
 
     /// Replaces a piece of the clients' SQL with another that is as long.
     pub fn rewrite(&self, from: &'static str, to: &'static str) {
         assert_eq!(from.len(), to.len(), "the wire format states each statement's length");
-        self.state.plans().rewrite = Some((from, to));
+        self.state.faults.lock().rewrite = Some((from, to));
     }
 }
 
 impl Drop for Relay {
     fn drop(&mut self) {
         self.block();
-        self.state.plans().dropped = true;
+        self.state.faults.lock().dropped = true;
         drop(TcpStream::connect(self.address));
     }
 }
 
 impl State {
     fn serve(&self, client: &TcpStream, targets: &[SocketAddr]) -> io::Result<()> {
-        match &mut *self.plans() {
-            plans if plans.blocked => return Ok(()),
-            plans => plans.clients.push(client.try_clone()?),
+        match &mut *self.faults.lock() {
+            faults if faults.blocked => return Ok(()),
+            faults => faults.clients.push(client.try_clone()?),
         }
         if let Some(database) = targets.iter().find_map(|target| TcpStream::connect(target).ok()) {
             client.set_nodelay(true).and(database.set_nodelay(true))?;
@@ -108,7 +112,7 @@ impl State {
                 drop(database.shutdown(Shutdown::Write));
             });
         }
-        self.plans().clients.retain(|other| other.peer_addr().is_ok());
+        self.faults.lock().clients.retain(|other| other.peer_addr().is_ok());
         client.shutdown(Shutdown::Both)
     }
 
@@ -116,13 +120,13 @@ impl State {
         let mut buffer = vec![0; 64 << 10];
         while let length @ 1.. = client.read(&mut buffer)? {
             let request = &mut buffer[..length];
-            if let Some((from, to)) = self.plans().rewrite
+            if let Some((from, to)) = self.faults.lock().rewrite
                 && let Some(at) = find(request, from)
             {
                 request[at..at + to.len()].copy_from_slice(to.as_bytes());
             }
             let is_commit = length < 32 && find(request, "COMMIT").is_some();
-            let cut = if is_commit { self.plans().cuts.pop() } else { None };
+            let cut = if is_commit { self.faults.lock().cuts.pop() } else { None };
             if cut.is_some() {
                 client.shutdown(Shutdown::Both)?;
             }
@@ -134,10 +138,6 @@ impl State {
             database.write_all(request)?;
         }
         Ok(())
-    }
-
-    fn plans(&self) -> MutexGuard<'_, Plans> {
-        crate::lock(&self.0)
     }
 }
 

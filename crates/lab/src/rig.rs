@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::require::met;
-use crate::{Api, rig_home};
+use crate::{Api, Resource, rig_home};
 
 /// The Python that has `keystone`, `neutron` or the `clients`. Without it the test is skipped, or fails in CI.
 #[track_caller]
@@ -31,11 +31,9 @@ impl Keystone {
         let port = env::var("RIG_PORT_BASE").map_or(15000, |port| port.parse().expect("a port"));
         let password = env::var("RIG_PASSWORD").unwrap_or("rig-password".into());
         let is_up = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).map(drop);
-        met(is_up.map_err(|_| "rig/keystone start has not been run".into())).then(|| Self {
-            port,
-            password,
-            api: Api::new(&format!("http://127.0.0.1:{port}")),
-        })
+        let api = Api::new(&format!("http://127.0.0.1:{port}"));
+        let is_met = met(is_up.map_err(|_| "rig/keystone start has not been run".into()));
+        is_met.then_some(Self { port, password, api })
     }
 
     /// An INI section, such as `keystone_authtoken` or `nova`, that logs in as `neutron`.
@@ -60,8 +58,8 @@ impl Keystone {
     /// A new application credential of a user, with its `id` and `secret`.
     pub fn application_credential(&self, user: &str, mut attributes: Value) -> Value {
         let token = self.token(user);
-        let path =
-            format!("/v3/users/{}/application_credentials", text(&self.describe(&token)["user"]["id"]));
+        let user = Resource(self.describe(&token)["user"].take());
+        let path = format!("/v3/users/{}/application_credentials", user.id());
         attributes["name"] = format!("test-{}", fastrand::u64(..)).into();
         let api = self.api.with_header("x-auth-token", &token);
         api.post(&path, json!({"application_credential": attributes})).expect(201)["application_credential"]
@@ -93,8 +91,4 @@ impl Keystone {
         let token = reply.headers.get("x-subject-token").and_then(|token| token.to_str().ok());
         token.unwrap_or_else(|| panic!("Keystone answered: {}", reply.body)).into()
     }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().expect("text")
 }

@@ -6,16 +6,15 @@ use std::os::unix::fs::chown;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::sync::{Mutex, MutexGuard};
 use std::thread;
 
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
 
 use crate::require::met;
 use crate::{
-    Process, eventually, find_program, loopback_address, output_of, read_log, search_path, show_on_failure,
-    wait_for,
+    Process, SEARCH_PATH, find_program, loopback_address, output_of, read_log, show_on_failure, wait_for,
 };
 
 /// With every character that a URL treats specially.
@@ -69,7 +68,7 @@ impl Product {
         if self == Self::Galera {
             // Nodes that start from copies of one cleanly stopped node need no state transfer.
             first.launch(&["--wsrep-new-cluster"]);
-            first.process().take().expect("a running node").terminate();
+            first.process.lock().take().expect("a running node").terminate();
             for other in others {
                 output_of(other.command("cp").arg("-a").arg(first.data()).arg(other.data()));
             }
@@ -78,13 +77,8 @@ impl Product {
         } else {
             first.launch(&[]);
         }
-        first.sql(
-            "",
-            &match self {
-                Self::Postgres => format!("CREATE USER baryon PASSWORD '{PASSWORD}'"),
-                _ => format!("CREATE USER baryon IDENTIFIED BY '{PASSWORD}'"),
-            },
-        );
+        let with_password = if self == Self::Postgres { "PASSWORD" } else { "IDENTIFIED BY" };
+        first.sql("", &format!("CREATE USER baryon {with_password} '{PASSWORD}'"));
         servers
     }
 }
@@ -100,24 +94,20 @@ impl SqlServer {
 
     /// Makes an empty database, and returns its URL.
     pub fn create(&self, name: &str) -> String {
-        self.sql(
-            "",
-            &match self.product {
-                Product::Postgres => format!("CREATE DATABASE {name} OWNER baryon"),
-                _ => format!("CREATE DATABASE {name}; GRANT ALL ON {name}.* TO baryon"),
-            },
-        );
+        let sql = match self.product {
+            Product::Postgres => format!("CREATE DATABASE {name} OWNER baryon"),
+            _ => format!("CREATE DATABASE {name}; GRANT ALL ON {name}.* TO baryon"),
+        };
+        self.sql("", &sql);
         self.url_through(self.address, name)
     }
 
     /// A database's URL as an operator of Neutron would have it, with a proxy's address.
     pub fn url_through(&self, address: SocketAddr, name: &str) -> String {
-        let login = format!("baryon:{ESCAPED_PASSWORD}");
+        let place = format!("baryon:{ESCAPED_PASSWORD}@{address}/{name}");
         match self.product {
-            Product::Postgres => {
-                format!("postgresql+psycopg2://{login}@{address}/{name}?client_encoding=utf8")
-            }
-            _ => format!("mysql+pymysql://{login}@{address}/{name}?charset=utf8"),
+            Product::Postgres => format!("postgresql+psycopg2://{place}?client_encoding=utf8"),
+            _ => format!("mysql+pymysql://{place}?charset=utf8"),
         }
     }
 
@@ -131,10 +121,8 @@ impl SqlServer {
         let mut client = self.command(if self.product == Product::Postgres { "psql" } else { "mariadb" });
         if self.product == Product::Postgres {
             let database = if database.is_empty() { "postgres" } else { database };
-            client
-                .args(["-XqAt", "-U", "postgres", "-d", database, "-c", sql, "-h"])
-                .arg(self.directory.path());
-            client.arg(format!("--port={}", self.address.port()));
+            client.args(["-XqAt", "-U", "postgres", "-d", database, "-c", sql]);
+            client.arg("-h").arg(self.directory.path()).arg(format!("--port={}", self.address.port()));
         } else {
             client.args(["--no-defaults", "-BN", "-u", "root", "-e", sql, &self.path_option("socket")]);
             client.args(Some(database).filter(|name| !name.is_empty()));
@@ -146,7 +134,7 @@ impl SqlServer {
 
     /// Ends it as a crash would.
     pub fn kill(&self) {
-        let Some(mut process) = self.process().take() else { return };
+        let Some(mut process) = self.process.lock().take() else { return };
         if self.product == Product::Postgres && process.exit_status().is_none() {
             // This ends its workers too, at once and with nothing written.
             let _ = kill_process(Pid::from_raw(process.pid().cast_signed()).expect("a pid"), Signal::QUIT);
@@ -173,28 +161,14 @@ impl SqlServer {
     }
 
     fn initialize(&self) {
-        output_of(&mut match self.product {
-            Product::Postgres => {
-                let mut initdb = self.command("initdb");
-                initdb.args([
-                    "--no-sync",
-                    "-U",
-                    "postgres",
-                    "-E",
-                    "UTF8",
-                    "--locale=C",
-                    "--auth-local=trust",
-                ]);
-                initdb.arg("--auth-host=md5").arg(self.data());
-                initdb
-            }
-            _ => {
-                let mut install = self.command("mariadb-install-db");
-                install.args(["--no-defaults", "--skip-test-db", "--auth-root-authentication-method=normal"]);
-                install.args([&*self.path_option("datadir"), "--innodb-log-file-size=48M"]);
-                install
-            }
-        });
+        if self.product == Product::Postgres {
+            let options = "--no-sync -U postgres -E UTF8 --locale=C --auth-local=trust --auth-host=md5";
+            output_of(self.command("initdb").args(options.split(' ')).arg(self.data()));
+        } else {
+            let mut install = self.command("mariadb-install-db");
+            install.args(["--no-defaults", "--skip-test-db", "--auth-root-authentication-method=normal"]);
+            output_of(install.args([&*self.path_option("datadir"), "--innodb-log-file-size=48M"]));
+        }
     }
 
     fn launch(&self, options: &[&str]) {
@@ -202,12 +176,7 @@ impl SqlServer {
         command.args(options);
         let mut process = Process::spawn(command, self.log_path());
         let mut await_answer = |what, probe, ready| {
-            eventually(what, || {
-                if let Some(status) = process.exit_status() {
-                    panic!("the database ended with {status}");
-                }
-                self.try_sql("", probe).is_ok_and(|answer| answer.ends_with(ready))
-            });
+            process.await_ready(what, || self.try_sql("", probe).is_ok_and(|it| it.ends_with(ready)));
         };
         let state = "SHOW STATUS LIKE 'wsrep_local_state_comment'";
         if self.product == Product::Galera {
@@ -217,7 +186,7 @@ impl SqlServer {
         } else {
             await_answer("the database answers", "SELECT 'ready'", "ready");
         }
-        *self.process() = Some(process);
+        *self.process.lock() = Some(process);
     }
 
     fn server_command(&self) -> Command {
@@ -252,7 +221,7 @@ impl SqlServer {
     fn command(&self, program: &str) -> Command {
         let own = postgres_programs().map(|directory| directory.join(program)).filter(|path| path.exists());
         let mut command = Command::new(own.unwrap_or(program.into()));
-        command.env_clear().env("PATH", search_path()).current_dir(self.directory.path());
+        command.env_clear().env("PATH", &*SEARCH_PATH).current_dir(self.directory.path());
         if geteuid().is_root() {
             command.uid(NOBODY).gid(NOBODY);
         }
@@ -269,10 +238,6 @@ impl SqlServer {
 
     fn log_path(&self) -> PathBuf {
         self.directory.path().join("log")
-    }
-
-    fn process(&self) -> MutexGuard<'_, Option<Process>> {
-        crate::lock(&self.process)
     }
 }
 

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use baryon_config::Login;
 use baryon_model::{Host, Uuid};
-use reqwest::Method;
+use futures_util::TryFutureExt;
+use itertools::Itertools;
+use reqwest::{Client, Method};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::session::json_of;
 use crate::{Error, Result, Session};
 
 /// The first in which all of an inventory may be reserved.
@@ -70,11 +71,7 @@ impl Placement {
         if due.is_empty() && known.is_complete {
             return Vec::new();
         }
-        let existing = match self.ensure_trait(OWN).await {
-            Ok(()) => self.list("").await,
-            Err(error) => Err(error),
-        };
-        let existing = match existing {
+        let existing = match self.ensure_trait(OWN).and_then(|()| self.list("")).await {
             Ok(existing) => existing,
             Err(error) => return vec![error],
         };
@@ -195,21 +192,19 @@ impl Placement {
 
     async fn call(&self, method: Method, path: &str, body: Value) -> Result<Value> {
         let url = format!("{}/{path}", self.session.endpoint("placement").await?);
-        let response = self.session.send(|http| {
+        let request = |http: &Client| {
             let request = http.request(method.clone(), &url).header("openstack-api-version", VERSION);
-            let request = request.header("accept", "application/json");
-            if body.is_null() { request } else { request.json(&body) }
-        });
-        json_of(response.await?).await
+            request.header("accept", "application/json")
+        };
+        self.session.call(request, body).await
     }
 }
 
 /// Nova names a host's provider after the hypervisor, which often has the domain that the host's name lacks.
 fn provider_of(host: &str, existing: &[Listed]) -> Option<Uuid> {
     let roots = || existing.iter().filter(|listed| listed.parent_provider_uuid.is_none());
-    let mut qualified =
-        roots().filter(|it| it.name.strip_prefix(host).is_some_and(|rest| rest.starts_with('.')));
-    let only_qualified = qualified.next().filter(|_| qualified.next().is_none());
+    let is_qualified = |it: &&Listed| it.name.strip_prefix(host).is_some_and(|rest| rest.starts_with('.'));
+    let only_qualified = roots().filter(is_qualified).exactly_one().ok();
     roots().find(|listed| listed.name == host).or(only_qualified).map(|listed| listed.uuid)
 }
 

@@ -22,10 +22,8 @@ impl Session {
     /// Calls nobody yet, so a server starts while Keystone is down.
     pub fn new(login: &Login) -> Result<Self> {
         if let Some(key) = login.missing_key() {
-            return Err(Error::Settings(format!(
-                "{key} must be set, to log in with auth_type {}",
-                login.auth_type
-            )));
+            let auth_type = login.auth_type;
+            return Err(Error::Settings(format!("{key} must be set, to log in with auth_type {auth_type}")));
         }
         Ok(Self { login: login.clone(), http: http_client(login)?, token: Cache::builder().build() })
     }
@@ -56,10 +54,8 @@ impl Session {
             AuthType::None => request(&self.http).send().await?,
             AuthType::HttpBasic => {
                 let user = self.login.username.as_deref().unwrap_or_default();
-                request(&self.http)
-                    .basic_auth(user, self.login.password.as_ref().map(Secret::expose))
-                    .send()
-                    .await?
+                let password = self.login.password.as_ref().map(Secret::expose);
+                request(&self.http).basic_auth(user, password).send().await?
             }
             AuthType::Password | AuthType::V3Password | AuthType::ApplicationCredential => {
                 let send =
@@ -74,6 +70,22 @@ impl Session {
             }
         };
         if response.status().is_success() { Ok(response) } else { Err(Error::refusal(response).await) }
+    }
+
+    /// As [`Self::send`], with JSON both ways. Null stands for no body.
+    pub(crate) async fn call(
+        &self,
+        request: impl Fn(&Client) -> RequestBuilder,
+        body: Value,
+    ) -> Result<Value> {
+        let with_body =
+            |http: &Client| if body.is_null() { request(http) } else { request(http).json(&body) };
+        let response = self.send(with_body).await?;
+        let url = response.url().to_string();
+        match &response.bytes().await?[..] {
+            [] => Ok(Value::Null),
+            json => serde_json::from_slice(json).map_err(|it| Error::Garbled { url, cause: it.to_string() }),
+        }
     }
 
     /// Where to validate tokens: `auth_url`, unless the operator asks for another of Keystone's endpoints.
@@ -105,15 +117,4 @@ fn http_client(login: &Login) -> Result<Client> {
         builder = builder.timeout(login.timeout);
     }
     builder.build().map_err(|cause| Error::Settings(format!("cannot set up TLS: {cause}")))
-}
-
-/// The JSON in an answer, or null if it has no body.
-pub(crate) async fn json_of(response: Response) -> Result<Value> {
-    let url = response.url().to_string();
-    match &response.bytes().await?[..] {
-        [] => Ok(Value::Null),
-        bytes => {
-            serde_json::from_slice(bytes).map_err(|cause| Error::Garbled { url, cause: cause.to_string() })
-        }
-    }
 }

@@ -33,7 +33,7 @@ impl Fixture {
     fn with(tamper: impl Fn(&Asked, Reply) -> Option<Reply> + Send + Sync + 'static) -> Option<Self> {
         let keystone = Keystone::find()?;
         let real = keystone.api.clone();
-        let relay = FakeServer::start(move |asked| tamper(asked, asked.relay_to(&real)));
+        let relay = FakeServer::start(move |asked| tamper(asked, pass_on(asked, &real)));
         let file = tempfile::NamedTempFile::new().unwrap();
         let ini =
             format!("{}auth_url = {}\ntimeout = 120", keystone.section("keystone_authtoken"), relay.url());
@@ -242,4 +242,12 @@ async fn a_command_reports_the_services_own_words() {
         error.to_string().ends_with("/v2.0/ports/x answered 404 Not Found: Port x could not be found."),
         "{error}"
     );
+}
+
+/// Passes a request on to the real service.
+fn pass_on(asked: &Asked, service: &baryon_lab::Api) -> Reply {
+    let is_own = |name: &str| !matches!(name, "host" | "content-length" | "content-type");
+    let headers = asked.headers.iter().filter(|(name, _)| is_own(name));
+    let api = headers.fold(service.clone(), |api, (name, value)| api.with_header(name, value));
+    api.call(&asked.method, &asked.path, asked.body.clone())
 }

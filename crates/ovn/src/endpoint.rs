@@ -30,9 +30,8 @@ fn endpoint(
     let mut endpoint: Endpoint = addresses.join(",").parse().map_err(|it| bad(&it))?;
     if endpoint.remotes.iter().any(|remote| matches!(remote, Remote::Ssl(_))) {
         let [Some(private_key), Some(certificate), Some(authority)] = files else {
-            return Err(bad(&format!(
-                "ssl: needs {prefix}_private_key, {prefix}_certificate and {prefix}_ca_cert"
-            )));
+            let files = format!("{prefix}_private_key, {prefix}_certificate and {prefix}_ca_cert");
+            return Err(bad(&format!("ssl: needs {files}")));
         };
         endpoint.tls = Some(Tls::load(private_key, certificate, authority).map_err(|it| bad(&it))?);
     }

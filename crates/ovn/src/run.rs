@@ -31,21 +31,24 @@ const BATCHING_DELAY: Duration = Duration::from_millis(100);
 
 /// Never ends. Safe to drop at any point, and to call again.
 pub async fn run(store: &Store<Engine>, settings: &ServerSettings) -> Infallible {
-    let wants_ping = Notify::new();
+    let driver = &Driver { store, settings, wants_ping: Notify::new() };
     tokio::select! {
-        never = keep_northbound(store, settings, &wants_ping) => never,
-        never = keep_southbound(store, settings, &wants_ping) => never,
+        never = keep_northbound(driver) => never,
+        never = keep_southbound(driver) => never,
     }
 }
 
-async fn keep_northbound(
-    store: &Store<Engine>,
-    settings: &ServerSettings,
-    wants_ping: &Notify,
-) -> Infallible {
+struct Driver<'a> {
+    store: &'a Store<Engine>,
+    settings: &'a ServerSettings,
+    /// By this the southbound side asks the northbound one to ping the chassis.
+    wants_ping: Notify,
+}
+
+async fn keep_northbound(driver: &Driver<'_>) -> Infallible {
     let (mut claim, mut retry) = (Claim::default(), Retry::new("northbound"));
     loop {
-        let Err(error) = write_northbound(store, settings, wants_ping, &mut claim, &mut retry).await;
+        let Err(error) = write_northbound(driver, &mut claim, &mut retry).await;
         retry.after(&error).await;
         if matches!(error, Error::Superseded { .. } | Error::AnotherCloud { .. }) {
             sleep(STANDBY_DELAY).await;
@@ -57,12 +60,11 @@ async fn keep_northbound(
 }
 
 async fn write_northbound(
-    store: &Store<Engine>,
-    settings: &ServerSettings,
-    wants_ping: &Notify,
+    driver: &Driver<'_>,
     claim: &mut Claim,
     retry: &mut Retry,
 ) -> Result<Infallible, Error> {
+    let Driver { store, settings, wants_ping } = driver;
     let (endpoint, plan, mut feed) =
         (northbound_endpoint(&settings.ovn)?, plan_settings(settings), store.follow());
     let mut northbound = Northbound::connect(&endpoint, &plan, claim, feed.next().await.snapshot).await?;
@@ -94,29 +96,21 @@ async fn make_pass(northbound: &mut Northbound<'_>, feed: &mut Feed, pace: &Pace
     if let Some(update) = feed.try_next() {
         northbound.advance(update.snapshot.clone(), update.changes());
     }
-    let written = northbound.reconcile_with_progress(|written| pace.progress(written)).await?;
+    let written = northbound.reconcile(|written| pace.progress(written)).await?;
     pace.end_pass();
     Ok(written)
 }
 
-async fn keep_southbound(
-    store: &Store<Engine>,
-    settings: &ServerSettings,
-    wants_ping: &Notify,
-) -> Infallible {
+async fn keep_southbound(driver: &Driver<'_>) -> Infallible {
     let mut retry = Retry::new("southbound");
     loop {
-        let Err(error) = read_southbound(store, settings, wants_ping, &mut retry).await;
+        let Err(error) = read_southbound(driver, &mut retry).await;
         retry.after(&error).await;
     }
 }
 
-async fn read_southbound(
-    store: &Store<Engine>,
-    settings: &ServerSettings,
-    wants_ping: &Notify,
-    retry: &mut Retry,
-) -> Result<Infallible, Error> {
+async fn read_southbound(driver: &Driver<'_>, retry: &mut Retry) -> Result<Infallible, Error> {
+    let Driver { store, settings, wants_ping } = driver;
     let (endpoint, mut feed) = (southbound_endpoint(&settings.ovn)?, store.follow());
     let ping_timeout = ping_period(settings) * 2;
     let mut southbound = Southbound::connect(&endpoint, ping_timeout, feed.next().await.snapshot).await?;

@@ -1,23 +1,26 @@
 //! The northbound tables that Baryon writes, and which of their columns are its own.
 
-/// A table comes before those whose rows it holds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Table {
-    Switch,
-    Router,
-    PortGroup,
-    SwitchPort,
-    RouterPort,
-    GatewayChassis,
-    Acl,
-    Qos,
-    AddressSet,
-    Dhcp,
-    Dns,
-    Nat,
-    Route,
-    LoadBalancer,
-}
+use baryon_model::words;
+
+words!(
+    /// A table comes before those whose rows it holds.
+    Table {
+        Switch = "Logical_Switch",
+        Router = "Logical_Router",
+        PortGroup = "Port_Group",
+        SwitchPort = "Logical_Switch_Port",
+        RouterPort = "Logical_Router_Port",
+        GatewayChassis = "Gateway_Chassis",
+        Acl = "ACL",
+        Qos = "QoS",
+        AddressSet = "Address_Set",
+        Dhcp = "DHCP_Options",
+        Dns = "DNS",
+        Nat = "NAT",
+        Route = "Logical_Router_Static_Route",
+        LoadBalancer = "Load_Balancer",
+    }
+);
 
 /// A column that lists rows of another table. Each member adds and removes itself, so nobody handles the
 /// whole list, and members that are not Baryon's stay.
@@ -49,46 +52,6 @@ const LISTS: &[List] = &[
 ];
 
 impl Table {
-    pub const ALL: [Self; 14] = [
-        Self::Switch,
-        Self::Router,
-        Self::PortGroup,
-        Self::SwitchPort,
-        Self::RouterPort,
-        Self::GatewayChassis,
-        Self::Acl,
-        Self::Qos,
-        Self::AddressSet,
-        Self::Dhcp,
-        Self::Dns,
-        Self::Nat,
-        Self::Route,
-        Self::LoadBalancer,
-    ];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|table| table.name() == name)
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Switch => "Logical_Switch",
-            Self::Router => "Logical_Router",
-            Self::PortGroup => "Port_Group",
-            Self::SwitchPort => "Logical_Switch_Port",
-            Self::RouterPort => "Logical_Router_Port",
-            Self::GatewayChassis => "Gateway_Chassis",
-            Self::Acl => "ACL",
-            Self::Qos => "QoS",
-            Self::AddressSet => "Address_Set",
-            Self::Dhcp => "DHCP_Options",
-            Self::Dns => "DNS",
-            Self::Nat => "NAT",
-            Self::Route => "Logical_Router_Static_Route",
-            Self::LoadBalancer => "Load_Balancer",
-        }
-    }
-
     /// The columns that Baryon keeps as planned, or at their default if the plan is silent. Those that the live
     /// schema lacks are skipped. All others, such as an ACL's logging, are the operator's.
     pub fn columns(self) -> impl Iterator<Item = &'static str> {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
 use serde_json::json;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::replica::Updates;
 use crate::rpc::{Connection, Message};
@@ -111,6 +111,14 @@ impl Client {
             self.notice(message)?;
         }
         Ok(())
+    }
+
+    /// As [`Self::changed`], but no longer than until `deadline`.
+    pub async fn changed_or(&mut self, deadline: Option<Instant>) -> Result<()> {
+        match deadline {
+            Some(deadline) => timeout_at(deadline, self.changed()).await.unwrap_or(Ok(())),
+            None => self.changed().await,
+        }
     }
 
     /// Brings the replica up to what has arrived, and returns all changes since the last call, oldest first.

@@ -4,17 +4,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use compact_str::CompactString;
+use derive_more::From;
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use uuid::Uuid;
 
 /// There is no real number: the schemas of OVN and Open vSwitch have none.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, From, Serialize)]
+#[serde(untagged)]
 pub enum Atom {
     Integer(i64),
     Boolean(bool),
+    #[from(skip)]
     String(CompactString),
+    #[serde(serialize_with = "tagged")]
     Uuid(Uuid),
+}
+
+fn tagged<S: Serializer>(uuid: &Uuid, serializer: S) -> Result<S::Ok, S::Error> {
+    ("uuid", uuid).serialize(serializer)
 }
 
 impl Atom {
@@ -26,18 +34,6 @@ impl Atom {
         if let Self::Uuid(uuid) = self { Some(*uuid) } else { None }
     }
 }
-
-macro_rules! atoms {
-    ($($source:ty => $variant:ident),+) => {$(
-        impl From<$source> for Atom {
-            fn from(value: $source) -> Self {
-                Self::$variant(value)
-            }
-        }
-    )+};
-}
-
-atoms!(i64 => Integer, bool => Boolean, Uuid => Uuid);
 
 /// OVSDB's strings cannot hold a NUL, and a server drops the connection at one. It becomes U+FFFD.
 impl From<&str> for Atom {
@@ -166,10 +162,9 @@ impl Datum {
     }
 
     fn from_set(mut atoms: BTreeSet<Atom>) -> Self {
-        Self(if atoms.len() > 1 {
-            Form::Set(atoms)
-        } else {
-            atoms.pop_first().map_or(Form::Empty, Form::One)
+        Self(match atoms.len() {
+            0 | 1 => atoms.pop_first().map_or(Form::Empty, Form::One),
+            _ => Form::Set(atoms),
         })
     }
 }
@@ -177,17 +172,6 @@ impl Datum {
 impl<A: Into<Atom>> From<A> for Datum {
     fn from(atom: A) -> Self {
         Self(Form::One(atom.into()))
-    }
-}
-
-impl Serialize for Atom {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Integer(number) => number.serialize(serializer),
-            Self::Boolean(flag) => flag.serialize(serializer),
-            Self::String(text) => text.serialize(serializer),
-            Self::Uuid(uuid) => ("uuid", uuid).serialize(serializer),
-        }
     }
 }
 

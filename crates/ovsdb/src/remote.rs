@@ -1,10 +1,10 @@
 //! Where a database is served.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
+use derive_more::Display;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
 
@@ -31,10 +31,13 @@ impl FromStr for Endpoint {
 }
 
 /// One server. Network addresses are `HOST:PORT`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Display)]
 pub enum Remote {
+    #[display("unix:{}", _0.display())]
     Unix(PathBuf),
+    #[display("tcp:{_0}")]
     Tcp(String),
+    #[display("ssl:{_0}")]
     Ssl(String),
 }
 
@@ -67,25 +70,13 @@ impl FromStr for Remote {
 
     fn from_str(text: &str) -> Result<Self> {
         let has_port = |address: &str| {
-            address
-                .rsplit_once(':')
-                .is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())
+            address.rsplit_once(':').is_some_and(|(host, it)| !host.is_empty() && it.parse::<u16>().is_ok())
         };
         match text.split_once(':') {
             Some(("unix", path)) if !path.is_empty() => Ok(Self::Unix(path.into())),
             Some(("tcp", address)) if has_port(address) => Ok(Self::Tcp(address.into())),
             Some(("ssl", address)) if has_port(address) => Ok(Self::Ssl(address.into())),
             _ => Err(Error::BadRemote(text.into())),
-        }
-    }
-}
-
-impl fmt::Display for Remote {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unix(path) => write!(f, "unix:{}", path.display()),
-            Self::Tcp(address) => write!(f, "tcp:{address}"),
-            Self::Ssl(address) => write!(f, "ssl:{address}"),
         }
     }
 }

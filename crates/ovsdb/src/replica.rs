@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Deserialize;
 use uuid::Uuid;
 
-use crate::{Monitor, Row, Schema};
+use crate::{Datum, Monitor, Row, Schema};
 
 /// The body of an `update2` notification: by table, then by row.
 pub(crate) type Updates = HashMap<String, HashMap<Uuid, Update>>;
@@ -69,6 +69,12 @@ impl Replica {
         self.tables.get(table).into_iter().flat_map(|table| &table.rows).map(|(uuid, row)| (*uuid, row))
     }
 
+    /// A column of a table that has one row at most, such as `NB_Global`. Empty if it has none.
+    pub fn global(&self, table: &str, column: &str) -> &Datum {
+        static EMPTY: Datum = Datum::EMPTY;
+        self.rows(table).next().map_or(&EMPTY, |(_, row)| &row[column])
+    }
+
     pub(crate) fn add_table(&mut self, monitor: &Monitor) {
         self.tables.insert(monitor.table, Table { columns: monitor.columns.clone(), rows: HashMap::new() });
     }
@@ -116,7 +122,7 @@ fn with_defaults(mut row: Row, schema: &Schema, table: &str, columns: &[&str]) -
 /// The server sends the new value of a column that holds one at most, and only the difference for the others.
 fn modify(row: &mut Row, difference: Row, schema: &Schema, table: &str) -> Edit {
     let (mut removed, mut added) = (Row::new(), Row::new());
-    for (column, value) in difference.into_columns() {
+    for (column, value) in difference.0 {
         let current = row.entry(&column);
         (*removed.entry(&column), *added.entry(&column)) = if schema.holds_many(table, &column) {
             current.toggle(value)

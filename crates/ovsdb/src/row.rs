@@ -1,18 +1,18 @@
 //! Some or all of the columns of a row.
 
-use std::fmt;
 use std::ops::Index;
 
 use compact_str::CompactString;
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
+use serde_with::{As, Map, Same};
 
 use crate::Datum;
 
 /// `row["column"]` is empty for a column that the row lacks.
 // A list, because rows have few columns and replicas have many rows.
-#[derive(Debug, Clone, Default)]
-pub struct Row(Vec<(CompactString, Datum)>);
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Row(#[serde(with = "As::<Map<Same, Same>>")] pub(crate) Vec<(CompactString, Datum)>);
 
 impl Row {
     pub fn new() -> Self {
@@ -40,10 +40,6 @@ impl Row {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
-
-    pub(crate) fn into_columns(self) -> impl Iterator<Item = (CompactString, Datum)> {
-        self.0.into_iter()
-    }
 }
 
 impl PartialEq for Row {
@@ -58,31 +54,5 @@ impl Index<&str> for Row {
     fn index(&self, column: &str) -> &Datum {
         static EMPTY: Datum = Datum::EMPTY;
         self.0.iter().find(|(name, _)| name == column).map_or(&EMPTY, |(_, value)| value)
-    }
-}
-
-impl Serialize for Row {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.columns())
-    }
-}
-
-impl<'de> Deserialize<'de> for Row {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(RowVisitor)
-    }
-}
-
-struct RowVisitor;
-
-impl<'de> Visitor<'de> for RowVisitor {
-    type Value = Row;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a row")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut columns: A) -> Result<Row, A::Error> {
-        std::iter::from_fn(|| columns.next_entry().transpose()).collect::<Result<_, _>>().map(Row)
     }
 }

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::task::JoinHandle;
+use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::remote::Stream;
@@ -28,7 +28,8 @@ pub(crate) struct Connection {
     outgoing: UnboundedSender<Vec<u8>>,
     incoming: UnboundedReceiver<Result<Message>>,
     last_id: u64,
-    task: JoinHandle<()>,
+    /// Dropping this ends it.
+    _task: JoinSet<()>,
 }
 
 impl Connection {
@@ -36,7 +37,7 @@ impl Connection {
         let (outgoing, to_write) = unbounded_channel();
         let (received, incoming) = unbounded_channel();
         let echoes = outgoing.clone();
-        let task = tokio::spawn(async move {
+        let task = async move {
             let (reader, writer) = tokio::io::split(stream);
             let ended = tokio::select! {
                 ended = read(reader, probe_interval, &received, &echoes) => ended,
@@ -45,8 +46,8 @@ impl Connection {
             if let Err(error) = ended {
                 let _ = received.send(Err(error));
             }
-        });
-        Self { outgoing, incoming, last_id: 0, task }
+        };
+        Self { outgoing, incoming, last_id: 0, _task: JoinSet::from_iter([task]) }
     }
 
     /// Returns the id that the reply will carry. A broken connection shows in [`Self::receive`].
@@ -72,20 +73,11 @@ impl Connection {
     }
 }
 
-impl Drop for Connection {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
-}
-
 fn closed() -> Error {
     Error::Disconnected("the server closed the connection".into())
 }
 
-async fn write(
-    mut stream: WriteHalf<Box<dyn Stream>>,
-    mut messages: UnboundedReceiver<Vec<u8>>,
-) -> Result<()> {
+async fn write(mut stream: impl AsyncWrite + Unpin, mut messages: UnboundedReceiver<Vec<u8>>) -> Result<()> {
     while let Some(message) = messages.recv().await {
         stream.write_all(&message).await?;
         stream.flush().await?;
@@ -94,7 +86,7 @@ async fn write(
 }
 
 async fn read(
-    mut stream: ReadHalf<Box<dyn Stream>>,
+    mut stream: impl AsyncRead + Unpin,
     probe_interval: Duration,
     received: &UnboundedSender<Result<Message>>,
     outgoing: &UnboundedSender<Vec<u8>>,

@@ -75,15 +75,8 @@ impl ServerCertVerifier for SignedBy {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        let certificate = ParsedCertificate::try_from(certificate)?;
-        let Self { authorities, algorithms } = self;
-        verify_server_cert_signed_by_trust_anchor(
-            &certificate,
-            authorities,
-            intermediates,
-            now,
-            algorithms.all,
-        )?;
+        let (parsed, Self { authorities, algorithms }) = (ParsedCertificate::try_from(certificate)?, self);
+        verify_server_cert_signed_by_trust_anchor(&parsed, authorities, intermediates, now, algorithms.all)?;
         Ok(ServerCertVerified::assertion())
     }
 

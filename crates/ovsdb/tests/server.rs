@@ -16,7 +16,7 @@ const SCHEMA: &str = r#"{"name": "Zoo", "version": "1.0.0", "tables": {"Animal":
     "foods": {"type": {"key": "string", "min": 0, "max": "unlimited"}},
     "notes": {"type": {"key": "string", "value": "string", "min": 0, "max": "unlimited"}}}}}}"#;
 const COLUMNS: &[&str] = &["name", "legs", "tame", "foods", "notes"];
-const PATIENCE: Duration = Duration::from_secs(60);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A scratch directory with the schema in it.
 struct Site(TempDir);
@@ -82,7 +82,7 @@ impl Site {
 }
 
 async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + WAIT_TIMEOUT;
     loop {
         if let Some(value) = attempt().await {
             return value;

@@ -55,13 +55,14 @@ impl Check {
         match self {
             Self::Always(answer) => Some(*answer),
             Self::Not(check) => decide(check).map(|answer| !answer),
-            Self::All(checks) => settled_by(false, checks.iter().map(decide)),
-            Self::Any(checks) => settled_by(true, checks.iter().map(decide)),
+            Self::All(checks) => short_circuit(false, checks.iter().map(decide)),
+            Self::Any(checks) => short_circuit(true, checks.iter().map(decide)),
             Self::Rule(rule) => decide(&rules[rule.0]),
             Self::CallerIs(attribute, value) => Some(attribute.of(caller).contains(value)),
-            Self::CallerMatchesField(attribute, field) => {
-                settled_by(true, attribute.of(caller).iter().map(|value| Some(target?.matches(field, value))))
-            }
+            Self::CallerMatchesField(attribute, field) => short_circuit(
+                true,
+                attribute.of(caller).iter().map(|value| Some(target?.matches(field, value))),
+            ),
             Self::FieldIs(field, value) => Some(target?.matches(field, value)),
             Self::FieldIsLike(field, pattern) => {
                 Some(target?.text(field).is_some_and(|text| pattern.is_match(&text)))
@@ -71,7 +72,7 @@ impl Check {
 }
 
 /// `and` and `or` over three values: one `decisive` answer settles it, whatever is unknown.
-fn settled_by(decisive: bool, answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
+fn short_circuit(decisive: bool, answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
     let mut result = Some(!decisive);
     for answer in answers {
         match answer {

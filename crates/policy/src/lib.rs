@@ -68,9 +68,8 @@ impl Policy {
     /// Neutron's defaults, with the rules of a `policy.yaml` or `policy.json` in place of theirs.
     pub fn new(override_file: Option<&Path>) -> Result<Self> {
         let Some(file) = override_file else {
-            return Ok(
-                compile::compile(files::defaults(), Default::default()).expect("the defaults are valid")
-            );
+            let policy = compile::compile(files::defaults(), Default::default());
+            return Ok(policy.expect("the defaults are valid"));
         };
         files::overrides(file)
             .and_then(|overrides| compile::compile(files::defaults(), overrides))

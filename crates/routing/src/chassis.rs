@@ -20,10 +20,8 @@ pub fn gateway_chassis<'a>(
     let mut candidates = Vec::from_iter(agents.filter_map(|it| Some((&**it, it.chassis().filter(suits)?))));
     // The hash spreads routers evenly. A chassis that came after the gateway goes last, and so moves nothing.
     candidates.sort_by_cached_key(|(agent, chassis)| {
-        (
-            agent.meta.created_at.max(gateway.meta.created_at),
-            Uuid::new_v5(&router.id.0, chassis.name.as_bytes()),
-        )
+        let since = agent.meta.created_at.max(gateway.meta.created_at);
+        (since, Uuid::new_v5(&router.id.0, chassis.name.as_bytes()))
     });
     candidates.truncate(MAX_GATEWAY_CHASSIS.into());
     candidates

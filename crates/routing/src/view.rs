@@ -57,10 +57,8 @@ impl RouterView {
         let subnets = self.interfaces.iter().flat_map(|port| &port.addresses).map(|address| address.cidr);
         let inward =
             self.extra_routes.iter().filter(|it| self.interfaces.iter().any(|port| port.reaches(it.nexthop)));
-        subnets
-            .chain(inward.map(|route| route.destination.trunc()))
-            .filter(|it| it.addr().is_ipv4())
-            .collect()
+        let prefixes = subnets.chain(inward.map(|route| route.destination.trunc()));
+        prefixes.filter(|prefix| prefix.addr().is_ipv4()).collect()
     }
 }
 

@@ -16,9 +16,10 @@ use tracing_subscriber::registry::LookupSpan;
 
 use crate::request::Request;
 
-/// In filters and in JSON lines, the crate `baryon_host_router` is `baryon_host::router`, and so on.
-const HOST_TARGET: &str = "baryon_host::";
-const HOST_CRATE: &str = "baryon_host_";
+/// The targets that operators' filters and JSON lines have, each with the module path that it stands for. So
+/// `baryon_host::router` is the crate `baryon_host_router`.
+const TARGETS: [(&str, &str); 2] =
+    [("baryon_host::", "baryon_host_"), ("baryon::serve::ovn", "baryon_ovn::run")];
 
 static IS_JSON: AtomicBool = AtomicBool::new(false);
 
@@ -45,7 +46,13 @@ pub fn start(style: Style) {
 }
 
 fn parse_filter(directives: &str) -> Option<EnvFilter> {
-    EnvFilter::try_new(directives.replace(HOST_TARGET, HOST_CRATE)).ok()
+    let with_paths =
+        TARGETS.iter().fold(directives.to_owned(), |text, (name, path)| text.replace(name, path));
+    EnvFilter::try_new(with_paths).ok()
+}
+
+fn target_of(module: &str) -> String {
+    TARGETS.iter().fold(module.to_owned(), |text, (name, path)| text.replace(path, name))
 }
 
 /// If so, nothing else may be written to standard error.
@@ -97,7 +104,7 @@ where
             "asctime": format!("{now:.6}"),
             "created": now.as_duration().as_secs_f64(),
             "levelname": if level == Level::WARN { "WARNING" } else { level.as_str() },
-            "name": event.metadata().target().replace(HOST_CRATE, HOST_TARGET),
+            "name": target_of(event.metadata().target()),
             "process": process::id(),
             "message": message,
             "context": context.unwrap_or_else(|| json!({})),
@@ -153,5 +160,12 @@ mod tests {
                 && shown("baryon_host::router::elector=debug")
         );
         assert!(!shown("info,baryon_host::firewall=debug"));
+    }
+
+    #[test]
+    fn a_module_that_has_moved_keeps_its_target() {
+        assert_eq!(parse_filter("baryon::serve::ovn=warn").unwrap().to_string(), "baryon_ovn::run=warn");
+        assert_eq!(target_of("baryon_ovn::run"), "baryon::serve::ovn");
+        assert_eq!(target_of("baryon_host_firewall::installer"), "baryon_host::firewall::installer");
     }
 }

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use baryon_lab::{Api, output_of, search_path};
+use baryon_lab::{Api, SEARCH_PATH, output_of};
 use serde_json::json;
 
 #[derive(Clone, Copy)]
@@ -25,7 +25,7 @@ pub fn arrival(address: &str, api: &Api, start: Instant, rate: f64) -> Arrival {
             "op": "wait", "table": "Logical_Switch", "where": [["name", "==", name]],
             "columns": ["name"], "until": "==", "rows": [{"name": name}], "timeout": 600_000,
         });
-        wait.env("PATH", search_path()).args([
+        wait.env("PATH", &*SEARCH_PATH).args([
             "transact",
             address,
             &json!(["OVN_Northbound", condition]).to_string(),

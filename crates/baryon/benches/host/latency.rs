@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use baryon_lab::{PATIENCE, Resource, eventually};
+use baryon_lab::{Resource, WAIT_TIMEOUT, eventually};
 use serde_json::json;
 
 use crate::site::{PORT, Site, make_tap};
@@ -47,7 +47,7 @@ fn time(change: impl FnOnce(), mut done: impl FnMut() -> bool) -> f64 {
     let start = Instant::now();
     change();
     while !done() {
-        assert!(start.elapsed() < PATIENCE, "the host did not follow");
+        assert!(start.elapsed() < WAIT_TIMEOUT, "the host did not follow");
         sleep(Duration::from_micros(500));
     }
     start.elapsed().as_secs_f64() * 1e3

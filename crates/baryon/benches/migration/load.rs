@@ -25,5 +25,5 @@ pub fn add(Trial { cloud, network, vm, .. }: &Trial, ports: usize) {
         });
         api.post("ports", json!({"ports": Vec::from_iter(members)})).expect(201);
     }
-    cloud.backend.settle(&cloud.controller);
+    cloud.wait_for_flows();
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 
-use baryon_lab::PATIENCE;
+use baryon_lab::WAIT_TIMEOUT;
 use baryon_ovsdb::{Client, Monitor};
 
 const TABLE: &str = "Logical_Switch_Port";
@@ -25,7 +25,7 @@ impl Watcher {
         let (names, news) = &*self.0;
         for id in ids {
             let waited =
-                news.wait_timeout_while(names.lock().unwrap(), PATIENCE, |names| !names.contains(id));
+                news.wait_timeout_while(names.lock().unwrap(), WAIT_TIMEOUT, |names| !names.contains(id));
             assert!(!waited.unwrap().1.timed_out(), "port {id} never reached OVN");
         }
     }

@@ -7,10 +7,11 @@ mod tour;
 use std::panic::{self, AssertUnwindSafe};
 use std::{env, thread};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, ensure};
 use baryon_lab_core::{
     Backend, LinuxBridge, Machine, Ovn, PROGRAMS, find_program, gain_namespaces, in_user_namespace,
 };
+use itertools::Itertools;
 
 use self::narrator::Narrator;
 use self::tour::Tour;
@@ -70,15 +71,9 @@ fn show(backend: impl Backend + 'static, args: &Args) -> Result<()> {
 fn check_programs(backend: &impl Backend) -> Result<()> {
     let missing =
         PROGRAMS.iter().chain(backend.programs()).filter(|(program, _)| find_program(program).is_none());
-    let (programs, mut packages): (Vec<&str>, Vec<&str>) = missing.copied().unzip();
-    packages.dedup();
-    if !programs.is_empty() {
-        bail!(
-            "the demo needs {}\non Debian: sudo apt-get install {}",
-            programs.join(", "),
-            packages.join(" ")
-        );
-    }
+    let (programs, packages): (Vec<&str>, Vec<&str>) = missing.copied().unzip();
+    let (programs, packages) = (programs.join(", "), packages.iter().dedup().join(" "));
+    ensure!(programs.is_empty(), "the demo needs {programs}\non Debian: sudo apt-get install {packages}");
     Ok(())
 }
 
@@ -94,10 +89,8 @@ fn explain(narrator: &Narrator, tour: &Tour) {
     let openstack = find_program("openstack").map_or("openstack".into(), |path| path.display().to_string());
 
     narrator.chapter("It is yours. In another terminal:");
-    narrator.command(
-        "Use the API",
-        &format!("{} env {environment} {openstack} port list", enter(&tour.cloud.controller)),
-    );
+    let controller = enter(&tour.cloud.controller);
+    narrator.command("Use the API", &format!("{controller} env {environment} {openstack} port list"));
     for guest in &tour.guests {
         narrator
             .command(&format!("Enter {}, at {}", guest.name(), guest.ip()), &format!("{} sh", enter(guest)));

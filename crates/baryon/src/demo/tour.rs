@@ -1,5 +1,6 @@
 //! What the demo shows. Each step is proved with real requests and packets.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::path::Path;
 
@@ -29,10 +30,8 @@ pub struct Tour {
 
 impl Tour {
     pub fn give(narrator: &Narrator, binary: &Path, backend: impl Backend + 'static) -> Self {
-        narrator.chapter(&format!(
-            "Baryon with the {} back end: two hosts, in private namespaces",
-            backend.name()
-        ));
+        let name = backend.name();
+        narrator.chapter(&format!("Baryon with the {name} back end: two hosts, in private namespaces"));
         narrator.say(MAP);
 
         narrator.chapter("Build the cloud");
@@ -88,9 +87,9 @@ fn boot(cloud: &Cloud, name: &str, host: usize, network: &Resource) -> (Guest, S
 }
 
 fn show_reach(narrator: &Narrator, [alice, bob, carol]: &[Guest; 3]) {
-    narrator.check("alice pings bob, through a tunnel", || ping(alice, &bob.ip().to_string()));
+    narrator.check("alice pings bob, through a tunnel", || ping(alice, bob.ip()));
     narrator.check("alice pings her gateway", || ping(alice, "10.0.1.1"));
-    narrator.check("alice pings carol, through the router", || ping(alice, &carol.ip().to_string()));
+    narrator.check("alice pings carol, through the router", || ping(alice, carol.ip()));
 }
 
 fn show_services(narrator: &Narrator, [alice, bob, _]: &[Guest; 3]) {
@@ -137,7 +136,7 @@ fn show_outage(narrator: &Narrator, cloud: &Cloud, [alice, _, carol]: &[Guest; 3
     narrator.check("With server and agents killed, traffic flows", || {
         cloud.server.kill();
         cloud.hosts.iter().for_each(|host| host.kill_agent());
-        ping(alice, &carol.ip().to_string())
+        ping(alice, carol.ip())
     });
     narrator.check("They restart where they left off", || {
         cloud.server.start();
@@ -146,8 +145,8 @@ fn show_outage(narrator: &Narrator, cloud: &Cloud, [alice, _, carol]: &[Guest; 3
     });
 }
 
-fn ping(from: &Machine, to: &str) -> String {
-    from.await_ping(to);
+fn ping(from: &Machine, to: impl Display) -> String {
+    from.await_ping(&to);
     let output = from.sh(&format!("busybox ping -c 1 {to}"));
     let time = output.split_once("time=").and_then(|(_, rest)| rest.lines().next()).unwrap_or_default();
     format!("{to} answers in {time}")

@@ -2,14 +2,15 @@
 
 use std::net::IpAddr;
 
-use baryon_config::{AgentSettings, Backend};
+use baryon_config::{AgentSettings, Backend, Ml2};
 use baryon_explain::doctor::Finding;
 use baryon_host_agent::Features;
 use baryon_host_kernel::{Kernel, Link};
 use baryon_host_ovs::Database;
-use baryon_model::Text;
+use baryon_model::{IpVersion, Text};
 use baryon_openstack::Cloud;
 use baryon_ovsdb::Monitor;
+use baryon_rules::segment::{VXLAN_OVERHEAD, ip_header_size};
 use serde::Deserialize;
 
 use crate::client::read;
@@ -24,20 +25,20 @@ struct Network {
     physnet: Option<Text>,
 }
 
-/// Without a cloud to ask for its networks, MTUs are only shown.
-pub async fn check(settings: &AgentSettings, cloud: Option<&Cloud>) -> Vec<Finding> {
+/// Without a cloud to ask for its networks, MTUs are only shown. `ml2` is the server's, or else the default.
+pub async fn check(settings: &AgentSettings, ml2: &Ml2, cloud: Option<&Cloud>) -> Vec<Finding> {
     let greeted = baryon_host_agent::try_token(settings).await;
     let advice = "Check [baryon] server_url, token and ca_file, and [DEFAULT] host.";
     let mut findings =
         vec![Finding::of("token", greeted.map(|url| format!("{url} takes the agent's token.")), advice)];
     findings.extend(kernel(settings));
     let networks = networks(cloud).await.unwrap_or_default();
-    let mut tunnel =
-        settings.vxlan.local_ip.filter(|_| settings.vxlan.enable_vxlan).map(|ip| (ip, "vxlan", 30));
+    let local_ip = settings.vxlan.local_ip.filter(|_| settings.vxlan.enable_vxlan);
+    let mut tunnel = local_ip.map(|ip| (ip, "vxlan", VXLAN_OVERHEAD));
     if settings.agent.backend == Backend::Ovn {
         let (finding, ip) = switch(settings);
         findings.push(finding);
-        tunnel = ip.map(|ip| (ip, "geneve", 38));
+        tunnel = ip.map(|ip| (ip, "geneve", ml2.geneve_header_size));
     }
     findings.extend(tunnel.map(|(ip, kind, header)| underlay(ip, kind, header, &networks)));
     let bridge = &settings.linux_bridge;
@@ -63,11 +64,8 @@ fn kernel(settings: &AgentSettings) -> Vec<Finding> {
     let features = match Features::probe() {
         Ok(features) => features,
         Err(error) => {
-            return vec![Finding::warning(
-                "kernel",
-                format!("It was not checked: {error}."),
-                "Run this as root.",
-            )];
+            let text = format!("It was not checked: {error}.");
+            return vec![Finding::warning("kernel", text, "Run this as root.")];
         }
     };
     let bridges = settings.agent.backend == Backend::LinuxBridge;
@@ -86,13 +84,10 @@ fn kernel(settings: &AgentSettings) -> Vec<Finding> {
         findings.push(has("VXLAN", features.vxlan, "Load the module vxlan."));
     }
     if bridges && !settings.linux_bridge.physical_interface_mappings.is_empty() {
+        let advice = "For VLAN networks, load the module 8021q.";
         findings.push(match features.vlan {
             Ok(()) => Finding::ok("kernel", "It has VLANs."),
-            Err(cause) => Finding::warning(
-                "kernel",
-                format!("It lacks VLANs: {cause}."),
-                "For VLAN networks, load the module 8021q.",
-            ),
+            Err(cause) => Finding::warning("kernel", format!("It lacks VLANs: {cause}."), advice),
         });
     }
     findings
@@ -103,10 +98,8 @@ fn switch(settings: &AgentSettings) -> (Finding, Option<IpAddr>) {
     let labels = Database::new(&settings.ovs.ovsdb_connection).and_then(|database| {
         database.session(async |client| {
             client.monitor([Monitor::new("Open_vSwitch", ["external_ids"])]).await?;
-            let label = |key| {
-                let mut rows = client.replica().rows("Open_vSwitch");
-                rows.find_map(|(_, row)| row["external_ids"].get(key).map(String::from))
-            };
+            let label =
+                |key| client.replica().global("Open_vSwitch", "external_ids").get(key).map(String::from);
             Ok((label("hostname"), label("ovn-encap-ip")))
         })
     });
@@ -136,7 +129,7 @@ fn underlay(ip: IpAddr, kind: &str, header: u32, networks: &[Network]) -> Findin
     });
     let carried = networks.iter().filter(|network| network.kind.as_deref() == Some(kind));
     match link {
-        Ok(Some(link)) => carries(&link, "the tunnels", carried, header + if ip.is_ipv4() { 20 } else { 40 }),
+        Ok(Some(link)) => carries(&link, "the tunnels", carried, header + ip_header_size(IpVersion::of(ip))),
         Ok(None) => Finding::error(
             "links",
             format!("No link of this host has the tunnels' address {ip}."),
@@ -154,11 +147,8 @@ fn carries<'a>(
 ) -> Finding {
     let Link { name, mtu, .. } = link;
     if !link.up {
-        return Finding::error(
-            "links",
-            format!("{name}, for {what}, is down."),
-            format!("ip link set {name} up"),
-        );
+        let text = format!("{name}, for {what}, is down.");
+        return Finding::error("links", text, format!("ip link set {name} up"));
     }
     match networks.max_by_key(|network| network.mtu).map(|network| (&network.id, network.mtu + overhead)) {
         Some((network, needed)) if needed > *mtu => Finding::error(

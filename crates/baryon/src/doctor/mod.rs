@@ -9,11 +9,14 @@ use anyhow::{Context, Result, bail};
 use baryon_config::{AgentSettings, ServerSettings, Sources, Warning};
 use baryon_explain::doctor::{Finding, Level};
 use baryon_model::PortId;
-use baryon_openstack::{Cloud, Error};
+use baryon_openstack::Cloud;
 use serde_json::json;
 
 use crate::client::{CloudArgs, query, read, say, say_json};
 use crate::config::ConfigArgs;
+
+const IF_UNANSWERED: &str =
+    "Check your login. On the server's machine, run `baryon doctor --config-file FILE`, and read its log.";
 
 #[derive(clap::Args)]
 #[command(
@@ -77,16 +80,17 @@ async fn of_port(cloud: &Cloud, port: &str) -> Result<Vec<Finding>> {
 async fn of_cloud(args: &Args) -> Result<Vec<Finding>> {
     let (cloud, mut findings) = (args.cloud.open(), Vec::new());
     let sources = args.server.sources();
-    if (!sources.files.is_empty() || !sources.dirs.is_empty())
-        && let Some(settings) = config("server", ServerSettings::load(&sources), &mut findings)
-    {
-        findings.extend(services::check(&settings).await);
+    let server =
+        (!sources.is_empty()).then(|| config("server", ServerSettings::load(&sources), &mut findings));
+    let server = server.flatten();
+    if let Some(settings) = &server {
+        findings.extend(services::check(settings).await);
     }
     let sources = Sources { files: args.agent_config_file.clone(), dirs: Vec::new() };
-    if !sources.files.is_empty()
+    if !sources.is_empty()
         && let Some(settings) = config("agent", AgentSettings::load(&sources), &mut findings)
     {
-        findings.extend(host::check(&settings, cloud.as_ref().ok()).await);
+        findings.extend(host::check(&settings, &server.unwrap_or_default().ml2, cloud.as_ref().ok()).await);
     }
     let answer = match cloud {
         Ok(cloud) => cloud.get("/v2.0/baryon/diagnosis").await,
@@ -106,14 +110,9 @@ async fn of_cloud(args: &Args) -> Result<Vec<Finding>> {
         Err(error) if findings.is_empty() && matches!(error.status(), Some(400..500)) => {
             return Err(error.into());
         }
-        Err(error) => findings.push(unanswered(&error)),
+        Err(error) => findings.push(Finding::error("api", error, IF_UNANSWERED)),
     }
     Ok(findings)
-}
-
-fn unanswered(error: &Error) -> Finding {
-    let advice = "Check your login. On the server's machine, run `baryon doctor --config-file FILE`, and read its log.";
-    Finding::error("api", error, advice)
 }
 
 fn config<T>(
@@ -129,11 +128,8 @@ fn config<T>(
             Some(settings)
         }
         Err(error) => {
-            findings.push(Finding::error(
-                "config",
-                error,
-                format!("Correct that: the {whose} does not start with it."),
-            ));
+            let advice = format!("Correct that: the {whose} does not start with it.");
+            findings.push(Finding::error("config", error, advice));
             None
         }
     }

@@ -11,8 +11,8 @@ use baryon_ovsdb::{Client, Endpoint, Monitor};
 use baryon_rules::binding;
 use tokio::time::{sleep, timeout};
 
-/// Well within a client's patience, so that one service that hangs hides no other finding.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// Well within a client's timeout, so that one service that hangs hides no other finding.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub async fn check(settings: &ServerSettings) -> Vec<Finding> {
     let all = tokio::join!(
@@ -30,9 +30,9 @@ async fn attempt<E: Into<anyhow::Error>>(
     advice: &str,
     work: impl Future<Output = Result<String, E>>,
 ) -> Finding {
-    let outcome = match timeout(PATIENCE, work).await {
+    let outcome = match timeout(CHECK_TIMEOUT, work).await {
         Ok(outcome) => outcome.map_err(|error| format!("{:#}", error.into())),
-        Err(_) => Err(format!("There is no answer within {PATIENCE:?}.")),
+        Err(_) => Err(format!("There is no answer within {CHECK_TIMEOUT:?}.")),
     };
     Finding::of(subject, outcome, advice)
 }
@@ -40,11 +40,8 @@ async fn attempt<E: Into<anyhow::Error>>(
 async fn database(storage: &Storage) -> Finding {
     let place = &storage.connection;
     if matches!(place, Database::Sqlite(path) if !path.exists()) {
-        return Finding::warning(
-            "database",
-            format!("{place} does not exist yet."),
-            "`baryon serve` makes it.",
-        );
+        let text = format!("{place} does not exist yet.");
+        return Finding::warning("database", text, "`baryon serve` makes it.");
     }
     let work = async {
         let status =
@@ -115,15 +112,13 @@ async fn ovn(settings: &ServerSettings) -> Vec<Finding> {
 async fn northd(settings: &ServerSettings) -> Result<String> {
     let mut client = Client::connect(&northbound_endpoint(&settings.ovn)?, "OVN_Northbound").await?;
     client.monitor([Monitor::new("NB_Global", ["nb_cfg", "sb_cfg"])]).await?;
-    let counter = |client: &Client, column| {
-        client.replica().rows("NB_Global").find_map(|(_, row)| row[column].as_integer())
-    };
+    let counter = |client: &Client, column| client.replica().global("NB_Global", column).as_integer();
     let asked = counter(&client, "nb_cfg");
-    let mut patience = std::pin::pin!(sleep(PATIENCE / 2));
+    let mut deadline = std::pin::pin!(sleep(CHECK_TIMEOUT / 2));
     while counter(&client, "sb_cfg") < asked {
         tokio::select! {
             changed = client.changed() => drop(changed.and_then(|()| client.take_changes())?),
-            () = &mut patience => anyhow::bail!("ovn-northd does not keep up with the northbound database."),
+            () = &mut deadline => anyhow::bail!("ovn-northd does not keep up with the northbound database."),
         }
     }
     Ok("ovn-northd has answered the server's last ping.".into())

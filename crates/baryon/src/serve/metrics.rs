@@ -11,10 +11,8 @@ pub async fn start(store: &Store, settings: &ServerSettings) -> Result<()> {
     let Some(address) = settings.http.metrics_listen else { return Ok(()) };
     let (store, has_ovn) = (store.clone(), binding::has_ovn(settings));
     let endpoint = Endpoint::new(&*SERVER, move || measure(&store, has_ovn));
-    endpoint
-        .start(address)
-        .await
-        .with_context(|| format!("[metrics] server_listen: cannot listen on {address}"))
+    let started = endpoint.start(address).await;
+    started.with_context(|| format!("[metrics] server_listen: cannot listen on {address}"))
 }
 
 fn measure(store: &Store, has_ovn: bool) {

@@ -40,9 +40,8 @@ async fn serve(store: Store, settings: Arc<ServerSettings>, stop: impl Future<Ou
     metrics::start(&store, &settings).await?;
     let mut back_ends = start_back_ends(&store, &settings)?;
     let (host, port) = (settings.http.bind_host.as_str(), settings.http.bind_port);
-    let listener = TcpListener::bind((host, port))
-        .await
-        .with_context(|| format!("cannot listen on {host}, port {port}"))?;
+    let bound = TcpListener::bind((host, port)).await;
+    let listener = bound.with_context(|| format!("cannot listen on {host}, port {port}"))?;
     let address = listener.local_addr()?;
     let users = match (settings.auth.auth_strategy, &settings.auth.http_basic_auth_user_file) {
         (AuthStrategy::HttpBasic, Some(file)) => BasicUsers::from_file(file)?,

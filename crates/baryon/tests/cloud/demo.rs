@@ -36,7 +36,7 @@ fn a_kept_demo_can_be_used_as_it_says_and_even_kill_9_leaves_nothing() {
     let mut command = Command::new(BARYON);
     command.args(["demo", "--keep"]).env("BARYON_TEST_MARK", directory.path()).env_remove("SUDO_USER");
     command.env("TMPDIR", directory.path()).env("HOME", directory.path()).current_dir(directory.path());
-    command.env("PATH", baryon_lab::search_path()).env_remove("BARYON_LAB_IN_USER_NAMESPACE");
+    command.env("PATH", &*baryon_lab::SEARCH_PATH).env_remove("BARYON_LAB_IN_USER_NAMESPACE");
     let mut demo = Process::spawn(command, directory.path().join("log"));
     eventually("the demo is ready", || {
         assert!(demo.exit_status().is_none(), "{}", demo.log());

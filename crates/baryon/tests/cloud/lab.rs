@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use baryon_lab::{Machine, Wire, eventually, require_lab};
+use baryon_lab::{Machine, eventually, require_lab};
+
+use crate::wire::Wire;
 
 #[test]
 fn cabled_machines_talk_and_share_nothing_else() {

@@ -21,9 +21,11 @@ mod notifier;
 mod ovn;
 mod packaging;
 mod releases;
+mod routed_backend;
 mod routers;
 mod servers;
 mod services;
+mod wire;
 
 /// The binary under test.
 const BARYON: &str = env!("CARGO_BIN_EXE_baryon");

@@ -5,7 +5,7 @@ use std::os::unix::net::UnixDatagram;
 use std::process::Command;
 
 use baryon_config::{AgentSettings, ServerSettings, Sources};
-use baryon_lab::{Cloud, Machine, PATIENCE, output_of, require_lab};
+use baryon_lab::{Cloud, Machine, WAIT_TIMEOUT, output_of, require_lab};
 use rustix::thread::CapabilitySet;
 
 use crate::BARYON;
@@ -39,7 +39,7 @@ fn the_server_needs_no_capability_and_tells_systemd_once_it_listens() {
     require_lab!();
     let machine = Machine::new("controller");
     let systemd = UnixDatagram::bind(machine.path_from_outside("/run/notify")).unwrap();
-    systemd.set_read_timeout(Some(PATIENCE)).unwrap();
+    systemd.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
     let config = machine.write("server.conf", SERVER_CONF.replace("/var/lib/baryon", "/run/baryon"));
     let unit = "env NOTIFY_SOCKET=/run/notify setpriv --inh-caps=-all --bounding-set=-all";
     let command = [BARYON, "serve", "--config-file", config.to_str().unwrap()];

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use baryon_model::{Bandwidth, Capacity, Invalid, InventoryDefaults, Physnet, Text};
+use itertools::Itertools;
 
 use crate::Result;
 use crate::key::keys;
@@ -45,7 +46,7 @@ keys! {
 pub struct Device(pub Text);
 
 impl Value for Device {
-    fn parse(text: &str) -> std::result::Result<Self, Invalid> {
+    fn parse(text: &str) -> Result<Self, Invalid> {
         let is_odd = |letter: char| letter.is_whitespace() || "/:\"*\\".contains(letter);
         if matches!(text, "" | "." | "..") || text.len() > 15 || text.contains(is_odd) {
             return Err(Invalid(format!("{text:?} cannot be a device's name: see `ip link`")));
@@ -58,7 +59,7 @@ impl Value for Device {
 pub struct DeviceMappings(pub BTreeMap<Physnet, Vec<Text>>);
 
 impl Value for DeviceMappings {
-    fn parse(text: &str) -> std::result::Result<Self, Invalid> {
+    fn parse(text: &str) -> Result<Self, Invalid> {
         let mut mappings = BTreeMap::<Physnet, Vec<Text>>::new();
         for item in items(text) {
             let pair = item.split_once(':').filter(|(physnet, _)| !physnet.trim().is_empty());
@@ -76,24 +77,13 @@ impl Value for DeviceMappings {
 
 impl Routed {
     pub(super) fn check(&self, reader: &Reader) -> Result<()> {
-        let refuse = |key, problem| Err(reader.refuse("routed", key, problem));
-        if self.physical_networks.is_empty() {
-            return refuse(
-                "physical_networks",
-                "must be set with backend = routed: name a flat network's physnet",
-            );
-        }
-        if self.interfaces.is_empty() {
-            return refuse(
-                "interfaces",
-                "must be set with backend = routed: name the interface to the other hosts",
-            );
-        }
-        match self.local_ips[..] {
-            [] | [_] => Ok(()),
-            [one, other] if one.is_ipv4() != other.is_ipv4() => Ok(()),
-            _ => refuse("local_ips", "has two addresses of one IP version: keep one"),
-        }
+        let require = |key, is_empty, advice| {
+            reader.refuse_if(is_empty, "routed", key, &format!("must be set with backend = routed: {advice}"))
+        };
+        require("physical_networks", self.physical_networks.is_empty(), "name a flat network's physnet")?;
+        require("interfaces", self.interfaces.is_empty(), "name the interface to the other hosts")?;
+        let has_two = !self.local_ips.iter().map(IpAddr::is_ipv4).all_unique();
+        reader.refuse_if(has_two, "routed", "local_ips", "has two addresses of one IP version: keep one")
     }
 }
 

@@ -45,22 +45,13 @@ keys! {
 
 impl Agent {
     pub(super) fn check(&self, reader: &Reader) -> Result<()> {
-        if self.host.is_empty() {
-            return Err(reader.refuse(
-                "DEFAULT",
-                "host",
-                "is empty: write the name that Nova has for this host",
-            ));
-        }
-        if self.server_url.is_empty() {
-            return Err(reader.refuse("baryon", "server_url", "is empty: write the URL of baryon serve"));
-        }
-        if self.server_url.iter().any(|url| url.password().is_some()) {
-            return Err(reader.refuse("baryon", "server_url", "has a password in it: set token instead"));
-        }
-        if self.token.is_some() && self.token_file.is_some() {
-            return Err(reader.refuse("baryon", "token_file", "token is set too: keep one of them"));
-        }
-        Ok(())
+        let problem = "is empty: write the name that Nova has for this host";
+        reader.refuse_if(self.host.is_empty(), "DEFAULT", "host", problem)?;
+        let refuse_if = |is_bad, key, problem| reader.refuse_if(is_bad, "baryon", key, problem);
+        refuse_if(self.server_url.is_empty(), "server_url", "is empty: write the URL of baryon serve")?;
+        let has_password = self.server_url.iter().any(|url| url.password().is_some());
+        refuse_if(has_password, "server_url", "has a password in it: set token instead")?;
+        let has_both = self.token.is_some() && self.token_file.is_some();
+        refuse_if(has_both, "token_file", "token is set too: keep one of them")
     }
 }

@@ -17,13 +17,13 @@ pub(crate) fn judge(entry: &Entry) -> Option<(Verdict, String)> {
         return look_up(NOT_NEEDED, entry).map(|(_, reason)| (Verdict::NotNeeded, reason.into()));
     };
     let is_harmless = |item: &&str| harmless.split('|').any(|known| means_the_same(known, item));
-    let wishes = Vec::from_iter(items(&entry.value).filter(|item| !is_harmless(item)));
+    let requested = Vec::from_iter(items(&entry.value).filter(|item| !is_harmless(item)));
     // Only a choice from a known list is quoted. Any other value may be a secret.
-    let is_quotable = harmless.contains('|') && wishes.iter().all(|wish| is_word(wish));
-    Some(match wishes[..] {
+    let is_quotable = harmless.contains('|') && requested.iter().all(|item| is_word(item));
+    Some(match requested[..] {
         [] => (Verdict::NotNeeded, "with this value it asks for nothing more".into()),
         _ if looks_commented(&entry.value) => (Verdict::Unsupported, COMMENT_IN_VALUE.into()),
-        _ if is_quotable => (Verdict::Unsupported, format!("no {}; {reason}", wishes.join(", no "))),
+        _ if is_quotable => (Verdict::Unsupported, format!("no {}; {reason}", requested.join(", no "))),
         _ => (Verdict::Unsupported, reason.into()),
     })
 }

@@ -41,17 +41,10 @@ keys! {
 
 impl Http {
     pub(super) fn check(&self, reader: &Reader) -> Result<()> {
-        if self.bind_host.is_empty() {
-            return Err(reader.refuse("DEFAULT", "bind_host", "is empty: write 0.0.0.0 for every address"));
-        }
-        if self.use_ssl && (self.cert_file.is_none() || self.key_file.is_none()) {
-            return Err(reader.refuse(
-                "DEFAULT",
-                "use_ssl",
-                "needs a certificate: set [ssl] cert_file and key_file",
-            ));
-        }
-        Ok(())
+        let refuse_if = |is_bad, key, problem| reader.refuse_if(is_bad, "DEFAULT", key, problem);
+        refuse_if(self.bind_host.is_empty(), "bind_host", "is empty: write 0.0.0.0 for every address")?;
+        let lacks_files = self.use_ssl && (self.cert_file.is_none() || self.key_file.is_none());
+        refuse_if(lacks_files, "use_ssl", "needs a certificate: set [ssl] cert_file and key_file")
     }
 }
 
@@ -60,7 +53,7 @@ impl Http {
 pub struct PathPrefix(pub Text);
 
 impl Value for PathPrefix {
-    fn parse(text: &str) -> std::result::Result<Self, Invalid> {
+    fn parse(text: &str) -> Result<Self, Invalid> {
         if !text.chars().all(|c| c.is_ascii_alphanumeric() || "/-._~".contains(c)) {
             return Err(Invalid(format!("{text:?} is not a plain path: write it like /networking")));
         }
@@ -74,7 +67,7 @@ pub struct PageLimit(pub Option<NonZeroUsize>);
 impl Value for PageLimit {
     const EMPTY_IS_UNSET: bool = true;
 
-    fn parse(text: &str) -> std::result::Result<Self, Invalid> {
+    fn parse(text: &str) -> Result<Self, Invalid> {
         let limit = if text.eq_ignore_ascii_case("infinite") { -1 } else { i64::parse(text)? };
         Ok(Self(usize::try_from(limit).ok().and_then(NonZeroUsize::new)))
     }

@@ -22,7 +22,7 @@ words!(AuthType {
 impl Value for AuthType {
     const EMPTY_IS_UNSET: bool = true;
 
-    fn parse(text: &str) -> std::result::Result<Self, Invalid> {
+    fn parse(text: &str) -> Result<Self, Invalid> {
         text.parse()
     }
 }
@@ -30,7 +30,7 @@ impl Value for AuthType {
 words!(Interface { Public = "public", Internal = "internal", Admin = "admin" });
 
 impl Value for Interface {
-    fn parse(text: &str) -> std::result::Result<Self, Invalid> {
+    fn parse(text: &str) -> Result<Self, Invalid> {
         text.strip_suffix("URL").unwrap_or(text).parse()
     }
 }
@@ -116,12 +116,7 @@ impl Login {
     }
 
     pub(super) fn check(&self, reader: &Reader, section: &str) -> Result<()> {
-        self.missing_key().map_or(Ok(()), |key| {
-            Err(reader.refuse(
-                section,
-                key,
-                format!("must be set, to log in with auth_type = {}", self.auth_type),
-            ))
-        })
+        let problem = format!("must be set, to log in with auth_type = {}", self.auth_type);
+        self.missing_key().map_or(Ok(()), |key| Err(reader.refuse(section, key, problem)))
     }
 }

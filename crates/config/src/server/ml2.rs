@@ -47,13 +47,11 @@ keys! {
 
 impl Ml2 {
     pub(super) fn check(&self, reader: &Reader) -> Result<()> {
-        let refuse = |problem: String| Err(reader.refuse("ml2", "project_network_types", problem));
-        match self.project_network_types.iter().find(|kind| !self.type_drivers.contains(kind)) {
-            Some(kind) => {
-                refuse(format!("{kind} is not in type_drivers: add it there, or choose another type here"))
-            }
-            None => Ok(()),
-        }
+        let Some(kind) = self.project_network_types.iter().find(|it| !self.type_drivers.contains(it)) else {
+            return Ok(());
+        };
+        let problem = format!("{kind} is not in type_drivers: add it there, or choose another type here");
+        Err(reader.refuse("ml2", "project_network_types", problem))
     }
 }
 
@@ -73,7 +71,7 @@ impl FlatNetworks {
 }
 
 impl Value for FlatNetworks {
-    fn parse(text: &str) -> std::result::Result<Self, Invalid> {
+    fn parse(text: &str) -> Result<Self, Invalid> {
         let physnets = Vec::<Physnet>::parse(text)?;
         Ok(if physnets.iter().any(|physnet| physnet == "*") { Self::Any } else { Self::Only(physnets) })
     }
@@ -87,7 +85,7 @@ pub struct VlanRange {
 }
 
 impl Value for VlanRange {
-    fn parse(text: &str) -> std::result::Result<Self, Invalid> {
+    fn parse(text: &str) -> Result<Self, Invalid> {
         let (physnet, tags) =
             text.split_once(':').map_or((text, None), |(physnet, tags)| (physnet, Some(tags)));
         if physnet.is_empty() || tags.is_some_and(|tags| !tags.contains(':')) {

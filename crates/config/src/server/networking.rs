@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use baryon_model::{Invalid, Mac, Text};
+use itertools::Itertools;
 
 use crate::Result;
 use crate::key::keys;
@@ -38,31 +39,23 @@ keys! {
 
 impl Networking {
     pub(super) fn check(&self, reader: &Reader) -> Result<()> {
-        if self.base_mac.0[0] & 1 == 1 {
-            return Err(reader.refuse(
-                "DEFAULT",
-                "base_mac",
-                "is a multicast address: make its first octet even",
-            ));
-        }
-        if !(68..=65535).contains(&self.global_physnet_mtu) {
-            return Err(reader.refuse("DEFAULT", "global_physnet_mtu", "is not an MTU: use 68 to 65535"));
-        }
-        for (index, provider) in self.service_providers.iter().enumerate() {
-            let rivals =
-                self.service_providers[..index].iter().filter(|p| p.service_type == provider.service_type);
-            for earlier in rivals {
-                let problem = if earlier.name == provider.name {
-                    format!("{} is listed twice: keep one", provider.name)
-                } else if earlier.driver == provider.driver {
-                    format!("{} and {} have the same driver: keep one", earlier.name, provider.name)
-                } else if earlier.default && provider.default {
-                    format!("{} and {} are both the default: keep one", earlier.name, provider.name)
-                } else {
-                    continue;
-                };
-                return Err(reader.refuse("service_providers", "service_provider", problem));
-            }
+        let refuse_if = |is_bad, key, problem| reader.refuse_if(is_bad, "DEFAULT", key, problem);
+        let is_multicast = self.base_mac.0[0] & 1 == 1;
+        refuse_if(is_multicast, "base_mac", "is a multicast address: make its first octet even")?;
+        let is_mtu = (68..=65535).contains(&self.global_physnet_mtu);
+        refuse_if(!is_mtu, "global_physnet_mtu", "is not an MTU: use 68 to 65535")?;
+        let pairs = self.service_providers.iter().array_combinations();
+        for [one, other] in pairs.filter(|[one, other]| one.service_type == other.service_type) {
+            let problem = if one.name == other.name {
+                format!("{} is listed twice: keep one", other.name)
+            } else if one.driver == other.driver {
+                format!("{} and {} have the same driver: keep one", one.name, other.name)
+            } else if one.default && other.default {
+                format!("{} and {} are both the default: keep one", one.name, other.name)
+            } else {
+                continue;
+            };
+            return Err(reader.refuse("service_providers", "service_provider", problem));
         }
         Ok(())
     }
@@ -79,22 +72,15 @@ pub struct ServiceProvider {
 impl Value for ServiceProvider {
     const REPEATS: bool = true;
 
-    fn parse(text: &str) -> std::result::Result<Self, Invalid> {
+    fn parse(text: &str) -> Result<Self, Invalid> {
         let fields: Vec<&str> = text.split(':').map(str::trim).collect();
-        match fields[..] {
-            [service_type, name, driver] | [service_type, name, driver, "default"]
-                if !fields.contains(&"") =>
-            {
-                Ok(Self {
-                    service_type: service_type.into(),
-                    name: name.into(),
-                    driver: driver.into(),
-                    default: fields.len() == 4,
-                })
-            }
-            _ => {
-                Err(Invalid(format!("{text:?} is not a provider: write L3_ROUTER_NAT:name:driver[:default]")))
-            }
-        }
+        let invalid =
+            || Invalid(format!("{text:?} is not a provider: write L3_ROUTER_NAT:name:driver[:default]"));
+        let [service_type, name, driver] = match fields[..] {
+            _ if fields.contains(&"") => return Err(invalid()),
+            [kind, name, driver] | [kind, name, driver, "default"] => [kind, name, driver].map(Text::from),
+            _ => return Err(invalid()),
+        };
+        Ok(Self { service_type, name, driver, default: fields.len() == 4 })
     }
 }

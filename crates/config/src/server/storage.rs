@@ -30,16 +30,9 @@ keys! {
 
 impl Storage {
     pub(super) fn finish(&mut self, reader: &Reader, http: &Http) -> Result<()> {
-        if self.lease_time.is_zero() {
-            return Err(reader.refuse("baryon", "lease_time", "must be at least 1"));
-        }
-        if self.peer_host.is_some_and(|host| host.is_unspecified()) {
-            return Err(reader.refuse(
-                "baryon",
-                "peer_host",
-                "must be one address, for other servers to dial",
-            ));
-        }
+        reader.refuse_if(self.lease_time.is_zero(), "baryon", "lease_time", "must be at least 1")?;
+        let is_any = self.peer_host.is_some_and(|host| host.is_unspecified());
+        reader.refuse_if(is_any, "baryon", "peer_host", "must be one address, for other servers to dial")?;
         // An API on loopback sits behind a local proxy, and says nothing of where the others can reach it.
         let bound = http.bind_host.parse::<IpAddr>().ok().filter(|ip| !ip.is_unspecified());
         let is_local = self.connection.is_on_loopback();

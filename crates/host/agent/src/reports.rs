@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use baryon_model::Uuid;
@@ -10,6 +9,7 @@ use baryon_protocol::agent::{
     HEARTBEAT, PortReport, PortState, REPORT_PATH, Report, RouterReport, RouterState,
 };
 use baryon_telemetry::metrics::AGENT;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
@@ -95,7 +95,7 @@ impl Outbox {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        baryon_host_kernel::lock(&self.state)
+        self.state.lock()
     }
 }
 

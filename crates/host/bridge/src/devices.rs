@@ -9,32 +9,20 @@ use crate::diff::{Peers, Step};
 pub struct Devices {
     kernel: Kernel,
     monitor: LinkMonitor,
-    peers: Peers,
-    changed: bool,
+    pub peers: Peers,
+    /// Whether events were read since the last [`catch_up`](Self::catch_up).
+    pub changed: bool,
 }
 
 impl Devices {
     pub fn open() -> Result<Self> {
         let kernel = Kernel::open()?;
-        Ok(Self {
-            monitor: LinkMonitor::open(&kernel)?,
-            peers: kernel.flood_peers()?,
-            kernel,
-            changed: false,
-        })
+        let (monitor, peers) = (LinkMonitor::open(&kernel)?, kernel.flood_peers()?);
+        Ok(Self { kernel, monitor, peers, changed: false })
     }
 
     pub fn links(&self) -> &Links {
         self.monitor.links()
-    }
-
-    pub fn peers(&self) -> &Peers {
-        &self.peers
-    }
-
-    /// Whether events were read since the last [`catch_up`](Self::catch_up).
-    pub fn changed(&self) -> bool {
-        self.changed
     }
 
     pub fn catch_up(&mut self) -> Result<()> {
@@ -47,19 +35,19 @@ impl Devices {
         self.monitor.reload(&self.kernel)
     }
 
-    /// Takes the steps for one link, up to the first that fails.
-    pub fn apply(&mut self, name: &str, steps: Vec<Step>) -> Result<()> {
+    /// Takes the steps for one link, up to the first that fails. The error is the reason for a port to be down.
+    pub fn apply(&mut self, name: &str, steps: Vec<Step>) -> Result<(), String> {
         if steps.is_empty() {
             return Ok(());
         }
         tracing::debug!(link = name, ?steps);
         let mut link = self.links().get(name).cloned();
-        let outcome = steps.into_iter().try_for_each(|step| {
+        let outcome: Result<()> = steps.into_iter().try_for_each(|step| {
             link = self.take(name, link.take(), step)?;
             Ok(())
         });
-        self.changed |= self.monitor.refresh(&self.kernel, name)?;
-        outcome
+        let refreshed = self.monitor.refresh(&self.kernel, name).map(|changed| self.changed |= changed);
+        refreshed.and(outcome).map_err(|error| error.to_string())
     }
 
     fn take(&mut self, name: &str, link: Option<Link>, step: Step) -> Result<Option<Link>> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use baryon_host_kernel::{Link, LinkKind, Links, Setting};
+use itertools::Itertools;
 
 use crate::layout::{Bridge, Layout, Manager, Tap, Uplink, UplinkKind, is_tap_name};
 
@@ -68,26 +69,24 @@ pub fn uplink(
     let (kind, add) = match uplink.kind {
         UplinkKind::Interface => return Ok(attach_as_it_is(existing.ok_or_else(|| absent(name))?, home)),
         UplinkKind::Vlan { ref parent, tag } => {
-            let parent = links.get(parent).ok_or_else(|| absent(parent))?;
-            if parent.mtu < mtu {
-                return Err(format!(
-                    "{} has MTU {}, and the network needs {mtu}: raise it",
-                    parent.name, parent.mtu
-                ));
+            let &Link { index, mtu: max, .. } = links.get(parent).ok_or_else(|| absent(parent))?;
+            if max < mtu {
+                return Err(format!("{parent} has MTU {max}, and the network needs {mtu}: raise it"));
             }
-            (LinkKind::Vlan { parent: parent.index, tag }, Step::AddVlan { parent: parent.index, tag })
+            (LinkKind::Vlan { parent: index, tag }, Step::AddVlan { parent: index, tag })
         }
         UplinkKind::Vxlan { vni, local, port, ttl, .. } => {
             (LinkKind::Vxlan { vni, local: Some(local), port }, Step::AddVxlan { vni, local, port, ttl })
         }
     };
+    // Neutron's may flood by multicast, or swallow ARP for a table that nobody fills any more.
+    let is_neutrons_tunnel = |link: &Link| {
+        matches!(link.kind, LinkKind::Vxlan { .. }) && !is_ours(link) && link.controller == Some(home.index)
+    };
+    let must_be_replaced = |link: &Link| link.kind != kind && is_ours(link) || is_neutrons_tunnel(link);
     let (mut steps, kept) = match existing {
         None => (vec![add], None),
-        Some(link) if link.kind != kind && is_ours(link) => (vec![Step::Delete, add], None),
-        // Neutron's may flood by multicast, or swallow ARP for a table that nobody fills any more.
-        Some(link) if is_vxlan(link) && !is_ours(link) && link.controller == Some(home.index) => {
-            (vec![Step::Delete, add], None)
-        }
+        Some(link) if must_be_replaced(link) => (vec![Step::Delete, add], None),
         Some(link) if link.kind != kind => {
             return Err(format!("{name} exists, but is not the {kind:?} that is needed"));
         }
@@ -109,11 +108,10 @@ pub fn uplink(
 /// An interface in a bridge no longer answers for its addresses, so taking one could cut the host off.
 fn check_free(link: &Link, links: &Links) -> Result<(), String> {
     let name = &link.name;
-    if let Some(address) = links.addresses_of(link).find(|address| !address.is_link_local()) {
+    if let Some(address) = links.host_address(link) {
         return Err(format!(
-            "{name} has the host's address {}, which a bridge would strand: \
-             put both into a bridge of your own, and name that in bridge_mappings",
-            address.net
+            "{name} has the host's address {address}, which a bridge would strand: \
+             put both into a bridge of your own, and name that in bridge_mappings"
         ));
     }
     match links.controller_of(link) {
@@ -150,10 +148,8 @@ pub fn strays<'a>(layout: &Layout, links: &'a Links) -> Vec<&'a Link> {
         let home = links.controller_of(link).and_then(|home| layout.bridges.get(&home.name));
         home.is_some_and(|home| home.taps.contains_key(&link.name))
     };
-    links
-        .iter()
-        .filter(|link| is_tap_name(&link.name) && is_in_our_bridge(link, links) && !known(link))
-        .collect()
+    let is_stray = |link: &&Link| is_tap_name(&link.name) && is_in_our_bridge(link, links) && !known(link);
+    links.iter().filter(is_stray).collect()
 }
 
 /// The agent's bridges and uplinks that no tap needs.
@@ -164,18 +160,15 @@ pub fn unused<'a>(layout: &Layout, links: &'a Links) -> Vec<&'a Link> {
         needed.extend(bridge.uplink.as_ref().map(|uplink| &uplink.name));
     }
     // The host may live on an address that somebody put on a bridge, and so on that bridge's uplink too.
-    let addressed = |link: &Link| links.addresses_of(link).any(|address| !address.is_link_local());
+    let addressed = |link: &Link| links.host_address(link).is_some();
     let lived_on = |link: &Link| addressed(link) || links.controller_of(link).is_some_and(addressed);
     let made = |link: &Link| {
         matches!(link.kind, LinkKind::Bridge { .. } | LinkKind::Vlan { .. } | LinkKind::Vxlan { .. })
     };
-    let mut unused: Vec<_> = links
-        .iter()
-        .filter(|link| made(link) && is_ours(link) && !needed.contains(&link.name) && !lived_on(link))
-        .collect();
+    let is_unused = |it: &&Link| made(it) && is_ours(it) && !needed.contains(&it.name) && !lived_on(it);
     // An uplink that outlived its bridge would lead to the host's own stack.
-    unused.sort_by_key(|link| matches!(link.kind, LinkKind::Bridge { .. }));
-    unused
+    let is_bridge = |link: &&Link| matches!(link.kind, LinkKind::Bridge { .. });
+    links.iter().filter(is_unused).sorted_by_key(is_bridge).collect()
 }
 
 pub fn is_needed(bridge: &Bridge, links: &Links) -> bool {
@@ -195,10 +188,6 @@ fn configure(link: Option<&Link>, mtu: u32, home: Option<&Link>, up: bool, links
         (is(&|link| link.up) != up).then_some(Step::Set(Setting::Up(up))),
     ];
     steps.into_iter().flatten().collect()
-}
-
-fn is_vxlan(link: &Link) -> bool {
-    matches!(link.kind, LinkKind::Vxlan { .. })
 }
 
 fn is_ours(link: &Link) -> bool {
@@ -269,6 +258,6 @@ mod tests {
         add_port(&mut plan, 2, Segment::Flat { physnet: "physnet1".into() }, None);
         let layout = Layout::new(&plan, &fabric(), &links);
         assert!(layout.refused[&id::<PortId>(2)].starts_with("eth1 already carries the network"));
-        assert_eq!(layout.taps().count(), 1);
+        assert_eq!(layout.bridges.values().flat_map(|bridge| &bridge.taps).count(), 1);
     }
 }

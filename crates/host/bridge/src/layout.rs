@@ -93,10 +93,8 @@ impl Layout {
             let name = port.id.tap_name();
             let reason = match home.as_ref().map(|home| layout.bridges.get_mut(home)) {
                 Ok(Some(bridge)) if taps.insert(name.clone()) => {
-                    bridge.taps.insert(
-                        name,
-                        Tap { port: port.id, enabled: port.enabled, filtered: port.filter.is_some() },
-                    );
+                    let tap = Tap { port: port.id, enabled: port.enabled, filtered: port.filter.is_some() };
+                    bridge.taps.insert(name, tap);
                     continue;
                 }
                 Ok(_) => format!("another port's tap is named {name} too: replace this port"),
@@ -131,10 +129,6 @@ impl Layout {
         };
         self.bridges.values().map(switch).collect()
     }
-
-    pub fn taps(&self) -> impl Iterator<Item = (&String, &Tap)> {
-        self.bridges.values().flat_map(|bridge| &bridge.taps)
-    }
 }
 
 impl Bridge {
@@ -155,7 +149,7 @@ impl Bridge {
             None => (id.bridge_name(), Uplink::new(plan, id, segment, fabric)?),
         };
         // Neutron's agent moved a physical interface's addresses onto the bridge. The host may live on them.
-        let addressed = |bridge| links.addresses_of(bridge).any(|address| !address.is_link_local());
+        let addressed = |bridge| links.host_address(bridge).is_some();
         let existing = links.get(&name);
         let manager = if mapped.is_some() || segment.physnet().is_some() && existing.is_some_and(addressed) {
             let members =
@@ -170,10 +164,6 @@ impl Bridge {
 
     fn devices(&self) -> impl Iterator<Item = &str> {
         std::iter::once(self.name.as_str()).chain(self.uplink.as_ref().map(|uplink| uplink.name.as_str()))
-    }
-
-    pub fn has_filtered_ports(&self) -> bool {
-        self.taps.values().any(|tap| tap.filtered)
     }
 }
 
@@ -202,10 +192,10 @@ impl Uplink {
                 let local = local_ip.ok_or("this host has no tunnel endpoint: set [vxlan] local_ip")?;
                 let ends = plan.peers.get(&network).into_iter().flat_map(|peers| &peers.tunnel_ips).copied();
                 let peers = ends.filter(|&peer| peer != local && peer.is_ipv4() == local.is_ipv4()).collect();
-                let (port, ttl) = (fabric.vxlan_port, fabric.vxlan_ttl);
+                let (vni, port, ttl) = (vni.get(), fabric.vxlan_port, fabric.vxlan_ttl);
                 Self {
                     name: format!("vxlan-{vni}"),
-                    kind: UplinkKind::Vxlan { vni: vni.get(), local, port, ttl, peers },
+                    kind: UplinkKind::Vxlan { vni, local, port, ttl, peers },
                 }
             }
             Segment::Geneve { .. } => return Err("Linux bridges cannot carry a Geneve network".into()),

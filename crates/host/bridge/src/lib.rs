@@ -46,7 +46,7 @@ impl DataPlane for Bridges {
     fn catch_up(&mut self, afresh: bool) -> bool {
         let read = if afresh { self.devices.reload() } else { self.devices.catch_up() };
         read.unwrap_or_else(|error| warn!("{error}"));
-        self.firewall.notice_damage()
+        self.firewall.detect_damage()
     }
 
     fn converge(&mut self, plan: &Plan, changed: bool) -> Outcomes {
@@ -65,7 +65,7 @@ impl DataPlane for Bridges {
         }
         for (port, reason) in &layout.refused {
             let name = port.tap_name();
-            if layout.taps().all(|(taken, _)| *taken != name) {
+            if !layout.bridges.values().any(|bridge| bridge.taps.contains_key(&name)) {
                 self.detach(&name);
             }
             outcomes.insert(*port, Err(reason.clone()));
@@ -80,7 +80,7 @@ impl DataPlane for Bridges {
 
     fn has_more_to_do(&mut self) -> bool {
         // The last pass may have read events that it has not acted on.
-        self.remove_one_unused() || self.devices.changed() || self.firewall.may_be_damaged()
+        self.remove_one_unused() || self.devices.changed || self.firewall.may_be_damaged()
     }
 }
 
@@ -102,9 +102,7 @@ impl Bridges {
                 // It is on its way to another bridge, or to OVN.
                 steps.retain(|step| *step != Step::Set(Setting::Up(false)));
             }
-            if let Err(error) = self.devices.apply(&stray.name, steps) {
-                warn!("{error}");
-            }
+            self.devices.apply(&stray.name, steps).unwrap_or_else(|error| warn!("{error}"));
         }
     }
 
@@ -113,18 +111,14 @@ impl Bridges {
         if !diff::is_needed(bridge, self.devices.links()) {
             return Err("no tap needs the bridge".into());
         }
-        let netfilter = bridge.has_filtered_ports() && self.firewall.needs_netfilter();
+        let netfilter = bridge.taps.values().any(|tap| tap.filtered) && self.firewall.needs_netfilter();
         let steps = diff::bridge(bridge, netfilter, self.devices.links())?;
-        self.apply(&bridge.name, steps)?;
-        let home = self
-            .devices
-            .links()
-            .get(&bridge.name)
-            .cloned()
-            .ok_or_else(|| format!("{} is gone", bridge.name))?;
+        self.devices.apply(&bridge.name, steps)?;
+        let home = self.devices.links().get(&bridge.name).cloned();
+        let home = home.ok_or_else(|| format!("{} is gone", bridge.name))?;
         if let (Some(uplink), Manager::Agent) = (&bridge.uplink, &bridge.manager) {
-            let steps = diff::uplink(uplink, bridge.mtu, &home, self.devices.links(), self.devices.peers())?;
-            self.apply(&uplink.name, steps)?;
+            let steps = diff::uplink(uplink, bridge.mtu, &home, self.devices.links(), &self.devices.peers)?;
+            self.devices.apply(&uplink.name, steps)?;
         }
         Ok(home)
     }
@@ -141,7 +135,7 @@ impl Bridges {
             (Protection::Current, Err(reason)) => (reason.clone(), in_service),
             (Protection::Current, Ok(home)) => {
                 let steps = diff::tap(tap, link, mtu, home, self.devices.links());
-                match self.apply(name, steps) {
+                match self.devices.apply(name, steps) {
                     Ok(()) if tap.enabled => return Ok(index),
                     Ok(()) => return Err(WiringState::DISABLED.into()),
                     Err(reason) => (reason, in_service),
@@ -158,12 +152,6 @@ impl Bridges {
     fn detach(&mut self, tap: &str) {
         let links = self.devices.links();
         let steps = links.get(tap).map(|link| diff::detach(link, links)).unwrap_or_default();
-        if let Err(error) = self.devices.apply(tap, steps) {
-            warn!("{error}");
-        }
-    }
-
-    fn apply(&mut self, name: &str, steps: Vec<Step>) -> Result<(), String> {
-        self.devices.apply(name, steps).map_err(|error| error.to_string())
+        self.devices.apply(tap, steps).unwrap_or_else(|error| warn!("{error}"));
     }
 }

@@ -29,14 +29,8 @@ pub struct Installer {
 impl Installer {
     pub fn open(tracking: Tracking) -> Result<Self> {
         let (monitor, waker) = (nft::Monitor::open(TABLE)?, Waker::new()?);
-        Ok(Self {
-            tracking,
-            installed: None,
-            monitor,
-            waker,
-            background: Vec::new(),
-            refused: BTreeMap::new(),
-        })
+        let (installed, background, refused) = Default::default();
+        Ok(Self { tracking, installed, monitor, waker, background, refused })
     }
 
     /// Returns the parts that are still to come. Those that were refused get another try only with `retry`.
@@ -70,11 +64,8 @@ impl Installer {
         let running = self.background.iter().flat_map(|(change, _)| &change.new);
         let refused = self.refused.keys().filter(|_| !retry).map(|key| (key.clone(), Vec::new()));
         let busy = refused.chain(running.map(|(key, part)| (key.clone(), part.needs()))).collect();
-        let threads = if self.monitor.should_resume() && !self.background.is_empty() {
-            0
-        } else {
-            MAX_BACKGROUND_CHANGES - self.background.len()
-        };
+        let must_drain = self.monitor.should_resume() && !self.background.is_empty();
+        let threads = if must_drain { 0 } else { MAX_BACKGROUND_CHANGES - self.background.len() };
 
         let Schedule { now, background, waiting } =
             Schedule::new(self.installed.as_ref()?, wanted, &busy, threads);
@@ -119,11 +110,10 @@ impl Installer {
         let mut ruleset = parts::render(wanted.values(), self.tracking);
         hooks::render(self.tracking, &mut ruleset);
         let list = |family| nft::list(&format!("table {family} {TABLE}")).map(|listing| (family, listing));
-        let is_done = Family::ALL.into_iter().map(list).collect::<Result<Vec<_>>>().is_ok_and(|listings| {
-            let done = nft::run(&ruleset.script_over(&listings));
-            done.inspect_err(|error| warn!("cannot reuse the firewall's tables, so replacing them: {error}"))
-                .is_ok()
-        });
+        let listings: Result<Vec<_>> = Family::ALL.iter().copied().map(list).collect();
+        let complain = |error: &_| warn!("cannot reuse the firewall's tables, so replacing them: {error}");
+        let is_done =
+            listings.is_ok_and(|it| nft::run(&ruleset.script_over(&it)).inspect_err(complain).is_ok());
         if !is_done {
             nft::run(&ruleset.script_from_scratch())?;
         }
@@ -159,7 +149,6 @@ impl Installer {
 }
 
 pub fn tables_exist() -> bool {
-    [Family::Bridge, Family::Inet]
-        .iter()
-        .any(|family| nft::count_rules(&format!("{family} {TABLE} to_host")) > 0)
+    let has_rules = |family| nft::count_rules(&format!("{family} {TABLE} to_host")) > 0;
+    has_rules(Family::Bridge) || has_rules(Family::Inet)
 }

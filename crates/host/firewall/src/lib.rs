@@ -69,14 +69,11 @@ impl Firewall {
         info!(?tracking, "connection tracking");
         // Connections outlive the agent, so each bridge must get back the zone that they are in.
         let zones = nft::map_elements(&format!("{} {TABLE} zones", tracking.family())).unwrap_or_default();
-        Ok(Self {
-            planner: Planner::new(zones),
-            installer: Installer::open(tracking)?,
-            protections: BTreeMap::new(),
-        })
+        let (planner, installer) = (Planner::new(zones), Installer::open(tracking)?);
+        Ok(Self { planner, installer, protections: BTreeMap::new() })
     }
 
-    /// One of these is readable when [`notice_damage`](Self::notice_damage) or [`converge`](Self::converge) has work.
+    /// One of these is readable when [`detect_damage`](Self::detect_damage) or [`converge`](Self::converge) has work.
     pub fn events(&self) -> [BorrowedFd<'_>; 2] {
         [self.installer.monitor.as_fd(), self.installer.waker.as_fd()]
     }
@@ -90,7 +87,7 @@ impl Firewall {
     }
 
     /// Whether others have changed the tables. If so, the next [`converge`](Self::converge) rebuilds them.
-    pub fn notice_damage(&mut self) -> bool {
+    pub fn detect_damage(&mut self) -> bool {
         let damaged = self.installer.monitor.take_disturbed() && self.installer.installed.take().is_some();
         if damaged {
             warn!("another program may have changed the firewall: rebuilding it");

@@ -6,11 +6,12 @@ use std::net::IpAddr;
 use baryon_model::{AddressPair, Direction, IpRange, Mac};
 use baryon_protocol::host::{Filter, Port};
 use ipnet::IpNet;
+use itertools::Itertools;
 
 use crate::policy::chain_name;
 use crate::ruleset::Family::{Arp, Bridge, Inet};
-use crate::ruleset::{Ruleset, quoted};
-use crate::tracking::{MARK, Tracking};
+use crate::ruleset::{Family, Ruleset, quoted};
+use crate::tracking::{Tracking, mark_of};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct LinkRules {
@@ -46,7 +47,7 @@ impl LinkRules {
             (_, false) if self.sealed => out.element(Bridge, "untracked", &key),
             (Tracking::Netfilter, true) => {
                 let policy = self.security.as_ref().map_or(0, |security| security.policy);
-                out.entry(Bridge, "marks", &key, format!("{:#x}", MARK | u32::from(policy)));
+                out.entry(Bridge, "marks", &key, mark_of(policy));
             }
             _ => {}
         }
@@ -55,16 +56,9 @@ impl LinkRules {
         let advertisements = security.advertisement_rule(name, out);
         out.chain(Bridge, &chain, security.rules(advertisements));
         out.element(Bridge, "filtered", &key);
-        out.entry(Bridge, "senders", &key, format!("goto {chain}"));
+        out.goto(Bridge, "senders", &key, &chain);
         if tracking == Tracking::Bridge {
-            for &direction in Direction::ALL {
-                out.entry(
-                    Bridge,
-                    direction.as_str(),
-                    &key,
-                    format!("goto {}", chain_name(security.policy, direction)),
-                );
-            }
+            security.apply_policy(Bridge, &key, out);
         }
     }
 }
@@ -81,6 +75,13 @@ impl Security {
 
     pub fn prefixes(&self) -> impl Iterator<Item = IpNet> {
         self.sources.iter().map(|source| source.prefix)
+    }
+
+    /// Has the link's packets judged by its groups, in both directions.
+    pub fn apply_policy(&self, family: Family, link: &str, out: &mut Ruleset) {
+        for &direction in Direction::ALL {
+            out.goto(family, direction.as_str(), link, &chain_name(self.policy, direction));
+        }
     }
 
     /// Drops neighbour advertisements for other addresses than the port's.
@@ -102,22 +103,18 @@ impl Security {
 
         let options = macs.iter().map(|mac| format!("0x{}", hex::encode(mac.0)));
 
-        let mut rules = Vec::new();
-        rules.extend(
-            ipv4.iter()
-                .map(|AddressPair { mac, prefix }| format!("ether saddr {mac} ip saddr {prefix} accept")),
-        );
+        let allow = |sources: &[&AddressPair], mac_field: &str, ip_field: &str| {
+            let rule = |it: &&AddressPair| format!("{mac_field} {} {ip_field} {} accept", it.mac, it.prefix);
+            sources.iter().map(rule).collect_vec()
+        };
+
+        let mut rules = allow(&ipv4, "ether saddr", "ip saddr");
         rules.push(format!("{} drop", none_of("ether saddr", macs.iter())));
         rules.push(advertisements);
         // The link-layer address option of neighbour discovery.
         rules.push(format!("icmpv6 type 135-136 @th,192,8 1-2 {} drop", none_of("@th,208,48", options)));
-        rules.extend(
-            ipv6.iter()
-                .map(|AddressPair { mac, prefix }| format!("ether saddr {mac} ip6 saddr {prefix} accept")),
-        );
-        rules.extend(ipv4.iter().map(|AddressPair { mac, prefix }| {
-            format!("arp saddr ether {mac} arp saddr ip {prefix} accept")
-        }));
+        rules.extend(allow(&ipv6, "ether saddr", "ip6 saddr"));
+        rules.extend(allow(&ipv4, "arp saddr ether", "arp saddr ip"));
         // What a guest sends before it has an address.
         rules.extend(macs.iter().map(|mac| format!("arp saddr ether {mac} arp saddr ip 0.0.0.0 accept")));
         let rest = [
@@ -133,7 +130,7 @@ impl Security {
 
 /// A match on a field that has none of these values. Spelled out, because `nft` slows down with each anonymous set.
 fn none_of(field: &str, values: impl Iterator<Item = impl std::fmt::Display>) -> String {
-    values.map(|value| format!("{field} != {value}")).collect::<Vec<_>>().join(" ")
+    values.map(|value| format!("{field} != {value}")).join(" ")
 }
 
 fn numbers(prefix: IpNet) -> String {

@@ -128,11 +128,8 @@ impl Planner {
         }
         for (id, version) in remotes {
             let all = plan.addresses.get(&id).into_iter().flat_map(|addresses| &addresses.prefixes);
-            parts.push(Part::Members(
-                id,
-                version,
-                all.filter(|it| IpVersion::of(it.addr()) == version).copied().collect(),
-            ));
+            let members = all.filter(|it| IpVersion::of(it.addr()) == version).copied().collect();
+            parts.push(Part::Members(id, version, members));
         }
         parts.extend(zones.iter().map(|(bridge, &zone)| Part::Zone(bridge.clone(), zone)));
 
@@ -143,15 +140,10 @@ impl Planner {
             parts.extend(uplinks.map(|&name| Part::Link(name.into(), plain.clone())));
             for port in ports {
                 let policy = groups(port).and_then(|groups| policies.get(&groups));
-                let security = port
-                    .filter
-                    .as_ref()
-                    .zip(policy)
-                    .map(|(filter, &policy)| Security::new(port, filter, policy));
-                parts.push(Part::Link(
-                    port.id.tap_name(),
-                    LinkRules { is_tap: true, security, ..plain.clone() },
-                ));
+                let secure = |(filter, &policy)| Security::new(port, filter, policy);
+                let security = port.filter.as_ref().zip(policy).map(secure);
+                let rules = LinkRules { is_tap: true, security, ..plain.clone() };
+                parts.push(Part::Link(port.id.tap_name(), rules));
             }
         }
         parts.into_iter().map(|part| (part.key(), part)).collect()

@@ -5,17 +5,18 @@
 //! transaction. Deleting their conntrack entries would not: the guest's next packet would bring a connection
 //! back as an outbound one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::net::IpAddr;
 
 use baryon_model::{Direction, IpVersion, PortRange, Protocol, Remote, Traffic, Uuid};
 use ipnet::IpNet;
+use itertools::{Itertools, chain};
 
 use crate::areas::{self, ALL_PORTS, Area};
 use crate::members;
 use crate::ruleset::{Family, Ruleset};
-use crate::tracking::{MARK, Tracking};
+use crate::tracking::{Tracking, mark_of};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Policy {
@@ -24,7 +25,7 @@ pub struct Policy {
 }
 
 /// Rules of one class become one lookup, however many they are.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Class {
     /// The remote security group or address group.
     members: Option<Uuid>,
@@ -61,12 +62,7 @@ impl Policy {
             let name = chain_name(number, direction);
             let mut rules = Vec::new();
             if tracking == Tracking::Netfilter {
-                out.entry(
-                    family,
-                    direction.as_str(),
-                    format!("{:#x}", MARK | u32::from(number)),
-                    format!("goto {name}"),
-                );
+                out.goto(family, direction.as_str(), &mark_of(number), &name);
                 rules.push("meta mark set 0".into());
             }
             rules.push(format!("jump always_{direction}"));
@@ -82,15 +78,10 @@ impl Policy {
     }
 
     fn lookups(&self, direction: Direction, number: u16, family: Family, out: &mut Ruleset) -> Vec<Lookup> {
-        let mut classes = BTreeMap::<Class, Vec<Area>>::new();
-        for (class, area) in self.rules.iter().filter(|rule| rule.direction == direction).filter_map(classify)
-        {
-            classes.entry(class).or_default().push(area);
-        }
-        classes
-            .into_iter()
-            .map(|(class, areas)| Lookup::new(class, &areas::disjoint(areas), number, family, out))
-            .collect()
+        let rules = self.rules.iter().filter(|rule| rule.direction == direction);
+        let classes = rules.filter_map(classify).into_group_map();
+        let lookup = |(class, areas)| Lookup::new(class, &areas::disjoint(areas), number, family, out);
+        classes.into_iter().sorted_by_key(|(class, _)| *class).map(lookup).collect()
     }
 }
 
@@ -126,11 +117,7 @@ impl Lookup {
         let by_address = areas.iter().any(|area| area.prefix.prefix_len() > 0);
         let by_port = areas.iter().any(|area| area.ports != ALL_PORTS);
         let fields = |address: String, port: String| {
-            [by_address.then_some(address), by_port.then_some(port)]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join(" . ")
+            chain(by_address.then_some(address), by_port.then_some(port)).join(" . ")
         };
         let elements: Vec<_> =
             areas.iter().map(|area| fields(prefix(area.prefix), area.ports.to_string())).collect();
@@ -161,24 +148,21 @@ impl Lookup {
             (true, false) => "th sport", // where type and code are
             (true, true) => "ct original proto-dst",
         };
-        let key: Vec<_> = [self.by_address.then_some(&*address), self.by_port.then_some(port)]
-            .into_iter()
-            .flatten()
-            .collect();
+        let key = chain(self.by_address.then_some(&*address), self.by_port.then_some(port)).join(" . ");
         let rule = |member: Option<String>| {
             let mut words = [
                 reply.then(|| "ct direction reply".into()),
                 Some(format!("meta protocol {header}")),
                 protocol.map(|number| format!("meta l4proto {number}")),
                 member.map(|set| format!("{address} @{set}")),
-                (!key.is_empty()).then(|| format!("{} {}", key.join(" . "), self.values)),
+                (!key.is_empty()).then(|| format!("{key} {}", self.values)),
                 Some("accept".into()),
             ];
             if is_icmp && !reply {
                 // Otherwise nft leaves the protocol out when it lists the rule, which then reads as one on ports.
                 words.swap(2, 4);
             }
-            words.into_iter().flatten().collect::<Vec<String>>().join(" ")
+            words.into_iter().flatten().join(" ")
         };
         match members {
             Some(id) => members::set_names(id, version).map(Some).map(rule).into(),

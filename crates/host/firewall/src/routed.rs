@@ -3,10 +3,7 @@
 //! A guest's packet is checked for forgery as it arrives, judged by the sender's groups as it is forwarded, and
 //! by the receiver's as it leaves. The groups' chains are those that bridged ports have.
 
-use baryon_model::Direction;
-
 use crate::link::LinkRules;
-use crate::policy::chain_name;
 use crate::ruleset::Family::Inet;
 use crate::ruleset::{Ruleset, quoted};
 
@@ -55,8 +52,6 @@ pub fn link(rules: &LinkRules, name: &str, out: &mut Ruleset) {
     });
     let chain = format!("from_{name}");
     out.chain(Inet, &chain, own.chain(["drop".into()]));
-    out.entry(Inet, "senders", &key, format!("goto {chain}"));
-    for &direction in Direction::ALL {
-        out.entry(Inet, direction.as_str(), &key, format!("goto {}", chain_name(security.policy, direction)));
-    }
+    out.goto(Inet, "senders", &key, &chain);
+    security.apply_policy(Inet, &key, out);
 }

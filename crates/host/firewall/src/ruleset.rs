@@ -1,42 +1,20 @@
 //! Some nftables objects, and the script that turns one collection of them into another.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use baryon_host_kernel::nft::Object;
+use baryon_model::words;
+use derive_more::Display;
+use itertools::Itertools;
 
 /// The name of the firewall's table in each family.
 pub const TABLE: &str = "baryon";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Family {
-    Bridge,
-    Inet,
-    Arp,
-}
+words!(Family { Bridge = "bridge", Inet = "inet", Arp = "arp" });
 
-impl Family {
-    pub const ALL: [Self; 3] = [Self::Bridge, Self::Inet, Self::Arp];
-}
-
-impl fmt::Display for Family {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Bridge => "bridge",
-            Self::Inet => "inet",
-            Self::Arp => "arp",
-        })
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[display("{_0} {TABLE} {_1}")]
 struct Name(Family, String);
-
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {TABLE} {}", self.0, self.1)
-    }
-}
 
 #[derive(Debug, PartialEq)]
 struct Chain {
@@ -67,10 +45,13 @@ impl Ruleset {
     }
 
     pub fn entry(&mut self, family: Family, map: &str, key: impl ToString, value: impl ToString) {
-        self.elements
-            .entry(Name(family, map.into()))
-            .or_default()
-            .insert(key.to_string(), Some(value.to_string()));
+        let elements = self.elements.entry(Name(family, map.into())).or_default();
+        elements.insert(key.to_string(), Some(value.to_string()));
+    }
+
+    /// Sends the packets with this key to a chain. `map` is one of verdicts.
+    pub fn goto(&mut self, family: Family, map: &str, key: &str, chain: &str) {
+        self.entry(family, map, key, format!("goto {chain}"));
     }
 
     pub fn chain(&mut self, family: Family, name: &str, rules: impl IntoIterator<Item = impl ToString>) {
@@ -78,15 +59,9 @@ impl Ruleset {
         self.chains.insert(Name(family, name.into()), Chain { hook: None, rules });
     }
 
-    pub fn hook(
-        &mut self,
-        family: Family,
-        name: &str,
-        hook: &str,
-        rules: impl IntoIterator<Item = impl ToString>,
-    ) {
-        let rules = rules.into_iter().map(|rule| rule.to_string()).collect();
-        self.chains.insert(Name(family, name.into()), Chain { hook: Some(hook.into()), rules });
+    pub fn hook<const N: usize>(&mut self, family: Family, name: &str, at: &str, rules: [impl ToString; N]) {
+        let rules = rules.map(|rule| rule.to_string()).into();
+        self.chains.insert(Name(family, name.into()), Chain { hook: Some(at.into()), rules });
     }
 
     /// Makes the tables hold these objects and nothing else.
@@ -94,7 +69,7 @@ impl Ruleset {
         let empty = |family| {
             format!("add table {family} {TABLE}\ndelete table {family} {TABLE}\nadd table {family} {TABLE}\n")
         };
-        Family::ALL.map(empty).concat() + &self.script_from(&Self::default())
+        Family::ALL.iter().map(empty).join("") + &self.script_from(&Self::default())
     }
 
     /// The same, for tables that exist, given what each one holds. It keeps their chains on their hooks:
@@ -153,12 +128,12 @@ impl Ruleset {
         let refilled = |name| self.sets.get(name).is_some_and(|declaration| declaration.contains("interval"));
         for (name, before) in changed_in(&old.elements, &self.elements) {
             let after = self.elements.get(name).unwrap_or(&none);
-            let gone: Vec<_> = changed_in(before, after).map(|(key, _)| key.as_str()).collect();
+            let gone = changed_in(before, after).map(|(key, _)| key).join(", ");
             let deleted = old.sets.contains_key(name) && !self.sets.contains_key(name);
             if refilled(name) {
                 script.push(format!("flush set {name}"));
             } else if !gone.is_empty() && !deleted {
-                script.push(format!("delete element {name} {{ {} }}", gone.join(", ")));
+                script.push(format!("delete element {name} {{ {gone} }}"));
             }
         }
         for (name, after) in changed_in(&self.elements, &old.elements) {
@@ -167,9 +142,9 @@ impl Ruleset {
                 Some(value) => format!("{key} : {value}"),
                 None => key.clone(),
             };
-            let new: Vec<_> = changed_in(after, before).map(spell).collect();
+            let new = changed_in(after, before).map(spell).join(", ");
             if !new.is_empty() {
-                script.push(format!("add element {name} {{ {} }}", new.join(", ")));
+                script.push(format!("add element {name} {{ {new} }}"));
             }
         }
     }

@@ -7,6 +7,10 @@ use crate::ruleset::Family;
 /// The inet family cannot see a bridge's ports, so they are told by a mark: this, plus a policy's number.
 pub const MARK: u32 = 0xba00_0000;
 
+pub fn mark_of(policy: u16) -> String {
+    format!("{:#x}", MARK | u32::from(policy))
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tracking {
     /// In the bridge family itself.
@@ -25,10 +29,8 @@ impl Tracking {
     pub fn probe() -> Self {
         let accepts = |family: Family, rule: &str| {
             let table = format!("{family} baryon-probe");
-            nft::run(&format!(
-                "add table {table}\nadd chain {table} c\nadd rule {table} c {rule}\ndelete table {table}"
-            ))
-            .is_ok()
+            let add = format!("add table {table}\nadd chain {table} c\nadd rule {table} c {rule}");
+            nft::run(&format!("{add}\ndelete table {table}")).is_ok()
         };
         if accepts(Family::Bridge, "meta ibrname \"br\" ct state new ct zone set 1") {
             Self::Bridge

@@ -8,18 +8,18 @@ use std::time::Duration;
 use baryon_host_kernel::{Context, Direction, Error, Kernel, Result, Sniffer, conntrack};
 use baryon_model::PortId;
 use baryon_protocol::host::Handover;
+use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use crate::exchange::{EXCHANGE_TIMEOUT, Key, MAX_ANSWER_BYTES, Request};
 use crate::gate::Gate;
-use crate::worker::Stop;
 
 /// How soon a tap that libvirt makes is noticed. The guest's first frame is noticed at once.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// If the guest has been here before, this host remembers its connections as they were when it left, and would
 /// take their segments for forged. The host's own connections are in zone 0.
-pub fn revive_connections(ips: &[IpAddr]) {
+fn revive_connections(ips: &[IpAddr]) {
     let is_the_guests = |flow: &conntrack::Flow| {
         flow.zone != 0
             && [flow.original.source, flow.original.destination].iter().any(|end| ips.contains(&end.ip()))
@@ -27,7 +27,8 @@ pub fn revive_connections(ips: &[IpAddr]) {
     conntrack::trust_sequence(is_the_guests).unwrap_or_else(|error| warn!("{error}"));
 }
 
-pub fn receive(port: PortId, handover: Handover, stop: &Stop) -> Result<()> {
+pub fn receive(port: PortId, ips: &[IpAddr], handover: Handover, stop: &CancellationToken) -> Result<()> {
+    revive_connections(ips);
     let (kernel, tap, key) = (Kernel::open()?, port.tap_name(), Key::new(handover.secret));
     if kernel.counters(&tap)?.is_some_and(|tap| tap.received > 0) {
         // The guest came before this agent started, and what it missed is stale.
@@ -44,16 +45,20 @@ pub fn receive(port: PortId, handover: Handover, stop: &Stop) -> Result<()> {
     info!("port {port} has arrived, and got {sent} of the {} frames of its pause", frames.len());
     // Removing the gate takes processor time that the guest needs just now.
     drop(sniffer);
-    while !stop.is_due() {
+    while !stop.is_cancelled() {
         thread::sleep(POLL_INTERVAL * 10);
     }
     Ok(())
 }
 
 /// Absent if the migration ends first.
-fn await_guest(kernel: &Kernel, tap: &str, stop: &Stop) -> Result<Option<(Sniffer, Option<Gate>)>> {
+fn await_guest(
+    kernel: &Kernel,
+    tap: &str,
+    stop: &CancellationToken,
+) -> Result<Option<(Sniffer, Option<Gate>)>> {
     let mut watched = None;
-    while !stop.is_due() {
+    while !stop.is_cancelled() {
         match (kernel.counters(tap)?, &watched) {
             (None, _) => thread::sleep(POLL_INTERVAL),
             (Some(now), Some((index, sniffer, _))) if now.index == *index => {
@@ -79,7 +84,7 @@ fn await_guest(kernel: &Kernel, tap: &str, stop: &Stop) -> Result<Option<(Sniffe
 fn ask(source: SocketAddr, request: &Request) -> io::Result<Vec<u8>> {
     let mut stream = TcpStream::connect_timeout(&source, EXCHANGE_TIMEOUT)?;
     stream.set_read_timeout(Some(EXCHANGE_TIMEOUT))?;
-    stream.write_all(request.as_ref())?;
+    stream.write_all(request)?;
     let mut answer = Vec::new();
     stream.take(MAX_ANSWER_BYTES).read_to_end(&mut answer)?;
     Ok(answer)

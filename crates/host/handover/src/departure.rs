@@ -3,22 +3,23 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use baryon_host_kernel::{Counters, Direction, Kernel, Result, Sniffer, lock};
+use baryon_host_kernel::{Counters, Direction, Kernel, Result, Sniffer};
 use baryon_model::{Mac, PortId};
 use baryon_protocol::host::{Handover, Port};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
 use crate::backlog::Backlog;
-use crate::exchange::{EXCHANGE_TIMEOUT, Key, Request};
-use crate::worker::Stop;
+use crate::exchange::{EXCHANGE_TIMEOUT, Key, Request, port_of};
 
 /// Only bounds what waits in the socket: an answer catches up first.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -52,14 +53,14 @@ impl Departures {
         let (tap, key) = (port.id.tap_name(), Key::new(handover.secret));
         let recorder =
             Arc::new(Recorder { tap, mac: port.mac, key, kernel: Kernel::open()?, state: Mutex::default() });
-        lock(&self.recorders).insert(port.id, recorder.clone());
+        self.recorders.lock().insert(port.id, recorder.clone());
         let listen = || JoinSet::from_iter([listen(handover.source, self.recorders.clone())]);
         self.listeners.entry(handover.source).or_insert_with(listen);
         Ok(recorder)
     }
 
     pub fn retain(&mut self, is_leaving: impl Fn(PortId) -> bool) {
-        let mut recorders = lock(&self.recorders);
+        let mut recorders = self.recorders.lock();
         recorders.retain(|&port, _| is_leaving(port));
         if recorders.is_empty() {
             self.listeners.clear();
@@ -67,18 +68,17 @@ impl Departures {
     }
 }
 
-pub fn record(recorder: &Recorder, stop: &Stop) -> Result<()> {
-    while !stop.is_due() {
-        drop(recorder.catch_up()?);
-        thread::sleep(POLL_INTERVAL);
-    }
-    Ok(())
-}
-
 impl Recorder {
+    pub fn record(&self, stop: &CancellationToken) -> Result<()> {
+        while !stop.is_cancelled() {
+            drop(self.catch_up()?);
+            thread::sleep(POLL_INTERVAL);
+        }
+        Ok(())
+    }
     /// The backlog outlives the tap, which goes with the hypervisor that made it.
     fn catch_up(&self) -> Result<MutexGuard<'_, State>> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let State { watched, backlog } = &mut *state;
         // The counters come first, so that each frame that they count has been copied by the time that it goes.
         let (counters, now) = (self.kernel.counters(&self.tap)?, Instant::now());
@@ -86,17 +86,14 @@ impl Recorder {
         if let Some((sniffer, before)) = watched {
             sniffer.drain(|frame| backlog.push(now, frame.to_vec()));
             if let Some(counters) = counters.filter(|it| it.index == before.index) {
-                (read, dropped) = (
-                    counters.sent.saturating_sub(before.sent),
-                    counters.dropped.saturating_sub(before.dropped),
-                );
+                read = counters.sent.saturating_sub(before.sent);
+                dropped = counters.dropped.saturating_sub(before.dropped);
                 *before = counters;
             }
         }
         backlog.advance(now, read, dropped);
-        if let Some(counters) =
-            counters.filter(|it| watched.as_ref().is_none_or(|(_, old)| old.index != it.index))
-        {
+        let is_new_tap = |it: &Counters| watched.as_ref().is_none_or(|(_, old)| old.index != it.index);
+        if let Some(counters) = counters.filter(is_new_tap) {
             *watched = Some((Sniffer::open(counters.index, Direction::Out)?, counters));
         }
         Ok(state)
@@ -135,9 +132,9 @@ async fn listen(address: SocketAddr, recorders: Recorders) -> Infallible {
 }
 
 async fn serve(mut stream: TcpStream, recorders: Recorders) -> Option<()> {
-    let mut request = Request::default();
-    stream.read_exact(request.as_mut()).await.ok()?;
-    let recorder = lock(&recorders).get(&request.port()).cloned()?;
+    let mut request: Request = [0; _];
+    stream.read_exact(&mut request).await.ok()?;
+    let recorder = recorders.lock().get(&port_of(&request)).cloned()?;
     stream.set_nodelay(true).ok()?;
     stream.write_all(&recorder.answer(&request)?).await.ok()
 }

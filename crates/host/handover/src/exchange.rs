@@ -26,7 +26,7 @@ const TAG_LEN: usize = 16;
 
 pub struct Key(LessSafeKey);
 
-pub struct Request([u8; ID_LEN + NONCE_LEN + TAG_LEN]);
+pub type Request = [u8; ID_LEN + NONCE_LEN + TAG_LEN];
 
 impl Key {
     pub fn new(secret: Uuid) -> Self {
@@ -35,12 +35,11 @@ impl Key {
     }
 
     pub fn request(&self, port: PortId) -> Request {
-        let (id, mut request) = (port.0.into_bytes(), Request::default());
-        request.0.copy_from_slice(&[&id[..], &self.seal(&id, Vec::new())].concat());
-        request
+        let id = port.0.into_bytes();
+        [&id[..], &self.seal(&id, Vec::new())].concat().try_into().expect("an id, a nonce and a tag")
     }
 
-    pub fn accepts(&self, Request(request): &Request) -> bool {
+    pub fn accepts(&self, request: &Request) -> bool {
         let (id, sealed) = request.split_at(ID_LEN);
         self.open(id, &mut sealed.to_vec()).is_some()
     }
@@ -51,12 +50,12 @@ impl Key {
             text.extend_from_slice(&(frame.len() as u32).to_be_bytes());
             text.extend_from_slice(frame);
         }
-        self.seal(&request.0, text)
+        self.seal(request, text)
     }
 
     /// Absent unless it is the whole answer to this very request.
     pub fn frames_in<'a>(&self, request: &Request, answer: &'a mut [u8]) -> Option<Vec<&'a [u8]>> {
-        let (mut text, mut frames) = (self.open(&request.0, answer)?, Vec::new());
+        let (mut text, mut frames) = (self.open(request, answer)?, Vec::new());
         while let Some((length, rest)) = text.split_first_chunk() {
             let (frame, rest) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
             frames.push(frame);
@@ -68,11 +67,8 @@ impl Key {
     fn seal(&self, context: &[u8], mut text: Vec<u8>) -> Vec<u8> {
         let nonce: [u8; NONCE_LEN] =
             generate(&SystemRandom::new()).expect("the kernel's randomness").expose();
-        let sealed = self.0.seal_in_place_append_tag(
-            Nonce::assume_unique_for_key(nonce),
-            Aad::from(context),
-            &mut text,
-        );
+        let unique = Nonce::assume_unique_for_key(nonce);
+        let sealed = self.0.seal_in_place_append_tag(unique, Aad::from(context), &mut text);
         sealed.expect("a backlog is far below the cipher's limit");
         [&nonce[..], &text].concat()
     }
@@ -83,28 +79,8 @@ impl Key {
     }
 }
 
-impl Request {
-    pub fn port(&self) -> PortId {
-        Uuid::from_bytes(std::array::from_fn(|at| self.0[at])).into()
-    }
-}
-
-impl Default for Request {
-    fn default() -> Self {
-        Self([0; _])
-    }
-}
-
-impl AsRef<[u8]> for Request {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-impl AsMut<[u8]> for Request {
-    fn as_mut(&mut self) -> &mut [u8] {
-        &mut self.0
-    }
+pub fn port_of(request: &Request) -> PortId {
+    Uuid::from_bytes(std::array::from_fn(|at| request[at])).into()
 }
 
 #[cfg(test)]
@@ -115,7 +91,7 @@ mod tests {
     fn only_the_whole_answer_to_this_request_under_this_secret_is_read() {
         let (key, other, port) = (Key::new(Uuid::max()), Key::new(Uuid::nil()), PortId(Uuid::from_u128(7)));
         let request = key.request(port);
-        assert_eq!((request.port(), key.accepts(&request), other.accepts(&request)), (port, true, false));
+        assert_eq!((port_of(&request), key.accepts(&request), other.accepts(&request)), (port, true, false));
 
         let frames: [&[u8]; 2] = [b"first", b"second"];
         let answer = key.answer(&request, frames.into_iter());

@@ -10,19 +10,19 @@ mod backlog;
 mod departure;
 mod exchange;
 mod gate;
-mod worker;
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr, UdpSocket};
+use std::thread;
 
 use baryon_config::Agent;
-use baryon_host_kernel::{Error, Result};
+use baryon_host_kernel::{Context, Error, Result};
 use baryon_model::{IpVersion, PortId};
 use baryon_protocol::host::{Handover, Plan, Port, Side};
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::warn;
 
 use crate::departure::Departures;
-use crate::worker::Worker;
 
 /// Where this host can be asked for a backlog, if it takes part in handovers.
 pub fn address(settings: &Agent) -> Option<SocketAddr> {
@@ -50,7 +50,8 @@ fn toward_server(settings: &Agent) -> Result<IpAddr> {
 /// This host's part in each migration of its plan.
 #[derive(Default)]
 pub struct Handovers {
-    running: BTreeMap<PortId, (Handover, Worker)>,
+    /// A port's thread is told to end when its guard drops.
+    running: BTreeMap<PortId, (Handover, DropGuard)>,
     departures: Departures,
     has_removed_old_gates: bool,
 }
@@ -66,27 +67,25 @@ impl Handovers {
         for port in plan.ports.values() {
             if let Some(handover) = port.handover.filter(|_| !self.running.contains_key(&port.id)) {
                 match self.start(port, handover) {
-                    Ok(worker) => drop(self.running.insert(port.id, (handover, worker))),
+                    Ok(guard) => drop(self.running.insert(port.id, (handover, guard))),
                     Err(error) => warn!("port {}: {error}", port.id),
                 }
             }
         }
     }
 
-    fn start(&mut self, port: &Port, handover: Handover) -> Result<Worker> {
-        let id = port.id;
-        match handover.side {
-            Side::Source => {
-                let recorder = self.departures.add(port, handover)?;
-                Worker::start(id, move |stop| departure::record(&recorder, stop))
-            }
-            Side::Destination => {
-                let ips: Vec<_> = port.addresses.iter().map(|address| address.ip).collect();
-                Worker::start(id, move |stop| {
-                    arrival::revive_connections(&ips);
-                    arrival::receive(id, handover, stop)
-                })
-            }
-        }
+    fn start(&mut self, port: &Port, handover: Handover) -> Result<DropGuard> {
+        let (id, stop) = (port.id, CancellationToken::new());
+        let ips = Vec::from_iter(port.addresses.iter().map(|address| address.ip));
+        let recorder = (handover.side == Side::Source).then(|| self.departures.add(port, handover));
+        let (recorder, guard) = (recorder.transpose()?, stop.clone().drop_guard());
+        let follow = move || {
+            let outcome = match recorder {
+                Some(recorder) => recorder.record(&stop),
+                None => arrival::receive(id, &ips, handover, &stop),
+            };
+            outcome.unwrap_or_else(|error| warn!("port {id} loses the frames of its pause: {error}"));
+        };
+        thread::Builder::new().name("handover".into()).spawn(follow).to(|| "start a thread").map(|_| guard)
     }
 }

@@ -1,7 +1,8 @@
 //! The IP addresses of links.
 
+use std::net::IpAddr;
+
 use ipnet::IpNet;
-use rtnetlink::packet_core::{NLM_F_CREATE, NLM_F_REPLACE};
 use rtnetlink::packet_route::AddressFamily;
 use rtnetlink::packet_route::RouteNetlinkMessage::{DelAddress, GetAddress, NewAddress};
 use rtnetlink::packet_route::address::{AddressAttribute, AddressHeaderFlags, AddressMessage};
@@ -27,8 +28,7 @@ impl Kernel {
 
     /// The address is usable at once: duplicate detection is skipped. Safe to repeat.
     pub fn add_address(&self, address: Address) -> Result<()> {
-        let added = self.socket.request(&NewAddress(address.message()), NLM_F_CREATE | NLM_F_REPLACE);
-        added.map(drop).to(|| format!("add the address {}", address.net))
+        self.socket.replace(&NewAddress(address.message())).to(|| format!("add the address {}", address.net))
     }
 
     /// Succeeds if the address is already gone.
@@ -36,6 +36,10 @@ impl Kernel {
         gone(self.socket.request(&DelAddress(address.message()), 0))
             .to(|| format!("delete the address {}", address.net))
     }
+}
+
+pub fn family_of(ip: IpAddr) -> AddressFamily {
+    if ip.is_ipv4() { AddressFamily::Inet } else { AddressFamily::Inet6 }
 }
 
 impl Address {
@@ -55,12 +59,9 @@ impl Address {
         message.header.prefix_len = self.net.prefix_len();
         message.attributes =
             vec![AddressAttribute::Local(self.net.addr()), AddressAttribute::Address(self.net.addr())];
-        match self.net {
-            IpNet::V4(_) => message.header.family = AddressFamily::Inet,
-            IpNet::V6(_) => {
-                message.header.family = AddressFamily::Inet6;
-                message.header.flags = AddressHeaderFlags::Nodad;
-            }
+        message.header.family = family_of(self.net.addr());
+        if self.net.addr().is_ipv6() {
+            message.header.flags = AddressHeaderFlags::Nodad;
         }
         message
     }

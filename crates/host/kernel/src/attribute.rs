@@ -15,9 +15,7 @@ impl<'a> Attributes<'a> {
     }
 
     pub fn bytes(self, kind: u16) -> Option<&'a [u8]> {
-        let found = NlasIterator::new(self.0).map_while(Result::ok).find(|found| found.kind() == kind)?;
-        let length = found.length().into();
-        found.into_inner().get(4..length)
+        self.entries().find(|(found, _)| *found == kind).map(|(_, value)| value)
     }
 
     pub fn nested(self, kind: u16) -> Self {
@@ -26,9 +24,13 @@ impl<'a> Attributes<'a> {
 
     /// The members of a list, each a run of attributes itself.
     pub fn each(self) -> impl Iterator<Item = Self> {
-        NlasIterator::new(self.0).map_while(Result::ok).filter_map(|member| {
-            let length = member.length().into();
-            member.into_inner().get(4..length).map(Self)
+        self.entries().map(|(_, member)| Self(member))
+    }
+
+    fn entries(self) -> impl Iterator<Item = (u16, &'a [u8])> {
+        NlasIterator::new(self.0).map_while(Result::ok).filter_map(|entry| {
+            let (kind, length) = (entry.kind(), entry.length().into());
+            Some((kind, entry.into_inner().get(4..length)?))
         })
     }
 

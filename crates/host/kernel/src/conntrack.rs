@@ -45,32 +45,24 @@ pub struct Tuple {
     pub destination: SocketAddr,
 }
 
-/// Deletes the connections that `ended` picks, and counts them. Their next packets are judged as new.
-pub fn forget(mut ended: impl FnMut(&Flow) -> bool) -> Result<usize> {
-    let socket = Socket::open(libc::NETLINK_NETFILTER).to(|| "open a netfilter socket")?;
-    let mut count = 0;
-    for body in socket.dump_raw(GET, &[0; 4]).to(|| "list connections")? {
-        if Flow::parse(&body).is_some_and(|flow| ended(&flow)) {
-            // An entry as it was listed names itself: tuple, zone and id.
-            gone(socket.request_raw(DELETE, &body, 0)).to(|| "delete a connection")?;
-            count += 1;
-        }
+/// Deletes the connections that `ended` picks. Their next packets are judged as new.
+pub fn forget(ended: impl Fn(&Flow) -> bool) -> Result<()> {
+    let socket = Socket::netfilter()?;
+    for (_, body) in list(&socket)?.filter(|(flow, _)| ended(flow)) {
+        // An entry as it was listed names itself: tuple, zone and id.
+        gone(socket.request_raw(DELETE, &body, 0)).to(|| "delete a connection")?;
     }
-    Ok(count)
+    Ok(())
 }
 
 /// Stops checking the sequence numbers of the TCP connections that `missed` picks, because they have gone on
 /// unseen. Unlike [`forget`], this keeps which end opened each.
-pub fn trust_sequence(mut missed: impl FnMut(&Flow) -> bool) -> Result<()> {
-    let socket = Socket::open(libc::NETLINK_NETFILTER).to(|| "open a netfilter socket")?;
+pub fn trust_sequence(missed: impl Fn(&Flow) -> bool) -> Result<()> {
+    let socket = Socket::netfilter()?;
     let flags = TCP_FLAGS.map(|direction| attribute(direction, &[BE_LIBERAL; 2])).concat();
     let state = attribute(PROTOCOL_STATE | NESTED, &attribute(TCP_STATE | NESTED, &flags));
-    for body in socket.dump_raw(GET, &[0; 4]).to(|| "list connections")? {
-        let Some(flow) =
-            Flow::parse(&body).filter(|flow| i32::from(flow.protocol) == libc::IPPROTO_TCP && missed(flow))
-        else {
-            continue;
-        };
+    let is_tcp = |flow: &Flow| i32::from(flow.protocol) == libc::IPPROTO_TCP;
+    for (flow, body) in list(&socket)?.filter(|(flow, _)| is_tcp(flow) && missed(flow)) {
         let tuple = Attributes::after(4, &body).bytes(TUPLE_ORIGINAL).unwrap_or_default();
         let name =
             [attribute(TUPLE_ORIGINAL | NESTED, tuple), attribute(ZONE, &flow.zone.to_be_bytes())].concat();
@@ -78,6 +70,12 @@ pub fn trust_sequence(mut missed: impl FnMut(&Flow) -> bool) -> Result<()> {
             .to(|| "update a connection")?;
     }
     Ok(())
+}
+
+/// Each connection, with the kernel's own words for it.
+fn list(socket: &Socket) -> Result<impl Iterator<Item = (Flow, Vec<u8>)>> {
+    let bodies = socket.dump_raw(GET, &[0; 4]).to(|| "list connections")?;
+    Ok(bodies.into_iter().filter_map(|body| Some((Flow::parse(&body)?, body))))
 }
 
 impl Flow {

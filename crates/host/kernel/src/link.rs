@@ -7,7 +7,7 @@ use baryon_model::Mac;
 use rtnetlink::packet_core::{NLM_F_CREATE, NLM_F_EXCL};
 use rtnetlink::packet_route::RouteNetlinkMessage::{DelLink, GetLink, NewLink};
 use rtnetlink::packet_route::link::{
-    InfoData, InfoKind, InfoVeth, LinkAttribute, LinkExtentMask, LinkMessage,
+    InfoBridge, InfoData, InfoKind, InfoVeth, LinkAttribute, LinkExtentMask, LinkInfo, LinkMessage,
 };
 use rtnetlink::{LinkBridge, LinkMessageBuilder, LinkUnspec, LinkVeth, LinkVlan, LinkVxlan};
 
@@ -111,7 +111,6 @@ impl Kernel {
     /// Makes a veth pair, both ends down, and returns this namespace's end.
     pub fn add_veth(&self, name: &str, peer: &str, peer_in: &Namespace) -> Result<Link> {
         let end = LinkUnspec::new_with_name(peer).setns_by_fd(peer_in.as_fd().as_raw_fd());
-
         let pair = LinkVeth::new(name, peer).set_info_data(InfoData::Veth(InfoVeth::Peer(end.build())));
         self.add(name, pair.down().build())
     }
@@ -127,32 +126,28 @@ impl Kernel {
         for setting in settings {
             let change = LinkUnspec::new_with_index(link.index);
             let (change, action) = match setting {
-                Setting::Up(true) => (change.up().build(), format!("raise {name}")),
-                Setting::Up(false) => (change.down().build(), format!("lower {name}")),
-                Setting::Mtu(mtu) => (change.mtu(mtu).build(), format!("set the MTU of {name} to {mtu}")),
-                Setting::Mac(mac) => {
-                    (change.address(mac.0.into()).build(), format!("give {name} the MAC {mac}"))
-                }
+                Setting::Up(true) => (change.up(), format!("raise {name}")),
+                Setting::Up(false) => (change.down(), format!("lower {name}")),
+                Setting::Mtu(mtu) => (change.mtu(mtu), format!("set the MTU of {name} to {mtu}")),
+                Setting::Mac(mac) => (change.address(mac.0.into()), format!("give {name} the MAC {mac}")),
                 Setting::Controller(Some(index)) => {
-                    (change.controller(index).build(), format!("put {name} into its bridge"))
+                    (change.controller(index), format!("put {name} into its bridge"))
                 }
                 Setting::Controller(None) => {
-                    (change.nocontroller().build(), format!("take {name} out of its bridge"))
+                    (change.nocontroller(), format!("take {name} out of its bridge"))
                 }
-                Setting::Alias(alias) => (
-                    change.append_extra_attribute(LinkAttribute::IfAlias(alias)).build(),
-                    format!("label {name}"),
-                ),
+                Setting::Alias(alias) => {
+                    (change.append_extra_attribute(LinkAttribute::IfAlias(alias)), format!("label {name}"))
+                }
                 Setting::Netfilter(on) => {
-                    let bridge = LinkMessageBuilder::<LinkBridge>::new_with_info_kind(InfoKind::Bridge)
-                        .index(link.index);
-                    (
-                        bridge.nf_call_iptables(on).nf_call_ip6tables(on).build(),
-                        format!("set br_netfilter on {name}"),
-                    )
+                    let calls = vec![InfoBridge::NfCallIpTables(on), InfoBridge::NfCallIp6Tables(on)];
+                    let info =
+                        vec![LinkInfo::Kind(InfoKind::Bridge), LinkInfo::Data(InfoData::Bridge(calls))];
+                    let change = change.append_extra_attribute(LinkAttribute::LinkInfo(info));
+                    (change, format!("set br_netfilter on {name}"))
                 }
             };
-            self.socket.request(&NewLink(change), 0).to(|| action)?;
+            self.socket.request(&NewLink(change.build()), 0).to(|| action)?;
         }
         Ok(())
     }

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::fd::{AsFd, BorrowedFd};
 
+use ipnet::IpNet;
+
 use crate::address::Address;
 use crate::error::{Context, Result};
 use crate::link::Link;
@@ -30,6 +32,11 @@ impl Links {
 
     pub fn addresses_of(&self, link: &Link) -> impl Iterator<Item = &Address> {
         self.addresses.get(&link.index).into_iter().flatten()
+    }
+
+    /// An address by which the host itself may be known on this link.
+    pub fn host_address(&self, link: &Link) -> Option<IpNet> {
+        self.addresses_of(link).find(|address| !address.is_link_local()).map(|address| address.net)
     }
 
     pub fn insert(&mut self, link: Link) {

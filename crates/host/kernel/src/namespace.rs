@@ -4,15 +4,14 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::thread;
 
+use parking_lot::Mutex;
 use rustix::mount::{self, MountPropagationFlags, UnmountFlags};
 use rustix::thread::{LinkNameSpaceType, UnshareFlags};
 
 use crate::error::{Context, Result};
 use crate::netlink::Kernel;
-use crate::sync::lock;
 
 const DIRECTORY: &str = "/run/netns";
 
@@ -119,7 +118,7 @@ fn path(name: &str) -> PathBuf {
 fn share_directory() -> io::Result<()> {
     // A second mount would hide the names under the first.
     static MOUNTING: Mutex<()> = Mutex::new(());
-    let _mounting = lock(&MOUNTING);
+    let _mounting = MOUNTING.lock();
     fs::create_dir_all(DIRECTORY)?;
     let share = || mount::mount_change(DIRECTORY, MountPropagationFlags::SHARED | MountPropagationFlags::REC);
     if share().is_err() {

@@ -5,17 +5,16 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use rtnetlink::packet_core::{
-    NLM_F_ACK, NLM_F_DUMP, NLM_F_DUMP_INTR, NLM_F_REQUEST, NLMSG_DONE, NLMSG_ERROR, NetlinkBuffer,
-    NetlinkSerializable,
+    NLM_F_ACK, NLM_F_CREATE, NLM_F_DUMP, NLM_F_DUMP_INTR, NLM_F_REPLACE, NLM_F_REQUEST, NLMSG_DONE,
+    NLMSG_ERROR, NetlinkBuffer, NetlinkSerializable,
 };
 use rtnetlink::sys;
 
 use crate::attribute::Attributes;
 use crate::error::{Context, Result};
-use crate::sync::lock;
 
 const HEADER: usize = 16;
 /// In an error's flags: attributes with an explanation follow.
@@ -30,8 +29,7 @@ pub struct Kernel {
 impl Kernel {
     /// Opens the calling thread's namespace.
     pub fn open() -> Result<Self> {
-        let socket = Socket::open(libc::NETLINK_ROUTE).to(|| "open a netlink socket")?;
-        Ok(Self { socket })
+        Ok(Self { socket: Socket::open(libc::NETLINK_ROUTE).to(|| "open a netlink socket")? })
     }
 }
 
@@ -49,9 +47,18 @@ impl Socket {
         Ok(Self { inner: Mutex::new((socket, 0)) })
     }
 
+    pub fn netfilter() -> Result<Self> {
+        Self::open(libc::NETLINK_NETFILTER).to(|| "open a netfilter socket")
+    }
+
     /// Sends a change or a question, and returns the bodies of the replies.
     pub fn request(&self, message: &impl NetlinkSerializable, flags: u16) -> io::Result<Vec<Vec<u8>>> {
         self.request_raw(message.message_type(), &serialize(message), flags)
+    }
+
+    /// Makes the address, route or entry, or replaces the one that is there.
+    pub fn replace(&self, message: &impl NetlinkSerializable) -> io::Result<()> {
+        self.request(message, NLM_F_CREATE | NLM_F_REPLACE).map(drop)
     }
 
     pub fn request_raw(&self, kind: u16, body: &[u8], flags: u16) -> io::Result<Vec<Vec<u8>>> {
@@ -73,7 +80,7 @@ impl Socket {
     }
 
     fn exchange(&self, kind: u16, body: &[u8], flags: u16) -> io::Result<(Vec<Vec<u8>>, bool)> {
-        let (socket, sequence) = &mut *lock(&self.inner);
+        let (socket, sequence) = &mut *self.inner.lock();
         *sequence = sequence.wrapping_add(1);
         let mut packet = [&[0; HEADER], body].concat();
         let mut header = NetlinkBuffer::new(&mut packet[..]);

@@ -7,6 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
+use itertools::Itertools;
 use rustix::fs::{MemfdFlags, memfd_create};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -62,11 +63,8 @@ pub fn list(what: &str) -> Result<Vec<Object>> {
 
 /// `chain` is like `inet baryon to_host`. One that does not exist has none.
 pub fn count_rules(chain: &str) -> usize {
-    list(&format!("chain {chain}"))
-        .iter()
-        .flatten()
-        .filter(|object| matches!(object, Object::Rule {}))
-        .count()
+    let objects = list(&format!("chain {chain}")).unwrap_or_default();
+    objects.iter().filter(|object| matches!(object, Object::Rule {})).count()
 }
 
 /// `map` is like `inet baryon zones`.
@@ -99,9 +97,8 @@ fn output_of(nft: &mut Command) -> Result<Vec<u8>> {
     }
     // The first error and the line that it quotes. Later ones mostly follow from it.
     let errors = String::from_utf8_lossy(&output.stderr);
-    let lines: Vec<String> =
-        errors.lines().take(2).map(|line| line.trim().chars().take(300).collect()).collect();
-    let message = if lines.is_empty() { output.status.to_string() } else { lines.join(": ") };
+    let first = errors.lines().take(2).map(|line| format!("{:.300}", line.trim())).join(": ");
+    let message = if errors.is_empty() { output.status.to_string() } else { first };
     Err(Error::Program { program: "nft", message })
 }
 
@@ -121,7 +118,7 @@ fn without_dotted_tails(script: &str) -> String {
 
 /// A number that each transaction in this namespace changes, whoever makes it. Asking starts no program.
 pub fn generation() -> Result<u32> {
-    generation_of(&Socket::open(libc::NETLINK_NETFILTER).to(|| "open a netfilter socket")?)
+    generation_of(&Socket::netfilter()?)
 }
 
 fn generation_of(socket: &Socket) -> Result<u32> {
@@ -149,15 +146,8 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn open(table: &'static str) -> Result<Self> {
-        let action = || "watch nftables";
-        let events = Events::open(libc::NETLINK_NETFILTER, &[CHANGES]).to(action)?;
-        Ok(Self {
-            table,
-            events,
-            socket: Socket::open(libc::NETLINK_NETFILTER).to(action)?,
-            disturbed: false,
-            paused_at: None,
-        })
+        let events = Events::open(libc::NETLINK_NETFILTER, &[CHANGES]).to(|| "watch nftables")?;
+        Ok(Self { table, events, socket: Socket::netfilter()?, disturbed: false, paused_at: None })
     }
 
     /// Whether the tables may have been changed by others since the last call.

@@ -3,19 +3,12 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use baryon_model::Mac;
 use ipnet::IpNet;
-use rtnetlink::packet_core::{NLM_F_CREATE, NLM_F_REPLACE};
-use rtnetlink::packet_route::AddressFamily;
-use rtnetlink::packet_route::RouteNetlinkMessage::{DelRoute, GetRoute, NewNeighbour, NewRoute};
-use rtnetlink::packet_route::neighbour::{
-    NeighbourAddress, NeighbourAttribute, NeighbourMessage, NeighbourState,
-};
+use rtnetlink::packet_route::RouteNetlinkMessage::{DelRoute, GetRoute, NewRoute};
 use rtnetlink::packet_route::route::{RouteMessage, RouteScope, RouteType};
 
 use crate::attribute::Attributes;
 use crate::error::{Context, Result};
-use crate::link::Link;
 use crate::netlink::{Kernel, gone};
 use crate::route::Route;
 
@@ -41,30 +34,13 @@ impl Kernel {
 
     /// Takes the place of the old route at once, so no packet finds none.
     pub fn set_own_route(&self, destination: IpNet, hop: Hop) -> Result<()> {
-        let added = self.socket.request(&NewRoute(message(destination, hop)), NLM_F_CREATE | NLM_F_REPLACE);
-        added.map(drop).to(|| format!("add a route to {destination}"))
+        let added = self.socket.replace(&NewRoute(message(destination, hop)));
+        added.to(|| format!("add a route to {destination}"))
     }
 
     pub fn delete_own_route(&self, destination: IpNet, hop: Hop) -> Result<()> {
         gone(self.socket.request(&DelRoute(message(destination, hop)), 0))
             .to(|| format!("delete the route to {destination}"))
-    }
-
-    /// Tells the kernel for good which MAC an address on a link has, so that it never asks.
-    pub fn pin_neighbour(&self, link: &Link, ip: IpAddr, mac: Mac) -> Result<()> {
-        let (family, address) = match ip {
-            IpAddr::V4(ip) => (AddressFamily::Inet, NeighbourAddress::Inet(ip)),
-            IpAddr::V6(ip) => (AddressFamily::Inet6, NeighbourAddress::Inet6(ip)),
-        };
-        let mut entry = NeighbourMessage::default();
-        (entry.header.family, entry.header.ifindex) = (family, link.index);
-        entry.header.state = NeighbourState::Permanent;
-        entry.attributes = vec![
-            NeighbourAttribute::Destination(address),
-            NeighbourAttribute::LinkLocalAddress(mac.0.into()),
-        ];
-        let added = self.socket.request(&NewNeighbour(entry), NLM_F_CREATE | NLM_F_REPLACE);
-        added.map(drop).to(|| format!("note the MAC of {ip} on {}", link.name))
     }
 }
 

@@ -14,10 +14,8 @@ impl PacketSocket {
     }
 
     pub fn send(&self, link: &Link, frame: &[u8]) -> Result<()> {
-        self.0
-            .send_to(frame, &link_address(link.index, 0))
-            .map(drop)
-            .to(|| format!("send a frame on {}", link.name))
+        let sent = self.0.send_to(frame, &link_address(link.index, 0));
+        sent.map(drop).to(|| format!("send a frame on {}", link.name))
     }
 }
 

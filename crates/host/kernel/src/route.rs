@@ -3,13 +3,12 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
-use rtnetlink::packet_core::{NLM_F_CREATE, NLM_F_REPLACE};
-use rtnetlink::packet_route::AddressFamily;
 use rtnetlink::packet_route::RouteNetlinkMessage::{DelRoute, GetRoute, NewRoute};
 use rtnetlink::packet_route::route::{
     RouteAttribute, RouteMessage, RouteNextHop, RouteProtocol, RouteScope, RouteType,
 };
 
+use crate::address::family_of;
 use crate::attribute::{Attributes, u32_at};
 use crate::error::{Context, Result};
 use crate::netlink::{Kernel, gone};
@@ -36,8 +35,7 @@ impl Kernel {
         let mut message = route.message();
         message.header.protocol = RouteProtocol::Static;
         message.header.scope = if route.gateway.is_some() { RouteScope::Universe } else { RouteScope::Link };
-        let added = self.socket.request(&NewRoute(message), NLM_F_CREATE | NLM_F_REPLACE);
-        added.map(drop).to(|| format!("add a route to {}", route.destination))
+        self.socket.replace(&NewRoute(message)).to(|| format!("add a route to {}", route.destination))
     }
 
     /// Spreads a destination's traffic over these routes to it, in place of any others.
@@ -46,8 +44,7 @@ impl Kernel {
         let mut message = Route { gateway: None, link: None, ..*first }.message();
         message.header.protocol = RouteProtocol::Static;
         message.attributes.push(RouteAttribute::MultiPath(routes.iter().map(Route::next_hop).collect()));
-        let added = self.socket.request(&NewRoute(message), NLM_F_CREATE | NLM_F_REPLACE);
-        added.map(drop).to(|| format!("add the routes to {}", first.destination))
+        self.socket.replace(&NewRoute(message)).to(|| format!("add the routes to {}", first.destination))
     }
 
     /// Succeeds if the route is already gone.
@@ -95,10 +92,7 @@ impl Route {
 
     pub(crate) fn message(self) -> RouteMessage {
         let mut message = RouteMessage::default();
-        message.header.address_family = match self.destination {
-            IpNet::V4(_) => AddressFamily::Inet,
-            IpNet::V6(_) => AddressFamily::Inet6,
-        };
+        message.header.address_family = family_of(self.destination.addr());
         message.header.destination_prefix_length = self.destination.prefix_len();
         message.header.table = libc::RT_TABLE_MAIN;
         message.header.kind = RouteType::Unicast;

@@ -123,15 +123,7 @@ fn only(direction: Direction) -> [SockFilter; 7] {
 }
 
 fn set_option(socket: &Socket, level: i32, name: i32, value: i32) -> io::Result<()> {
+    let value = (&raw const value).cast();
     // SAFETY: the value is an `int` that outlives the call, and the length given is its own.
-    let status = unsafe {
-        libc::setsockopt(
-            socket.as_raw_fd(),
-            level,
-            name,
-            (&raw const value).cast(),
-            size_of_val(&value) as u32,
-        )
-    };
-    checked(status)
+    checked(unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, value, size_of::<i32>() as u32) })
 }

@@ -22,8 +22,8 @@ pub fn add_tap(name: &str, options: TapOptions) -> Result<()> {
         let queues = if options.multi_queue { libc::IFF_MULTI_QUEUE } else { 0 };
         let tap = Tun::open(name, libc::IFF_TAP | libc::IFF_VNET_HDR | queues)?;
         // With no owner, anybody who can open /dev/net/tun could take the guest's place.
-        tap.set_owner(options.owner.unwrap_or(0))?;
-        tap.set_persistent()
+        tap.set(libc::TUNSETOWNER, options.owner.unwrap_or(0))?;
+        tap.set(libc::TUNSETPERSIST, 1)
     };
     make().to(|| format!("make the tap {name}"))
 }
@@ -44,7 +44,7 @@ impl Tun {
 
     /// Keeps the device when it is closed, so that it stays on its switch while the agent restarts.
     pub fn persist(&self) -> Result<()> {
-        self.set_persistent().to(|| "keep a tap device")
+        self.set(libc::TUNSETPERSIST, 1).to(|| "keep a tap device")
     }
 
     fn open(name: &str, flags: i32) -> io::Result<Self> {
@@ -57,14 +57,9 @@ impl Tun {
         Ok(Self(file))
     }
 
-    fn set_owner(&self, user: u32) -> io::Result<()> {
-        // SAFETY: this call takes a number.
-        checked(unsafe { libc::ioctl(self.0.as_raw_fd(), libc::TUNSETOWNER, libc::c_ulong::from(user)) })
-    }
-
-    fn set_persistent(&self) -> io::Result<()> {
-        // SAFETY: this call takes a number.
-        checked(unsafe { libc::ioctl(self.0.as_raw_fd(), libc::TUNSETPERSIST, 1 as libc::c_ulong) })
+    fn set(&self, setting: libc::Ioctl, number: u32) -> io::Result<()> {
+        // SAFETY: both settings that this file makes take a number.
+        checked(unsafe { libc::ioctl(self.0.as_raw_fd(), setting, libc::c_ulong::from(number)) })
     }
 }
 

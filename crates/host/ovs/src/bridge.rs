@@ -3,8 +3,10 @@
 use baryon_host_kernel::{Error, Result};
 use baryon_model::{PortId, Uuid};
 use baryon_ovsdb::{Condition, Datum, Mutation, Operation, Row};
+use itertools::Itertools;
 
 use crate::session::Database;
+use crate::switch::{add_port, remove_ports};
 
 /// Marks what Baryon plugged, with the part of it that did.
 pub const OWNER: &str = "baryon-owner";
@@ -18,7 +20,7 @@ pub struct IntegrationBridge {
     owner: &'static str,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Plugged {
     pub device: String,
     pub port: Option<PortId>,
@@ -37,11 +39,8 @@ impl IntegrationBridge {
         self.database.session(async |client| {
             let found = client.transact(&[find("Bridge", &self.name), find("Port", device)]).await?;
             let Some(bridge) = found[0].rows.first().and_then(|bridge| bridge["_uuid"].as_uuid()) else {
-                return Err(Error::Refused(format!(
-                    "{} does not exist: is ovn-controller running?",
-                    self.name
-                ))
-                .into());
+                let problem = format!("{} does not exist: is ovn-controller running?", self.name);
+                return Err(Error::Refused(problem).into());
             };
             let steps =
                 if found[1].rows.is_empty() { add(bridge, device, labels) } else { relabel(device, labels) };
@@ -55,10 +54,7 @@ impl IntegrationBridge {
         self.database.session(async |client| {
             let found = client.transact(&[find("Port", device)]).await?;
             let ports = Datum::set(found[0].rows.iter().filter_map(|port| port["_uuid"].as_uuid()));
-            let bridge = Condition::equals("name", &*self.name);
-            client
-                .transact(&[Operation::mutate("Bridge", bridge, [Mutation::delete("ports", ports)])])
-                .await?;
+            client.transact(&[remove_ports(&self.name, ports)]).await?;
             Ok(())
         })
     }
@@ -72,9 +68,7 @@ impl IntegrationBridge {
             device: interface["name"].as_str().unwrap_or_default().into(),
             port: interface["external_ids"].get(IFACE_ID).and_then(|id| id.parse().ok()),
         };
-        let mut all: Vec<_> = found[0].rows.iter().map(plugged).collect();
-        all.sort_by(|a, b| a.device.cmp(&b.device));
-        Ok(all)
+        Ok(found[0].rows.iter().map(plugged).sorted().collect())
     }
 }
 
@@ -83,17 +77,8 @@ fn find(table: &'static str, name: &str) -> Operation {
 }
 
 fn add(bridge: Uuid, device: &str, labels: Datum) -> Vec<Operation> {
-    let (interface, port) = (Uuid::new_v4(), Uuid::new_v4());
-    vec![
-        Operation::insert(
-            "Interface",
-            interface,
-            Row::new().with("name", device).with("external_ids", labels),
-        ),
-        Operation::insert("Port", port, Row::new().with("name", device).with("interfaces", interface)),
-        Operation::require("Bridge", bridge),
-        Operation::mutate("Bridge", bridge, [Mutation::insert("ports", port)]),
-    ]
+    let insertion = add_port(bridge, device, Row::new(), Row::new().with("external_ids", labels));
+    [Operation::require("Bridge", bridge)].into_iter().chain(insertion).collect()
 }
 
 /// Keeps the labels that ovn-controller adds.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use baryon_host_kernel::{Context, Error, Result, on_own_thread};
 use baryon_ovsdb::{Client, Endpoint};
+use derive_more::From;
 
 #[derive(Debug, Clone)]
 pub struct Database(Endpoint);
@@ -11,10 +12,8 @@ pub struct Database(Endpoint);
 impl Database {
     /// `connection` is like `unix:/run/openvswitch/db.sock`.
     pub fn new(connection: &str) -> Result<Self> {
-        Ok(Self(Endpoint {
-            probe_interval: Duration::from_secs(10),
-            ..connection.parse().map_err(from_ovsdb)?
-        }))
+        let endpoint = connection.parse().map_err(SessionError::Database)?;
+        Ok(Self(Endpoint { probe_interval: Duration::from_secs(10), ..endpoint }))
     }
 
     /// Runs on a thread of its own, because the caller's may belong to a runtime already.
@@ -25,27 +24,26 @@ impl Database {
         let run = || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
             let session = async { work(&mut Client::connect(&self.0, "Open_vSwitch").await?).await };
-            runtime.to(|| "start a runtime")?.block_on(session).map_err(|SessionError(error)| error)
+            Ok(runtime.to(|| "start a runtime")?.block_on(session)?)
         };
         on_own_thread(run)
     }
 }
 
 /// Lets the work of a session use `?` on the errors of both the database and the host.
-pub struct SessionError(Error);
-
-impl From<Error> for SessionError {
-    fn from(error: Error) -> Self {
-        Self(error)
-    }
+#[derive(From)]
+pub enum SessionError {
+    Host(Error),
+    Database(baryon_ovsdb::Error),
 }
 
-impl From<baryon_ovsdb::Error> for SessionError {
-    fn from(error: baryon_ovsdb::Error) -> Self {
-        Self(from_ovsdb(error))
+impl From<SessionError> for Error {
+    fn from(error: SessionError) -> Self {
+        match error {
+            SessionError::Host(error) => error,
+            SessionError::Database(error) => {
+                Self::Program { program: "Open vSwitch", message: error.to_string() }
+            }
+        }
     }
-}
-
-fn from_ovsdb(error: baryon_ovsdb::Error) -> Error {
-    Error::Program { program: "Open vSwitch", message: error.to_string() }
 }

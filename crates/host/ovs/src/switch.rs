@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use baryon_host_kernel::{Error, Result};
 use baryon_model::Uuid;
-use baryon_ovsdb::{Client, Condition, Mutation, Operation, Row};
+use baryon_ovsdb::{Client, Condition, Datum, Mutation, Operation, Row, Rows};
 
 use crate::session::{Database, SessionError};
 
@@ -72,10 +72,8 @@ impl Database {
             let has_followed = [Operation::select(ROOT, .., &["cur_cfg"])];
             while number(&client.transact(&has_followed).await?[0].rows, "cur_cfg") < requested {
                 if Instant::now() >= deadline {
-                    return Err(Error::Refused(
-                        "ovs-vswitchd does not follow its database: is it running?".into(),
-                    )
-                    .into());
+                    let problem = "ovs-vswitchd does not follow its database: is it running?";
+                    return Err(Error::Refused(problem.into()).into());
                 }
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }
@@ -121,7 +119,6 @@ impl Switch {
             Operation::require(ROOT, Condition::equals("next_cfg", self.requested)),
             Operation::mutate(ROOT, .., [Mutation::increment("next_cfg")]),
         ];
-        let named = |bridge: &str| Condition::equals("name", bridge);
         for step in steps {
             match step {
                 Step::AddBridge { name, row } => {
@@ -130,13 +127,7 @@ impl Switch {
                     operations.push(Operation::mutate(ROOT, .., [Mutation::insert("bridges", uuid)]));
                 }
                 Step::AddPort { bridge, name, port, interface } => {
-                    let (port_uuid, interface_uuid) = (Uuid::new_v4(), Uuid::new_v4());
-                    let port = port.with("name", &*name).with("interfaces", interface_uuid);
-                    operations.extend([
-                        Operation::insert("Interface", interface_uuid, interface.with("name", name)),
-                        Operation::insert("Port", port_uuid, port),
-                        Operation::mutate("Bridge", named(&bridge), [Mutation::insert("ports", port_uuid)]),
-                    ]);
+                    operations.extend(add_port(Condition::equals("name", bridge), &name, port, interface));
                 }
                 Step::RemoveBridge(name) => {
                     let bridge = &self.bridges[&name];
@@ -145,11 +136,7 @@ impl Switch {
                 }
                 Step::RemovePort { bridge, name } => {
                     let port = &self.bridges[&bridge].ports[&name];
-                    operations.push(Operation::mutate(
-                        "Bridge",
-                        named(&bridge),
-                        [Mutation::delete("ports", port.uuid)],
-                    ));
+                    operations.push(remove_ports(&bridge, port.uuid.into()));
                     operations.extend(self.remove_qos(port));
                 }
             }
@@ -162,6 +149,19 @@ impl Switch {
         let is_shared = self.ports().any(|(_, _, other)| other.qos == port.qos && other.uuid != port.uuid);
         port.qos.filter(|_| !is_shared).map(|qos| Operation::delete("QoS", qos))
     }
+}
+
+pub fn add_port(bridge: impl Rows, name: &str, port: Row, interface: Row) -> [Operation; 3] {
+    let (port_uuid, interface_uuid) = (Uuid::new_v4(), Uuid::new_v4());
+    [
+        Operation::insert("Interface", interface_uuid, interface.with("name", name)),
+        Operation::insert("Port", port_uuid, port.with("name", name).with("interfaces", interface_uuid)),
+        Operation::mutate("Bridge", bridge, [Mutation::insert("ports", port_uuid)]),
+    ]
+}
+
+pub fn remove_ports(bridge: &str, ports: Datum) -> Operation {
+    Operation::mutate("Bridge", Condition::equals("name", bridge), [Mutation::delete("ports", ports)])
 }
 
 fn number(rows: &[Row], column: &str) -> i64 {

@@ -111,7 +111,7 @@ impl DataPlane for Routes {
         if afresh {
             self.prepared.clear();
         }
-        self.firewall.notice_damage()
+        self.firewall.detect_damage()
     }
 
     fn converge(&mut self, plan: &Plan, changed: bool) -> Outcomes {
@@ -125,11 +125,8 @@ impl DataPlane for Routes {
         self.prepared.retain(|id, _| names.contains(&id.tap_name()));
         // To the firewall, the host is one switch with taps and uplinks.
         let uplinks = self.uplinks.iter().map(String::as_str).collect();
-        self.firewall.converge(
-            plan,
-            &[Switch { name: "", sealed: false, uplinks, ports: ports.clone() }],
-            changed,
-        );
+        let host = Switch { name: "", sealed: false, uplinks, ports: ports.clone() };
+        self.firewall.converge(plan, &[host], changed);
         let mut outcomes: Outcomes = ports.iter().map(|port| (port.id, self.wire(plan, port))).collect();
 
         let taps = self.prepared.iter().map(|(port, config)| (*port, config.index)).collect();

@@ -67,10 +67,8 @@ pub fn prepare(kernel: &Kernel, tap: &Link, config: &TapConfig) -> Result<()> {
         }
         set("ipv6/conf", "accept_ra", "0")?;
         set("ipv6/conf", "disable_ipv6", "0")?;
-        kernel.add_address(Address {
-            link: tap.index,
-            net: IpNet::new_assert(HOST_MAC.link_local().into(), 64),
-        })?;
+        let net = IpNet::new_assert(HOST_MAC.link_local().into(), 64);
+        kernel.add_address(Address { link: tap.index, net })?;
     } else {
         sysctl::disable_ipv6(name)?;
     }

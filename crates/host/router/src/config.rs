@@ -70,14 +70,8 @@ impl RouterConfig {
             interfaces.insert(name, interface);
         }
         let routes = routes(&view, &interfaces);
-        Ok(Self {
-            id: router.id,
-            enabled: router.enabled,
-            election: router.election.clone(),
-            interfaces,
-            routes,
-            nat,
-        })
+        let (id, enabled, election) = (router.id, router.enabled, router.election.clone());
+        Ok(Self { id, enabled, election, interfaces, routes, nat })
     }
 }
 

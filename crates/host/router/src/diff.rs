@@ -65,10 +65,10 @@ pub fn diff(config: &RouterConfig, role: Role, actual: &Actual) -> Vec<Step> {
     steps.extend(strays.cloned().map(Step::RemoveInterface));
 
     for (name, interface) in &config.interfaces {
-        let new = ActualInterface::default();
+        let added = ActualInterface::default();
         let has = actual.interfaces.get(name).unwrap_or_else(|| {
             steps.push(Step::AddInterface(name.clone()));
-            &new
+            &added
         });
         if has.mac != Some(interface.mac) {
             steps.push(Step::SetMac(name.clone(), interface.mac));
@@ -76,12 +76,9 @@ pub fn diff(config: &RouterConfig, role: Role, actual: &Actual) -> Vec<Step> {
         if has.mtu != interface.mtu {
             steps.push(Step::SetMtu(name.clone(), interface.mtu));
         }
-        steps.extend(
-            has.addresses.difference(&interface.addresses).map(|net| Step::RemoveAddress(name.clone(), *net)),
-        );
-        steps.extend(
-            interface.addresses.difference(&has.addresses).map(|net| Step::AddAddress(name.clone(), *net)),
-        );
+        let (old, new) = (&has.addresses, &interface.addresses);
+        steps.extend(old.difference(new).map(|net| Step::RemoveAddress(name.clone(), *net)));
+        steps.extend(new.difference(old).map(|net| Step::AddAddress(name.clone(), *net)));
         let up = interface.enabled && role == Role::Active;
         if has.up != up {
             steps.push(Step::SetUp(name.clone(), up));

@@ -45,13 +45,8 @@ struct Peer {
 impl HaMember {
     /// A host that finds the router already running carries on, but yields to whoever took over meanwhile.
     pub fn new(me: IpAddr, running: bool) -> Self {
-        Self {
-            me,
-            rank: 0,
-            active_since: running.then_some(0),
-            candidates: Vec::new(),
-            peers: BTreeMap::new(),
-        }
+        let active_since = running.then_some(0);
+        Self { me, rank: 0, active_since, candidates: Vec::new(), peers: BTreeMap::new() }
     }
 
     /// Takes the candidates, the preferred one first. This never unseats a holder.

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use baryon_host_kernel::{Context, Error, Result};
 use baryon_model::RouterId;
+use itertools::Itertools;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::sockopt;
 use uuid::Uuid;
@@ -51,14 +52,8 @@ pub fn run_elector() -> Result<()> {
     // A busy host must not be taken for a dead one. Without the right to ask for this, carry on.
     let _ = rustix::process::setpriority_process(None, -10);
 
-    let failover = Failover::start();
-    let mut elector = Elector {
-        socket,
-        ip: address.ip(),
-        members: BTreeMap::new(),
-        failover,
-        next_heartbeat: Instant::now(),
-    };
+    let (ip, failover, next_heartbeat) = (address.ip(), Failover::start(), Instant::now());
+    let mut elector = Elector { socket, ip, members: BTreeMap::new(), failover, next_heartbeat };
     let mut stamp = None;
     loop {
         let newest = HaGroups::stamp();
@@ -146,11 +141,9 @@ impl Elector {
     }
 
     fn send<'a>(&self, states: impl Iterator<Item = (Uuid, &'a HaMember, HaState)>) {
-        let mut by_peer = BTreeMap::<_, Vec<_>>::new();
-        for (token, member, state) in states {
-            member.recipients().for_each(|peer| by_peer.entry(peer).or_default().push((token, state)));
-        }
-        for (peer, states) in by_peer {
+        let by_peer = states
+            .flat_map(|(token, member, state)| member.recipients().map(move |peer| (peer, (token, state))));
+        for (peer, states) in by_peer.into_group_map() {
             for datagram in heartbeat::encode(&states) {
                 if let Err(error) = self.socket.send_to(&datagram, (peer, heartbeat::PORT)) {
                     tracing::debug!("cannot send a heartbeat to {peer}: {error}");

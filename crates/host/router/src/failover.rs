@@ -10,7 +10,7 @@ use baryon_model::RouterId;
 
 use crate::diff::Role;
 use crate::namespace::RouterNamespace;
-use crate::state_dir::{self, RouterStateDir};
+use crate::state_dir::{self, ROLE_CHANGES, RouterStateDir};
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -62,13 +62,10 @@ fn work(requests: &Receiver<Request>) {
                 switch_role(id, role).inspect_err(|error| tracing::warn!(router = %id, "{error}")).is_err()
             });
             // If this cannot be written, the agent learns of the new roles at its next repair.
-            let _ =
-                state_dir::replace(&state_dir::path(state_dir::ROLE_CHANGES), &fastrand::u64(..).to_string());
+            let _ = state_dir::replace(ROLE_CHANGES, &fastrand::u64(..).to_string());
         }
-        to_announce
-            .into_iter()
-            .filter_map(|id| RouterNamespace::open(id).ok()?)
-            .for_each(|found| found.announce());
+        let namespaces = to_announce.into_iter().filter_map(|id| RouterNamespace::open(id).ok()?);
+        namespaces.for_each(|namespace| namespace.announce());
     }
 }
 

@@ -32,14 +32,11 @@ pub struct ElectorSettings {
 impl HaGroups {
     /// Absent if there is none that this version can read.
     pub fn load() -> Option<Self> {
-        serde_json::from_str(&state_dir::read(&state_dir::path(FILE))).ok()
+        serde_json::from_str(&state_dir::read(FILE)).ok()
     }
 
     pub fn save(&self) -> Result<()> {
-        state_dir::replace(
-            &state_dir::path(FILE),
-            &serde_json::to_string(self).to(|| "encode the HA groups")?,
-        )
+        state_dir::replace(FILE, &serde_json::to_string(self).to(|| "encode the HA groups")?)
     }
 
     /// Differs after each change, and costs far less than [`load`](Self::load).

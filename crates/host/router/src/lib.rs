@@ -28,7 +28,8 @@ use std::net::IpAddr;
 use baryon_host_kernel::{Job, Result, Waker};
 use baryon_model::RouterId;
 use baryon_protocol::agent::{RouterReport, RouterState};
-use baryon_protocol::host::{Owner, Plan, Port, Router};
+use baryon_protocol::host::{Election, Owner, Plan, Port, Router};
+use itertools::Itertools;
 
 use crate::config::RouterConfig;
 use crate::diff::Role;
@@ -64,6 +65,12 @@ struct Attempt {
     config: Option<RouterConfig>,
     outcome: Result<Role>,
     needs_resync: bool,
+}
+
+impl Attempt {
+    fn election(&self) -> Option<&Election> {
+        self.config.as_ref()?.election.as_ref()
+    }
 }
 
 impl Routers {
@@ -104,10 +111,8 @@ impl Routers {
         unwanted.into_iter().for_each(|id| self.start_job(id, None));
         let config = |router| RouterConfig::of(router, plan, self.switch.as_ref());
         let configs: Vec<_> = plan.routers.values().map(config).collect();
-        let started: Vec<_> = configs
-            .into_iter()
-            .map(|config| config.map(|config| self.start_job(config.id, Some(config))))
-            .collect();
+        let start = |config: RouterConfig| self.start_job(config.id, Some(config));
+        let started = configs.into_iter().map_ok(start).collect_vec();
         self.sweep_switch(plan);
 
         let published = self.supervisor.publish(&self.ha_groups(plan));
@@ -175,13 +180,9 @@ impl Routers {
     /// no other host takes over one that still runs here.
     fn ha_groups(&self, plan: &Plan) -> HaGroups {
         let planned = plan.routers.values().map(|router| (router.id, router.election.as_ref()));
-        let built = self
-            .attempts
-            .iter()
-            .map(|(&id, it)| (id, it.config.as_ref().and_then(|it| it.election.as_ref())));
-        let ready = BTreeMap::from_iter(planned.chain(built))
-            .into_iter()
-            .filter(|&(id, _)| RouterStateDir::is_complete(id));
+        let built = self.attempts.iter().map(|(&id, attempt)| (id, attempt.election()));
+        let newest = BTreeMap::from_iter(planned.chain(built));
+        let ready = newest.into_iter().filter(|&(id, _)| RouterStateDir::is_complete(id));
         let elections = ready.filter_map(|(id, election)| Some((id, election?.clone()))).collect();
         HaGroups { settings: self.settings.clone(), elections }
     }

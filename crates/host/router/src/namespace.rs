@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use baryon_host_kernel::{
-    Address, Error, Kernel, LinkKind, Namespace, Result, Route, Setting, conntrack, nft, sysctl,
+    Address, Error, Kernel, Link, LinkKind, Namespace, Result, Route, Setting, conntrack, nft, sysctl,
 };
 use baryon_model::{IpNet, RouterId};
 
 use crate::announce;
-use crate::config::{Hop, RouterConfig};
+use crate::config::{Hop, RouterConfig, RouterInterface};
 use crate::diff::{Actual, ActualInterface, Role, Step, diff};
 use crate::nat::{Flow, Nat};
+use crate::ovn::Switch;
 
 /// Under `net/`. Interfaces inherit the defaults when they are made.
 const SYSCTLS: &[(&str, &str)] = &[
@@ -79,7 +80,7 @@ impl RouterNamespace {
     pub fn load(&self, nat: &Nat) -> Result<()> {
         self.namespace.run(|| {
             nft::run(&nat.to_string())?;
-            conntrack::forget(|tracked| Flow::of(tracked).is_some_and(|flow| nat.is_stale(&flow))).map(drop)
+            conntrack::forget(|tracked| Flow::of(tracked).is_some_and(|flow| nat.is_stale(&flow)))
         })
     }
 
@@ -87,16 +88,9 @@ impl RouterNamespace {
     pub fn converge(&self, config: &RouterConfig, role: Role) -> Result<()> {
         let steps = diff(config, role, &self.observe()?);
         let mut outcomes: Vec<_> = steps.iter().map(|step| self.apply(step, config)).collect();
-        for (name, interface) in &config.interfaces {
-            if let Some(switch) = &interface.switch {
-                outcomes.push(switch.plug(
-                    &self.namespace,
-                    name,
-                    interface.port,
-                    interface.mtu,
-                    role == Role::Active,
-                ));
-            }
+        for (name, &RouterInterface { port, mtu, ref switch, .. }) in &config.interfaces {
+            let plug = |switch: &Switch| switch.plug(&self.namespace, name, port, mtu, role == Role::Active);
+            outcomes.extend(switch.as_ref().map(plug));
         }
         if role == Role::Active && steps.iter().any(Step::needs_announcement) {
             self.announce();
@@ -111,19 +105,13 @@ impl RouterNamespace {
     fn observe(&self) -> Result<Actual> {
         let (addresses, mut actual) = (self.inside.addresses()?, Actual::default());
         let mut names = BTreeMap::new();
-        for link in self.inside.links()? {
-            if link.kind == LinkKind::Veth
-                && ["qr-", "qg-"].iter().any(|prefix| link.name.starts_with(prefix))
-            {
-                let own =
-                    addresses.iter().filter(|address| address.link == link.index && !address.is_link_local());
-                let addresses = own.map(|address| address.net).collect();
-                names.insert(Some(link.index), link.name.clone());
-                actual.interfaces.insert(
-                    link.name,
-                    ActualInterface { mac: link.mac, mtu: link.mtu, up: link.up, addresses },
-                );
-            }
+        let is_ours =
+            |it: &Link| it.kind == LinkKind::Veth && matches!(it.name.get(..3), Some("qr-" | "qg-"));
+        for Link { index, name, mac, mtu, up, .. } in self.inside.links()?.into_iter().filter(is_ours) {
+            let own = addresses.iter().filter(|address| address.link == index && !address.is_link_local());
+            let addresses = own.map(|address| address.net).collect();
+            names.insert(Some(index), name.clone());
+            actual.interfaces.insert(name, ActualInterface { mac, mtu, up, addresses });
         }
         for route in self.inside.routes()? {
             if let Some(interface) = names.get(&route.link) {
@@ -136,9 +124,7 @@ impl RouterNamespace {
 
     fn apply(&self, step: &Step, config: &RouterConfig) -> Result<()> {
         match step {
-            Step::AddInterface(interface) => {
-                self.add_interface(interface, &config.interfaces[interface].port.tap_name())
-            }
+            Step::AddInterface(name) => self.add_interface(name, &config.interfaces[name].port.tap_name()),
             Step::RemoveInterface(interface) => self.remove_interface(interface),
             Step::SetMac(interface, mac) => self.set(interface, Setting::Mac(*mac)),
             Step::SetMtu(interface, mtu) => self.set(interface, Setting::Mtu(*mtu)),
@@ -175,11 +161,8 @@ impl RouterNamespace {
 
     fn set_route(&self, destination: IpNet, hops: &BTreeSet<Hop>) -> Result<()> {
         let route = |hop: &Hop| {
-            Ok(Route {
-                destination,
-                gateway: hop.via,
-                link: Some(self.inside.existing_link(&hop.interface)?.index),
-            })
+            let link = Some(self.inside.existing_link(&hop.interface)?.index);
+            Ok(Route { destination, gateway: hop.via, link })
         };
         self.inside.add_multipath(&hops.iter().map(route).collect::<Result<Vec<_>>>()?)
     }

@@ -1,12 +1,12 @@
 //! Address translation at a router's gateway: SNAT, floating IPs and port forwarding. IPv6 is only routed.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
 
 use baryon_host_kernel::conntrack;
 use baryon_protocol::host::{FloatingIp, Forwarding};
 use baryon_routing::{Gateway, PortMap};
+use itertools::Itertools;
 
 /// Displays as the nftables script that replaces the router's rules in one transaction.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -51,12 +51,8 @@ impl Nat {
             IpAddr::V4(ip) => Some(ip),
             IpAddr::V6(_) => None,
         });
-        Self {
-            interface: Some(interface.to_owned()),
-            own: own.collect(),
-            snat: gateway.snat,
-            floating_ips: floating_ips.to_vec(),
-        }
+        let (interface, floating_ips) = (Some(interface.to_owned()), floating_ips.to_vec());
+        Self { interface, own: own.collect(), snat: gateway.snat, floating_ips }
     }
 
     /// Whether a connection rests on a translation that is gone. The kernel translates by a connection's first
@@ -95,10 +91,9 @@ impl Nat {
         let public = self.own.iter().copied().chain(self.floating_ips.iter().map(|floating| floating.ip));
         let inward = self.pairs().map(|(floating, fixed)| format!("{floating} : {fixed}"));
         // A map takes each key once, even if a plan should give a fixed address two floating ones.
-        let mut seen = BTreeSet::new();
-        let outward = self.pairs().filter(|(_, fixed)| seen.insert(*fixed));
+        let outward = self.pairs().unique_by(|(_, fixed)| *fixed);
         let outward = outward.map(|(floating, fixed)| format!("{fixed} : {floating}"));
-        writeln!(out, "  set public {{ type ipv4_addr;{} }}", elements(public.map(|ip| ip.to_string())))?;
+        writeln!(out, "  set public {{ type ipv4_addr;{} }}", elements(public))?;
         writeln!(out, "  map to_fixed {{ type ipv4_addr : ipv4_addr;{} }}", elements(inward))?;
         writeln!(out, "  map to_floating {{ type ipv4_addr : ipv4_addr;{} }}", elements(outward))
     }
@@ -127,19 +122,17 @@ impl Nat {
     }
 
     fn write_outward(&self, out: &mut fmt::Formatter<'_>, interface: &str) -> fmt::Result {
+        let leaving = format!("oifname \"{interface}\"");
         // A guest that calls a floating IP of its own router must seem to be outside, or the answer would skip the
         // router and arrive from an address that it never called.
         let hairpin = format!("iifname != \"{interface}\" ct status dnat");
         writeln!(out, "  chain outward {{ type nat hook postrouting priority srcnat;")?;
-        writeln!(out, "    oifname \"{interface}\" snat to ip saddr map @to_floating")?;
+        writeln!(out, "    {leaving} snat to ip saddr map @to_floating")?;
         writeln!(out, "    {hairpin} snat to ip saddr map @to_floating")?;
         if let Some(shared) = self.own.first() {
             writeln!(out, "    {hairpin} snat to {shared}")?;
             if self.snat {
-                writeln!(
-                    out,
-                    "    oifname \"{interface}\" ip saddr != @public snat to {shared} fully-random"
-                )?;
+                writeln!(out, "    {leaving} ip saddr != @public snat to {shared} fully-random")?;
             }
         }
         writeln!(out, "  }}")
@@ -174,14 +167,14 @@ fn port_translation(rule: &Forwarding) -> String {
         return format!(":{}", rule.internal_ports.first);
     }
     // Given a range, the kernel picks any port in it. Only a map keeps the order.
-    let pairs = Vec::from_iter(port_map(rule).pairs().map(|(from, to)| format!("{from} : {to}")));
-    format!(" : th dport map {{ {} }}", pairs.join(", "))
+    let pairs = port_map(rule).pairs().map(|(from, to)| format!("{from} : {to}")).join(", ");
+    format!(" : th dport map {{ {pairs} }}")
 }
 
 /// nftables has no way to write an empty list of elements.
-fn elements(items: impl Iterator<Item = String>) -> String {
-    let items: Vec<_> = items.collect();
-    if items.is_empty() { String::new() } else { format!(" elements = {{ {} }};", items.join(", ")) }
+fn elements(mut items: impl Iterator<Item = impl fmt::Display>) -> String {
+    let items = items.join(", ");
+    if items.is_empty() { items } else { format!(" elements = {{ {items} }};") }
 }
 
 #[cfg(test)]

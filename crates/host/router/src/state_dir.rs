@@ -28,9 +28,11 @@ const DIRECTORY: &str = "/run/baryon-routers";
 /// The file that gets a new number after each change of role.
 pub const ROLE_CHANGES: &str = "verdicts";
 
+const CONFIG: &str = "blueprint.json";
+
 /// One router's directory, locked until this drops.
 pub struct RouterStateDir {
-    directory: PathBuf,
+    id: RouterId,
     _lock: File,
 }
 
@@ -47,7 +49,7 @@ impl RouterStateDir {
 
     /// Whether the elector would find what it needs for a takeover.
     pub fn is_complete(id: RouterId) -> bool {
-        path(id).join("blueprint.json").exists()
+        path(id).join(CONFIG).exists()
     }
 
     pub fn create(id: RouterId) -> Result<Self> {
@@ -56,17 +58,16 @@ impl RouterStateDir {
     }
 
     pub fn open(id: RouterId) -> Result<Self> {
-        let directory = path(id);
-        let lock = File::open(&directory).and_then(|file| file.lock().map(|()| file));
-        Ok(Self { _lock: lock.to(|| format!("lock {}", directory.display()))?, directory })
+        let lock = File::open(path(id)).and_then(|file| file.lock().map(|()| file));
+        Ok(Self { id, _lock: lock.to(|| format!("lock {}", path(id).display()))? })
     }
 
     pub fn delete(self) -> Result<()> {
-        fs::remove_dir_all(&self.directory).to(|| format!("remove {}", self.directory.display()))
+        fs::remove_dir_all(path(self.id)).to(|| format!("remove {}", path(self.id).display()))
     }
 
     pub fn set_role(&self, role: Role) -> Result<()> {
-        let marker = self.directory.join("active");
+        let marker = path(self.id).join("active");
         let set = if role == Role::Active { fs::write(&marker, "") } else { fs::remove_file(&marker) };
         match set {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
@@ -75,20 +76,20 @@ impl RouterStateDir {
     }
 
     pub fn config(&self) -> Option<RouterConfig> {
-        serde_json::from_str(&read(&self.directory.join("blueprint.json"))).ok()
+        serde_json::from_str(&read(&format!("{}/{CONFIG}", self.id))).ok()
     }
 
     pub fn save_config(&self, config: &RouterConfig) -> Result<()> {
         let json = serde_json::to_string_pretty(config).to(|| "encode a router")?;
-        replace(&self.directory.join("blueprint.json"), &json)
+        replace(&format!("{}/{CONFIG}", self.id), &json)
     }
 
     pub fn rules(&self) -> String {
-        read(&self.directory.join("nat.nft"))
+        read(&format!("{}/nat.nft", self.id))
     }
 
     pub fn save_rules(&self, script: &str) -> Result<()> {
-        replace(&self.directory.join("nat.nft"), script)
+        replace(&format!("{}/nat.nft", self.id), script)
     }
 }
 
@@ -97,18 +98,18 @@ pub fn path(name: impl ToString) -> PathBuf {
 }
 
 /// Empty if there is no such file.
-pub fn read(path: &Path) -> String {
-    fs::read_to_string(path).unwrap_or_default()
+pub fn read(name: &str) -> String {
+    fs::read_to_string(path(name)).unwrap_or_default()
 }
 
 /// A reader gets the old text or the new, never a part.
-pub fn replace(path: &Path, text: &str) -> Result<()> {
-    if read(path) == text {
+pub fn replace(name: &str, text: &str) -> Result<()> {
+    if read(name) == text {
         return Ok(());
     }
     make_directory(Path::new(DIRECTORY))?;
-    let draft = path.with_extension("new");
-    fs::write(&draft, text).and_then(|()| fs::rename(&draft, path)).to(|| format!("write {}", path.display()))
+    let (draft, path) = (&path(name).with_extension("new"), &path(name));
+    fs::write(draft, text).and_then(|()| fs::rename(draft, path)).to(|| format!("write {}", path.display()))
 }
 
 /// For root alone, since the elections' tokens are in it.

@@ -5,11 +5,12 @@ use std::net::{IpAddr, UdpSocket};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
-use baryon_host_kernel::{Context, Result, Waker, lock};
+use baryon_host_kernel::{Context, Result, Waker};
+use parking_lot::Mutex;
 
 use crate::ha_groups::HaGroups;
 use crate::{heartbeat, state_dir};
@@ -37,23 +38,23 @@ impl Supervisor {
 
     pub fn publish(&self, groups: &HaGroups) -> Result<()> {
         groups.save()?;
-        lock(&self.0).needed_at = groups.settings.election_ip.filter(|_| !groups.elections.is_empty());
+        self.0.lock().needed_at = groups.settings.election_ip.filter(|_| !groups.elections.is_empty());
         Ok(())
     }
 
     /// Why no elector runs, if one should.
     pub fn failure(&self) -> Option<String> {
-        lock(&self.0).failure.clone()
+        self.0.lock().failure.clone()
     }
 }
 
 fn watch(state: &Weak<Mutex<State>>, waker: &Waker) {
     let mut seen = (None, String::new());
     while let Some(state) = state.upgrade() {
-        let needed_at = lock(&state).needed_at;
+        let needed_at = state.lock().needed_at;
         let failure = needed_at.and_then(|ip| ensure_elector(ip).err()).map(|error| error.to_string());
-        lock(&state).failure.clone_from(&failure);
-        let news = (failure, state_dir::read(&state_dir::path(state_dir::ROLE_CHANGES)));
+        state.lock().failure.clone_from(&failure);
+        let news = (failure, state_dir::read(state_dir::ROLE_CHANGES));
         if news != seen {
             seen = news;
             waker.wake();

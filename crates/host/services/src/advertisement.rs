@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use baryon_dhcp::encode_name;
+use baryon_dhcp::{encode_name, octets};
 use baryon_host_dataplane::HOST_MAC;
 use baryon_model::{IpNet, IpVersion, Ipv6Mode, Mac};
 use etherparse::{IpNumber, icmpv6};
+use itertools::Itertools;
 
 use crate::client::Client;
-use crate::frame::{Endpoints, octets};
+use crate::frame::Endpoints;
 use crate::neighbour::ALL_NODES;
 
 /// The longest that RFC 4861 allows, in seconds, so that guests keep their route while the agent is away.
@@ -56,11 +57,7 @@ impl Advertisements {
             one.prefixes.insert(subnet.cidr, mode);
             one.domain = encode_name(&client.network().domain);
             one.mtu = client.network().mtu;
-            for server in client.scope(subnet).name_servers() {
-                if !one.name_servers.contains(&server) {
-                    one.name_servers.push(server);
-                }
-            }
+            one.name_servers.extend(client.scope(subnet).name_servers());
         }
         Self(all)
     }
@@ -83,10 +80,9 @@ impl Advertisements {
                 return None;
             }
             let mut message = header(0, routes);
-            message.extend(
-                gone.into_iter()
-                    .flat_map(|(prefix, mode)| prefix_option(*prefix, ON_LINK | autonomy(*mode), 0, 0)),
-            );
+            for (&prefix, &mode) in gone {
+                message.extend(prefix_option(prefix, ON_LINK | autonomy(mode), 0, 0));
+            }
             frame(mac, &message)
         };
         old.0.iter().filter_map(withdraw).collect()
@@ -117,7 +113,7 @@ impl Advertisement {
         }
         if !self.name_servers.is_empty() {
             // More would crowd the frame, and no resolver uses them.
-            let servers = Vec::from_iter(self.name_servers.iter().copied().take(8).flat_map(octets));
+            let servers = self.name_servers.iter().copied().unique().take(8).flat_map(octets).collect_vec();
             message.extend(option(NAME_SERVERS, &after(ROUTER_LIFETIME.into(), &servers)));
         }
         if let Some(domain) = &self.domain {
@@ -140,10 +136,8 @@ fn autonomy(mode: Ipv6Mode) -> u8 {
 
 fn prefix_option(prefix: IpNet, flags: u8, valid: u32, preferred: u32) -> Vec<u8> {
     let lifetimes = [valid, preferred, 0].map(u32::to_be_bytes);
-    option(
-        PREFIX,
-        &[&[prefix.prefix_len(), flags], lifetimes.as_flattened(), &octets(prefix.network())].concat(),
-    )
+    let body = [&[prefix.prefix_len(), flags], lifetimes.as_flattened(), &octets(prefix.network())];
+    option(PREFIX, &body.concat())
 }
 
 /// An option's length counts units of 8 bytes.
@@ -155,12 +149,7 @@ fn option(kind: u8, body: &[u8]) -> Vec<u8> {
 }
 
 fn frame(from: Mac, message: &[u8]) -> Option<Vec<u8>> {
-    let all_nodes = Mac([0x33, 0x33, 0, 0, 0, 1]);
-    Endpoints {
-        guest_mac: all_nodes,
-        guest_ip: ALL_NODES.into(),
-        our_mac: from,
-        our_ip: from.link_local().into(),
-    }
-    .frame(IpNumber::IPV6_ICMP, message)
+    let (guest_mac, guest_ip) = (Mac([0x33, 0x33, 0, 0, 0, 1]), ALL_NODES.into());
+    let to_all_nodes = Endpoints { guest_mac, guest_ip, our_mac: from, our_ip: from.link_local().into() };
+    to_all_nodes.frame(IpNumber::IPV6_ICMP, message)
 }

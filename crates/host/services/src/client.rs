@@ -81,18 +81,14 @@ impl Client {
 
     pub fn scope<'a>(&self, subnet: &'a Subnet) -> Scope<'a> {
         let network = self.network();
+        let on_link = network.subnets.iter().filter(|it| it.segment == subnet.segment);
         Scope {
             cidr: subnet.cidr,
             gateway: subnet.gateway,
             routes: &subnet.routes,
             dns_servers: &subnet.dns_servers,
             default_dns_servers: &[],
-            on_link: network
-                .subnets
-                .iter()
-                .filter(|it| it.segment == subnet.segment)
-                .map(|it| it.cidr)
-                .collect(),
+            on_link: on_link.map(|it| it.cidr).collect(),
             service_ip: self.service_ip(subnet),
             metadata: true,
             mtu: network.mtu,

@@ -4,6 +4,7 @@
 
 use std::net::IpAddr;
 
+use baryon_dhcp::octets;
 use baryon_model::Mac;
 use etherparse::checksum::Sum16BitWords;
 use etherparse::{
@@ -47,11 +48,8 @@ impl<'a> Frame<'a> {
                     our_mac: Mac(ethernet.destination),
                     our_ip: ip.destination_addr(),
                 };
-                Some(Self::Ip(Packet {
-                    ends,
-                    protocol: ip.payload().ip_number,
-                    payload: ip.payload().payload,
-                }))
+                let (protocol, payload) = (ip.payload().ip_number, ip.payload().payload);
+                Some(Self::Ip(Packet { ends, protocol, payload }))
             }
             _ => None,
         }
@@ -130,13 +128,6 @@ pub fn ip_packet(source: IpAddr, destination: IpAddr, protocol: IpNumber, payloa
         if protocol == IpNumber::UDP { sum.to_ones_complement_with_no_zero() } else { sum.ones_complement() };
     packet[field].copy_from_slice(&checksum.to_ne_bytes());
     Some(packet)
-}
-
-pub fn octets(ip: IpAddr) -> Vec<u8> {
-    match ip {
-        IpAddr::V4(ip) => ip.octets().into(),
-        IpAddr::V6(ip) => ip.octets().into(),
-    }
 }
 
 /// The `N` bytes at an offset, if the message is that long.

@@ -1,12 +1,13 @@
 //! Where one guest's frames reach the services, and the bounds on what it can make them do.
 
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use baryon_config::{Dhcp, Metadata};
 use baryon_host_kernel::Result;
 use baryon_protocol::host::{Port, Wiring};
+use parking_lot::Mutex;
 use tokio::net::TcpStream;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{Instant, sleep_until, timeout};

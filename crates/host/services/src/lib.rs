@@ -82,13 +82,10 @@ impl Services {
     ///
     /// The kernel is asked only about what changed. One port's failure does not hold up the others.
     pub fn converge(&mut self, plan: &Plan, attached: &BTreeMap<PortId, u32>) -> Result<()> {
-        self.networks = plan
-            .networks
-            .iter()
-            .map(|(id, network)| {
-                (*id, NetworkServices::updated(self.networks.get(id), network, plan.names.get(id)))
-            })
-            .collect();
+        let old = std::mem::take(&mut self.networks);
+        for (&id, network) in &plan.networks {
+            self.networks.insert(id, NetworkServices::updated(old.get(&id), network, plan.names.get(&id)));
+        }
         let guests =
             plan.ports.values().filter(|port| port.enabled && matches!(port.owner, Owner::Guest { .. }));
         // A function's frames never pass through the host.
@@ -123,8 +120,7 @@ impl Tap {
     fn open(shared: &Arc<Shared>, client: Client, index: u32) -> Result<Self> {
         let device = Device::listen_on(index, client.service_mac())?;
         let socket = GuestSocket::new(shared, Arc::new(device), client);
-        let mut tasks = JoinSet::new();
-        tasks.spawn(socket.clone().listen());
+        let mut tasks = JoinSet::from_iter([socket.clone().listen()]);
         tasks.spawn(socket.clone().advertise());
         Ok(Self { index, socket, _tasks: tasks })
     }

@@ -5,13 +5,14 @@
 //! true. Without it a guest can forge the question, but OVN still delivers the answer to the MAC's real owner.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use baryon_config::Ovs;
-use baryon_host_kernel::{Kernel, Result, Setting, Tun, lock, sysctl};
-use baryon_host_ovs::IntegrationBridge;
+use baryon_host_kernel::{Kernel, Result, Setting, Tun, sysctl};
+use baryon_host_ovs::{IntegrationBridge, Plugged};
 use baryon_model::{Mac, NetworkId, PortId, device_name};
 use baryon_protocol::host::Port;
+use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use crate::client::{Client, NetworkServices};
@@ -22,6 +23,7 @@ use crate::guest_socket::{GuestSocket, Shared};
 /// Ten guests' worth.
 const MAX_FRAMES_PER_ROUND: usize = 2000;
 
+type Guests<'a> = [(&'a Port, &'a Arc<NetworkServices>)];
 type Sockets = Mutex<HashMap<Mac, Arc<GuestSocket>>>;
 
 pub struct Localports {
@@ -47,11 +49,7 @@ impl Localports {
         Ok(Self { bridge, open: BTreeMap::new(), in_sync: false })
     }
 
-    pub fn converge(
-        &mut self,
-        shared: &Arc<Shared>,
-        guests: &[(&Port, &Arc<NetworkServices>)],
-    ) -> Result<()> {
+    pub fn converge(&mut self, shared: &Arc<Shared>, guests: &Guests) -> Result<()> {
         let mut wanted = BTreeMap::<(NetworkId, PortId), Vec<_>>::new();
         for &(port, services) in guests {
             if let Some(service) = &services.network.service_port {
@@ -62,18 +60,13 @@ impl Localports {
         self.open.retain(|&network, localport| wanted.contains_key(&(network, localport.port)));
         self.in_sync &= self.open.len() == count;
 
-        let mut outcome = if self.in_sync {
-            Ok(())
-        } else {
-            self.resync(|device| wanted.keys().any(|(_, port)| name(*port) == device))
-        };
+        let is_wanted = |device: &str| wanted.keys().any(|(_, port)| name(*port) == device);
+        let mut outcome = if self.in_sync { Ok(()) } else { self.resync(is_wanted) };
         for ((network, port), guests) in wanted {
             let localport =
                 self.open.remove(&network).map_or_else(|| Localport::open(&self.bridge, port), Ok);
-            outcome =
-                outcome.and(localport.and_then(|localport| {
-                    self.open.entry(network).or_insert(localport).serve(shared, &guests)
-                }));
+            let serve = |localport| self.open.entry(network).or_insert(localport).serve(shared, &guests);
+            outcome = outcome.and(localport.and_then(serve));
         }
         outcome
     }
@@ -94,11 +87,7 @@ impl Localports {
             let device = name(localport.port);
             let exists =
                 kernel.link(&device).is_ok_and(|link| link.is_some_and(|link| link.index == localport.index));
-            if exists
-                && !plugged
-                    .iter()
-                    .any(|plugged| plugged.device == device && plugged.port == Some(localport.port))
-            {
+            if exists && !plugged.contains(&Plugged { device: device.clone(), port: Some(localport.port) }) {
                 outcome = self.bridge.plug(&device, Some(localport.port));
             }
             exists
@@ -120,13 +109,12 @@ impl Localport {
         tap.persist()?;
 
         let (device, sockets) = (Arc::new(Device::of(tap)?), Arc::default());
-        let mut task = JoinSet::new();
-        task.spawn(listen(device.clone(), Arc::clone(&sockets)));
+        let task = JoinSet::from_iter([listen(device.clone(), Arc::clone(&sockets))]);
         Ok(Self { port, index: link.index, device, sockets, _task: task })
     }
 
-    fn serve(&self, shared: &Arc<Shared>, guests: &[(&Port, &Arc<NetworkServices>)]) -> Result<()> {
-        let mut sockets = lock(&self.sockets);
+    fn serve(&self, shared: &Arc<Shared>, guests: &Guests) -> Result<()> {
+        let mut sockets = self.sockets.lock();
         let mut before = std::mem::take(&mut *sockets);
         for &(port, services) in guests {
             // A MAC can pass to another port, which must not inherit the connections.
@@ -143,7 +131,7 @@ impl Localport {
 
 async fn listen(device: Arc<Device>, sockets: Arc<Sockets>) {
     let receive = |frame: &[u8]| {
-        let socket = field(frame, 6).and_then(|source| lock(&sockets).get(&Mac(source)).cloned());
+        let socket = field(frame, 6).and_then(|source| sockets.lock().get(&Mac(source)).cloned());
         socket.inspect(|socket| socket.receive(frame));
     };
     device.receive_all(MAX_FRAMES_PER_ROUND, receive).await;

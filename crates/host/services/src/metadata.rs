@@ -43,6 +43,10 @@ pub struct Proxy {
 
 type Refusal = (StatusCode, &'static str);
 
+fn response(status: StatusCode, body: Body) -> Response<Body> {
+    Response::builder().status(status).body(body).expect("a status alone is a valid head")
+}
+
 impl Proxy {
     pub fn new(settings: &Metadata) -> Result<Self> {
         let (scheme, host, port) =
@@ -70,12 +74,8 @@ impl Proxy {
     pub async fn serve(&self, client: &watch::Sender<Arc<Client>>, source: IpAddr, stream: TcpStream) {
         let service = service_fn(|request| async move {
             let client = client.borrow().clone();
-            let response = self.relay(&client, source, request).await.unwrap_or_else(|(status, why)| {
-                let mut response = Response::new(Body::from(why));
-                *response.status_mut() = status;
-                response
-            });
-            Ok::<_, Infallible>(response)
+            let relayed = self.relay(&client, source, request).await;
+            Ok::<_, Infallible>(relayed.unwrap_or_else(|(status, why)| response(status, why.into())))
         });
         let mut server = http1::Builder::new();
         server
@@ -94,11 +94,8 @@ impl Proxy {
     ) -> Result<Response<Body>, Refusal> {
         let mut headers = self.identity(client, source)?;
         let (head, body) = request.into_parts();
-        headers.extend(
-            PASSED_HEADERS
-                .into_iter()
-                .filter_map(|name| Some((name.clone(), head.headers.get(name)?.clone()))),
-        );
+        let passed = |name: HeaderName| Some((name.clone(), head.headers.get(name)?.clone()));
+        headers.extend(PASSED_HEADERS.into_iter().filter_map(passed));
         let body = Limited::new(body, MAX_BODY_BYTES).collect().await;
         let body = body.map_err(|_| {
             (StatusCode::PAYLOAD_TOO_LARGE, "The request's body is too long, or cut short.\n")
@@ -123,11 +120,8 @@ impl Proxy {
         }
 
         let (head, body) = Response::from(answer).into_parts();
-        let mut response = Response::new(body);
-        *response.status_mut() = head.status;
-        response
-            .headers_mut()
-            .extend(head.headers.get(CONTENT_TYPE).map(|kind| (CONTENT_TYPE, kind.clone())));
+        let mut response = response(head.status, body);
+        response.headers_mut().extend(head.headers.get(CONTENT_TYPE).map(|it| (CONTENT_TYPE, it.clone())));
         Ok(response)
     }
 
@@ -138,14 +132,11 @@ impl Proxy {
         if device_id.is_empty() {
             return Err(NO_INSTANCE);
         }
+        let first = client.port.addresses.first().map_or(source, |own| own.ip);
         let address = match source {
             source if client.owns(source) => source,
-            IpAddr::V4(ip) if ip.is_link_local() => {
-                client.port.addresses.first().map_or(source, |own| own.ip)
-            }
-            IpAddr::V6(ip) if ip.is_unicast_link_local() => {
-                client.port.addresses.first().map_or(source, |own| own.ip)
-            }
+            IpAddr::V4(ip) if ip.is_link_local() => first,
+            IpAddr::V6(ip) if ip.is_unicast_link_local() => first,
             // A guest that routes for others would otherwise give them its own secrets.
             _ => return Err((StatusCode::FORBIDDEN, "Ask from one of the port's own addresses.\n")),
         };

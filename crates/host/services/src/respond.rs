@@ -52,11 +52,8 @@ fn udp<'a>(client: &Client, lease: LeaseTime, packet: &Packet<'a>) -> Option<Res
     let (ends, datagram) = (packet.ends, packet.udp()?);
     let reply = match datagram.destination_port() {
         dns::PORT if client.is_service_ip(ends.our_ip) => {
-            return Some(Response::Resolve {
-                ends,
-                guest_port: datagram.source_port(),
-                query: datagram.payload(),
-            });
+            let (guest_port, query) = (datagram.source_port(), datagram.payload());
+            return Some(Response::Resolve { ends, guest_port, query });
         }
         // OVN itself serves DHCP.
         _ if client.port.wiring == Wiring::Ovn => None,

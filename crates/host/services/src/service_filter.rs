@@ -4,7 +4,6 @@
 //! comes before the firewall, and after the socket on the tap has taken its copy.
 
 use std::collections::BTreeSet;
-use std::fmt::Write;
 
 use baryon_host_kernel::{Result, nft};
 use baryon_model::{IpVersion, METADATA_IPV4, METADATA_IPV6, Mac, PortId};
@@ -87,9 +86,9 @@ fn rules() -> [String; 5] {
 fn changes(installed: &BTreeSet<Element>, wanted: &BTreeSet<Element>) -> String {
     let deletions = installed.difference(wanted).map(|element| ("delete", element));
     let additions = wanted.difference(installed).map(|element| ("add", element));
-    deletions.chain(additions).fold(String::new(), |mut script, (verb, Element { port, set, mac })| {
+    let line = |(verb, Element { port, set, mac }): (&str, &Element)| {
         let mac = mac.map(|mac| format!(" . {mac}")).unwrap_or_default();
-        let _ = writeln!(script, "{verb} element {TABLE} {set} {{ \"{}\"{mac} }}", port.tap_name());
-        script
-    })
+        format!("{verb} element {TABLE} {set} {{ \"{}\"{mac} }}\n", port.tap_name())
+    };
+    deletions.chain(additions).map(line).collect()
 }

@@ -5,13 +5,14 @@
 //! address thus names its port, and a reply can reach no other tap.
 
 use std::collections::HashMap;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex, Weak};
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use baryon_host_kernel::{Address, Context, Kernel, Namespace, Result, Setting, Tun, lock, sysctl};
+use baryon_host_kernel::{Address, Context, Kernel, Namespace, Result, Setting, Tun, sysctl};
 use etherparse::{IpNumber, IpSlice};
 use ipnet::Ipv4Net;
+use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::device::Device;
@@ -68,8 +69,8 @@ impl<G: Guest> Stack<G> {
 
     /// Takes a segment from a guest.
     pub fn receive(&self, guest: &Arc<G>, ends: Endpoints, segment: &[u8]) {
-        let mut flows = lock(guest.flows());
-        let number = *flows.guest_number.get_or_insert_with(|| lock(&self.guests).add(guest));
+        let mut flows = guest.flows().lock();
+        let number = *flows.guest_number.get_or_insert_with(|| self.guests.lock().add(guest));
         let alias = ALIASES.network().to_bits() | number << FLOW_BITS | flows.index_of(ends) as u32;
         drop(flows);
         if let Some(packet) =
@@ -82,8 +83,8 @@ impl<G: Guest> Stack<G> {
     fn guest_at(&self, alias: IpAddr) -> Option<(Arc<G>, Endpoints)> {
         let IpAddr::V4(alias) = alias else { return None };
         let bits = alias.to_bits() & ALIASES.hostmask().to_bits();
-        let guest = lock(&self.guests).by_number.get(&(bits >> FLOW_BITS))?.upgrade()?;
-        let ends = lock(guest.flows()).ends[bits as usize % (1 << FLOW_BITS)]?;
+        let guest = self.guests.lock().by_number.get(&(bits >> FLOW_BITS))?.upgrade()?;
+        let ends = guest.flows().lock().ends[bits as usize % (1 << FLOW_BITS)]?;
         Some((guest, ends))
     }
 
@@ -103,19 +104,16 @@ impl<G: Guest> Stack<G> {
     async fn accept(self: Arc<Self>, listener: TcpListener) {
         loop {
             match listener.accept().await {
-                Ok((stream, peer)) => self.serve_connection(stream, peer),
+                Ok((stream, peer)) => {
+                    let Some((guest, ends)) = self.guest_at(peer.ip()) else { continue };
+                    let _ = stream.set_nodelay(true);
+                    tokio::spawn(guest.serve(stream, ends.guest_ip));
+                }
                 Err(error) => {
                     tracing::warn!("cannot accept a guest's connection: {error}");
                     tokio::time::sleep(Duration::from_secs(1)).await;
                 }
             }
-        }
-    }
-
-    fn serve_connection(&self, stream: TcpStream, peer: SocketAddr) {
-        if let Some((guest, ends)) = self.guest_at(peer.ip()) {
-            let _ = stream.set_nodelay(true);
-            tokio::spawn(guest.serve(stream, ends.guest_ip));
         }
     }
 }

@@ -160,7 +160,7 @@ fn no_frame_makes_the_services_panic() {
     let client = client(json!([{"opt_name": "lease-time", "opt_value": "", "ip_version": 4}]));
     let (v4, v6) = (from_guest("10.0.0.5", "10.0.0.2"), from_guest("fd00::5", "fd00::2"));
     let arp = [&[0, 1, 8, 0, 6, 4, 0, 1][..], &[0; 16], &[10, 0, 0, 2]].concat();
-    let solicitation = [&[135, 0, 0, 0, 0, 0, 0, 0][..], &crate::frame::octets(v6.guest_ip)].concat();
+    let solicitation = [&[135, 0, 0, 0, 0, 0, 0, 0][..], &baryon_dhcp::octets(v6.guest_ip)].concat();
     let solicit =
         [&[1, 1, 2, 3, 0, 1, 0, 1, 9, 0, 39, 0, 0, 0, 3, 0, 40][..], &[0; 12], &[0, 5, 0, 24], &[1; 24]]
             .concat();

@@ -53,25 +53,21 @@ pub struct PlugOptions {
 
 impl VifKind {
     pub fn of(vif_type: &str, vnic_type: VnicType, details: &FreeForm, options: PlugOptions) -> Result<Self> {
-        let refuse = |problem: String| Err(Error::Refused(problem));
+        let refuse = |problem: &str| Err(Error::Refused(problem.into()));
         let detail = |key: &str| details.get(key).and_then(|value| value.as_str()).map(String::from);
         let device = match (vif_type, vnic_type, options.representor) {
             ("ovs", VnicType::Direct | VnicType::Vdpa, Some(name)) => Device::Representor(name),
             ("ovs", VnicType::Direct | VnicType::Vdpa, None) => {
-                return refuse("the port is offloaded: name its virtual function's --representor".into());
+                return refuse("the port is offloaded: name its virtual function's --representor");
             }
-            (_, _, Some(_)) => return refuse("only an offloaded port has a representor".into()),
+            (_, _, Some(_)) => return refuse("only an offloaded port has a representor"),
             ("tap" | "bridge", ..) => return Ok(Self::Tap),
             ("ovs", ..) => Device::Tap,
             ("vhostuser", ..) => match (detail("vhostuser_socket"), detail("vhostuser_mode").as_deref()) {
                 (Some(socket), Some("server")) => Device::VhostUser { socket },
-                _ => {
-                    return refuse(
-                        "a vhostuser port needs a vhostuser_socket, and vhostuser_mode server".into(),
-                    );
-                }
+                _ => return refuse("a vhostuser port needs a vhostuser_socket, and vhostuser_mode server"),
             },
-            _ => return refuse(format!("cannot plug a port whose binding:vif_type is {vif_type:?}")),
+            _ => return refuse(&format!("cannot plug a port whose binding:vif_type is {vif_type:?}")),
         };
         // Several drivers answer `ovs`. Under the others nobody would ever take the port off the dead VLAN.
         let drivers = details.get("bound_drivers").and_then(|drivers| drivers.as_object());

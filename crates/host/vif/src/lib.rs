@@ -7,7 +7,7 @@ mod tap;
 pub use binding::{Device, OvsPort, PlugOptions, Vif, VifKind};
 
 use baryon_host_kernel::{Error, Kernel, Result, Setting, TapOptions};
-use baryon_host_ovs::{Database, Step, Switch, keep_host_out};
+use baryon_host_ovs::{Database, Step, keep_host_out};
 use baryon_model::PortId;
 
 use crate::ovs::CreatedBy;
@@ -49,12 +49,9 @@ fn plug_into_switch(kernel: &Kernel, vif: &Vif, ovs_port: &OvsPort, database: &D
         keep_host_out(&device)?;
         kernel.set_link(&link, [Setting::Up(true)])?;
     }
-    interface_error(&switch, &device).map_or(Ok(()), Err)
-}
-
-fn interface_error(switch: &Switch, device: &str) -> Option<Error> {
-    let (_, _, port) = switch.ports().find(|(_, name, _)| *name == device)?;
-    Some(Error::Program { program: "Open vSwitch", message: port.interface["error"].as_str()?.into() })
+    let port = switch.ports().find(|(_, name, _)| *name == device);
+    let error = port.and_then(|(_, _, port)| port.interface["error"].as_str());
+    error.map_or(Ok(()), |message| Err(Error::Program { program: "Open vSwitch", message: message.into() }))
 }
 
 /// Needs only the id, since the port may be gone by now. A host without Open vSwitch has no `database`.
@@ -76,10 +73,8 @@ pub fn clean(database: &Database) -> Result<Vec<String>> {
         steps = ovs::remove_orphans(switch, CreatedBy::Any, |name| exists(&kernel, name));
         Ok(steps.clone())
     })?;
-    Ok(steps
-        .into_iter()
-        .filter_map(|step| if let Step::RemoveBridge(name) = step { Some(name) } else { None })
-        .collect())
+    let bridge_of = |step| if let Step::RemoveBridge(name) = step { Some(name) } else { None };
+    Ok(steps.into_iter().filter_map(bridge_of).collect())
 }
 
 /// In doubt it does, so that nothing is removed.

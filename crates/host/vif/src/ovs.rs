@@ -94,19 +94,16 @@ fn port_bridge(integration: &Bridge) -> Row {
 }
 
 fn unless_done(switch: &Switch, step: Step) -> Result<Option<Step>> {
+    let refuse = |problem| Err(Error::Refused(format!("{problem}: take it off")));
+    let iface_id = |interface: &Row| interface["external_ids"].get(IFACE_ID).map(String::from);
     let is_done = match &step {
         Step::AddBridge { name, .. } => switch.bridges.contains_key(name),
         Step::AddPort { bridge, name, interface, .. } => match switch.ports().find(|(_, it, _)| it == name) {
             Some((other, ..)) if other != bridge => {
-                return Err(Error::Refused(format!("{name} is already on the bridge {other}: take it off")));
+                return refuse(format!("{name} is already on the bridge {other}"));
             }
-            Some((_, _, port))
-                if port.interface["external_ids"].get(IFACE_ID)
-                    != interface["external_ids"].get(IFACE_ID) =>
-            {
-                return Err(Error::Refused(format!(
-                    "{name} is on {bridge}, but not as this port: take it off"
-                )));
+            Some((_, _, port)) if iface_id(&port.interface) != iface_id(interface) => {
+                return refuse(format!("{name} is on {bridge}, but not as this port"));
             }
             found => found.is_some(),
         },
@@ -124,8 +121,7 @@ pub fn unplug(switch: &Switch, port: PortId) -> Vec<Step> {
         let labels = &port.interface["external_ids"];
         labels.get(IFACE_ID) == Some(&id) && labels.get(OWNER).is_none()
     });
-    let ports = ports.map(|(bridge, name, _)| Step::RemovePort { bridge: bridge.into(), name: name.into() });
-    ports.chain(bridges.map(Step::RemoveBridge)).collect()
+    ports.map(removal).chain(bridges.map(Step::RemoveBridge)).collect()
 }
 
 /// Whose port bridges may be taken for left over.
@@ -155,13 +151,14 @@ pub fn remove_orphans(switch: &Switch, created_by: CreatedBy, exists: impl Fn(&s
             port.strip_prefix("ipb-").is_some_and(|id| name.strip_prefix("pbr-") == Some(id))
                 || is_os_vifs(name) && port.strip_prefix("ibp").is_some_and(|id| id.starts_with(&name[2..]))
         };
-        let far_ends = switch.ports().filter(|(_, port, _)| is_far_end(port));
-        steps.extend(
-            far_ends.map(|(bridge, name, _)| Step::RemovePort { bridge: bridge.into(), name: name.into() }),
-        );
+        steps.extend(switch.ports().filter(|(_, port, _)| is_far_end(port)).map(removal));
         steps.push(Step::RemoveBridge(name.clone()));
     }
     steps
+}
+
+fn removal<P>((bridge, name, _): (&str, &str, P)) -> Step {
+    Step::RemovePort { bridge: bridge.into(), name: name.into() }
 }
 
 /// `pb` and the first 12 characters of an id.

@@ -6,7 +6,6 @@ use baryon_config::Login;
 use reqwest::Method;
 use serde_json::Value;
 
-use crate::session::json_of;
 use crate::{Result, Session};
 
 pub struct Cloud {
@@ -25,36 +24,26 @@ impl Cloud {
 
     /// Paths start at the endpoint's root: `/v2.0/ports`.
     pub async fn get(&self, path: &str) -> Result<Value> {
-        self.call(Method::GET, path, None).await
+        self.call(Method::GET, path, Value::Null).await
     }
 
     pub async fn post(&self, path: &str, body: Value) -> Result<Value> {
-        self.call(Method::POST, path, Some(body)).await
+        self.call(Method::POST, path, body).await
     }
 
     pub async fn put(&self, path: &str, body: Value) -> Result<Value> {
-        self.call(Method::PUT, path, Some(body)).await
+        self.call(Method::PUT, path, body).await
     }
 
     pub async fn delete(&self, path: &str) -> Result<()> {
-        self.call(Method::DELETE, path, None).await.map(drop)
+        self.call(Method::DELETE, path, Value::Null).await.map(drop)
     }
 
-    async fn call(&self, method: Method, path: &str, body: Option<Value>) -> Result<Value> {
+    async fn call(&self, method: Method, path: &str, body: Value) -> Result<Value> {
         let endpoint = self.session.endpoint("network").await?;
-        let url = format!(
-            "{}/{}",
-            endpoint.strip_suffix("/v2.0").unwrap_or(&endpoint),
-            path.trim_start_matches('/')
-        );
-        let answer = self.session.send(|http| {
-            let request = http.request(method.clone(), &url);
-            match &body {
-                Some(body) => request.json(body),
-                None => request,
-            }
-        });
-        json_of(answer.await?).await
+        let root = endpoint.strip_suffix("/v2.0").unwrap_or(&endpoint);
+        let url = format!("{root}/{}", path.trim_start_matches('/'));
+        self.session.call(|http| http.request(method.clone(), &url), body).await
     }
 }
 

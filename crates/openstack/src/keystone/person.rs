@@ -1,6 +1,5 @@
 //! Getting a token for a person who has no client to get it with.
 
-use reqwest::Response;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -32,10 +31,7 @@ impl Person {
         if !response.status().is_success() {
             return Err(Error::refusal(response).await);
         }
-        token_in(&response).ok_or(Error::Garbled { url, cause: "it holds no token".into() })
+        let token = response.headers().get("x-subject-token").and_then(|token| token.to_str().ok());
+        token.map(String::from).ok_or(Error::Garbled { url, cause: "it holds no token".into() })
     }
-}
-
-fn token_in(response: &Response) -> Option<String> {
-    Some(response.headers().get("x-subject-token")?.to_str().ok()?.into())
 }

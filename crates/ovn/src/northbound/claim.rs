@@ -37,7 +37,7 @@ impl Default for Claim {
 impl Claim {
     /// Fails if another server has claimed the database since this one first saw it.
     pub(super) fn check(&mut self, replica: &Replica) -> Result<(), Error> {
-        let labels = labels(replica);
+        let labels = replica.global(GLOBAL, LABELS);
         let found: u64 = labels.get(EPOCH).and_then(|epoch| epoch.parse().ok()).unwrap_or(0);
         let own = *self.epoch.get_or_insert(found.saturating_add(1));
         if found >= own && labels.get(HOLDER) != Some(&self.holder) {
@@ -47,7 +47,7 @@ impl Claim {
     }
 
     /// The first operations of a transaction. They make the claim if it is not in the database.
-    pub(super) fn fence(&self, replica: &Replica, store: Uuid) -> Vec<Operation> {
+    pub(super) fn guard(&self, replica: &Replica, store: Uuid) -> Vec<Operation> {
         let (epoch, store) = (self.epoch.unwrap_or_default().to_string(), store.to_string());
         let claim = Datum::map([(EPOCH, &*epoch), (HOLDER, &self.holder), (STORE, &store)]);
         let Some((global, row)) = replica.rows(GLOBAL).next() else {
@@ -68,7 +68,7 @@ impl Claim {
 ///
 /// It is not enough to ask whether the store is empty: its first network would then wipe all the others.
 pub fn check_same_cloud(replica: &Replica, inventory: &Inventory, cloud: &Snapshot) -> Result<(), Error> {
-    if labels(replica).get(STORE) == Some(&cloud.epoch.to_string()) {
+    if replica.global(GLOBAL, LABELS).get(STORE) == Some(&cloud.epoch.to_string()) {
         return Ok(());
     }
     let mut strangers = 0;
@@ -85,9 +85,4 @@ pub fn check_same_cloud(replica: &Replica, inventory: &Inventory, cloud: &Snapsh
         strangers += 1;
     }
     if strangers == 0 { Ok(()) } else { Err(Error::AnotherCloud { strangers, store: cloud.epoch }) }
-}
-
-fn labels(replica: &Replica) -> &Datum {
-    static NONE: Datum = Datum::EMPTY;
-    replica.rows(GLOBAL).next().map_or(&NONE, |(_, row)| &row[LABELS])
 }

@@ -67,9 +67,9 @@ impl<'a> Diff<'a> {
             if !joining.is_empty() {
                 mutations.push(Mutation::insert(list.column, Datum::set(joining)));
                 // If it has just been deleted, the members would go without it and nobody would be told.
-                self.operations.push(Operation::require(list.parent.name(), parent));
+                self.operations.push(Operation::require(list.parent.as_str(), parent));
             }
-            self.operations.push(Operation::mutate(list.parent.name(), parent, mutations));
+            self.operations.push(Operation::mutate(list.parent.as_str(), parent, mutations));
         }
         self.operations
     }
@@ -79,17 +79,16 @@ impl<'a> Diff<'a> {
     }
 
     fn find_or_reserve(&mut self, name: &Name) -> Uuid {
-        self.inventory
-            .find(name)
-            .unwrap_or_else(|| *self.inserted.entry(name.clone()).or_insert_with(Uuid::new_v4))
+        let reserve = || *self.inserted.entry(name.clone()).or_insert_with(Uuid::new_v4);
+        self.inventory.find(name).unwrap_or_else(reserve)
     }
 
     fn write(&mut self, planned: &Planned, uuid: Uuid) {
         let table = planned.name.table();
-        let actual = self.replica.row(table.name(), uuid);
+        let actual = self.replica.row(table.as_str(), uuid);
         let mut changes = Row::new();
         for column in table.columns() {
-            let Some(default) = self.replica.schema().default_value(table.name(), column) else { continue };
+            let Some(default) = self.replica.schema().default_value(table.as_str(), column) else { continue };
             let current = actual.map_or(default, |row| &row[column]);
             let reference = planned.references.iter().find(|(name, _)| *name == column);
             let derived = match reference {
@@ -104,9 +103,9 @@ impl<'a> Diff<'a> {
             }
         }
         match actual {
-            None => self.push(Operation::insert(table.name(), uuid, changes)),
+            None => self.push(Operation::insert(table.as_str(), uuid, changes)),
             Some(_) if changes.is_empty() => {}
-            Some(_) => self.push(Operation::update(table.name(), uuid, changes)),
+            Some(_) => self.push(Operation::update(table.as_str(), uuid, changes)),
         }
     }
 
@@ -131,7 +130,7 @@ impl<'a> Diff<'a> {
         for &membership in self.inventory.memberships(uuid) {
             self.moves_in(membership).leaving.push(uuid);
         }
-        self.push(Operation::delete(table.name(), uuid));
+        self.push(Operation::delete(table.as_str(), uuid));
     }
 
     fn push(&mut self, operation: Operation) {

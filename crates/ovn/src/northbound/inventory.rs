@@ -50,7 +50,7 @@ impl Inventory {
         let mut touched = BTreeSet::new();
         let mut renamed = false;
         for change in changes {
-            let Some(table) = Table::named(change.table) else { continue };
+            let Ok(table) = change.table.parse::<Table>() else { continue };
             touched.insert((table, change.uuid));
             let (left, joined) = match &change.edit {
                 Edit::Inserted => (None, replica.row(change.table, change.uuid)),
@@ -58,7 +58,7 @@ impl Inventory {
                 Edit::Deleted(row) => (Some(row), None),
             };
             for (member, membership) in members(table, change.uuid, left) {
-                self.leave(member, membership);
+                remove_from(&mut self.memberships, member, membership);
                 touched.insert((membership.list.member, member));
             }
             for (member, membership) in members(table, change.uuid, joined) {
@@ -69,7 +69,7 @@ impl Inventory {
         let mut keys = Vec::new();
         // In the tables' order, because some rows are known by their parent.
         for (table, uuid) in touched {
-            let row = replica.row(table.name(), uuid);
+            let row = replica.row(table.as_str(), uuid);
             let parent = self.memberships(uuid).iter().find_map(|it| self.rows.get(&it.parent));
             let new = row.and_then(|row| Name::recognise(table, row, parent.map(|parent| &parent.name)));
             let new_name = new.as_ref().map(|new| new.name.clone());
@@ -108,10 +108,6 @@ impl Inventory {
         if !memberships.contains(&membership) {
             memberships.push(membership);
         }
-    }
-
-    fn leave(&mut self, member: Uuid, membership: Membership) {
-        remove_from(&mut self.memberships, member, membership);
     }
 }
 

@@ -39,10 +39,10 @@ impl<'a> Northbound<'a> {
         cloud: Arc<Snapshot>,
     ) -> Result<Self, Error> {
         let mut client = Client::connect(endpoint, "OVN_Northbound").await?;
-        let tables = Table::ALL.map(|table| {
-            Monitor::new(table.name(), table.columns().chain(table.lists().map(|list| list.column)))
+        let tables = Table::ALL.iter().map(|table| {
+            Monitor::new(table.as_str(), table.columns().chain(table.lists().map(|list| list.column)))
         });
-        client.monitor(tables.into_iter().chain([Monitor::new(GLOBAL, ["external_ids"])])).await?;
+        client.monitor(tables.chain([Monitor::new(GLOBAL, ["external_ids"])])).await?;
         let (inventory, backlog) = Default::default();
         let mut northbound = Self { client, settings, claim, cloud, inventory, backlog };
         northbound.catch_up()?;
@@ -73,20 +73,12 @@ impl<'a> Northbound<'a> {
 
     /// Waits until [`Self::reconcile`] has something to do. Safe to cancel.
     pub async fn needs_work(&mut self) -> Result<(), Error> {
-        match self.backlog.next_due() {
-            Some(due) => tokio::time::timeout_at(due, self.client.changed()).await.unwrap_or(Ok(()))?,
-            None => self.client.changed().await?,
-        }
-        Ok(())
+        Ok(self.client.changed_or(self.backlog.next_due()).await?)
     }
 
-    /// Makes one pass over the keys that may be out of order, and returns how many it wrote.
-    pub async fn reconcile(&mut self) -> Result<usize, Error> {
-        self.reconcile_with_progress(drop).await
-    }
-
-    /// As [`Self::reconcile`], and tells `progress` how many keys each step wrote.
-    pub async fn reconcile_with_progress(&mut self, progress: impl Fn(usize)) -> Result<usize, Error> {
+    /// Makes one pass over the keys that may be out of order, and returns how many it wrote. `progress` is told
+    /// that of each step.
+    pub async fn reconcile(&mut self, progress: impl Fn(usize)) -> Result<usize, Error> {
         self.catch_up()?;
         let keys = self.backlog.take();
         let mut batches: Vec<&[Key]> = keys.chunks(KEYS_PER_TRANSACTION).rev().collect();
@@ -135,7 +127,7 @@ impl<'a> Northbound<'a> {
             }
         }
         if differing > 0 {
-            let mut operations = self.claim.fence(self.client.replica(), self.cloud.epoch);
+            let mut operations = self.claim.guard(self.client.replica(), self.cloud.epoch);
             operations.extend(diff.finish());
             self.client.transact(&operations).await?;
         }

@@ -65,16 +65,11 @@ impl Planner<'_> {
         let [.., a, b, c] = *subnet.id.0.as_bytes();
         let mac = service.map_or(Mac([0x02, 0, 0, a, b, c]), |port| port.mac).to_string();
         // The service port's address answers ARP even with no router, so unicast renewals get through.
-        let ip = service
-            .and_then(|port| port.ip_on(subnet.id))
-            .or(subnet.gateway)
-            .unwrap_or(subnet.cidr.network());
-        let seconds = u32::try_from(self.settings.lease_time.as_secs()).unwrap_or(u32::MAX);
+        let own_ip = service.and_then(|port| port.ip_on(subnet.id));
+        let ip = own_ip.or(subnet.gateway).unwrap_or(subnet.cidr.network()).to_string();
+        let seconds = u32::try_from(self.settings.lease_time.as_secs()).unwrap_or(u32::MAX).to_string();
         match subnet.ip_version() {
-            IpVersion::V4 => {
-                [("server_id", ip.to_string()), ("server_mac", mac), ("lease_time", seconds.to_string())]
-                    .into()
-            }
+            IpVersion::V4 => [("server_id", ip), ("server_mac", mac), ("lease_time", seconds)].into(),
             IpVersion::V6 if subnet.is_autoconfigured() => {
                 [("server_id", mac), ("dhcpv6_stateless", "true".into())].into()
             }

@@ -4,8 +4,9 @@ use std::net::IpAddr;
 
 use baryon_model::Port;
 use baryon_ovsdb::Datum;
+use itertools::join;
 
-use super::{Planned, Planner, joined};
+use super::{Planned, Planner};
 use crate::Name;
 use crate::name::label;
 
@@ -19,7 +20,7 @@ impl Planner<'_> {
         let name = port.dns_name.to_lowercase();
         let short = name.split('.').next().unwrap_or_default();
         let full = if domain.is_empty() { short.into() } else { format!("{short}.{domain}") };
-        let forward = [short, &full].map(|name| (name.to_owned(), joined(port.ips(), " ")));
+        let forward = [short, &full].map(|name| (name.to_owned(), join(port.ips(), " ")));
         let reverse = port.ips().map(|ip| (reverse_name(ip), full.clone()));
         let switch = Name::Switch(port.network);
         let row = Planned::new(Name::PortDns(port.id))
@@ -31,7 +32,7 @@ impl Planner<'_> {
 
 fn reverse_name(ip: IpAddr) -> String {
     match ip {
-        IpAddr::V4(ip) => joined(ip.octets().iter().rev(), ".") + ".in-addr.arpa",
-        IpAddr::V6(ip) => joined(format!("{:032x}", ip.to_bits()).chars().rev(), ".") + ".ip6.arpa",
+        IpAddr::V4(ip) => join(ip.octets().iter().rev(), ".") + ".in-addr.arpa",
+        IpAddr::V6(ip) => join(format!("{:032x}", ip.to_bits()).chars().rev(), ".") + ".ip6.arpa",
     }
 }

@@ -91,7 +91,3 @@ impl Planned {
         self
     }
 }
-
-fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
-}

@@ -2,8 +2,9 @@
 
 use baryon_model::Network;
 use baryon_ovsdb::Datum;
+use itertools::join;
 
-use super::{Planned, joined};
+use super::Planned;
 use crate::Name;
 use crate::name::label;
 
@@ -13,7 +14,7 @@ pub fn switch(network: &Network) -> Vec<Planned> {
         .labelled([
             (label::NETWORK, &*network.meta.name),
             ("neutron:mtu", &network.mtu.to_string()),
-            ("neutron:availability_zone_hints", &joined(&network.zone_hints, ",")),
+            ("neutron:availability_zone_hints", &join(&network.zone_hints, ",")),
             ("neutron:provnet-network-type", network.segments[0].network_type().as_str()),
         ]);
     let physical = network.segments.iter().filter_map(|it| Some((it.physnet()?, it.segmentation_id())));

@@ -6,8 +6,9 @@ use baryon_model::driver::OVN;
 use baryon_model::{IpVersion, LiveMigration, Mac, Port, Provider, Role};
 use baryon_ovsdb::Datum;
 use baryon_routing::RouterPort;
+use itertools::join;
 
-use super::{Planned, Planner, joined};
+use super::{Planned, Planner};
 use crate::Name;
 use crate::name::label;
 
@@ -42,12 +43,12 @@ impl Planner<'_> {
             .labelled([
                 (label::NETWORK, &*switch.text()),
                 (label::GENERATION, &port.generation.to_string()),
-                ("neutron:cidrs", &joined(RouterPort::of(self.cloud, port).cidrs(), " ")),
+                ("neutron:cidrs", &join(RouterPort::of(self.cloud, port).cidrs(), " ")),
                 ("neutron:device_id", &port.device_id),
                 ("neutron:device_owner", &port.device_owner),
                 ("neutron:port_name", &port.meta.name),
                 ("neutron:project_id", &port.meta.project),
-                ("neutron:security_group_ids", &joined(&port.groups, " ")),
+                ("neutron:security_group_ids", &join(&port.groups, " ")),
                 ("neutron:vnic_type", port.binding.vnic_type.as_str()),
             ])
             .within([switch])
@@ -75,7 +76,7 @@ impl Planner<'_> {
     fn virtual_options(self, port: &Port) -> Option<Datum> {
         port.ips().filter(|_| port.binding.host.is_empty()).find_map(|ip| {
             let parents = self.cloud.ports.by_allowed_ip((port.network, ip)).map(|parent| parent.id);
-            let parents = joined(parents.filter(|&parent| parent != port.id), ",");
+            let parents = join(parents.filter(|&parent| parent != port.id), ",");
             (!parents.is_empty())
                 .then(|| Datum::map([("virtual-ip", ip.to_string()), ("virtual-parents", parents)]))
         })
@@ -125,10 +126,8 @@ fn secured(row: Planned, port: &Port) -> Planned {
         sources.entry(pair.mac).or_default().push(source);
     }
     let other_macs = sources.keys().filter(|&&mac| mac != port.mac).map(Mac::to_string);
+    let allowed = sources.iter().map(|(mac, ips)| format!("{mac} {}", ips.join(" ")));
     row.with("addresses", Datum::set(other_macs.chain([addresses(port)])))
-        .with(
-            "port_security",
-            Datum::set(sources.iter().map(|(mac, ips)| format!("{mac} {}", ips.join(" ")))),
-        )
+        .with("port_security", Datum::set(allowed))
         .within(port.groups.iter().copied().map(Name::PortGroup).chain([Name::DropGroup]))
 }

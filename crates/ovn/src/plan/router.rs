@@ -3,8 +3,9 @@
 use baryon_model::{IpNet, Provider, Router, RouterId, Text};
 use baryon_ovsdb::Datum;
 use baryon_routing::{NextHop, Origin, RouterView};
+use itertools::join;
 
-use super::{Planned, Planner, joined};
+use super::{Planned, Planner};
 use crate::Name;
 use crate::name::label;
 
@@ -27,7 +28,7 @@ impl<'a> Planner<'a> {
             .with("options", Datum::map(OPTIONS))
             .labelled([
                 (label::ROUTER, &*router.meta.name),
-                ("neutron:availability_zone_hints", &joined(&router.zone_hints, ",")),
+                ("neutron:availability_zone_hints", &join(&router.zone_hints, ",")),
             ]);
         let (view, mut rows) = (RouterView::of(self.cloud, router), vec![row]);
         for (destination, hops) in view.routing_table() {

@@ -4,8 +4,9 @@ use baryon_dhcp::Scope;
 use baryon_model::{Ipv6Mode, Port, Role, Router};
 use baryon_ovsdb::Datum;
 use baryon_routing::{Gateway, MAX_GATEWAY_CHASSIS, RouterPort, gateway_chassis};
+use itertools::join;
 
-use super::{Planned, Planner, joined};
+use super::{Planned, Planner};
 use crate::Name;
 use crate::name::label;
 
@@ -18,18 +19,16 @@ impl Planner<'_> {
         let (name, is_gateway) = (Name::RouterPort(port.id), matches!(port.role, Role::RouterGateway(_)));
         let text = name.text();
         let mut peer_options = vec![("router-port", &*text)];
+        let networks = Datum::set(RouterPort::of(self.cloud, port).cidrs().map(|cidr| cidr.to_string()));
         let row = Planned::new(name)
             .with("enabled", port.admin_up)
             .with("mac", port.mac.to_string())
-            .with(
-                "networks",
-                Datum::set(RouterPort::of(self.cloud, port).cidrs().map(|cidr| cidr.to_string())),
-            )
+            .with("networks", networks)
             .labelled([
                 (label::NETWORK, &*Name::Switch(port.network).text()),
                 (label::ROUTER, &Name::Router(router.id).text()),
                 ("neutron:is_ext_gw", if is_gateway { "True" } else { "False" }),
-                ("neutron:subnet_ids", &joined(port.fixed_ips.iter().map(|fixed| fixed.subnet), " ")),
+                ("neutron:subnet_ids", &join(port.fixed_ips.iter().map(|fixed| fixed.subnet), " ")),
             ])
             .within([Name::Router(router.id)]);
         let mut rows = Vec::new();
@@ -62,26 +61,25 @@ impl Planner<'_> {
     }
 
     fn advertisements(self, port: &Port) -> Datum {
-        let subnets = port.fixed_ips.iter().map(|fixed| &self.cloud.subnets[fixed.subnet]);
-        let mut config = Vec::new();
-        if let Some((mode, subnet)) = subnets.filter_map(|subnet| Some((subnet.ra_mode?, subnet))).next() {
-            let mode = match mode {
-                Ipv6Mode::Slaac => "slaac",
-                Ipv6Mode::Stateless => "dhcpv6_stateless",
-                Ipv6Mode::Stateful => "dhcpv6_stateful",
-            };
-            let scope = Scope::of(self.cloud, subnet, &self.settings.dhcp);
-            config.extend([
-                ("address_mode", mode.into()),
-                ("send_periodic", "true".into()),
-                ("mtu", scope.mtu.to_string()),
-            ]);
-            // OVN takes one server, and pastes the domain into a flow between quotes.
-            config.extend(scope.name_servers().first().map(|ip| ("rdnss", ip.to_string())));
-            let is_plain =
-                scope.domain.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-            config.extend((is_plain && !scope.domain.is_empty()).then_some(("dnssl", scope.domain)));
-        }
+        let mut subnets = port.fixed_ips.iter().map(|fixed| &self.cloud.subnets[fixed.subnet]);
+        let Some((mode, subnet)) = subnets.find_map(|it| Some((it.ra_mode?, it))) else {
+            return Datum::EMPTY;
+        };
+        let mode = match mode {
+            Ipv6Mode::Slaac => "slaac",
+            Ipv6Mode::Stateless => "dhcpv6_stateless",
+            Ipv6Mode::Stateful => "dhcpv6_stateful",
+        };
+        let scope = Scope::of(self.cloud, subnet, &self.settings.dhcp);
+        let mut config = vec![
+            ("address_mode", mode.into()),
+            ("send_periodic", "true".into()),
+            ("mtu", scope.mtu.to_string()),
+        ];
+        // OVN takes one server, and pastes the domain into a flow between quotes.
+        config.extend(scope.name_servers().first().map(|ip| ("rdnss", ip.to_string())));
+        let is_plain = scope.domain.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it));
+        config.extend((is_plain && !scope.domain.is_empty()).then_some(("dnssl", scope.domain)));
         Datum::map(config)
     }
 

@@ -4,6 +4,7 @@ use baryon_model::{
     AddressGroup, Direction, IpNet, IpVersion, Protocol, Remote, SecurityGroup, SecurityRule,
 };
 use baryon_ovsdb::Datum;
+use itertools::chain;
 
 use super::{Planned, Planner};
 use crate::Name;
@@ -14,20 +15,17 @@ const BASIC_SERVICE: i64 = 1001;
 const RULE: i64 = 1002;
 const FORBIDDEN: i64 = 1003;
 
+const DHCPV4_REQUEST: &str = "ip4.dst == 255.255.255.255 && udp.src == 68 && udp.dst == 67";
+const DHCPV6_REQUEST: &str = "ip6.dst == ff02::1:2 && udp.src == 546 && udp.dst == 547";
+
 /// OVN itself lets neighbour discovery and its own DHCP replies pass.
 pub fn port_security() -> Vec<Planned> {
     use Direction::{Egress, Ingress};
     let acls = [
         ("default", Ingress, DEFAULT, "ip", "drop"),
         ("default", Egress, DEFAULT, "ip", "drop"),
-        (
-            "dhcp",
-            Egress,
-            BASIC_SERVICE,
-            "ip4.dst == 255.255.255.255 && udp.src == 68 && udp.dst == 67",
-            "allow",
-        ),
-        ("dhcp", Egress, BASIC_SERVICE, "ip6.dst == ff02::1:2 && udp.src == 546 && udp.dst == 547", "allow"),
+        ("dhcp", Egress, BASIC_SERVICE, DHCPV4_REQUEST, "allow"),
+        ("dhcp", Egress, BASIC_SERVICE, DHCPV6_REQUEST, "allow"),
         ("rogue-dhcp", Egress, FORBIDDEN, "ip4 && udp.src == 67 && udp.dst == 68", "drop"),
         ("rogue-dhcp", Egress, FORBIDDEN, "ip6 && udp.src == 547 && udp.dst == 546", "drop"),
     ];
@@ -92,29 +90,23 @@ impl Planner<'_> {
 }
 
 fn protocol_terms(protocol: Protocol, version: IpVersion) -> Option<Vec<String>> {
-    let mut terms = Vec::new();
-    match protocol {
-        Protocol::Any => {}
+    Some(match protocol {
+        Protocol::Any => Vec::new(),
         Protocol::Icmp { r#type, code } => {
             let icmp = format!("icmp{}", u8::from(version));
-            terms.push(icmp.clone());
-            terms.extend(r#type.map(|r#type| format!("{icmp}.type == {type}")));
-            terms.extend(code.map(|code| format!("{icmp}.code == {code}")));
+            let field = |name, value: Option<u8>| value.map(|value| format!("{icmp}.{name} == {value}"));
+            chain!([icmp.clone()], field("type", r#type), field("code", code)).collect()
         }
-        Protocol::Number { number, ports } => match (transport(number), ports) {
-            (None, None) => terms.push(format!("ip.proto == {number}")),
+        Protocol::Number { number, ports } => vec![match (transport(number), ports) {
+            (None, None) => format!("ip.proto == {number}"),
             (None, Some(_)) => return None,
-            (Some(name), None) => terms.push(name.into()),
-            (Some(name), Some(ports)) if ports.count() == 1 => {
-                terms.push(format!("{name} && {name}.dst == {}", ports.first));
+            (Some(name), None) => name.into(),
+            (Some(name), Some(it)) if it.count() == 1 => format!("{name} && {name}.dst == {}", it.first),
+            (Some(name), Some(it)) => {
+                format!("{name} && {name}.dst >= {} && {name}.dst <= {}", it.first, it.last)
             }
-            (Some(name), Some(ports)) => {
-                terms
-                    .push(format!("{name} && {name}.dst >= {} && {name}.dst <= {}", ports.first, ports.last));
-            }
-        },
-    }
-    Some(terms)
+        }],
+    })
 }
 
 /// The protocols whose ports OVN can match.

@@ -24,12 +24,11 @@ impl Arrivals {
 
     /// `chassis` has claimed the port.
     pub fn has_flows(&mut self, replica: &Replica, port: PortId, chassis: &Row) -> bool {
-        let echo = |row: &Row| row["nb_cfg"].as_integer();
-        let next = replica.rows("SB_Global").find_map(|(_, row)| echo(row)).unwrap_or(0) + 1;
+        let next = replica.global("SB_Global", "nb_cfg").as_integer().unwrap_or(0) + 1;
         // A northbound database that was made anew counts from the start.
         let awaited = self.earlier.get(&port).map_or(next, |&awaited| awaited.min(next));
         let private = replica.rows("Chassis_Private").find(|(_, row)| row["name"] == chassis["name"]);
-        let has_echoed = private.and_then(|(_, row)| echo(row)) >= Some(awaited);
+        let has_echoed = private.and_then(|(_, row)| row["nb_cfg"].as_integer()) >= Some(awaited);
         if !has_echoed {
             self.waiting.insert(port, awaited);
         }

@@ -37,7 +37,7 @@ impl Pings {
     /// Says whether a ping has fallen due.
     pub fn update(&mut self, replica: &Replica) -> bool {
         let now = Instant::now();
-        let latest = replica.rows("SB_Global").find_map(|(_, row)| row["nb_cfg"].as_integer()).unwrap_or(0);
+        let latest = replica.global("SB_Global", "nb_cfg").as_integer().unwrap_or(0);
         if latest < self.latest {
             // The northbound database was made anew, and counts from the start.
             *self = Self::new(self.timeout);
@@ -121,13 +121,11 @@ fn bandwidth(cms_options: &str) -> Bandwidth {
     };
     let warn = |problem: &_| tracing::warn!("ignoring part of a chassis's ovn-cms-options: {problem}");
     let hypervisors = items("resource_provider_hypervisors").filter_map(|item| Some(item.split_once(':')?.1));
+    let devices = items("resource_provider_bandwidths").filter_map(|it| it.parse().inspect_err(warn).ok());
+    let inventory = InventoryDefaults::parse(items("resource_provider_inventory_defaults"));
     Bandwidth {
-        devices: items("resource_provider_bandwidths")
-            .filter_map(|it| it.parse().inspect_err(warn).ok())
-            .collect(),
+        devices: devices.collect(),
         hypervisor: hypervisors.chain(items("resource_provider_default_hypervisor")).next().map(Text::from),
-        inventory: InventoryDefaults::parse(items("resource_provider_inventory_defaults"))
-            .inspect_err(warn)
-            .unwrap_or_default(),
+        inventory: inventory.inspect_err(warn).unwrap_or_default(),
     }
 }

@@ -8,10 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use baryon_model::{Change, Host, PortId, Snapshot};
+use baryon_model::{Change, PortId, Snapshot};
 use baryon_ovsdb::{Client, Endpoint, Remote, Result};
 use baryon_rules::Command;
 use chassis::Pings;
+use itertools::Itertools;
 use ports::PortBindings;
 
 use crate::{Key, affected};
@@ -63,10 +64,7 @@ impl Southbound {
 
     /// Waits until the database changes or a ping falls due. Safe to cancel.
     pub async fn changed(&mut self) -> Result<()> {
-        match self.pings.next_due() {
-            Some(due) => tokio::time::timeout_at(due, self.client.changed()).await.unwrap_or(Ok(())),
-            None => self.client.changed().await,
-        }
+        self.client.changed_or(self.pings.next_due()).await
     }
 
     /// The commands that bring the records up to date. Each comes once, so connect anew if one fails.
@@ -85,17 +83,11 @@ impl Southbound {
         }
         self.unchecked_ports.extend(self.bindings.arrivals.start_round());
         let ports = self.cloud.ports.all_of(std::mem::take(&mut self.unchecked_ports));
-        let mut by_host = BTreeMap::<Host, Vec<_>>::new();
-        for (host, seen) in ports.flat_map(|port| self.bindings.findings(replica, &self.cloud, port)) {
-            by_host.entry(host).or_default().push(seen);
-        }
-        let ports =
-            by_host.into_iter().map(|(host, ports)| Command::Observe { host, ports, routers: Vec::new() });
-        Ok((!chassis.is_empty())
-            .then_some(Command::ObserveChassis(chassis))
-            .into_iter()
-            .chain(ports)
-            .collect())
+        let by_host =
+            ports.flat_map(|port| self.bindings.findings(replica, &self.cloud, port)).into_group_map();
+        let observe = |(host, ports)| Command::Observe { host, ports, routers: Vec::new() };
+        let chassis = (!chassis.is_empty()).then_some(Command::ObserveChassis(chassis));
+        Ok(chassis.into_iter().chain(BTreeMap::from_iter(by_host).into_iter().map(observe)).collect())
     }
 
     /// Whether the last [`findings`](Self::findings) left a migration waiting for the chassis to be pinged.

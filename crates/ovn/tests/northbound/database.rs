@@ -50,10 +50,10 @@ impl Database {
             tokio::time::sleep(Duration::from_millis(10)).await;
         };
         let whole = |table: Table| {
-            let columns = schema["tables"][table.name()]["columns"].as_object().unwrap().keys();
-            Monitor::new(table.name(), columns.map(|column| &*column.clone().leak()))
+            let columns = schema["tables"][table.as_str()]["columns"].as_object().unwrap().keys();
+            Monitor::new(table.as_str(), columns.map(|column| &*column.clone().leak()))
         };
-        client.monitor(Table::ALL.map(whole)).await.unwrap();
+        client.monitor(Table::ALL.iter().copied().map(whole)).await.unwrap();
         Self { endpoint, client, server, directory }
     }
 
@@ -75,7 +75,7 @@ impl Database {
     pub async fn contents(&mut self) -> Vec<String> {
         self.client.transact(&[]).await.unwrap();
         let replica = self.client.replica();
-        let rows = Table::ALL.into_iter().flat_map(|table| replica.rows(table.name()));
+        let rows = Table::ALL.iter().flat_map(|table| replica.rows(table.as_str()));
         let rows: HashMap<Uuid, &Row> = rows.collect();
         let mut contents: Vec<_> = rows.values().map(|row| describe(row, &rows)).collect();
         contents.sort();
@@ -83,7 +83,7 @@ impl Database {
     }
 
     pub async fn wipe(&mut self) {
-        let tables = Table::ALL.map(Table::name).into_iter().chain(["NB_Global"]);
+        let tables = Table::ALL.iter().map(|table| table.as_str()).chain(["NB_Global"]);
         self.client
             .transact(&Vec::from_iter(tables.map(|table| Operation::delete(table, ..))))
             .await
@@ -103,12 +103,12 @@ impl Database {
     }
 
     fn mishap(&self, random: &mut Rng) -> Option<Operation> {
-        let table = random.choice(Table::ALL)?;
+        let table = *random.choice(Table::ALL)?;
         let Some((uuid, row)) = self.any_row(table, random) else {
             let stray = Row::new().with("name", format!("neutron-{}", Uuid::from_u128(random.u128(..))));
-            return Some(Operation::insert(Table::Switch.name(), Uuid::new_v4(), stray));
+            return Some(Operation::insert(Table::Switch.as_str(), Uuid::new_v4(), stray));
         };
-        let (name, list) = (table.name(), random.choice(Vec::from_iter(table.lists())));
+        let (name, list) = (table.as_str(), random.choice(Vec::from_iter(table.lists())));
         Some(match random.u8(..6) {
             0 => Operation::delete(name, uuid),
             1 => {
@@ -144,7 +144,7 @@ impl Database {
 
     /// Chosen by content, so that a seed gives the same row in every run.
     fn any_row(&self, table: Table, random: &mut Rng) -> Option<(Uuid, &Row)> {
-        let mut rows = Vec::from_iter(self.client.replica().rows(table.name()));
+        let mut rows = Vec::from_iter(self.client.replica().rows(table.as_str()));
         rows.sort_by_cached_key(|(_, row)| describe(row, &HashMap::new()));
         random.choice(rows)
     }

@@ -41,18 +41,18 @@ async fn connect<'a>(
 }
 
 /// Tells the reconciler of the cloud's changes and lets it finish. Returns how many keys it wrote.
-async fn settle(northbound: &mut Northbound<'_>, cloud: &mut Cloud) -> usize {
+async fn converge(northbound: &mut Northbound<'_>, cloud: &mut Cloud) -> usize {
     northbound.advance(cloud.now(), Some(&take(&mut cloud.changes)));
     // The reply comes after the news of whatever others did before.
     northbound.ping_chassis().await.unwrap();
-    let written = northbound.reconcile().await.unwrap();
-    assert_eq!(northbound.reconcile().await.unwrap(), 0, "one pass must be enough");
+    let written = northbound.reconcile(drop).await.unwrap();
+    assert_eq!(northbound.reconcile(drop).await.unwrap(), 0, "one pass must be enough");
     written
 }
 
 /// What a server that has just started does. Returns how many keys it wrote.
 async fn sync(database: &Database, cloud: &Cloud) -> Result<usize, Error> {
-    connect(database, &mut Claim::default(), cloud).await?.reconcile().await
+    connect(database, &mut Claim::default(), cloud).await?.reconcile(drop).await
 }
 
 #[test]
@@ -96,7 +96,7 @@ async fn changes_restarts_and_damage_all_end_in_a_fresh_sync() {
         for _ in 0..6 {
             let mut claim = Claim::default();
             let mut northbound = connect(&database, &mut claim, &cloud).await.unwrap();
-            settle(&mut northbound, &mut cloud).await;
+            converge(&mut northbound, &mut cloud).await;
             for _ in 0..20 {
                 match random.u8(..40) {
                     0 => database.wipe().await,
@@ -104,10 +104,10 @@ async fn changes_restarts_and_damage_all_end_in_a_fresh_sync() {
                     _ => users::act(&mut cloud, random),
                 }
                 if random.bool() {
-                    settle(&mut northbound, &mut cloud).await;
+                    converge(&mut northbound, &mut cloud).await;
                 }
             }
-            settle(&mut northbound, &mut cloud).await;
+            converge(&mut northbound, &mut cloud).await;
 
             fresh.wipe().await;
             sync(&fresh, &cloud).await.unwrap();
@@ -211,7 +211,7 @@ async fn a_paused_server_cannot_write_over_its_successor() {
     let (database, mut cloud) = (Database::start().await, furnished(0));
     let mut claim = Claim::default();
     let mut paused = connect(&database, &mut claim, &cloud).await.unwrap();
-    settle(&mut paused, &mut cloud).await;
+    converge(&mut paused, &mut cloud).await;
     let stale = cloud.create("Network", json!({}));
     paused.advance(cloud.now(), Some(&take(&mut cloud.changes)));
 
@@ -221,7 +221,7 @@ async fn a_paused_server_cannot_write_over_its_successor() {
     let successor = || tokio::runtime::Runtime::new().unwrap().block_on(sync(&database, &cloud));
     std::thread::scope(|scope| scope.spawn(successor).join()).unwrap().unwrap();
 
-    assert!(matches!(paused.reconcile().await, Err(Error::Superseded { epoch: 2 })));
+    assert!(matches!(paused.reconcile(drop).await, Err(Error::Superseded { epoch: 2 })));
     assert!(matches!(connect(&database, &mut claim, &cloud).await, Err(Error::Superseded { .. })));
     let switches = database.nbctl("ls-list");
     assert!(switches.contains(&kept.to_string()) && !switches.contains(&stale.to_string()));
@@ -238,7 +238,7 @@ async fn a_row_that_the_database_rejects_holds_up_no_other() {
     let waiting = cloud.create("Port", json!({"network_id": bad}));
     let mut claim = Claim::default();
     let mut northbound = connect(&database, &mut claim, &cloud).await.unwrap();
-    northbound.reconcile().await.unwrap();
+    northbound.reconcile(drop).await.unwrap();
     assert_eq!(database.nbctl("ls-list").lines().count(), cloud.snapshot.networks.len() - 1);
     assert!(database.nbctl("find nat type=dnat_and_snat").contains("203.0.113."));
 
@@ -246,7 +246,7 @@ async fn a_row_that_the_database_rejects_holds_up_no_other() {
     northbound.advance(cloud.now(), Some(&cloud.changes));
     while !database.nbctl("list logical_switch_port").contains(&waiting.to_string()) {
         tokio::time::timeout(Duration::from_secs(60), northbound.needs_work()).await.unwrap().unwrap();
-        northbound.reconcile().await.unwrap();
+        northbound.reconcile(drop).await.unwrap();
     }
 }
 

@@ -10,7 +10,11 @@ use crate::error::{invalid, refuse};
 use crate::{Context, Error, Result};
 
 /// The outer Ethernet, UDP and VXLAN headers.
-const VXLAN_OVERHEAD: u32 = 30;
+pub const VXLAN_OVERHEAD: u32 = 30;
+
+pub fn ip_header_size(version: IpVersion) -> u32 {
+    if version == IpVersion::V4 { 20 } else { 40 }
+}
 
 /// An operator's choice of segment. What it leaves open comes from the configured ranges.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -144,7 +148,7 @@ fn from_ranges(cx: &Context, network_type: NetworkType, physnet: Option<&Physnet
 pub fn max_mtu(settings: &ServerSettings, segments: &[Segment]) -> u32 {
     let (ml2, global) = (&settings.ml2, settings.networking.global_physnet_mtu);
     let path = if ml2.path_mtu == 0 { global } else { ml2.path_mtu.min(global) };
-    let tunnel = path.saturating_sub(if ml2.overlay_ip_version == IpVersion::V4 { 20 } else { 40 });
+    let tunnel = path.saturating_sub(ip_header_size(ml2.overlay_ip_version));
     let mtu = |segment: &Segment| match segment {
         Segment::Local => global,
         Segment::Flat { physnet } | Segment::Vlan { physnet, .. } => {

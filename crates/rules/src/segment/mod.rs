@@ -6,7 +6,7 @@ pub mod routed;
 #[cfg(test)]
 mod tests;
 
-pub use allocation::{SegmentRequest, max_mtu};
+pub use allocation::{SegmentRequest, VXLAN_OVERHEAD, ip_header_size, max_mtu};
 use baryon_model::{Meta, Network, NetworkId, NetworkSegment, NetworkType, Physnet, SegmentId};
 use serde::{Deserialize, Serialize};
 

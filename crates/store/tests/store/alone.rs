@@ -111,7 +111,7 @@ pub async fn old_history_is_deleted(site: &Site<'_>) {
 
     let store = site.open().await;
     let pruned = async { while store.history(id(699), 10).await.unwrap().len() != 1 {} };
-    tokio::time::timeout(baryon_lab::PATIENCE, pruned).await.unwrap();
+    tokio::time::timeout(baryon_lab::WAIT_TIMEOUT, pruned).await.unwrap();
     assert!(store.history(id(0), 10).await.unwrap().is_empty());
 }
 

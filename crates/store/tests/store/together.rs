@@ -114,7 +114,7 @@ async fn await_forwarding(followers: &[Store], leader: &Store) {
             }
         }
     };
-    tokio::time::timeout(baryon_lab::PATIENCE, forwarded).await.expect("commands are forwarded");
+    tokio::time::timeout(baryon_lab::WAIT_TIMEOUT, forwarded).await.expect("commands are forwarded");
 }
 
 pub async fn a_leader_that_leaves_fails_no_command(site: &Site<'_>) {

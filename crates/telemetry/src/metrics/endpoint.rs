@@ -26,7 +26,7 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 const MAX_CONNECTIONS: usize = 32;
 
 /// For a whole connection, which carries one request.
-const PATIENCE: Duration = Duration::from_secs(10);
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Endpoint {
     registry: Registry,
@@ -68,7 +68,9 @@ async fn accept(listener: TcpListener, endpoint: Shared) {
             connections.join_next().await;
         }
         match listener.accept().await {
-            Ok((stream, _)) => drop(connections.spawn(timeout(PATIENCE, converse(stream, endpoint.clone())))),
+            Ok((stream, _)) => {
+                drop(connections.spawn(timeout(CONNECTION_TIMEOUT, converse(stream, endpoint.clone()))))
+            }
             Err(_) => sleep(Duration::from_millis(100)).await,
         }
     }

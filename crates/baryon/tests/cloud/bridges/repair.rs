@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use baryon_lab::{Cloud, Host, PATIENCE, eventually, require_lab};
+use baryon_lab::{Cloud, Host, WAIT_TIMEOUT, eventually, require_lab};
 
 use super::{bridge_of, guest, network, vxlan_of};
 use crate::BARYON;
@@ -21,7 +21,7 @@ fn restarting_the_agent_loses_no_packet_with_the_server_up_or_down() {
     a.await_ping(b.ip());
     let socket = a.enter(|| UdpSocket::bind("0.0.0.0:0")).unwrap();
     socket.connect((b.ip(), 7)).unwrap();
-    socket.set_read_timeout(Some(PATIENCE / 4)).unwrap();
+    socket.set_read_timeout(Some(WAIT_TIMEOUT / 4)).unwrap();
 
     let done = AtomicBool::new(false);
     let ping = || {

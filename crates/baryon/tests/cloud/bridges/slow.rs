@@ -1,10 +1,11 @@
 //! A router or a rule set that takes long holds up no other port. Here it takes as long as the test wants.
 
-use baryon_lab::{Cloud, Guest, Host, Resource, Routed, eventually, require_lab};
+use baryon_lab::{Cloud, Guest, Host, Resource, eventually, require_lab};
 use serde_json::json;
 
 use super::{await_log, guest, network};
 use crate::BARYON;
+use crate::routed_backend::Routed;
 
 /// Stands before a host's `nft`, and holds each script that has a certain text until it is told what to do with it.
 struct HeldNft<'a>(&'a Host);

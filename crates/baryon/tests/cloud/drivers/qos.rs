@@ -6,11 +6,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use baryon_lab::{Cloud, CloudBuilder, Guest, PHYSNET, Resource, Routed, Wire, eventually, require_lab};
+use baryon_lab::{Cloud, CloudBuilder, Guest, PHYSNET, Resource, eventually, require_lab};
 use serde_json::json;
 
 use super::{policy, provider_network};
 use crate::BARYON;
+use crate::routed_backend::Routed;
+use crate::wire::Wire;
 
 const KBPS: u64 = 400;
 /// More than any back end's bucket holds at that rate.

@@ -82,6 +82,14 @@ fn names_the_part_of_ovn_that_is_missing() {
     let on_host = Run::of(host.command(BARYON), &cloud.server, &words);
     assert!(on_host.out.contains("carries the tunnels"), "{on_host:?}");
 
+    let network = cloud.api.network("net");
+    let state_path = host.directory().display().to_string();
+    let wide = format!("[DEFAULT]\nstate_path = {state_path}\n[ml2_type_geneve]\nmax_header_size = 60");
+    let words = format!("{words} --config-file {}", host.write("wide.conf", wide).display());
+    let on_host = Run::of(host.command(BARYON), &cloud.server, &words);
+    assert!(on_host.out.contains(&format!("network {} needs 1522", network.id())), "{on_host:?}");
+    cloud.api.delete("networks", network.id());
+
     let doctor = || Run::in_lab(&cloud, "doctor");
     Ovn::kill(host, "ovn-controller");
     await_named("chassis on host1 is dead", "Start ovn-controller", doctor);

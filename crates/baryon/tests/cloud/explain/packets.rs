@@ -44,7 +44,7 @@ fn verdicts_agree_with_packets(builder: CloudBuilder) {
     for seed in 1..=std::env::var("TRACE_SEEDS").map_or(4, |count| count.parse().unwrap()) {
         let mut random = Rng::with_seed(seed);
         world.change(&mut random);
-        cloud.backend.settle(&cloud.controller);
+        cloud.wait_for_flows();
         let questions: Vec<_> = (0..40).map(|_| world.question(&mut random)).collect();
         // The back end follows the change in its own time, so all are asked until all agree at once.
         eventually(&format!("the traces of seed {seed} agree with packets"), || {

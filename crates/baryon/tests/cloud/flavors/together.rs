@@ -66,7 +66,7 @@ fn four_kinds_of_router_serve_one_cloud_and_each_provider_sees_only_its_own() {
     cloud.controller.sh(&format!("rm {}/nb.db", cloud.controller.directory().display()));
     Ovn::start_database(&cloud.controller, "nb");
     others_are_absent();
-    Ovn::settle(&cloud.controller);
+    cloud.wait_for_flows();
     packets_cross();
 
     // One floating IP goes from one driver to the other, and on to OVN.

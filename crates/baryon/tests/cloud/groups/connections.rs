@@ -61,7 +61,10 @@ fn removing_a_rule_or_a_member_ends_the_connections_that_it_allowed(cloud: Cloud
 
     api.delete("security-group-rules", rule.id());
     assert_ended(&by_rule, 80);
-    assert!(carries(&by_member.1, &by_member.0, baryon_lab::PATIENCE), "the other rule's connection goes on");
+    assert!(
+        carries(&by_member.1, &by_member.0, baryon_lab::WAIT_TIMEOUT),
+        "the other rule's connection goes on"
+    );
     api.update("ports", client.port.id(), json!({"security_groups": [others.id()]}));
     assert_ended(&by_member, 81);
 }

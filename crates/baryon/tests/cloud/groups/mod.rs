@@ -4,8 +4,10 @@ mod connections;
 pub mod model;
 pub mod spoofing;
 
-use baryon_lab::{Api, Cloud, Guest, Resource, Wire};
+use baryon_lab::{Api, Cloud, Guest, Resource};
 use serde_json::{Value, json};
+
+use crate::wire::Wire;
 
 /// Guests on one dual-stack network whose kernels stay silent: they have no addresses, only a test's frames.
 pub struct Bench {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
-use baryon_lab::{CloudBuilder, Ovn, PATIENCE, Resource};
+use baryon_lab::{CloudBuilder, Ovn, Resource, WAIT_TIMEOUT};
 use baryon_model::IpNet;
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -123,7 +123,7 @@ pub fn check(bench: &Bench, rounds: u64) {
         let world = World::random(&mut Rng::with_seed(seed), bench);
         world.install(bench, &groups, &address_group);
         // Hosts take a moment to follow. A pass must then agree on every packet.
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + WAIT_TIMEOUT;
         let mut patience = Duration::from_millis(100);
         while let Some(wrong) = disagreement(bench, &world, &mut source_ports, patience) {
             assert!(Instant::now() < deadline, "seed {seed}: {wrong} in {world:#?}");

@@ -7,9 +7,11 @@ use std::ops::Range;
 use std::thread::sleep;
 use std::time::Duration;
 
-use baryon_lab::{CloudBuilder, Download, Host, PATIENCE, Stalled, Trial, Wire, eventually};
+use baryon_lab::{CloudBuilder, Download, Host, Stalled, Trial, WAIT_TIMEOUT, eventually};
 use baryon_model::Mac;
 use serde_json::json;
+
+use crate::wire::Wire;
 
 on_both_backends!(
     a_paused_guest_gets_what_it_missed_and_no_stale_backlog,
@@ -27,10 +29,10 @@ fn a_paused_guest_gets_what_it_missed_and_no_stale_backlog(builder: CloudBuilder
         let tap = trial.open_destination();
         let to = trial.migration().to;
         eventually("the new tap has its gate", || to.sh("nft list tables").contains("baryon-arrival"));
-        trial.cloud.backend.settle(&trial.cloud.controller);
+        trial.cloud.wait_for_flows();
         inbox.send(0..50);
         inbox.expect(0..50);
-        assert!(download.goes_on(PATIENCE));
+        assert!(download.goes_on(WAIT_TIMEOUT));
 
         let stalled = Stalled::controllers(&trial.cloud);
         let old_tap = trial.vm.pause();
@@ -38,14 +40,14 @@ fn a_paused_guest_gets_what_it_missed_and_no_stale_backlog(builder: CloudBuilder
         sleep(Duration::from_millis(200));
         trial.vm.resume(tap);
         inbox.expect(100..150);
-        assert!(download.goes_on(PATIENCE));
+        assert!(download.goes_on(WAIT_TIMEOUT));
         drop((stalled, old_tap));
 
         let migration = trial.migration();
         migration.activate();
         migration.finish();
         eventually("the gate is gone", || !migration.to.sh("nft list tables").contains("baryon-arrival"));
-        assert!(download.goes_on(PATIENCE));
+        assert!(download.goes_on(WAIT_TIMEOUT));
         trial.at = 1 - trial.at;
     }
     let events = trial.nova.about(trial.vm.port.id());
@@ -115,7 +117,7 @@ fn assert_is_only_at_source(trial: &Trial) {
         "ovn" => controller.sh(&claims).trim() == controller.sh(&own).trim(),
         _ => !other.ip(&format!("link show {tap}")).contains("master"),
     });
-    trial.cloud.backend.settle(&trial.cloud.controller);
+    trial.cloud.wait_for_flows();
     let (peer, stranger) = (Wire::on(&trial.peer, "eth0"), trial.open_destination());
     let mac = trial.vm.port.mac().parse::<Mac>().unwrap().0;
     let rarp = [&[0xff; 6][..], &mac, &[0x80, 0x35], b"from the other host", &[0; 40]].concat();
@@ -141,7 +143,7 @@ impl Inbox {
         drop(trial.probes());
         let guest = (trial.vm.port.ip(), baryon_lab::PROBE_PORT);
         let receiver = trial.vm.machine.enter(|| UdpSocket::bind(guest)).unwrap();
-        receiver.set_read_timeout(Some(PATIENCE)).unwrap();
+        receiver.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
         let sender = trial.peer.enter(|| UdpSocket::bind("0.0.0.0:0")).unwrap();
         sender.connect(guest).unwrap();
         Self { sender, receiver }

@@ -11,7 +11,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use baryon_lab::{
-    CloudBuilder, Host, Migration, NovaEvents, PATIENCE, Process, eventually, output_of, require, wait_for,
+    CloudBuilder, Host, Migration, NovaEvents, Process, WAIT_TIMEOUT, eventually, output_of, require,
+    wait_for,
 };
 use baryon_model::Uuid;
 use serde_json::{Value, json};
@@ -64,7 +65,11 @@ fn a_qemu_guest_keeps_its_tcp_stream(builder: CloudBuilder) {
         match listener.accept() {
             Ok((stream, _)) => break stream,
             Err(_) => {
-                assert!(start.elapsed() < PATIENCE * 3, "the guest never called: {}", source.process.log())
+                assert!(
+                    start.elapsed() < WAIT_TIMEOUT * 3,
+                    "the guest never called: {}",
+                    source.process.log()
+                )
             }
         }
         thread::sleep(Duration::from_millis(50));
@@ -92,7 +97,7 @@ fn a_qemu_guest_keeps_its_tcp_stream(builder: CloudBuilder) {
 
 /// Sends numbered blocks and checks each echo, until a hundred after `has_moved`. Returns the longest wait.
 fn echo_until(mut stream: &TcpStream, has_moved: &AtomicBool) -> Duration {
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
     let (mut longest, mut left) = (Duration::ZERO, 100);
     for number in (0..=u8::MAX).cycle() {
         let (block, mut echo, start) = ([number; 1000], [0; 1000], Instant::now());

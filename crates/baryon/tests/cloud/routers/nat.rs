@@ -3,10 +3,11 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 
-use baryon_lab::{Cloud, CloudBuilder, Guest, Machine, OUTSIDE_IP, Wire, eventually, require_lab, wait_for};
+use baryon_lab::{Cloud, CloudBuilder, Guest, Machine, OUTSIDE_IP, eventually, require_lab, wait_for};
 use serde_json::json;
 
 use super::{INTERNET, Site};
+use crate::wire::Wire;
 
 on_both_backends! {
     guests_get_out_through_snat_until_it_is_turned_off,

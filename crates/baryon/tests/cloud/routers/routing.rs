@@ -2,12 +2,13 @@
 
 use std::io::{self, Write};
 
-use baryon_lab::{Cloud, OUTSIDE_IPV6, Resource, Wire, eventually, require_lab};
+use baryon_lab::{Cloud, OUTSIDE_IPV6, Resource, eventually, require_lab};
 use serde_json::json;
 
 use super::probe::Probe;
 use super::{INTERNET, Site};
 use crate::BARYON;
+use crate::wire::Wire;
 
 fn mac_of(port: &Resource) -> Vec<u8> {
     port.mac().split(':').map(|octet| u8::from_str_radix(octet, 16).unwrap()).collect()

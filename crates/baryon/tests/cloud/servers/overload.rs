@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 
-use baryon_lab::{Api, PATIENCE, Reply, Server, eventually, output_of, wait_for};
+use baryon_lab::{Api, Reply, Server, WAIT_TIMEOUT, eventually, output_of, wait_for};
 use serde_json::json;
 use socket2::{Domain, Socket, Type};
 
@@ -18,7 +18,7 @@ fn server() -> Server {
 
 fn send(server: &Server, text: &str) -> TcpStream {
     let mut stream = TcpStream::connect(server.address()).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
     stream.write_all(text.as_bytes()).unwrap();
     stream
 }

@@ -1,8 +1,9 @@
-use baryon_lab::{Cloud, CloudBuilder, Wire, eventually, require, require_lab, wait_for};
+use baryon_lab::{Cloud, CloudBuilder, eventually, require, require_lab, wait_for};
 use serde_json::json;
 
 use super::{await_line, dhclient, service_port, simple_network};
 use crate::BARYON;
+use crate::wire::Wire;
 
 on_both_backends!(a_lease_tells_a_guest_all_about_its_subnet_and_follows_changes);
 

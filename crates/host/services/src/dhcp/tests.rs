@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::time::Duration;
 
+use baryon_dhcp::octets;
 use baryon_model::{IpNet, IpVersion, Port, Snapshot, Uuid};
 use baryon_ovn::{Key, Planned, Settings, plan};
 use baryon_plan::{Fleet, Hosts};
@@ -17,7 +18,7 @@ use serde_json::{Value, json};
 use super::lease::Options;
 use super::{LeaseTime, v4, v6};
 use crate::client::{Client, NetworkServices};
-use crate::frame::{Endpoints, octets};
+use crate::frame::Endpoints;
 
 const DOMAIN: &str = "Cloud.test.";
 const SECONDS: u32 = 800;

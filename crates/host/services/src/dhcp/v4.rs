@@ -3,11 +3,12 @@
 use std::net::{IpAddr, Ipv4Addr};
 use std::ops::Range;
 
+use baryon_dhcp::octets;
 use baryon_model::{IpNet, IpVersion, Mac};
 
 use super::lease::{self, LeaseTime, Options, serves};
 use crate::client::Client;
-use crate::frame::{Endpoints, field, octets};
+use crate::frame::{Endpoints, field};
 
 pub const SERVER_PORT: u16 = 67;
 const CLIENT_PORT: u16 = 68;
@@ -169,9 +170,8 @@ impl<'a> Request<'a> {
     /// Adds what the client needs or asked for while a frame has `room`, then the rest up to the size that it allows.
     fn append(&self, reply: &mut Vec<u8>, mut options: Options, room: usize) {
         const HEADERS: usize = 28;
-        let allowed =
-            usize::from(field(self.option(code::MAX_SIZE), 0).map_or(0, u16::from_be_bytes).max(576))
-                - HEADERS;
+        let max_size = field(self.option(code::MAX_SIZE), 0).map_or(0, u16::from_be_bytes);
+        let allowed = usize::from(max_size.max(576)) - HEADERS;
         let mut add = |code, value: &[u8], limit| {
             let option = encode(code, value);
             if reply.len() + option.len() < limit {

@@ -2,13 +2,13 @@
 
 use std::net::IpAddr;
 
-use baryon_dhcp::encode_name;
+use baryon_dhcp::{encode_name, octets};
 use baryon_model::{IpVersion, Ipv6Mode};
 use baryon_protocol::host::Subnet;
 
 use super::lease::{self, LeaseTime, Options, serves};
 use crate::client::Client;
-use crate::frame::{Endpoints, field, octets};
+use crate::frame::{Endpoints, field};
 
 pub const SERVER_PORT: u16 = 547;
 const CLIENT_PORT: u16 = 546;
@@ -110,15 +110,11 @@ fn is_stateful(subnet: &Subnet) -> bool {
 fn association(asked: &[u8], addresses: &[IpAddr], lease: LeaseTime) -> Option<Vec<u8>> {
     let address =
         |ip, seconds: u32| encode(code::ADDRESS, &[octets(ip), [seconds.to_be_bytes(); 2].concat()].concat());
-    let mut granted = [field(asked, 0)?]
-        .into_iter()
-        .chain(lease.renewals().map(u32::to_be_bytes))
-        .flatten()
-        .collect::<Vec<u8>>();
+    let [renew, rebind] = lease.renewals().map(u32::to_be_bytes);
+    let mut granted = [field(asked, 0)?, renew, rebind].concat();
     granted.extend(addresses.iter().flat_map(|&ip| address(ip, lease.0)));
-    granted.extend(
-        held_addresses(asked).filter(|ip| !addresses.contains(ip)).take(8).flat_map(|ip| address(ip, 0)),
-    );
+    let others = held_addresses(asked).filter(|ip| !addresses.contains(ip));
+    granted.extend(others.take(8).flat_map(|ip| address(ip, 0)));
     if addresses.is_empty() {
         granted.extend(encode(code::STATUS, &NO_ADDRESSES));
     }
@@ -136,7 +132,7 @@ fn fqdn(client: &Client, ip: IpAddr) -> Option<(u16, Vec<u8>)> {
     Some((code::FQDN, [vec![NO_DNS_UPDATES], name].concat()))
 }
 
-/// Endpoints at the first option that is cut short.
+/// Ends at the first option that is cut short.
 fn options(mut rest: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
     std::iter::from_fn(move || {
         let (code, length) = (u16::from_be_bytes(field(rest, 0)?), u16::from_be_bytes(field(rest, 2)?));

@@ -21,9 +21,7 @@ use crate::client::Client;
 /// Short, because an address goes to another port as soon as its own is deleted.
 const TTL_SECONDS: u32 = 5;
 
-pub struct Resolver {
-    relay: Relay,
-}
+pub struct Resolver(Relay);
 
 /// What a query calls for.
 #[derive(Debug, PartialEq)]
@@ -35,14 +33,14 @@ pub enum Verdict {
 
 impl Resolver {
     pub fn new(settings: &Dhcp) -> Self {
-        Self { relay: Relay::new(settings) }
+        Self(Relay::new(settings))
     }
 
     pub async fn resolve(&self, client: &Client, query: &[u8], transport: Transport) -> Option<Vec<u8>> {
         let answer = match classify(client, query) {
             Verdict::Ignore => return None,
             Verdict::Answer(answer) => answer,
-            Verdict::Relay => match self.relay.ask(query, transport).await {
+            Verdict::Relay => match self.0.ask(query, transport).await {
                 Ok(answer) => answer,
                 Err(code) => serialize(&empty_reply(query, code))?,
             },
@@ -93,9 +91,8 @@ pub fn classify(client: &Client, query: &[u8]) -> Verdict {
                 let record = |data: RData<'static>| {
                     ResourceRecord::new(question.qname.clone(), CLASS::IN, TTL_SECONDS, data)
                 };
-                reply.answers.extend(
-                    records.into_iter().map(record).filter(|record| record.match_qtype(question.qtype)),
-                );
+                let asked_for = records.into_iter().map(record).filter(|it| it.match_qtype(question.qtype));
+                reply.answers.extend(asked_for);
             }
         },
         // A type of record that is too new for the parser.

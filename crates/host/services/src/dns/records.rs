@@ -12,11 +12,8 @@ use crate::client::Client;
 pub fn look_up(client: &Client, name: &str) -> Option<Vec<RData<'static>>> {
     let (zone, domain) = (&client.services.zone, client.network().domain.to_lowercase());
     if let Some(ip) = reverse_address(name) {
-        let host = zone
-            .names
-            .get(&ip)
-            .map(Text::to_string)
-            .or_else(|| client.owns(ip).then(|| client.hostname(ip)))?;
+        let own = || client.owns(ip).then(|| client.hostname(ip));
+        let host = zone.names.get(&ip).map(Text::to_string).or_else(own)?;
         return Some(vec![RData::PTR(PTR(Name::new(&format!("{host}.{domain}")).ok()?.into_owned()))]);
     }
     let within = name.strip_suffix(&*domain).and_then(|host| host.strip_suffix('.'));
@@ -46,8 +43,6 @@ fn reverse_address(name: &str) -> Option<IpAddr> {
     }
     let nibbles: Vec<&str> = name.strip_suffix(".ip6.arpa")?.rsplit('.').collect();
     let whole = nibbles.len() == 32 && nibbles.iter().all(|nibble| nibble.len() == 1);
-    u128::from_str_radix(&nibbles.concat(), 16)
-        .ok()
-        .filter(|_| whole)
-        .map(|bits| Ipv6Addr::from_bits(bits).into())
+    let bits = u128::from_str_radix(&nibbles.concat(), 16).ok()?;
+    whole.then(|| Ipv6Addr::from_bits(bits).into())
 }

@@ -16,7 +16,7 @@ pub const PORT_QUOTA: usize = 8;
 const PROJECTS: [&str; 3] = ["red", "green", "blue"];
 
 /// Shorter than a pause, so that the other servers get requests meanwhile.
-const PATIENCE: Duration = Duration::from_millis(1500);
+const REQUEST_TIMEOUT: Duration = Duration::from_millis(1500);
 
 #[derive(Debug, Clone)]
 pub struct Event {
@@ -119,7 +119,7 @@ impl<'a> Client<'a> {
     /// Returns the id of the resource in the answer.
     fn send(&mut self, operation: Operation, method: &str, path: &str, body: Value) -> Option<String> {
         let server = self.random.usize(..3);
-        let request = self.site.trio.servers[server].api.request(method, path).timeout(PATIENCE);
+        let request = self.site.trio.servers[server].api.request(method, path).timeout(REQUEST_TIMEOUT);
         let start = Instant::now();
         let outcome = match Reply::to(if body.is_null() { request } else { request.json(&body) }) {
             Ok(Reply { status: 200..300, body, .. }) => {

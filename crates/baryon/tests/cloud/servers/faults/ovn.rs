@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use baryon_lab::{Process, eventually, output_of, search_path, wait_for};
+use baryon_lab::{Process, SEARCH_PATH, eventually, output_of, wait_for};
 use tempfile::TempDir;
 
 const MEMBERS: [&str; 3] = ["a", "b", "c"];
@@ -90,6 +90,6 @@ fn serve(directory: &TempDir, name: &str) -> Process {
 
 fn command(directory: &TempDir, program: &str) -> Command {
     let mut command = Command::new(program);
-    command.current_dir(directory).env("OVS_RUNDIR", directory.path()).env("PATH", search_path());
+    command.current_dir(directory).env("OVS_RUNDIR", directory.path()).env("PATH", &*SEARCH_PATH);
     command
 }

@@ -1,6 +1,6 @@
 //! A network with a guest on each host and an HA router, and the traffic that an upgrade must not disturb.
 
-use baryon_lab::{Cloud, Download, Guest, OUTSIDE_IP, PATIENCE, Probes, Resource};
+use baryon_lab::{Cloud, Download, Guest, OUTSIDE_IP, Probes, Resource, WAIT_TIMEOUT};
 use serde_json::{Value, json};
 
 use crate::routers::Site;
@@ -54,7 +54,7 @@ impl<'a> Tenant<'a> {
     /// Checks that the traffic never noticed, and returns the number of probes.
     pub fn finish(self) -> usize {
         assert_eq!(self.site.await_roles(1).name(), self.site.cloud.hosts[self.host].name());
-        assert!(self.download.goes_on(PATIENCE), "a connection through SNAT broke");
+        assert!(self.download.goes_on(WAIT_TIMEOUT), "a connection through SNAT broke");
         let tallies = self.probes.map(Probes::finish);
         assert!(tallies.iter().all(|tally| (tally.lost, tally.duplicates) == (0, 0)), "{tallies:?}");
         tallies.iter().map(|tally| tally.sent).sum()

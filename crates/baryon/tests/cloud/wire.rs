@@ -3,9 +3,8 @@
 use std::io::Read;
 use std::time::{Duration, Instant};
 
-use socket2::{Domain, SockAddr, SockAddrStorage, Socket, Type};
-
-use crate::{Machine, PATIENCE};
+use baryon_lab::{Machine, WAIT_TIMEOUT};
+use socket2::{Domain, Socket, Type};
 
 /// A packet socket on one link. It queues every frame, in or out, from the moment it is opened.
 ///
@@ -17,15 +16,7 @@ impl Wire {
         let index =
             machine.link_index(link).unwrap_or_else(|| panic!("{} has no link {link}", machine.name()));
         machine.enter(|| {
-            let mut storage = SockAddrStorage::zeroed();
-            // SAFETY: `sockaddr_ll` is a socket address, valid when zeroed, and the length given is its own.
-            let address = unsafe {
-                let address = storage.view_as::<libc::sockaddr_ll>();
-                address.sll_family = libc::AF_PACKET as u16;
-                address.sll_protocol = (libc::ETH_P_ALL as u16).to_be();
-                address.sll_ifindex = index as i32;
-                SockAddr::new(storage, size_of::<libc::sockaddr_ll>() as u32)
-            };
+            let address = baryon_host_kernel::link_address(index, libc::ETH_P_ALL as u16);
             let socket = Socket::new(Domain::PACKET, Type::RAW, None).expect("a packet socket");
             socket.set_recv_buffer_size(4 << 20).expect("a buffer");
             socket.bind(&address).expect("a packet socket on the link");
@@ -55,7 +46,7 @@ impl Wire {
     /// Waits for a frame that must come.
     #[track_caller]
     pub fn expect(&self, what: &str, wanted: impl FnMut(&[u8]) -> bool) -> Vec<u8> {
-        self.find(PATIENCE, wanted).unwrap_or_else(|| panic!("never saw {what}"))
+        self.find(WAIT_TIMEOUT, wanted).unwrap_or_else(|| panic!("never saw {what}"))
     }
 
     /// The frames that are queued now.

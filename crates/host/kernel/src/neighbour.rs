@@ -1,15 +1,19 @@
-//! Where a VXLAN device floods: a copy of each broadcast or unknown frame goes to each all-zero entry.
+//! Permanent neighbours, and where a VXLAN device floods.
+//!
+//! A copy of each broadcast or unknown frame goes to each all-zero entry of that device's forwarding database.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
+use baryon_model::Mac;
 use rtnetlink::packet_core::{NLM_F_APPEND, NLM_F_CREATE};
 use rtnetlink::packet_route::AddressFamily;
 use rtnetlink::packet_route::RouteNetlinkMessage::{DelNeighbour, GetNeighbour, NewNeighbour};
 use rtnetlink::packet_route::neighbour::{
-    NeighbourAddress, NeighbourAttribute, NeighbourFlags, NeighbourMessage, NeighbourState,
+    NeighbourAttribute, NeighbourFlags, NeighbourMessage, NeighbourState,
 };
 
+use crate::address::family_of;
 use crate::attribute::{Attributes, u32_at};
 use crate::error::{Context, Result};
 use crate::link::Link;
@@ -36,27 +40,35 @@ impl Kernel {
 
     /// Safe to repeat.
     pub fn add_flood_peer(&self, vxlan: &Link, peer: IpAddr) -> Result<()> {
-        let added = self.socket.request(&NewNeighbour(entry(vxlan, peer)), NLM_F_CREATE | NLM_F_APPEND);
+        let added = self.socket.request(&NewNeighbour(flood_entry(vxlan, peer)), NLM_F_CREATE | NLM_F_APPEND);
         added.map(drop).to(|| format!("add the peer {peer} to {}", vxlan.name))
     }
 
     pub fn delete_flood_peer(&self, vxlan: &Link, peer: IpAddr) -> Result<()> {
-        gone(self.socket.request(&DelNeighbour(entry(vxlan, peer)), 0))
+        gone(self.socket.request(&DelNeighbour(flood_entry(vxlan, peer)), 0))
             .to(|| format!("remove the peer {peer} from {}", vxlan.name))
+    }
+
+    /// Tells the kernel for good which MAC an address on a link has, so that it never asks.
+    pub fn pin_neighbour(&self, link: &Link, ip: IpAddr, mac: Mac) -> Result<()> {
+        let pinned = self.socket.replace(&NewNeighbour(entry(link, ip, mac.0)));
+        pinned.to(|| format!("note the MAC of {ip} on {}", link.name))
     }
 }
 
-fn entry(vxlan: &Link, peer: IpAddr) -> NeighbourMessage {
+fn entry(link: &Link, ip: IpAddr, mac: [u8; 6]) -> NeighbourMessage {
     let mut entry = NeighbourMessage::default();
-    entry.header.family = AddressFamily::Bridge;
-    entry.header.ifindex = vxlan.index;
+    entry.header.family = family_of(ip);
+    entry.header.ifindex = link.index;
     entry.header.state = NeighbourState::Permanent;
-    entry.header.flags = NeighbourFlags::Own;
-    let peer = match peer {
-        IpAddr::V4(peer) => NeighbourAddress::Inet(peer),
-        IpAddr::V6(peer) => NeighbourAddress::Inet6(peer),
-    };
     entry.attributes =
-        vec![NeighbourAttribute::LinkLocalAddress(ANY_MAC.into()), NeighbourAttribute::Destination(peer)];
+        vec![NeighbourAttribute::Destination(ip.into()), NeighbourAttribute::LinkLocalAddress(mac.into())];
+    entry
+}
+
+fn flood_entry(vxlan: &Link, peer: IpAddr) -> NeighbourMessage {
+    let mut entry = entry(vxlan, peer, ANY_MAC);
+    entry.header.family = AddressFamily::Bridge;
+    entry.header.flags = NeighbourFlags::Own;
     entry
 }

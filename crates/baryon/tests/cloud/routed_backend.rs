@@ -1,6 +1,6 @@
 //! The routed back end in a lab.
 
-use crate::{Backend, Host, Machine, PHYSNET};
+use baryon_lab::{Backend, Host, Machine, PHYSNET};
 
 /// Carries the flat network on [`PHYSNET`], from host to host over `underlay0`.
 pub struct Routed;
