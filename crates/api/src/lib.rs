@@ -23,13 +23,13 @@ use std::sync::atomic::AtomicBool;
 pub use auth::{BasicUsers, new_secret};
 use baryon_config::ServerSettings;
 use baryon_explain::doctor::Finding;
-use baryon_policy::Policy;
+use baryon_policy::{Policy, Rule};
 pub use baryon_watch::Store;
 use baryon_watch::Watch;
 use futures_util::future::BoxFuture;
 
 use crate::auth::Authenticator;
-use crate::http::{Admission, Routes, Tls};
+use crate::http::{Admission, Routes, Tls, look_up_privileges};
 
 /// Tries the services that the server depends on.
 pub type Checkup = fn(Arc<ServerSettings>) -> BoxFuture<'static, Vec<Finding>>;
@@ -40,6 +40,7 @@ pub struct Api {
     settings: Arc<ServerSettings>,
     authenticator: Authenticator,
     checkup: Checkup,
+    privileges: Vec<Rule>,
     routes: Routes,
     tls: Option<Tls>,
     admission: Arc<Admission>,
@@ -81,6 +82,7 @@ impl Api {
             watch,
             authenticator: Authenticator::new(&settings, users)?,
             checkup,
+            privileges: look_up_privileges(&policy),
             routes: routes(policy),
             tls: Tls::load(&settings.http)?,
             admission: Arc::default(),

@@ -1,31 +1,44 @@
 //! The routes that agents and external drivers dial. They bring a credential of their own.
 
+use baryon_model::{CredentialId, Snapshot};
 use baryon_protocol::{agent, driver};
-use baryon_watch::Refusal;
-use http::StatusCode;
+use baryon_watch::{Refusal, Store, digest};
 use http::header::AUTHORIZATION;
+use http::{HeaderMap, StatusCode};
 
-use crate::http::{Call, Fault, Method, Reply, Result, Routes};
+use crate::http::{Call, Fault, Reply, Result, Routes};
 
 pub fn register(routes: &mut Routes) {
-    routes.public(Method::POST, agent::WATCH_PATH, async |call: Call| {
-        Ok(Reply::lines(call.api.watch.watch_agent(token(&call)?, call.parse()?).await?))
+    routes.protocol(agent::WATCH_PATH, async |call: Call| {
+        Ok(Reply::lines(call.api.watch.watch_agent(token(call.headers())?, call.parse()?).await?))
     });
-    routes.public(Method::POST, agent::REPORT_PATH, async |call: Call| {
-        call.api.watch.report_agent(token(&call)?, call.parse()?).await?;
+    routes.protocol(agent::REPORT_PATH, async |call: Call| {
+        call.api.watch.report_agent(token(call.headers())?, call.parse()?).await?;
         Ok(Reply::no_content())
     });
-    routes.public(Method::POST, driver::WATCH_PATH, async |call: Call| {
-        Ok(Reply::lines(call.api.watch.watch_driver(token(&call)?, call.parse()?).await?))
+    routes.protocol(driver::WATCH_PATH, async |call: Call| {
+        Ok(Reply::lines(call.api.watch.watch_driver(token(call.headers())?, call.parse()?).await?))
     });
-    routes.public(Method::POST, driver::REPORT_PATH, async |call: Call| {
-        call.api.watch.report_driver(token(&call)?, call.parse()?).await?;
+    routes.protocol(driver::REPORT_PATH, async |call: Call| {
+        call.api.watch.report_driver(token(call.headers())?, call.parse()?).await?;
         Ok(Reply::no_content())
     });
 }
 
-fn token(call: &Call) -> Result<&str> {
-    let token = call.header(AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer "));
+/// Whose token a request brings. Whether that one may use the route is for its handler to say.
+pub async fn bearer(store: &Store, headers: &HeaderMap) -> Result<CredentialId> {
+    let digest = digest(token(headers)?);
+    let find = |cloud: &Snapshot| cloud.credentials.by_digest(digest.clone()).next().map(|it| it.id);
+    if let Some(known) = find(&store.snapshot()) {
+        return Ok(known);
+    }
+    // Another server may just have issued it.
+    let newest = store.fresh_snapshot().await.map_err(|_| Fault::no_database())?;
+    find(&newest).ok_or_else(|| Fault::unauthorized("the token is missing, unknown or revoked"))
+}
+
+fn token(headers: &HeaderMap) -> Result<&str> {
+    let token = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
     token.ok_or_else(|| Fault::unauthorized("This needs a bearer token from `baryon credential issue`."))
 }
 

@@ -91,7 +91,7 @@ macro_rules! tables {
                 whole
             }
 
-            pub(crate) fn undo(&mut self, change: &Change) {
+            pub fn undo(&mut self, change: &Change) {
                 match change {
                     $(Change::$record(delta) => self.$table.set(delta.id.into(), delta.old.as_ref())),+
                 }

@@ -10,6 +10,7 @@
 pub mod backup;
 mod cluster;
 mod database;
+mod done;
 mod error;
 mod feed;
 mod format;
@@ -28,10 +29,11 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use baryon_config::Storage;
-use baryon_model::{Apply, Change, Record, Snapshot, Timestamp};
+use baryon_model::{Apply, Snapshot, Timestamp};
 use cluster::Cluster;
 pub use cluster::{Member, Status, status};
 use database::Database;
+pub use done::Done;
 pub use error::{Error, Failure};
 pub use feed::{Commit, Feed, Update};
 pub use heartbeats::Heartbeats;
@@ -66,24 +68,6 @@ struct Parts<A: Apply> {
 impl<A: Apply> Clone for Store<A> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
-    }
-}
-
-/// A command that succeeded and is durable.
-pub struct Done<T> {
-    pub output: T,
-    /// The state after its whole batch, or a later one.
-    pub snapshot: Arc<Snapshot>,
-    changes: Vec<Change>,
-}
-
-impl<T> Done<T> {
-    /// A record as this command left it, whatever later ones in the batch did to it.
-    pub fn record<R: Record>(&self, id: R::Id) -> Option<&Arc<R>> {
-        match self.changes.iter().rev().filter_map(R::delta).find(|delta| delta.id == id) {
-            Some(delta) => delta.new.as_ref(),
-            None => R::table(&self.snapshot).get(id),
-        }
     }
 }
 

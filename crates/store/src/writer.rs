@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::cluster::{Leader, Origin};
 use crate::database::{Database, Draft, Head};
 use crate::error::{CommitError, Error, Result};
-use crate::feed::Position;
+use crate::feed::{Commit, Position};
 use crate::log::Entry;
 use crate::replica::Replica;
 use crate::{Done, Failure, Outcome, format, history_since, now, random_id};
@@ -152,8 +152,9 @@ impl<A: Apply> Writer<A> {
         match stored {
             Ok(snapshot) => {
                 SERVER.commands.inc_by(clients.len() as u64);
+                let commit = Arc::new(Commit { revision: snapshot.revision, changes });
                 for (client, result) in clients.into_iter().zip(results) {
-                    client.answer(result, &snapshot, &changes);
+                    client.answer(result, &snapshot, &commit);
                 }
             }
             Err(error) => fail(clients.into_iter(), error),
@@ -220,13 +221,15 @@ impl<A: Apply> Client<A> {
         }
     }
 
-    fn answer(self, result: Ran<A>, snapshot: &Arc<Snapshot>, changes: &[Change]) {
+    fn answer(self, result: Ran<A>, snapshot: &Arc<Snapshot>, commit: &Arc<Commit>) {
+        let result = result.map(|(output, own)| (output, commit.changes.len() - own.end));
         match self {
             Self::Peer(origin) => origin.answer(snapshot.revision, result),
-            Self::Local(reply) => drop(reply.send(result.map(|(output, range)| Done {
+            Self::Local(reply) => drop(reply.send(result.map(|(output, later_changes)| Done {
                 output,
                 snapshot: snapshot.clone(),
-                changes: changes[range].into(),
+                commits: vec![commit.clone()],
+                later_changes,
             }))),
         }
     }

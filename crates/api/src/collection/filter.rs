@@ -1,14 +1,13 @@
 //! Which records a list's query asks for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use baryon_model::{Timestamp, Uuid};
 use baryon_rules::Editable;
-use serde_json::Value;
 
 use super::render::Column;
-use crate::describe::{Datum, Resource, Shape, conformed, time};
-use crate::http::{Call, Fault, Query, Result, View};
+use crate::describe::{Datum, Resource, Shape, Wanted, conformed, time};
+use crate::http::{Call, Fault, Result, View};
 
 /// The keys of a query that are not filters.
 const CONTROLS: [&str; 7] = ["fields", "limit", "marker", "page_reverse", "sort_dir", "sort_key", "verbose"];
@@ -17,27 +16,23 @@ const CONTROLS: [&str; 7] = ["fields", "limit", "marker", "page_reverse", "sort_
 pub struct Filter<'q, R: 'static>(Vec<Test<'q, R>>);
 
 enum Test<'q, R: 'static> {
-    OneOf(Column<R>, Vec<&'q str>),
-    Tags { column: Column<R>, tags: Vec<&'q str>, needs_all: bool, is_wanted: bool },
+    OneOf(Column<R>, Box<Wanted<'q>>),
+    Tags { column: Column<R>, tags: BTreeSet<&'q str>, needs_all: bool, is_wanted: bool },
     ChangedSince(Timestamp),
 }
 
 impl<'q, R: Editable> Filter<'q, R> {
     pub fn parse(resource: &'static Resource<R>, call: &'q Call) -> Result<Self> {
         // Values of one key are alternatives. In `fixed_ips=subnet_id=x`, the member belongs to the key.
-        let mut groups: BTreeMap<(&str, &str), Vec<&str>> = BTreeMap::new();
+        let mut groups: BTreeMap<(&str, &str), Box<Wanted>> = BTreeMap::new();
         for (key, value) in call.query.pairs().filter(|(key, _)| !CONTROLS.contains(key)) {
             let has_members =
                 resource.attribute(key).is_some_and(|it| matches!(it.shape.single(), Shape::Object(_)));
             let member = value.split_once('=').filter(|_| has_members).map_or("", |(member, _)| member);
-            groups.entry((key, member)).or_default().push(value);
-        }
-        for values in groups.values_mut() {
-            values.sort_unstable();
-            values.dedup();
+            groups.entry((key, member)).or_default().add(value);
         }
         if let Some(parent) = resource.enclosing() {
-            groups.insert((parent.attribute(), "in the path"), vec![call.param("id")]);
+            groups.entry((parent.attribute(), "in the path")).or_default().add(call.param("id"));
         }
         groups
             .into_iter()
@@ -46,29 +41,37 @@ impl<'q, R: Editable> Filter<'q, R> {
             .map(Self)
     }
 
-    /// The ids of at least the matching records, if an index knows them.
-    pub fn candidates(&self, view: &View) -> Option<Vec<Uuid>> {
+    /// The ids of at least the matching records, in order, if an index knows them and they are no more than `most`.
+    pub fn candidates(&self, view: &View, most: usize) -> Option<Vec<Uuid>> {
         let mut lookups = Vec::from_iter(self.0.iter().filter_map(|test| match test {
-            Test::OneOf(column, values) => Some((column.attribute.name, column.attribute.lookup?, values)),
+            Test::OneOf(column, wanted) => Some((column.attribute.name, column.attribute.lookup?, wanted)),
             _ => None,
         }));
         // A project or a network may have far more records than any other key.
         lookups.sort_by_key(|(name, ..)| matches!(*name, "project_id" | "tenant_id" | "network_id"));
-        lookups.into_iter().find_map(|(_, lookup, values)| {
-            values.iter().map(|value| lookup(view, value)).collect::<Option<Vec<_>>>().map(|ids| ids.concat())
-        })
+        let mut ids = lookups.into_iter().find_map(|(_, lookup, wanted)| {
+            let mut ids = Vec::new();
+            for text in wanted.texts() {
+                ids.extend(lookup(view, text)?.take(most + 1 - ids.len()));
+                if ids.len() > most {
+                    return None;
+                }
+            }
+            Some(ids)
+        })?;
+        ids.sort_unstable();
+        ids.dedup();
+        Some(ids)
     }
 
     pub fn passes(&self, view: &View, record: &R) -> bool {
         self.0.iter().all(|test| match test {
-            Test::OneOf(column, values) => {
-                let datum = column.read_for_filter(view, record);
-                values.iter().any(|value| datum.matches(value))
-            }
+            Test::OneOf(column, wanted) => wanted.includes(&column.read_for_filter(view, record)),
             Test::Tags { column, tags, needs_all, is_wanted } => {
-                let datum = column.read(view, record);
-                let has = |tag: &&str| datum.matches(tag);
-                *is_wanted == if *needs_all { tags.iter().all(has) } else { tags.iter().any(has) }
+                let own = if let Datum::List(own) = column.read(view, record) { own } else { Vec::new() };
+                let found =
+                    own.iter().filter(|it| matches!(it, Datum::Text(tag) if tags.contains(&**tag))).count();
+                *is_wanted == if *needs_all { found == tags.len() } else { found > 0 }
             }
             Test::ChangedSince(since) => record.meta().updated_at >= *since,
         })
@@ -76,7 +79,13 @@ impl<'q, R: Editable> Filter<'q, R> {
 }
 
 impl<'q, R: Editable> Test<'q, R> {
-    fn parse(resource: &'static Resource<R>, view: &View, key: &str, values: Vec<&'q str>) -> Result<Self> {
+    fn parse(
+        resource: &'static Resource<R>,
+        view: &View,
+        key: &str,
+        wanted: Box<Wanted<'q>>,
+    ) -> Result<Self> {
+        let values = wanted.texts();
         let column = |name| {
             let column = Column::named(resource, view, name)
                 .filter(|it| !matches!(it.attribute.shape.single(), Shape::Free));
@@ -85,48 +94,24 @@ impl<'q, R: Editable> Test<'q, R> {
         match key {
             "tags" | "tags-any" | "not-tags" | "not-tags-any" => Ok(Self::Tags {
                 column: column("tags")?,
-                tags: values.iter().flat_map(|list| list.split(',')).collect(),
+                tags: values.iter().flat_map(|&list| list.split(',')).collect(),
                 needs_all: !key.ends_with("-any"),
                 is_wanted: !key.starts_with("not-"),
             }),
-            "changed_since" => time(values[0])
+            "changed_since" => values
+                .first()
+                .and_then(|text| time(text))
                 .map(Self::ChangedSince)
                 .ok_or_else(|| Fault::bad_request("Write changed_since as YYYY-MM-DDTHH:MM:SSZ.")),
             _ => {
                 let column = column(key)?;
                 if let shape @ Shape::Bool = column.attribute.shape.single() {
-                    for value in &values {
+                    for value in values {
                         conformed::<bool>(key, shape, (*value).into())?;
                     }
                 }
-                Ok(Self::OneOf(column, values))
+                Ok(Self::OneOf(column, wanted))
             }
         }
     }
-}
-
-/// Applies a query's filters and `fields` to a short list of objects that are no records.
-pub fn filter_objects(query: &Query, items: impl IntoIterator<Item = Value>) -> Vec<Value> {
-    let is_named = |key: &str, value: &Value| {
-        let datum = match value {
-            Value::String(text) => text.as_str().into(),
-            Value::Bool(value) => Datum::Bool(*value),
-            Value::Number(number) => number.to_string().into(),
-            _ => return true,
-        };
-        query.last(key).is_none() || query.all(key).any(|text| datum.matches(text))
-    };
-    let fields = query.fields();
-    let objects = items
-        .into_iter()
-        .filter_map(|item| if let Value::Object(object) = item { Some(object) } else { None });
-    objects
-        .filter(|object| object.iter().all(|(key, value)| is_named(key, value)))
-        .map(|object| {
-            object
-                .into_iter()
-                .filter(|(key, _)| fields.is_empty() || fields.contains(&key.as_str()))
-                .collect()
-        })
-        .collect()
 }

@@ -1,25 +1,22 @@
 //! Answers a list. Records are filtered and paged before any is rendered.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use baryon_rules::Editable;
-use bytes::Bytes;
-use serde_json::Value;
-use tokio::sync::mpsc;
-use tokio::time::timeout;
+use baryon_telemetry::metrics::SERVER;
 
 use super::filter::Filter;
 use super::page::Page;
-use super::render::Columns;
-use crate::describe::Resource;
-use crate::http::{Call, Reply, Result, View};
+use crate::describe::{Resource, SHORT_WORK};
+use crate::http::{Call, Reply, Result};
 
-/// A longer list is sent in chunks of this many records.
-const CHUNK_RECORDS: usize = 128;
+/// More records than this are never short work.
+const SHORT_LIST: usize = 16;
 
-/// For a client to read a long list. Until then it keeps an old snapshot alive.
-const READ_TIMEOUT: Duration = Duration::from_secs(120);
+/// The weight of the records that are examined in one turn.
+const WORK_PER_TURN: usize = 16_384;
+
+type Records<'a, R> = Box<dyn Iterator<Item = &'a Arc<R>> + Send + 'a>;
 
 pub async fn list<R: Editable>(resource: &'static Resource<R>, mut call: Call) -> Result<Reply> {
     if let Some(parent) = resource.enclosing() {
@@ -28,74 +25,77 @@ pub async fn list<R: Editable>(resource: &'static Resource<R>, mut call: Call) -
     if let Some(command) = (resource.before_list)(&call) {
         call.submit(command).await?;
     }
-    resource
-        .ensure_format_has(&call, call.query.pairs().map(|(key, _)| key).chain(call.query.all("sort_key")))?;
-    let page = Page::parse(resource, &call)?;
-    let records = select(resource, &call, &page)?;
-    let (links, columns) = (page.links(&call, &records), Columns::new(resource, &call, &call.query.fields()));
-    let mut body = Chunks { name: resource.plural, view: call.view, columns, records, links, next: Some(0) };
-    if body.records.len() <= CHUNK_RECORDS {
-        return Ok(Reply::json(body.next().unwrap_or_default()));
-    }
-    let (sender, chunks) = mpsc::channel(2);
-    tokio::spawn(timeout(READ_TIMEOUT, async move {
-        while let (Ok(room), Some(chunk)) = (sender.reserve().await, body.next()) {
-            room.send(Bytes::from(chunk));
+    let (page, records) = match select_few(resource, &call)? {
+        Some(few) => few,
+        None => {
+            call.begin_long_read().await;
+            select(resource, &call).await?
         }
-    }));
-    Ok(Reply::streamed(chunks))
-}
-
-fn select<R: Editable>(resource: &'static Resource<R>, call: &Call, page: &Page<R>) -> Result<Vec<Arc<R>>> {
-    let (filter, is_readable) = (Filter::parse(resource, call)?, resource.readability(call));
-    let matches = |record: &&Arc<R>| filter.passes(call, record) && is_readable(record);
-    let table = R::table(call);
-    let reachable = || {
-        let own = table.by_project(call.project().into()).map(|record| record.id().into());
-        own.chain(R::open_to(call, call.project())).collect()
     };
-    Ok(match filter.candidates(call).or_else(|| (!call.caller.privileged).then(reachable)) {
-        Some(mut ids) => {
-            ids.sort_unstable();
-            ids.dedup();
-            page.cut(call, ids.into_iter().filter_map(|id| table.get(id.into())).filter(matches))
-        }
-        None => page.cut(call, table.iter().filter(matches)),
-    })
+    let links = page.links(&call, &records);
+    Ok(resource.reply_with_all(call, records, links))
 }
 
-/// The body of a list, rendered as it is needed.
-struct Chunks<R: 'static> {
-    name: &'static str,
-    view: View,
-    columns: Columns<R>,
-    records: Vec<Arc<R>>,
-    links: Vec<Value>,
-    next: Option<usize>,
-}
+type Selected<R> = (Page<R>, Vec<Arc<R>>);
 
-impl<R: Editable> Iterator for Chunks<R> {
-    type Item = Vec<u8>;
-
-    fn next(&mut self) -> Option<Vec<u8>> {
-        let (first, name) = (self.next.take()?, self.name);
-        let end = self.records.len().min(first + CHUNK_RECORDS);
-        let mut out = Vec::with_capacity(1280 * (end - first) + 64);
-        if first == 0 {
-            out.extend_from_slice(format!("{{\"{name}\":[").as_bytes());
-        }
-        for place in first..end {
-            out.extend((place > 0).then_some(b','));
-            self.columns.write(&mut out, &self.view, &self.records[place]);
-        }
-        if end < self.records.len() {
-            self.next = Some(end);
-        } else if self.links.is_empty() {
-            out.extend_from_slice(b"]}");
-        } else {
-            let links = Value::from(std::mem::take(&mut self.links));
-            out.extend_from_slice(format!("],\"{name}_links\":{links}}}").as_bytes());
-        }
-        Some(out)
+/// The page, if an index leads to a few small records. Nearly all of Nova's lists are of this kind.
+fn select_few<R: Editable>(resource: &'static Resource<R>, call: &Call) -> Result<Option<Selected<R>>> {
+    let (page, filter) = (Page::parse(resource, call)?, Filter::parse(resource, call)?);
+    let Some(ids) = filter.candidates(call, SHORT_LIST) else { return Ok(None) };
+    let mut records = Vec::from_iter(R::table(call).all_of(ids));
+    if records.iter().map(|record| resource.weight(call, record)).sum::<usize>() > SHORT_WORK {
+        return Ok(None);
     }
+    SERVER.http_records_examined.inc_by(records.len() as u64);
+    records.retain(matcher(resource, call, &page, &filter));
+    let records = page.cut(call, records);
+    Ok(Some((page, records)))
+}
+
+async fn select<R: Editable>(resource: &'static Resource<R>, call: &Call) -> Result<Selected<R>> {
+    let (page, filter) = (Page::parse(resource, call)?, Filter::parse(resource, call)?);
+    let (mut matching, mut examined, mut work) = (Vec::new(), 0, 0);
+    let matches = matcher(resource, call, &page, &filter);
+    for record in candidates(resource, call, &page, &filter) {
+        matching.extend(Some(record).filter(&matches));
+        examined += 1;
+        if page.is_settled_by(matching.len()) {
+            break;
+        }
+        work += resource.weight(call, record);
+        if work > WORK_PER_TURN {
+            work = 0;
+            call.next_turn().await;
+        }
+    }
+    drop(matches);
+    SERVER.http_records_examined.inc_by(examined);
+    let records = page.cut(call, matching);
+    Ok((page, records))
+}
+
+/// In the order of their ids. For a member they are never more than it may read, however large the cloud is.
+fn candidates<'a, R: Editable>(
+    resource: &Resource<R>,
+    call: &'a Call,
+    page: &Page<R>,
+    filter: &Filter<R>,
+) -> Records<'a, R> {
+    let (table, reach) = (R::table(call), resource.within_reach(call));
+    let indexed = filter.candidates(call, reach.as_ref().map_or(table.len(), Vec::len));
+    match (indexed.or(reach), page.starts_after()) {
+        (Some(ids), first) => Box::new(table.all_of(ids.into_iter().filter(move |id| Some(*id) > first))),
+        (None, Some(id)) => Box::new(table.after(id)),
+        (None, None) => Box::new(table.iter()),
+    }
+}
+
+fn matcher<'a, R: Editable>(
+    resource: &'a Resource<R>,
+    call: &'a Call,
+    page: &'a Page<R>,
+    filter: &'a Filter<R>,
+) -> impl Fn(&&Arc<R>) -> bool + Send + Sync {
+    let is_readable = resource.readability(call);
+    move |record| is_readable(record) && filter.passes(call, record) && page.is_past_marker(call, record)
 }

@@ -4,16 +4,17 @@ mod filter;
 mod list;
 mod page;
 mod render;
+mod selection;
 mod tags;
 mod write;
 
 use baryon_rules::Editable;
-pub use filter::filter_objects;
 pub use render::Columns;
+pub use selection::{Selection, filter_objects};
 pub use write::create_one;
 
-use crate::describe::{Operation, Resource};
-use crate::http::{Call, Reply, Result, Routes};
+use crate::describe::{Operation, Resource, SHORT_WORK};
+use crate::http::{Call, Method, Reply, Result, Routes};
 
 impl Routes {
     pub fn collection<R: Editable>(&mut self, resource: &'static Resource<R>) {
@@ -22,13 +23,15 @@ impl Routes {
         let one = &format!("{all}/{}", if resource.enclosing().is_some() { "{child}" } else { "{id}" });
         let own = one.clone();
         self.descriptions.push(Box::new(move |document| document.add_collection(resource, &own)));
-        self.get(all, move |call| list::list(resource, call));
-        self.get(one, move |call| show(resource, call));
+        self.short(Method::GET, all, move |call| list::list(resource, call));
+        self.short(Method::GET, one, move |call| show(resource, call));
         for operation in resource.operations {
             match operation {
-                Operation::Create => self.post(all, move |call| write::create(resource, call)),
-                Operation::Update => self.put(one, move |call| write::update(resource, call)),
-                Operation::Delete => self.delete(one, move |call| write::delete(resource, call)),
+                Operation::Create => self.short(Method::POST, all, move |call| write::create(resource, call)),
+                Operation::Update => self.short(Method::PUT, one, move |call| write::update(resource, call)),
+                Operation::Delete => {
+                    self.short(Method::DELETE, one, move |call| write::delete(resource, call))
+                }
             }
         }
         if resource.attribute("tags").is_some() {
@@ -39,6 +42,12 @@ impl Routes {
     }
 }
 
-async fn show<R: Editable>(resource: &'static Resource<R>, call: Call) -> Result<Reply> {
-    Ok(resource.reply(&call, &*resource.named_by(&call)?))
+async fn show<R: Editable>(resource: &'static Resource<R>, mut call: Call) -> Result<Reply> {
+    let mut record = resource.named_by(&call)?;
+    if resource.weight(&call, &record) > SHORT_WORK {
+        drop(record);
+        call.begin_long_read().await;
+        record = resource.named_by(&call)?;
+    }
+    Ok(resource.reply(&call, &record))
 }

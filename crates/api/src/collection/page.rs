@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use baryon_model::Uuid;
 use baryon_rules::Editable;
 use serde_json::{Value, json};
 
@@ -36,22 +37,29 @@ impl<R: Editable> Page<R> {
         Ok(Self { keys: sort_keys(resource, call)?, limit, marker, is_reversed })
     }
 
-    /// The page's records, given all that match in the order of their ids.
-    pub fn cut<'a>(
-        &self,
-        view: &'a View,
-        matching: impl DoubleEndedIterator<Item = &'a Arc<R>>,
-    ) -> Vec<Arc<R>> {
-        let limit = self.limit.unwrap_or(usize::MAX);
+    /// The id that the page's records come after, if they are in the order of their ids.
+    pub fn starts_after(&self) -> Option<Uuid> {
+        self.marker.as_ref().filter(|_| self.is_by_id()).map(|marker| marker.id().into())
+    }
+
+    /// Whether no further record can be on the page, after this many that match in the order of their ids.
+    pub fn is_settled_by(&self, matching: usize) -> bool {
+        self.is_by_id() && self.limit == Some(matching)
+    }
+
+    fn is_by_id(&self) -> bool {
+        self.keys.is_empty() && !self.is_reversed
+    }
+
+    pub fn is_past_marker(&self, view: &View, record: &R) -> bool {
         let towards = if self.is_reversed { Ordering::Less } else { Ordering::Greater };
-        let past_marker = matching.filter(|record| {
-            self.marker.as_ref().is_none_or(|marker| self.compare(view, record, marker) == towards)
-        });
-        if self.keys.is_empty() && !self.is_reversed {
-            return past_marker.take(limit).cloned().collect();
-        }
-        let mut records = Vec::from_iter(past_marker);
-        records.sort_by(|a, b| self.compare(view, a, b));
+        self.marker.as_ref().is_none_or(|marker| self.compare(view, record, marker) == towards)
+    }
+
+    /// The page's records, given those past the marker that match, in the order of their ids.
+    pub fn cut(&self, view: &View, mut records: Vec<&Arc<R>>) -> Vec<Arc<R>> {
+        let limit = self.limit.unwrap_or(usize::MAX);
+        sort(view, &self.keys, &mut records);
         let skipped = if self.is_reversed { records.len().saturating_sub(limit) } else { 0 };
         records.into_iter().skip(skipped).take(limit).cloned().collect()
     }
@@ -80,6 +88,20 @@ impl<R: Editable> Page<R> {
         let next = (is_full || self.is_reversed).then(|| link("next", records.last(), false));
         let previous = (is_full || !self.is_reversed).then(|| link("previous", records.first(), true));
         next.into_iter().chain(previous).collect()
+    }
+}
+
+/// Sorts by the first key and then each run of ties by the others, so that no attribute of a record is read twice.
+fn sort<R: Editable>(view: &View, keys: &[(Column<R>, bool)], records: &mut [&Arc<R>]) {
+    let ([(column, descends), others @ ..], [_, _, ..]) = (keys, &*records) else { return };
+    let mut keyed = Vec::from_iter(records.iter().map(|&it| (column.read(view, it).into_sort_key(), it)));
+    keyed.sort_by(|(a, _), (b, _)| if *descends { b.compare(a) } else { a.compare(b) });
+    let runs = Vec::from_iter(keyed.chunk_by(|(a, _), (b, _)| a.compare(b).is_eq()).map(<[_]>::len));
+    records.iter_mut().zip(keyed).for_each(|(place, (_, record))| *place = record);
+    let mut start = 0;
+    for length in runs {
+        sort(view, others, &mut records[start..start + length]);
+        start += length;
     }
 }
 

@@ -62,8 +62,8 @@ async fn edit<R: Editable>(
     mut call: Call,
 ) -> Result<BTreeSet<Text>> {
     let (id, if_revision) = (permitted(resource, &call, verb)?.id(), call.if_revision()?);
-    let done = call.submit(Edit::<R>::Tag { id, if_revision, edit }).await?;
-    Ok(done.record::<R>(id).map(|record| record.meta().tags.clone()).unwrap_or_default())
+    call.submit(Edit::<R>::Tag { id, if_revision, edit }).await?;
+    Ok(R::table(&call).get(id).map(|record| record.meta().tags.clone()).unwrap_or_default())
 }
 
 fn listing(tags: &BTreeSet<Text>) -> Reply {

@@ -1,48 +1,76 @@
 //! Creates, updates and deletes.
 
 use baryon_model::Uuid;
-use baryon_rules::{Edit, Editable, Error, Output, StandardAttributes};
-use baryon_store::Done;
+use baryon_rules::{Edit, Editable, StandardAttributes};
 use serde_json::Value;
 
 use crate::describe::{Operation, Resource, wrapped};
 use crate::http::{Call, Fault, Object, Reply, Result};
 
 const MAX_BULK: usize = 5000;
+const RECORDS_PER_TURN: usize = 256;
 
 pub async fn create<R: Editable>(resource: &'static Resource<R>, mut call: Call) -> Result<Reply> {
-    let mut body = call.object()?;
-    let Some(bulk) = body.remove(resource.plural) else {
-        let new = resource.admit(&call, wrapped(body, resource.name)?)?;
-        let (done, id) = create_one::<R>(&mut call, new).await?;
-        return Ok(resource.final_reply(&mut call, &done, id).await?.created());
+    // The rest of the body's tree is dropped before anything is waited for.
+    let input = match call.object()? {
+        mut body if body.contains_key(resource.plural) => {
+            Input::Bulk(items(resource.plural, body[resource.plural].take())?)
+        }
+        body => Input::Single(wrapped(body, resource.name)?),
     };
-    let all = items(resource.plural, bulk)?.into_iter().map(|input| {
-        // Neutron also takes each item wrapped as a single one would be.
-        let input = if input.contains_key(resource.name) { wrapped(input, resource.name)? } else { input };
-        resource.admit(&call, input)
-    });
-    let edit = Edit::<R>::Create(all.collect::<Result<_>>()?);
-    let done = call.submit(edit).await?;
-    resource.wait_while_pending(&mut call, done.output.created()).await;
-    let records = done.output.created().iter().filter_map(|id| R::table(&call).get((*id).into()));
-    Ok(resource.reply_with_all(&call, records).created())
+    let reply = match input {
+        Input::Single(input) => {
+            let new = resource.admit(&call, input)?;
+            let id = create_one::<R>(&mut call, new).await?;
+            resource.final_reply(&mut call, id).await?
+        }
+        Input::Bulk(inputs) => create_all(resource, call, inputs).await?,
+    };
+    Ok(reply.created())
 }
 
-pub async fn create_one<R: Editable>(
-    call: &mut Call,
-    new: (StandardAttributes, R::New),
-) -> Result<(Done<Output>, R::Id)> {
-    let done = call.submit(Edit::<R>::Create(vec![new])).await?;
-    let &[id] = done.output.created() else { return Err(Fault::bug()) };
-    Ok((done, id.into()))
+enum Input {
+    Single(Object),
+    Bulk(Vec<Object>),
+}
+
+pub async fn create_one<R: Editable>(call: &mut Call, new: (StandardAttributes, R::New)) -> Result<R::Id> {
+    match call.submit(Edit::<R>::Create(vec![new])).await?.created() {
+        &[id] => Ok(id.into()),
+        _ => Err(Fault::bug()),
+    }
+}
+
+async fn create_all<R: Editable>(
+    resource: &'static Resource<R>,
+    mut call: Call,
+    inputs: Vec<Object>,
+) -> Result<Reply> {
+    let mut all = Vec::with_capacity(inputs.len());
+    for input in inputs {
+        if all.len() % RECORDS_PER_TURN == 0 {
+            call.next_turn().await;
+        }
+        // Neutron also takes each item wrapped as a single one would be.
+        let input = if input.contains_key(resource.name) { wrapped(input, resource.name)? } else { input };
+        all.push(resource.admit(&call, input)?);
+    }
+    let output = call.submit(Edit::<R>::Create(all)).await?;
+    resource.wait_while_pending(&mut call, output.created()).await;
+    call.next_turn().await;
+    let records = R::table(&call).all_of(output.created().iter().copied()).cloned().collect();
+    Ok(resource.reply_with_all(call, records, Vec::new()))
 }
 
 fn items(key: &str, bulk: Value) -> Result<Vec<Object>> {
-    match serde_json::from_value::<Vec<Object>>(bulk) {
-        Ok(items) if (1..=MAX_BULK).contains(&items.len()) => Ok(items),
-        _ => Err(Fault::bad_request(format!("'{key}' must be a list of 1 to {MAX_BULK} objects."))),
-    }
+    let object = |item| if let Value::Object(object) = item { Some(object) } else { None };
+    let items = match bulk {
+        Value::Array(items) if (1..=MAX_BULK).contains(&items.len()) => {
+            items.into_iter().map(object).collect()
+        }
+        _ => None,
+    };
+    items.ok_or_else(|| Fault::bad_request(format!("'{key}' must be a list of 1 to {MAX_BULK} objects.")))
 }
 
 impl<R: Editable> Resource<R> {
@@ -75,12 +103,9 @@ impl<R: Editable> Resource<R> {
             .await;
     }
 
-    async fn final_reply(&'static self, call: &mut Call, done: &Done<Output>, id: R::Id) -> Result<Reply> {
-        if done.record::<R>(id).is_none_or(|record| !(self.is_pending)(record)) {
-            return self.reply_after(call, done, id);
-        }
+    async fn final_reply(&'static self, call: &mut Call, id: R::Id) -> Result<Reply> {
         self.wait_while_pending(call, &[id.into()]).await;
-        Ok(self.reply(call, R::table(call).get(id).ok_or_else(|| Error::not_found(R::KIND, id))?))
+        self.reply_after(call, id).await
     }
 }
 
@@ -91,8 +116,8 @@ pub async fn update<R: Editable>(resource: &'static Resource<R>, mut call: Call)
     let record = resource.named_by(&call)?;
     resource.authorize_input(&call, Operation::Update, Some(&record), &input)?;
     let ((standard, changes), id, if_revision) = (resource.command(input)?, record.id(), call.if_revision()?);
-    let done = call.submit(Edit::<R>::Update { id, if_revision, standard, changes }).await?;
-    resource.final_reply(&mut call, &done, id).await
+    call.submit(Edit::<R>::Update { id, if_revision, standard, changes }).await?;
+    resource.final_reply(&mut call, id).await
 }
 
 pub async fn delete<R: Editable>(resource: &'static Resource<R>, mut call: Call) -> Result<Reply> {

@@ -9,7 +9,10 @@ use crate::http::View;
 pub type Read<R> = for<'a> fn(&'a View, &'a R) -> Datum<'a>;
 
 /// The ids of at least those records that a filter with this value matches. `None` if it takes a scan.
-pub type Lookup = fn(&Snapshot, &str) -> Option<Vec<Uuid>>;
+pub type Lookup = for<'a> fn(&'a Snapshot, &str) -> Option<Ids<'a>>;
+
+/// Read only as far as they are needed: a key may have a million records of other projects.
+pub type Ids<'a> = Box<dyn Iterator<Item = Uuid> + 'a>;
 
 pub struct Attribute<R> {
     pub name: &'static str,
@@ -118,7 +121,7 @@ impl<R> Attribute<R> {
 impl<R: Record> Attribute<R> {
     pub fn id() -> Self {
         attribute("id", Shape::Id, |_, it: &R| Datum::Id(it.id().into()))
-            .indexed(|_, id| Some(id.parse().into_iter().collect()))
+            .indexed(|_, id| Some(Box::new(id.parse::<Uuid>().into_iter())))
     }
 
     pub fn name() -> Self {
@@ -133,7 +136,7 @@ impl<R: Record> Attribute<R> {
         ["project_id", "tenant_id"].map(|name| {
             attribute(name, Shape::TEXT, |_, it: &R| (&it.meta().project).into()).initial().indexed(
                 |cloud, project| {
-                    Some(R::table(cloud).by_project(project.into()).map(|it| it.id().into()).collect())
+                    Some(Box::new(R::table(cloud).by_project(project.into()).map(|it| it.id().into())))
                 },
             )
         })

@@ -6,6 +6,7 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use baryon_model::{FreeForm, IpNet, Mac, Text, Timestamp, Uuid};
 use serde::{Serialize, Serializer};
+use serde_json::Value;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Datum<'a> {
@@ -25,6 +26,9 @@ pub enum Datum<'a> {
     List(Vec<Datum<'a>>),
     Object(Vec<(&'static str, Datum<'a>)>),
     Free(Cow<'a, FreeForm>),
+    /// An object whose names are not the API's own, and so may need escaping.
+    Map(Vec<(Cow<'a, str>, Datum<'a>)>),
+    Json(&'a Value),
 }
 
 impl<'a> Datum<'a> {
@@ -52,7 +56,7 @@ impl<'a> Datum<'a> {
         self
     }
 
-    /// Whether a filter or a policy rule with this text means this value. A list matches if an item does.
+    /// Whether a policy rule or a filter with this text means this value. A list matches if an item does.
     pub fn matches(&self, text: &str) -> bool {
         match self {
             Self::Null => text.is_empty(),
@@ -73,7 +77,7 @@ impl<'a> Datum<'a> {
                     _ => false,
                 })
             }),
-            Self::Absent | Self::Free(_) => false,
+            Self::Absent | Self::Free(_) | Self::Map(_) | Self::Json(_) => false,
         }
     }
 
@@ -92,33 +96,12 @@ impl<'a> Datum<'a> {
         }
     }
 
-    /// Appends the JSON. This is most of the work of a read, so what needs no escaping skips the serializer.
-    pub fn write(&self, out: &mut Vec<u8>) {
-        let mut quoted =
-            |text: &[u8]| [b"\"", text, b"\""].iter().for_each(|part| out.extend_from_slice(part));
+    /// One that [compares](Self::compare) alike, and without being formatted each time.
+    pub fn into_sort_key(self) -> Self {
         match self {
-            Self::Id(id) => quoted(id.hyphenated().encode_lower(&mut [0; 36]).as_bytes()),
-            Self::List(items) => {
-                out.push(b'[');
-                for (place, item) in items.iter().enumerate() {
-                    out.extend((place > 0).then_some(b','));
-                    item.write(out);
-                }
-                out.push(b']');
-            }
-            Self::Object(members) => {
-                out.push(b'{');
-                for (place, (name, value)) in
-                    members.iter().filter(|(_, it)| !matches!(it, Self::Absent)).enumerate()
-                {
-                    out.extend_from_slice(if place > 0 { b",\"" } else { b"\"" });
-                    out.extend_from_slice(name.as_bytes());
-                    out.extend_from_slice(b"\":");
-                    value.write(out);
-                }
-                out.push(b'}');
-            }
-            _ => serde_json::to_writer(out, self).expect("a datum is JSON"),
+            Self::Ip(ip) => ip.to_string().into(),
+            Self::Prefix(prefix) => prefix.to_string().into(),
+            other => other,
         }
     }
 
@@ -144,6 +127,8 @@ impl Serialize for Datum<'_> {
             Self::Object(members) => out
                 .collect_map(members.iter().filter(|(_, value)| *value != Self::Absent).map(|(k, v)| (k, v))),
             Self::Free(members) => members.serialize(out),
+            Self::Map(members) => out.collect_map(members.iter().map(|(name, value)| (name, value))),
+            Self::Json(value) => value.serialize(out),
         }
     }
 }
@@ -190,8 +175,6 @@ impl<'a, const N: usize> From<[(&'static str, Self); N]> for Datum<'a> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
-
     use super::*;
 
     fn fixed_ips() -> Datum<'static> {
@@ -201,23 +184,6 @@ mod tests {
             ("hidden", Datum::Absent),
             ("ip_address", ip.into()),
         ]])
-    }
-
-    #[test]
-    fn the_fast_writer_gives_the_same_json_as_the_serializer() {
-        let datum = Datum::from([
-            ("first", Datum::Absent),
-            ("name", "a \"b\"\n".into()),
-            ("time", Timestamp(0).into()),
-            ("none", Datum::Null),
-            ("fixed_ips", fixed_ips()),
-        ]);
-        let mut written = Vec::new();
-        datum.write(&mut written);
-        assert_eq!(written, serde_json::to_vec(&datum).unwrap());
-        let expected = json!({"name": "a \"b\"\n", "time": "1970-01-01T00:00:00Z", "none": null,
-                              "fixed_ips": [{"subnet_id": Uuid::max(), "ip_address": "10.0.0.177"}]});
-        assert_eq!(serde_json::from_slice::<Value>(&written).unwrap(), expected);
     }
 
     #[test]

@@ -3,20 +3,26 @@
 mod attribute;
 mod datum;
 mod input;
+mod json;
 mod policy;
 mod shape;
+mod wanted;
 
 use std::sync::Arc;
 
-pub use attribute::{Attribute, Read, attribute, input_only};
+pub use attribute::{Attribute, Ids, Read, attribute, input_only};
 use baryon_model::{Format, Kind, Uuid};
 use baryon_rules::{Command, Editable, Error, Managed};
 pub use datum::Datum;
 pub use input::{Operation, conformed, wrapped};
 pub use policy::{Owned, ReadRules, Subject};
 pub use shape::{Shape, optional, required, time};
+pub use wanted::Wanted;
 
 use crate::http::{Call, Fault, Object, Result, View};
+
+/// Work on records of this [weight](Resource::weight) in all is too short to be worth a turn.
+pub const SHORT_WORK: usize = 64;
 
 pub struct Resource<R> {
     /// The key of one in a body: `security_group`.
@@ -38,6 +44,8 @@ pub struct Resource<R> {
     pub is_pending: fn(&R) -> bool,
     /// What must be done before a list is answered, if anything.
     pub before_list: fn(&Call) -> Option<Command>,
+    /// How many items a record's lists have, without its tags. By default too many to be shown outside a turn.
+    pub items: fn(&View, &R) -> usize,
 }
 
 /// The record that a resource lives in. The policy may ask who owns it.
@@ -81,6 +89,7 @@ impl<R: Editable> Resource<R> {
             prepare: |_, _| Ok(()),
             is_pending: |_| false,
             before_list: |_| None,
+            items: |_, _| SHORT_WORK,
         }
     }
 
@@ -95,6 +104,23 @@ impl<R: Editable> Resource<R> {
         }
         let newer = names.find_map(|name| self.attribute(name).filter(|it| it.since > view.format));
         newer.map_or(Ok(()), |it| Err(Fault::bad_request(needs_upgrade(it.name, it.since))))
+    }
+
+    /// The work of showing a record, in items of a list.
+    pub fn weight(&self, view: &View, record: &R) -> usize {
+        const PLAIN_ATTRIBUTES: usize = 4;
+        PLAIN_ATTRIBUTES + record.meta().tags.len() + (self.items)(view, record)
+    }
+
+    /// The ids of at least the records that the caller may read, in order, unless that may be any.
+    pub fn within_reach(&self, view: &View) -> Option<Vec<Uuid>> {
+        (!view.caller.privileged).then(|| {
+            let mut ids = R::open_to(view, view.project());
+            ids.extend(R::table(view).by_project(view.project().into()).map(|record| record.id().into()));
+            ids.sort_unstable();
+            ids.dedup();
+            ids
+        })
     }
 
     /// The parent, if the path names it.

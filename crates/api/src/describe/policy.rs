@@ -1,6 +1,7 @@
 //! Applies the policy to a resource, down to its attributes.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use baryon_model::{Access, Kind, Uuid};
 use baryon_policy::{Policy, Rule, Target};
@@ -146,7 +147,9 @@ impl<R: Editable> Resource<R> {
             }
             check(&format_compact!("{name}:{key}"))?;
             let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-            for member in items.iter().filter_map(Value::as_object).flat_map(Object::keys) {
+            for member in
+                BTreeSet::from_iter(items.iter().filter_map(Value::as_object).flat_map(Object::keys))
+            {
                 check(&format_compact!("{name}:{key}:{member}"))?;
             }
         }

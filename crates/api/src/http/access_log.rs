@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use baryon_model::{Text, Uuid};
 use baryon_telemetry::metrics::RouteMeter;
 use baryon_telemetry::request::Request;
-use compact_str::format_compact;
 use http::request::Parts;
 use http::{HeaderName, Method, StatusCode, Uri};
 
@@ -28,9 +27,10 @@ pub struct Entry {
 impl Entry {
     pub fn open(head: &Parts) -> Self {
         let id = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid();
+        let id: Text = ["req-", id.hyphenated().encode_lower(&mut Uuid::encode_buffer())].concat().into();
         let given = head.headers.get(REQUEST_ID).and_then(|value| value.to_str().ok());
         Self {
-            id: format_compact!("req-{id}"),
+            id,
             global_id: given.filter(|text| is_request_id(text)).map(Text::from),
             method: head.method.clone(),
             uri: head.uri.clone(),

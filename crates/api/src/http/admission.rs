@@ -6,27 +6,25 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use baryon_model::{CredentialId, ProjectId};
 use http::StatusCode;
 use http::header::RETRY_AFTER;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::permit::Queues;
 use super::{Fault, Result};
 
 const MAX_TOTAL_LOAD: Load = Load { requests: 4096, body_bytes: 64 << 20 };
-const MAX_PROJECT_LOAD: Load = Load { requests: 256, body_bytes: 16 << 20 };
+const MAX_ACCOUNT_LOAD: Load = Load { requests: 256, body_bytes: 16 << 20 };
 
-/// The limit on connections is enough to bound smaller bodies.
-const SMALL_BODY_BYTES: usize = 16 << 10;
+/// The limit on requests is enough to bound smaller bodies.
+pub(super) const SMALL_BODY_BYTES: usize = 16 << 10;
 
-/// How many of a project's requests run at once, and so how many another's can find ahead of it in the writer's
-/// queue. Each KiB of a body counts as one more, since a bulk request is that much more work.
-const MAX_RUNNING_PER_PROJECT: u32 = 64;
-
-#[derive(Default)]
-pub struct Admission(Mutex<InFlight>);
+pub struct Admission {
+    in_flight: Mutex<InFlight>,
+    pub(super) queues: Queues,
+}
 
 #[derive(Default)]
 struct InFlight {
     all: Load,
-    accounts: HashMap<Account, (Load, Arc<Semaphore>)>,
+    accounts: HashMap<Account, (Load, Arc<Queues>)>,
 }
 
 /// Whose share a request counts against.
@@ -45,36 +43,46 @@ struct Load {
 }
 
 /// Counts one request, until it is dropped.
-pub struct Permit {
-    admission: Arc<Admission>,
+pub struct Charge {
+    pub(super) admission: Arc<Admission>,
+    /// The account's own.
+    pub(super) queues: Arc<Queues>,
     account: Account,
     load: Load,
-    turns: Arc<Semaphore>,
-    turn: Mutex<Option<OwnedSemaphorePermit>>,
+}
+
+impl Default for Admission {
+    fn default() -> Self {
+        Self { in_flight: Mutex::default(), queues: Queues::of_server() }
+    }
 }
 
 impl Admission {
     /// `body_bytes` is the most that the body can be. It has not been read yet.
-    pub fn admit(self: &Arc<Self>, account: Account, body_bytes: usize) -> Result<Permit> {
-        // If strangers counted, slow ones could keep agents and health checks out.
+    pub fn admit(self: &Arc<Self>, account: Account, body_bytes: usize) -> Result<Charge> {
         let load = Load {
-            requests: matches!(account, Account::Project(_)).into(),
+            // Strangers share one account, and slow ones must not keep health checks out.
+            requests: (account != Account::Anonymous || body_bytes > 0).into(),
             body_bytes: if body_bytes > SMALL_BODY_BYTES { body_bytes } else { 0 },
         };
-        let in_flight = &mut *self.in_flight();
-        if in_flight.accounts.get(&account).is_some_and(|(own, _)| !own.has_room(load, MAX_PROJECT_LOAD)) {
+        let InFlight { all, accounts } = &mut *self.in_flight();
+        let (own, queues) = accounts
+            .entry(account.clone())
+            .or_insert_with(|| (Load::default(), Arc::new(Queues::of_account())));
+        if !own.has_room(load, MAX_ACCOUNT_LOAD) {
             let message = "This project has too many requests in progress.";
             return Err(Fault::new(StatusCode::TOO_MANY_REQUESTS, "HTTPTooManyRequests", message)
                 .with_header(RETRY_AFTER, "1"));
         }
-        if !in_flight.all.has_room(load, MAX_TOTAL_LOAD) {
+        if !all.has_room(account.in_total(load), MAX_TOTAL_LOAD) {
+            if *own == Load::default() {
+                accounts.remove(&account);
+            }
             return Err(Fault::unavailable("This server has too many requests in progress."));
         }
-        let idle = || (Load::default(), Arc::new(Semaphore::new(MAX_RUNNING_PER_PROJECT as usize)));
-        let (own, turns) = in_flight.accounts.entry(account.clone()).or_insert_with(idle);
         own.add(load);
-        in_flight.all.add(load);
-        Ok(Permit { admission: self.clone(), account, load, turns: turns.clone(), turn: Mutex::default() })
+        all.add(account.in_total(load));
+        Ok(Charge { admission: self.clone(), queues: queues.clone(), account, load })
     }
 
     /// Whether no user's request is in progress.
@@ -83,31 +91,21 @@ impl Admission {
     }
 
     fn in_flight(&self) -> MutexGuard<'_, InFlight> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.in_flight.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Permit {
-    /// Waits behind the project's earlier requests.
-    pub async fn take_turn(&self, body_bytes: usize) {
-        if let Account::Project(_) = self.account {
-            let weight = u32::try_from(1 + body_bytes / 1024)
-                .map_or(MAX_RUNNING_PER_PROJECT, |weight| weight.min(MAX_RUNNING_PER_PROJECT));
-            let turn = self.turns.clone().acquire_many_owned(weight).await.ok();
-            *self.turn.lock().unwrap_or_else(PoisonError::into_inner) = turn;
-        }
-    }
-
-    /// Lets the project's next request run, because this one only waits from now on.
-    pub fn end_turn(&self) {
-        self.turn.lock().unwrap_or_else(PoisonError::into_inner).take();
+impl Account {
+    /// What of a load counts for the whole server. One that is full of users' requests must still hear its agents.
+    fn in_total(&self, load: Load) -> Load {
+        if matches!(self, Self::Project(_)) { load } else { Load { requests: 0, ..load } }
     }
 }
 
-impl Drop for Permit {
+impl Drop for Charge {
     fn drop(&mut self) {
         let mut in_flight = self.admission.in_flight();
-        in_flight.all.remove(self.load);
+        in_flight.all.remove(self.account.in_total(self.load));
         if let Some((own, _)) = in_flight.accounts.get_mut(&self.account) {
             own.remove(self.load);
             if *own == Load::default() {
@@ -140,7 +138,7 @@ impl Load {
 mod tests {
     use super::*;
 
-    fn status(outcome: Result<Permit>) -> StatusCode {
+    fn status(outcome: Result<Charge>) -> StatusCode {
         outcome.map_or_else(|fault| super::super::Reply::from(fault).0.status(), |_| StatusCode::OK)
     }
 
@@ -152,7 +150,7 @@ mod tests {
     fn a_projects_flood_leaves_room_for_others_and_ends_with_its_requests() {
         let admission = Arc::new(Admission::default());
         let flood =
-            Vec::from_iter((0..MAX_PROJECT_LOAD.requests).map(|_| admission.admit(project(0), 0).unwrap()));
+            Vec::from_iter((0..MAX_ACCOUNT_LOAD.requests).map(|_| admission.admit(project(0), 0).unwrap()));
         assert_eq!([0, 1].map(|number| status(admission.admit(project(number), 0))), [429, 200]);
         drop(flood);
         assert!(admission.is_idle() && admission.in_flight().accounts.is_empty());

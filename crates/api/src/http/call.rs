@@ -1,9 +1,11 @@
 //! A request, as its handler gets it.
 
+use std::collections::BTreeSet;
 use std::ops::{Deref, DerefMut};
 
-use baryon_model::Text;
-use bytes::Bytes;
+use baryon_model::{Text, Uuid};
+use baryon_rules::{Command, Output, Request};
+use http::HeaderMap;
 use http::header::{AsHeaderName, HOST, IF_MATCH};
 use http::request::Parts;
 use http::uri::Authority;
@@ -18,7 +20,7 @@ pub struct Call {
     /// Without the configured prefix.
     pub(super) path: Text,
     pub(super) params: Vec<(Text, Text)>,
-    pub(super) body: Bytes,
+    pub(super) body: Vec<u8>,
 }
 
 impl Call {
@@ -27,7 +29,11 @@ impl Call {
         self.params.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
     }
 
-    pub fn header(&self, name: impl AsHeaderName) -> Option<&str> {
+    pub fn headers(&self) -> &HeaderMap {
+        &self.head.headers
+    }
+
+    fn header(&self, name: impl AsHeaderName) -> Option<&str> {
         self.head.headers.get(name)?.to_str().ok()
     }
 
@@ -36,7 +42,23 @@ impl Call {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        json::typed(self.object()?)
+        json::parse(&self.body)
+    }
+
+    /// Runs a command for the caller. Once it is durable, the view moves on to a snapshot in which the records that
+    /// it made, and those that the path names, are as it left them.
+    pub async fn submit(&mut self, command: impl Into<Command>) -> Result<Output> {
+        let request = Request { caller: self.caller.clone(), command: command.into() };
+        let done = self.api.store.submit(request).await?;
+        let named = self.params.iter().filter_map(|(_, text)| text.parse().ok());
+        let subjects: BTreeSet<Uuid> = named.chain(done.output.created().iter().copied()).collect();
+        self.view.snapshot = if done.is_overtaken(|id| subjects.contains(&id)) {
+            self.next_turn().await;
+            done.own_snapshot().into()
+        } else {
+            done.snapshot
+        };
+        Ok(done.output)
     }
 
     /// The revision numbers in `If-Match`.

@@ -7,34 +7,43 @@ use std::time::Duration;
 
 use baryon_model::Text;
 use baryon_policy::Credentials;
-use bytes::Bytes;
 use futures_util::FutureExt;
-use http::header::AUTHORIZATION;
 use http::request::Parts;
 use http::{HeaderValue, Request, Response, StatusCode};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
 use tokio::time::timeout;
 
 use super::access_log::{Entry, REQUEST_ID};
-use super::admission::Account;
+use super::admission::{Account, SMALL_BODY_BYTES};
+use super::connections::Connection;
+use super::permit::Permit;
 use super::reply::Body;
 use super::routes::Found;
-use super::{Call, Fault, Query, Reply, Result, View};
+use super::{Call, Fault, Login, Query, Reply, Result, View};
 use crate::Api;
+
+/// A request with more than this is long work, whatever its route.
+const SHORT_BODY_BYTES: usize = 4 << 10;
+const SHORT_QUERY_BYTES: usize = 1 << 10;
 
 /// For a client to send its body.
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Api {
-    pub(super) async fn answer(self: &Arc<Self>, request: Request<Incoming>) -> Response<Body> {
+    pub(super) async fn answer(
+        self: &Arc<Self>,
+        request: Request<Incoming>,
+        connection: &Arc<Connection>,
+    ) -> Response<Body> {
         let (head, body) = request.into_parts();
         let entry = Entry::open(&head);
         let route = self.routes.find(&head.method, self.path_of(&head));
         let meter = route.as_ref().map_or(&self.routes.unmatched, |&(route, _)| &route.meter);
         let work = async {
-            let outcome =
-                AssertUnwindSafe(self.handle(head, body, route, entry.id.clone())).catch_unwind().await;
+            let outcome = AssertUnwindSafe(self.handle(head, body, route, entry.id.clone(), connection))
+                .catch_unwind()
+                .await;
             let outcome = outcome.unwrap_or_else(|_| Err(Fault::bug()));
             let fault = outcome.as_ref().err().map(Fault::name);
             let Reply(response) = outcome.unwrap_or_else(Reply::from);
@@ -59,64 +68,87 @@ impl Api {
         body: Incoming,
         route: Result<Found<'_>>,
         id: Text,
+        connection: &Arc<Connection>,
     ) -> Result<Reply> {
         // A stranger learns nothing, not even which routes exist.
-        let credentials = match &route {
-            Ok((handler, _)) if handler.is_public => Credentials::default(),
-            _ => {
-                let caller = self.authenticator.identify(&head).await?;
-                baryon_telemetry::request::Request::is_from(&caller.user_id, &caller.project_id);
-                caller
-            }
+        let login = route.as_ref().map_or(Login::User, |(route, _)| route.login);
+        let (credentials, account) = self.log_in(login, &head).await?;
+        let (route, params) = route?;
+        let is_write = !head.method.is_safe();
+        let limit = match login {
+            Login::None if is_write => SMALL_BODY_BYTES,
+            Login::None => 0,
+            Login::User | Login::Bearer => self.settings.http.max_request_body_size,
         };
-        let (handler, params) = route?;
-        let limit = self.settings.http.max_request_body_size as u64;
-        let size = body.size_hint().upper().unwrap_or(limit).min(limit) as usize;
-        let account = if handler.is_public {
-            self.bearer_of(&head)
-        } else {
-            Account::Project(credentials.project_id.clone())
-        };
-        let permit = Arc::new(self.admission.admit(account, size)?);
-        let body = self.read(body).await?;
-        permit.take_turn(body.len()).await;
-        let (path, query) = (self.path_of(&head).into(), Query::parse(head.uri.query().unwrap_or_default()));
+        let size = body.size_hint().upper().map_or(limit, |size| size.min(limit as u64) as usize);
+        let busy = (login != Login::None).then(|| connection.busy());
+        let permit = Arc::new(Permit::new(self.admission.admit(account, size)?, busy));
+        let body =
+            if limit == 0 || body.is_end_stream() { Vec::new() } else { Box::pin(read(body, limit)).await? };
+
+        let query = head.uri.query().filter(|_| login == Login::User).unwrap_or_default();
+        let is_long = !route.is_short || body.len() > SHORT_BODY_BYTES || query.len() > SHORT_QUERY_BYTES;
+        match login {
+            Login::User if is_write => permit.queue_to_write(body.len()).await,
+            Login::User if is_long => permit.queue_to_read().await,
+            _ => {}
+        }
+        let (path, query) = (self.path_of(&head).into(), Query::parse(query)?);
         let view = View::new(self.clone(), credentials, id, permit.clone()).await?;
-        let reply = (handler.run)(Call { view, head, path, params, query, body }).await;
-        permit.end_turn();
-        reply
+        let mut work = (route.run)(Call { view, head, path, params, query, body });
+        if is_long {
+            permit.take_turns();
+        }
+        let reply = permit.run(work.as_mut()).await?;
+        Ok(reply.charged_to(permit, connection))
     }
 
-    /// Known before the body is read, so that strangers cannot use up an agent's share.
-    fn bearer_of(&self, head: &Parts) -> Account {
-        let header = head.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-        let digest = header.and_then(|value| value.strip_prefix("Bearer ")).map(baryon_watch::digest);
-        let known =
-            digest.and_then(|digest| self.store.snapshot().credentials.by_digest(digest).next().cloned());
-        known.map_or(Account::Anonymous, |credential| Account::Credential(credential.id))
+    /// Before the body is read, so that strangers cost next to nothing.
+    async fn log_in(&self, login: Login, head: &Parts) -> Result<(Credentials, Account)> {
+        Ok(match login {
+            Login::User => {
+                let caller = self.authenticator.identify(head).await?;
+                baryon_telemetry::request::Request::is_from(&caller.user_id, &caller.project_id);
+                let account = Account::Project(caller.project_id.clone());
+                (caller, account)
+            }
+            Login::Bearer => (
+                Credentials::default(),
+                Account::Credential(crate::watch::bearer(&self.store, &head.headers).await?),
+            ),
+            Login::None => (Credentials::default(), Account::Anonymous),
+        })
     }
+}
 
-    async fn read(&self, body: Incoming) -> Result<Bytes> {
-        let limit = self.settings.http.max_request_body_size;
-        let too_large = || {
-            let message = format!("The request's body is larger than {limit} bytes.");
-            Fault::new(StatusCode::PAYLOAD_TOO_LARGE, "HTTPRequestEntityTooLarge", message)
-        };
-        if body.is_end_stream() {
-            return Ok(Bytes::new());
+async fn read(mut body: Incoming, limit: usize) -> Result<Vec<u8>> {
+    let ensure_fits = |size: u64| {
+        if size <= limit as u64 {
+            return Ok(());
         }
-        if body.size_hint().lower() > limit as u64 {
-            return Err(too_large());
+        let message = format!("The request's body is larger than {limit} bytes.");
+        Err(Fault::new(StatusCode::PAYLOAD_TOO_LARGE, "HTTPRequestEntityTooLarge", message))
+    };
+    let announced = body.size_hint().lower();
+    ensure_fits(announced)?;
+    // Copied as it comes: a list of the chunks would take many times their size if each had one byte.
+    let collect = async {
+        let mut bytes = Vec::with_capacity(announced as usize);
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|cause| {
+                Fault::bad_request(format!("The request's body cannot be read: {cause}."))
+            })?;
+            let chunk = frame.into_data().unwrap_or_default();
+            ensure_fits((bytes.len() + chunk.len()) as u64)?;
+            bytes.extend_from_slice(&chunk);
         }
-        match timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
-            Ok(Ok(body)) => Ok(body.to_bytes()),
-            Ok(Err(cause)) if cause.is::<LengthLimitError>() => Err(too_large()),
-            Ok(Err(cause)) => Err(Fault::bad_request(format!("The request's body cannot be read: {cause}."))),
-            Err(_) => Err(Fault::new(
-                StatusCode::REQUEST_TIMEOUT,
-                "HTTPRequestTimeout",
-                "The request's body came too slowly.",
-            )),
-        }
-    }
+        Ok(bytes)
+    };
+    timeout(BODY_TIMEOUT, collect).await.unwrap_or_else(|_| {
+        Err(Fault::new(
+            StatusCode::REQUEST_TIMEOUT,
+            "HTTPRequestTimeout",
+            "The request's body came too slowly.",
+        ))
+    })
 }

@@ -12,6 +12,9 @@ use super::Reply;
 
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
+/// A message may quote the request, and a refusal is charged to nobody.
+const MAX_MESSAGE_BYTES: usize = 4096;
+
 #[derive(Debug)]
 pub struct Fault {
     status: StatusCode,
@@ -22,7 +25,11 @@ pub struct Fault {
 
 impl Fault {
     pub fn new(status: StatusCode, name: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
-        Self { status, name: name.into(), message: message.into(), header: None }
+        let mut message = message.into();
+        if message.len() > MAX_MESSAGE_BYTES {
+            message = format!("{}...", &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)]);
+        }
+        Self { status, name: name.into(), message, header: None }
     }
 
     pub fn bad_request(message: impl Into<String>) -> Self {

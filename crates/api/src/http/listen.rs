@@ -4,20 +4,22 @@ use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http::HeaderValue;
 use http::header::CONNECTION;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use rustix::net::sockopt::set_tcp_user_timeout;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
+use tokio_util::io::InspectReader;
 
+use super::connections::{Connections, Registration};
 use crate::Api;
 
 /// For a TLS handshake, for a request's headers, and for a client to read on. It also ends idle connections.
@@ -26,8 +28,10 @@ const CLIENT_TIMEOUT: Duration = Duration::from_secs(75);
 const MAX_CONNECTIONS: u64 = 10_000;
 const MAX_HEAD_BYTES: usize = 96 << 10;
 
-/// For the newest connections to send their requests, before the idle ones are closed.
-const EVICTION_DELAY: Duration = Duration::from_millis(500);
+/// What the kernel keeps for a client that does not read. By itself it would keep megabytes.
+const MAX_UNSENT_BYTES: u32 = 256 << 10;
+
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 /// For the requests in progress at a stop.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -67,17 +71,28 @@ impl Api {
     }
 
     async fn accept(self: &Arc<Self>, listener: TcpListener, close: &CloseSignal) {
-        let limit = connection_limit();
+        let (limit, connections) = (connection_limit(), Arc::<Connections>::default());
+        let mut next_warning = Instant::now();
         loop {
-            // Idle and dawdling clients make way for those who may have something to ask.
-            while close.receiver_count() >= limit {
-                tracing::warn!("{limit} connections are open, so the idle ones are closed");
-                sleep(EVICTION_DELAY).await;
-                close.send_replace(());
-                sleep(EVICTION_DELAY / 10).await;
+            while connections.count() >= limit {
+                if Instant::now() >= next_warning {
+                    tracing::warn!("{limit} connections are open, so the idle ones are closed");
+                    next_warning = Instant::now() + WARNING_INTERVAL;
+                }
+                connections.make_room();
+                sleep(Duration::from_millis(5)).await;
             }
             match listener.accept().await {
-                Ok((stream, _)) => drop(tokio::spawn(self.clone().connection(stream, close.subscribe()))),
+                Ok((stream, _)) => {
+                    let (api, entry, close) = (self.clone(), connections.register(), close.subscribe());
+                    tokio::spawn(async move {
+                        tokio::select! {
+                            biased;
+                            () = api.connection(stream, &entry, close) => {}
+                            () = entry.connection.evicted() => {}
+                        }
+                    });
+                }
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");
                     sleep(Duration::from_millis(100)).await;
@@ -86,16 +101,21 @@ impl Api {
         }
     }
 
-    async fn connection(self: Arc<Self>, stream: TcpStream, mut close: watch::Receiver<()>) {
-        let _ = stream.set_nodelay(true);
-        let _ = set_tcp_user_timeout(&stream, CLIENT_TIMEOUT.as_millis() as u32);
-        let Some(tls) = &self.tls else { return self.serve_http(stream, close).await };
+    async fn connection(
+        self: &Arc<Self>,
+        stream: TcpStream,
+        entry: &Registration,
+        mut close: watch::Receiver<()>,
+    ) {
+        let _ = tune(SockRef::from(&stream));
+        let stream = InspectReader::new(stream, |bytes: &[u8]| entry.note_read(bytes.len()));
+        let Some(tls) = &self.tls else { return self.serve_http(stream, entry, close).await };
         let handshake = tokio::select! {
             handshake = timeout(CLIENT_TIMEOUT, tls.0.accept(stream)) => handshake,
             _ = close.changed() => return,
         };
         match handshake {
-            Ok(Ok(stream)) => self.serve_http(stream, close).await,
+            Ok(Ok(stream)) => self.serve_http(stream, entry, close).await,
             Ok(Err(error)) => tracing::debug!("a TLS handshake failed: {error}"),
             Err(_) => {}
         }
@@ -104,12 +124,14 @@ impl Api {
     async fn serve_http(
         self: &Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Unpin,
+        entry: &Registration,
         mut close: watch::Receiver<()>,
     ) {
         let has_asked = AtomicBool::new(false);
         let service = service_fn(|request| async {
             has_asked.store(true, Relaxed);
-            let mut response = self.answer(request).await;
+            let mut response = self.answer(request, &entry.connection).await;
+            entry.note_answer();
             if self.is_draining.load(Relaxed) {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
@@ -128,6 +150,13 @@ impl Api {
             let _ = connection.await;
         }
     }
+}
+
+/// The kernel keeps the write timeout: it ends a connection whose client takes nothing for that long.
+fn tune(socket: SockRef<'_>) -> std::io::Result<()> {
+    socket.set_tcp_nodelay(true)?;
+    socket.set_tcp_user_timeout(Some(CLIENT_TIMEOUT))?;
+    socket.set_tcp_notsent_lowat(MAX_UNSENT_BYTES)
 }
 
 /// Takes all the open files that the process may have, and keeps some back for the database and the back ends.

@@ -2,11 +2,21 @@
 
 use baryon_model::Text;
 
+use super::{Fault, Result};
+
+/// The longest URL has room for some 1,600 ids.
+const MAX_VALUES: usize = 2000;
+
 pub struct Query(Vec<(Text, Text)>);
 
 impl Query {
-    pub fn parse(text: &str) -> Self {
-        Self(form_urlencoded::parse(text.as_bytes()).map(|(key, value)| (key.into(), value.into())).collect())
+    pub fn parse(text: &str) -> Result<Self> {
+        let pairs = form_urlencoded::parse(text.as_bytes()).take(MAX_VALUES + 1);
+        let query = Self(pairs.map(|(key, value)| (key.into(), value.into())).collect());
+        if query.0.len() > MAX_VALUES {
+            return Err(Fault::bad_request(format!("A query can have {MAX_VALUES} values.")));
+        }
+        Ok(query)
     }
 
     pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {

@@ -1,6 +1,6 @@
 //! Which handler answers a method and a path.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use baryon_model::Text;
 use baryon_policy::Policy;
@@ -19,7 +19,7 @@ pub const VERSION: &str = "/v2.0";
 pub struct Routes {
     pub policy: Policy,
     /// By the name of each resource.
-    pub read_rules: HashMap<&'static str, ReadRules>,
+    pub read_rules: BTreeMap<&'static str, ReadRules>,
     /// Each adds one resource to the OpenAPI document.
     pub descriptions: Vec<Description>,
     pub listed: Vec<Route>,
@@ -34,9 +34,20 @@ type Description = Box<dyn Fn(&mut Document) + Send + Sync>;
 pub struct Route {
     pub method: Method,
     pub path: String,
-    pub is_public: bool,
+    pub login: Login,
+    /// Whether its handler itself asks for a turn before any long work. Any other runs in turns throughout.
+    pub(super) is_short: bool,
     pub(super) meter: RouteMeter,
     pub(super) run: Box<dyn Fn(Call) -> BoxFuture<'static, Result<Reply>> + Send + Sync>,
+}
+
+/// What a route's callers must bring.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Login {
+    User,
+    /// The token of an agent or a driver.
+    Bearer,
+    None,
 }
 
 /// A route, and the names and values of its parameters.
@@ -60,7 +71,7 @@ impl Routes {
     pub fn new(policy: Policy) -> Self {
         Self {
             policy,
-            read_rules: HashMap::new(),
+            read_rules: BTreeMap::new(),
             descriptions: Vec::new(),
             listed: Vec::new(),
             unmatched: RouteMeter::new("any", "unknown"),
@@ -69,27 +80,37 @@ impl Routes {
     }
 
     pub fn get(&mut self, path: &str, handler: impl Handler) {
-        self.add(Method::GET, format!("{VERSION}{path}"), false, handler);
+        self.add(Method::GET, format!("{VERSION}{path}"), Login::User, false, handler);
     }
 
     pub fn post(&mut self, path: &str, handler: impl Handler) {
-        self.add(Method::POST, format!("{VERSION}{path}"), false, handler);
+        self.add(Method::POST, format!("{VERSION}{path}"), Login::User, false, handler);
     }
 
     pub fn put(&mut self, path: &str, handler: impl Handler) {
-        self.add(Method::PUT, format!("{VERSION}{path}"), false, handler);
+        self.add(Method::PUT, format!("{VERSION}{path}"), Login::User, false, handler);
     }
 
     pub fn delete(&mut self, path: &str, handler: impl Handler) {
-        self.add(Method::DELETE, format!("{VERSION}{path}"), false, handler);
+        self.add(Method::DELETE, format!("{VERSION}{path}"), Login::User, false, handler);
     }
 
-    /// A route from the root, which needs no login.
+    /// For the busiest routes, which spare a short request the wait for a turn.
+    pub fn short(&mut self, method: Method, path: &str, handler: impl Handler) {
+        self.add(method, format!("{VERSION}{path}"), Login::User, true, handler);
+    }
+
+    /// A route from the root, which needs no login and does no long work.
     pub fn public(&mut self, method: Method, path: &str, handler: impl Handler) {
-        self.add(method, path.into(), true, handler);
+        self.add(method, path.into(), Login::None, true, handler);
     }
 
-    fn add(&mut self, method: Method, path: String, is_public: bool, handler: impl Handler) {
+    /// A route from the root, for agents or drivers.
+    pub fn protocol(&mut self, path: &str, handler: impl Handler) {
+        self.add(Method::POST, path.into(), Login::Bearer, true, handler);
+    }
+
+    fn add(&mut self, method: Method, path: String, login: Login, is_short: bool, handler: impl Handler) {
         for spelling in spellings(&path) {
             let mut places = self.matcher.remove(&spelling).unwrap_or_default();
             places.push(self.listed.len());
@@ -99,7 +120,8 @@ impl Routes {
             meter: RouteMeter::new(method.as_str(), &path),
             method,
             path,
-            is_public,
+            login,
+            is_short,
             run: Box::new(move |call| Box::pin(handler(call))),
         });
     }

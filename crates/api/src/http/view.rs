@@ -1,23 +1,26 @@
 //! The cloud at one revision, as one caller may see it.
 
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use baryon_config::ServerSettings;
 use baryon_model::{Snapshot, Text};
-use baryon_policy::{Credentials, Rule, Target};
-use baryon_rules::{Caller, Command, Managed, Output, Request};
-use baryon_store::Done;
+use baryon_policy::{Credentials, Policy, Rule, Target};
+use baryon_rules::{Caller, Managed};
 use tokio::time::timeout;
 
-use super::admission::Permit;
+use super::permit::Permit;
 use super::{Fault, Result};
 use crate::Api;
 
 /// Those who pass one of these work across projects, as far as the policy lets them.
 const PRIVILEGES: [&str; 4] =
     ["context_is_admin", "service_api", "context_is_advsvc", "context_with_global_access"];
+
+pub fn look_up_privileges(policy: &Policy) -> Vec<Rule> {
+    PRIVILEGES.into_iter().filter_map(|name| policy.rule(name)).collect()
+}
 
 /// What a request waits for has a timeout of its own, so this counts only while the store is down.
 const WAIT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -27,9 +30,8 @@ pub struct View {
     pub api: Arc<Api>,
     pub credentials: Credentials,
     pub caller: Caller,
-    snapshot: Arc<Snapshot>,
-    /// A request is in progress for as long as it pins a snapshot, as while a long list is being read.
-    permit: Arc<Permit>,
+    pub(super) snapshot: Arc<Snapshot>,
+    pub(super) permit: Arc<Permit>,
 }
 
 impl View {
@@ -40,12 +42,10 @@ impl View {
         request_id: Text,
         permit: Arc<Permit>,
     ) -> Result<Self> {
-        let policy = api.policy();
-        let passes =
-            |name| policy.rule(name).and_then(|rule| policy.verdict(rule, &credentials)) == Some(true);
+        let passes = |rule: &Rule| api.policy().verdict(*rule, &credentials) == Some(true);
         let caller = Caller {
             project: credentials.project_id.clone(),
-            privileged: PRIVILEGES.into_iter().any(passes),
+            privileged: api.privileges.iter().any(passes),
             user: credentials.user_id.clone(),
             request_id,
         };
@@ -78,20 +78,32 @@ impl View {
         }
     }
 
-    /// Runs a command for the caller. Once it is durable, the view moves on to the snapshot that has it.
-    pub async fn submit(&mut self, command: impl Into<Command>) -> Result<Done<Output>> {
-        let request = Request { caller: self.caller.clone(), command: command.into() };
-        let done = self.api.store.submit(request).await?;
-        self.snapshot = done.snapshot.clone();
-        Ok(done)
+    /// Goes on away from the async workers, once other projects have had their turn. Long work calls it now and then.
+    pub async fn next_turn(&self) {
+        self.permit.next_turn().await;
+    }
+
+    /// As [`Self::next_turn`], for a read whose answer may be large. The view may move on to a newer snapshot.
+    pub async fn begin_long_read(&mut self) {
+        static NOTHING: LazyLock<Arc<Snapshot>> = LazyLock::new(Arc::default);
+        if !self.permit.has_place() {
+            // The wait may be long, and each snapshot keeps alive all that has been replaced since.
+            self.snapshot = NOTHING.clone();
+            self.permit.queue_to_read().await;
+            self.snapshot = self.api.store.snapshot();
+        }
+        self.next_turn().await;
     }
 
     /// Moves the view on to the first snapshot that passes the test, or to the newest if none does in time.
     pub async fn wait_until(&mut self, test: impl Fn(&Snapshot) -> bool) {
+        if test(&self.snapshot) {
+            return;
+        }
+        self.permit.step_aside();
         let mut feed = self.api.store.follow();
         let follow = async {
             while !test(&self.snapshot) {
-                self.permit.end_turn();
                 self.snapshot = feed.next().await.snapshot;
             }
         };

@@ -7,12 +7,11 @@ mod schema;
 use std::collections::HashMap;
 
 use baryon_config::AuthStrategy;
-use baryon_protocol::{agent, driver};
 use serde_json::{Value, json};
 
 use self::schema::{Side, envelope, named};
 use crate::describe::{Shape, required};
-use crate::http::{Call, Method, Reply, Result, Route, Routes, VERSION};
+use crate::http::{Call, Login, Method, Reply, Result, Route, Routes, VERSION};
 
 pub fn register(routes: &mut Routes) {
     routes.get("/baryon/openapi", show);
@@ -104,13 +103,13 @@ fn operation(route: &Route, path: &str, contract: Option<Contract>) -> Value {
     let error = json!({"$ref": "#/components/responses/error"});
     let mut operation = json!({
         "operationId": words.fold(route.method.as_str().to_lowercase(), |id, word| id + "_" + word),
-        "tags": [short.split('/').find(|part| !part.is_empty()).filter(|_| !route.is_public).unwrap_or("service")],
+        "tags": [short.split('/').find(|part| !part.is_empty()).filter(|_| route.login == Login::User).unwrap_or("service")],
         "responses": {"4XX": error, "5XX": error},
     });
-    if [agent::WATCH_PATH, agent::REPORT_PATH, driver::WATCH_PATH, driver::REPORT_PATH].contains(&path) {
-        operation["security"] = json!([{"credential": []}]);
-    } else if route.is_public {
-        operation["security"] = json!([]);
+    match route.login {
+        Login::Bearer => operation["security"] = json!([{"credential": []}]),
+        Login::None => operation["security"] = json!([]),
+        Login::User => {}
     }
 
     let names = path.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));

@@ -11,6 +11,7 @@ use crate::http::{Call, Reply, Result, Routes};
 
 static GROUP: LazyLock<Resource<AddressGroup>> = LazyLock::new(|| Resource {
     attributes: attributes(),
+    items: |_, it| it.addresses.len(),
     ..Resource::new("address_group", "address_groups", "/address-groups")
 });
 
@@ -46,6 +47,6 @@ async fn edit(
     let addresses = call.object()?.remove("addresses").unwrap_or_default();
     let addresses = conformed("addresses", &Shape::IpOrPrefix.list(), addresses)
         .map_err(|fault| fault.named("AddrFormatError"))?;
-    let done = call.submit(command(id, addresses)).await?;
-    GROUP.reply_after(&call, &done, id)
+    call.submit(command(id, addresses)).await?;
+    GROUP.reply_after(&call, id).await
 }

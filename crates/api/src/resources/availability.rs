@@ -3,6 +3,7 @@
 use baryon_model::{IpRange, IpVersion, Network, Snapshot, Subnet};
 
 use super::network::NETWORK;
+use crate::collection::Selection;
 use crate::describe::{Datum, Owned};
 use crate::http::{Call, Reply, Result, Routes};
 
@@ -16,25 +17,24 @@ pub fn register(routes: &mut Routes) {
 async fn list(call: Call) -> Result<Reply> {
     let may_ask = call.authorize(RULE, &Owned("")).is_ok();
     let networks = call.networks.iter().filter(|network| may_ask && NETWORK.is_readable(&call, network));
-    let is_wanted = |(key, value): &(&str, Datum)| {
-        call.query.last(key).is_none() || call.query.all(key).any(|text| value.matches(text))
-    };
-    let all = networks.filter_map(|network| {
-        let subnets = subnets(&call, network);
-        let has_version = !subnets.is_empty() || call.query.last("ip_version").is_none();
-        (has_version && about(network).iter().all(is_wanted)).then(|| availability(&call, network, &subnets))
+    let (selection, version) = (Selection::of(&call.query), call.query.last("ip_version"));
+    let wanted =
+        networks.filter(|network| about(network).iter().all(|(key, value)| selection.allows(key, value)));
+    let all = wanted.filter_map(|network| {
+        let subnets = subnets(&call, network, version);
+        (!subnets.is_empty() || version.is_none()).then(|| availability(&call, &selection, network, &subnets))
     });
     Ok(Reply::ok(&Datum::from([("network_ip_availabilities", Datum::list(all))])))
 }
 
 async fn show(call: Call) -> Result<Reply> {
     let network = NETWORK.acted_on(&call, RULE)?;
-    let availability = availability(&call, &network, &subnets(&call, &network));
+    let subnets = subnets(&call, &network, call.query.last("ip_version"));
+    let availability = availability(&call, &Selection::of(&call.query), &network, &subnets);
     Ok(Reply::ok(&Datum::from([("network_ip_availability", availability)])))
 }
 
-fn subnets<'a>(call: &'a Call, network: &Network) -> Vec<&'a Subnet> {
-    let version = call.query.last("ip_version");
+fn subnets<'a>(call: &'a Call, network: &Network, version: Option<&str>) -> Vec<&'a Subnet> {
     let is_wanted =
         |subnet: &&Subnet| version.is_none_or(|it| Datum::from(u8::from(subnet.ip_version())).matches(it));
     call.subnets.by_network(network.id).map(|subnet| &**subnet).filter(is_wanted).collect()
@@ -50,7 +50,12 @@ fn about(network: &Network) -> [(&'static str, Datum<'_>); 4] {
     ]
 }
 
-fn availability<'a>(call: &Call, network: &'a Network, subnets: &[&'a Subnet]) -> Datum<'a> {
+fn availability<'a>(
+    call: &Call,
+    selection: &Selection,
+    network: &'a Network,
+    subnets: &[&'a Subnet],
+) -> Datum<'a> {
     let counts = Vec::from_iter(subnets.iter().map(|subnet| Counts::of(call, subnet)));
     let each = subnets.iter().zip(&counts).map(|(&subnet, counts)| {
         let about = [
@@ -62,10 +67,7 @@ fn availability<'a>(call: &Call, network: &'a Network, subnets: &[&'a Subnet]) -
         Datum::Object(about.into_iter().chain(sums(std::slice::from_ref(counts))).collect())
     });
     let members = about(network).into_iter().chain([("subnet_ip_availability", Datum::list(each))]);
-    let fields = call.query.fields();
-    Datum::Object(
-        members.chain(sums(&counts)).filter(|(key, _)| fields.is_empty() || fields.contains(key)).collect(),
-    )
+    Datum::Object(members.chain(sums(&counts)).filter(|(key, _)| selection.shows(key)).collect())
 }
 
 /// Of one subnet's addresses.

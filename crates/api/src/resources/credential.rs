@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use baryon_model::{Credential, CredentialRole};
+use baryon_model::{Credential, CredentialRole, Record};
 use baryon_watch::digest;
 
 use crate::auth::new_secret;
@@ -34,8 +34,8 @@ async fn issue(mut call: Call) -> Result<Reply> {
     CREDENTIAL.validate(Operation::Create, &mut input)?;
     CREDENTIAL.authorize_input(&call, Operation::Create, None, &input)?;
     input.insert("digest".into(), digest(&token).as_str().into());
-    let (done, id) = create_one::<Credential>(&mut call, CREDENTIAL.command(input)?).await?;
-    let record = done.record(id).ok_or_else(Fault::bug)?;
+    let id = create_one::<Credential>(&mut call, CREDENTIAL.command(input)?).await?;
+    let record = Credential::table(&call).get(id).ok_or_else(Fault::bug)?;
     let credential = Columns::new(&CREDENTIAL, &call, &[]).datum(&call, record).with("token", token);
     Ok(Reply::ok(&Datum::from([(CREDENTIAL.name, credential)])).created())
 }

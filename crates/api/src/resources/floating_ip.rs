@@ -14,6 +14,7 @@ use crate::http::{Call, Fault, Object, Reply, Result, Routes};
 pub static FLOATING_IP: LazyLock<Resource<FloatingIp>> = LazyLock::new(|| Resource {
     attributes: attributes(),
     prepare: |_, input| ensure_nameless(input),
+    items: |view, it| view.port_forwardings.index.by_floating_ip.ids(it.id).count(),
     ..Resource::new("floatingip", "floatingips", "/floatingips")
 });
 

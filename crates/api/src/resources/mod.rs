@@ -25,11 +25,13 @@ mod topology;
 mod trace;
 mod zone;
 
+use std::fmt::Display;
 use std::str::FromStr;
 
-use baryon_model::{FixedIp, Index, Route, Uuid};
+use baryon_model::{FixedIp, Index, Route};
+use compact_str::ToCompactString;
 
-use crate::describe::{Datum, Shape, optional, required};
+use crate::describe::{Datum, Ids, Shape, optional, required};
 use crate::http::Routes;
 
 pub fn register(routes: &mut Routes) {
@@ -60,8 +62,9 @@ pub fn register(routes: &mut Routes) {
 }
 
 /// Looks a filter's value up in an index. An index leaves out the records whose key is empty.
-fn look_up<K: Ord + Clone + FromStr>(index: &Index<K>, text: &str) -> Option<Vec<Uuid>> {
-    (!text.is_empty()).then(|| text.parse().map(|key| index.ids(key).collect()).unwrap_or_default())
+fn look_up<'a, K: Ord + Clone + FromStr>(index: &'a Index<K>, text: &str) -> Option<Ids<'a>> {
+    let ids = text.parse().ok().into_iter().flat_map(|key| index.ids(key));
+    if text.is_empty() { None } else { Some(Box::new(ids)) }
 }
 
 fn fixed_ips_shape() -> Shape {
@@ -74,9 +77,9 @@ fn fixed_ips(all: &[FixedIp]) -> Datum<'_> {
 }
 
 /// Neutron's database holds addresses as text, and gives them in that order.
-fn in_text_order<T, K: ToString>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<T> {
+fn in_text_order<T, K: Display>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<T> {
     let mut items = Vec::from_iter(items);
-    items.sort_by_cached_key(|it| key(it).to_string());
+    items.sort_by_cached_key(|it| key(it).to_compact_string());
     items
 }
 

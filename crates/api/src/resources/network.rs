@@ -16,6 +16,9 @@ const NUMBER: &str = "provider:segmentation_id";
 pub static NETWORK: LazyLock<Resource<Network>> = LazyLock::new(|| Resource {
     attributes: attributes(),
     prepare: |view, input| zone::ensure_hints_exist(view, input),
+    items: |view, it| {
+        view.subnets.index.by_network.ids(it.id).count() + it.segments.len() + it.zone_hints.len()
+    },
     ..Resource::new("network", "networks", "/networks")
 });
 

@@ -3,10 +3,10 @@
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
-use baryon_model::{AllowedAddress, Binding, FreeForm, Mac, Network, Port, Snapshot, Uuid, VnicType};
+use baryon_model::{AllowedAddress, Binding, Mac, Network, Port, Snapshot, VnicType};
 
 use super::{fixed_ips, fixed_ips_shape, in_text_order, look_up, qos};
-use crate::describe::{Attribute, Datum, Parent, Resource, Shape, attribute, optional, required};
+use crate::describe::{Attribute, Datum, Ids, Parent, Resource, Shape, attribute, optional, required};
 use crate::http::{Routes, View};
 
 pub static PORT: LazyLock<Resource<Port>> = LazyLock::new(|| Resource {
@@ -15,6 +15,10 @@ pub static PORT: LazyLock<Resource<Port>> = LazyLock::new(|| Resource {
     ),
     parent: Parent::new::<Network>("network_id"),
     is_pending: Port::is_asking,
+    items: |_, it| {
+        // Each address is shown twice: in `dns_assignment` too.
+        2 * it.fixed_ips.len() + it.groups.len() + it.allowed_addresses.len() + it.dhcp_options.len()
+    },
     ..Resource::new("port", "ports", "/ports")
 });
 
@@ -49,7 +53,7 @@ fn nic_mac(Port { binding, .. }: &Port) -> Option<Mac> {
     (binding.vnic_type == VnicType::DirectPhysical).then(|| binding.profile.device_mac())?
 }
 
-fn by_fixed_ip(cloud: &Snapshot, filter: &str) -> Option<Vec<Uuid>> {
+fn by_fixed_ip<'a>(cloud: &'a Snapshot, filter: &str) -> Option<Ids<'a>> {
     match filter.split_once('=')? {
         ("ip_address", ip) => look_up(&cloud.ports.index.by_ip, ip),
         ("subnet_id", id) => look_up(&cloud.ports.index.by_subnet, id),
@@ -71,7 +75,7 @@ fn security() -> Vec<Attribute<Port>> {
         .indexed(|cloud, id| look_up(&cloud.ports.index.by_group, id)),
         attribute("allowed_address_pairs", pair.list().clearable(), |_, it: &Port| {
             let mut pairs = Vec::from_iter(&it.allowed_addresses);
-            pairs.sort_by_key(|it| (it.mac, it.ip.to_string()));
+            pairs.sort_by_cached_key(|it| (it.mac, it.ip.to_string()));
             Datum::list(
                 pairs.into_iter().map(|it| [("mac_address", it.mac.into()), ("ip_address", as_written(it))]),
             )
@@ -154,25 +158,32 @@ fn binding() -> Vec<Attribute<Port>> {
         })
         .writable(),
         attribute("binding:vif_type", Shape::TEXT, |_, it| it.binding.vif_type().into()),
-        attribute("binding:vif_details", Shape::Free, |_, it| vif_details(&it.binding).into()),
+        attribute("binding:vif_details", Shape::Free, |_, it| vif_details(&it.binding)),
     ]
 }
 
 /// The driver's details, with who bound the port and what that back end carries.
-pub fn vif_details(binding: &Binding) -> FreeForm {
-    let Some(bound) = binding.bound() else { return FreeForm::new() };
-    let drivers = bound.levels.iter().enumerate().map(|(level, it)| (level.to_string(), it.driver.as_str()));
-    let mut details = FreeForm::clone(&bound.details);
-    details.insert("connectivity".into(), bound.connectivity.as_str().into());
-    details.insert("bound_drivers".into(), drivers.collect());
-    details
+pub fn vif_details(binding: &Binding) -> Datum<'_> {
+    let Some(bound) = binding.bound() else { return Datum::Map(Vec::new()) };
+    let drivers =
+        bound.levels.iter().enumerate().map(|(level, it)| (level.to_string().into(), (&it.driver).into()));
+    let added = [
+        ("bound_drivers", Datum::Map(drivers.collect())),
+        ("connectivity", bound.connectivity.as_str().into()),
+    ];
+    let own =
+        bound.details.iter().filter(|(name, _)| !matches!(name.as_str(), "bound_drivers" | "connectivity"));
+    let own = own.map(|(name, value)| (name.as_str(), Datum::Json(value)));
+    let mut members = Vec::with_capacity(bound.details.len() + added.len());
+    members.extend(own.chain(added).map(|(name, value)| (name.into(), value)));
+    Datum::Map(members)
 }
 
 #[cfg(test)]
 mod tests {
-    use baryon_model::{Bound, Connectivity, Level, Outcome, Segment};
+    use baryon_model::{Bound, Connectivity, FreeForm, Level, Outcome, Segment, Uuid};
     use baryon_rules::port::New;
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
     use crate::describe::Operation;
@@ -185,8 +196,8 @@ mod tests {
         let bound = Bound { vif_type: "tap".into(), details, connectivity: Connectivity::L3, levels };
         let binding = Binding { outcome: Outcome::Bound(Box::new(bound)), ..Binding::default() };
         let expected = json!({"port_filter": true, "connectivity": "l3", "bound_drivers": {"0": "racks", "1": "calico"}});
-        assert_eq!(Value::from(vif_details(&binding)), expected);
-        assert!(vif_details(&Binding::default()).is_empty());
+        assert_eq!(json!(vif_details(&binding)), expected);
+        assert_eq!(json!(vif_details(&Binding::default())), json!({}));
     }
 
     #[test]

@@ -80,8 +80,12 @@ async fn update(mut call: Call) -> Result<Reply> {
             (_, None) => return Err(Fault::bad_request(format!("Unrecognized attribute(s) '{key}'"))),
         }
     }
-    call.submit(Command::SetQuota { project: project.as_str().into(), limits: limits_given, force }).await?;
-    Ok(reply(limits(&call, &project)))
+    call.submit(Command::SetQuota { project: project.as_str().into(), limits: limits_given.clone(), force })
+        .await?;
+    // The path names no record, so the view may have a later update's limits.
+    let mut quota = limits(&call, &project);
+    limits_given.into_iter().for_each(|(kind, limit)| quota[kind.as_str()] = limit.into());
+    Ok(reply(quota))
 }
 
 async fn reset(mut call: Call) -> Result<Reply> {

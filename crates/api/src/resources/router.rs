@@ -14,6 +14,12 @@ use crate::http::{Call, Fault, Reply, Result, Routes, View};
 pub static ROUTER: LazyLock<Resource<Router>> = LazyLock::new(|| Resource {
     attributes: attributes(),
     prepare: |view, input| zone::ensure_hints_exist(view, input),
+    items: |view, it| {
+        let gateway = it.gateway.and_then(|gateway| view.ports.get(gateway.port));
+        it.routes.len()
+            + gateway
+                .map_or(0, |port| port.fixed_ips.len() + view.agents.index.gateway_chassis.ids(()).count())
+    },
     ..Resource::new("router", "routers", "/routers")
 });
 
@@ -96,7 +102,7 @@ async fn edit_interfaces(
     let request =
         conformed("the interface", &shape, body.into()).map_err(|fault| fault.named("BadRequest"))?;
     let Output::Interface(Interface { port, project, network, subnets }) =
-        call.submit(command(router.id, request)).await?.output
+        call.submit(command(router.id, request)).await?
     else {
         return Err(Fault::bug());
     };
@@ -118,6 +124,6 @@ async fn edit_routes(
 ) -> Result<Reply> {
     let id = ROUTER.acted_on(&call, rule)?.id;
     let given = wrapped(call.object()?, "router")?.remove("routes").unwrap_or_default();
-    let done = call.submit(command(id, conformed("routes", &routes_shape(), given)?)).await?;
-    ROUTER.reply_after(&call, &done, id)
+    call.submit(command(id, conformed("routes", &routes_shape(), given)?)).await?;
+    ROUTER.reply_after(&call, id).await
 }

@@ -39,7 +39,8 @@ async fn agents(call: Call) -> Result<Reply> {
 async fn routers(call: Call) -> Result<Reply> {
     let agent = AGENT.acted_on(&call, "get_l3-routers")?;
     let routers = call.routers.by_host(agent.host.clone()).filter(|_| matches!(agent.job, Job::Routing(_)));
-    Ok(ROUTER.reply_with_all(&call, routers))
+    let routers = routers.cloned().collect();
+    Ok(ROUTER.reply_with_all(call, routers, Vec::new()))
 }
 
 async fn add(mut call: Call) -> Result<Reply> {

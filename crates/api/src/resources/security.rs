@@ -12,9 +12,13 @@ use crate::collection::Columns;
 use crate::describe::{Attribute, Datum, Operation, Owned, Parent, Resource, Shape, attribute};
 use crate::http::{Call, Routes};
 
+/// A rule is an item with many members.
+const ITEMS_PER_RULE: usize = 4;
+
 pub static GROUP: LazyLock<Resource<SecurityGroup>> = LazyLock::new(|| Resource {
     attributes: group_attributes(),
     before_list: make_default_group,
+    items: |view, it| ITEMS_PER_RULE * view.security_rules.index.by_group.ids(it.id).count(),
     ..Resource::new("security_group", "security_groups", "/security-groups")
 });
 
@@ -22,6 +26,7 @@ static RULE: LazyLock<Resource<SecurityRule>> = LazyLock::new(|| Resource {
     attributes: rule_attributes(),
     parent: Parent::new::<SecurityGroup>("security_group_id"),
     operations: &[Operation::Create, Operation::Delete],
+    items: |_, _| 0,
     ..Resource::new("security_group_rule", "security_group_rules", "/security-group-rules")
 });
 

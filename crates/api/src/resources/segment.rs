@@ -11,6 +11,7 @@ use crate::http::Routes;
 static SEGMENT: LazyLock<Resource<NetworkSegment>> = LazyLock::new(|| Resource {
     attributes: attributes(),
     parent: Parent::new::<Network>("network_id"),
+    items: |_, _| 0,
     ..Resource::new("segment", "segments", "/segments")
 });
 

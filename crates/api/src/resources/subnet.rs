@@ -11,6 +11,7 @@ use crate::http::Routes;
 pub static SUBNET: LazyLock<Resource<Subnet>> = LazyLock::new(|| Resource {
     attributes: attributes(),
     parent: Parent::new::<Network>("network_id"),
+    items: |_, it| it.allocation_pools.len() + it.dns_servers.len() + it.routes.len(),
     ..Resource::new("subnet", "subnets", "/subnets")
 });
 

@@ -9,6 +9,7 @@ use crate::http::Routes;
 
 static POOL: LazyLock<Resource<SubnetPool>> = LazyLock::new(|| Resource {
     attributes: attributes(),
+    items: |_, it| it.prefixes.len(),
     ..Resource::new("subnetpool", "subnetpools", "/subnetpools")
 });
 

@@ -22,7 +22,7 @@ fn project(call: &Call, rule: &str) -> Result<ProjectId> {
 async fn allocate(mut call: Call) -> Result<Reply> {
     let project = project(&call, "get_auto_allocated_topology")?;
     let id = match call.query.fields()[..] {
-        [] => match call.submit(Command::AllocateTopology(project.clone())).await?.output {
+        [] => match call.submit(Command::AllocateTopology(project.clone())).await? {
             Output::Topology(network) => network.to_string(),
             _ => return Err(Fault::bug()),
         },

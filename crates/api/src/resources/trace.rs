@@ -90,7 +90,11 @@ fn named<'a>(view: &'a View, text: &str) -> Result<&'a Port> {
     let found = match text.parse().ok().and_then(|id| view.ports.get(id)) {
         Some(port) => the_only(view, text, [port].into_iter())?,
         None => {
-            the_only(view, text, view.ports.iter().filter(|it| it.meta.name == text || it.device_id == text))?
+            let is_named = |port: &&Arc<Port>| port.meta.name == text || port.device_id == text;
+            match PORT.within_reach(view) {
+                Some(ids) => the_only(view, text, view.ports.all_of(ids).filter(is_named))?,
+                None => the_only(view, text, view.ports.iter().filter(is_named))?,
+            }
         }
     };
     found.ok_or_else(|| Error::not_found(Kind::Port, text).into())

@@ -1,5 +1,6 @@
 //! Availability zones. OVN's gateway chassis name theirs, and a router's hints choose among them.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use baryon_model::{Capability, Router, Snapshot, Text};
@@ -32,7 +33,8 @@ pub fn of_router<'a>(cloud: &'a Snapshot, router: &Router) -> BTreeSet<&'a Text>
 
 pub fn ensure_hints_exist(cloud: &Snapshot, input: &Object) -> Result<()> {
     let hints = input.get("availability_zone_hints").and_then(Value::as_array).into_iter().flatten();
-    match hints.filter_map(Value::as_str).find(|hint| !zones(cloud, false).contains(&Text::from(*hint))) {
+    let known = LazyCell::new(|| zones(cloud, false));
+    match hints.filter_map(Value::as_str).find(|hint| !known.contains(&Text::from(*hint))) {
         Some(hint) => {
             let message = format!("AvailabilityZone {hint} could not be found.");
             Err(Fault::new(StatusCode::NOT_FOUND, "AvailabilityZoneNotFound", message))

@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use compact_str::ToCompactString;
 use serde::{Deserialize, Serialize};
 
 use super::{IpVersion, Text};
@@ -29,5 +30,9 @@ pub struct DhcpOption {
 
 /// What Neutron calls a port that has no `dns_name`.
 pub fn generated_name(ip: IpAddr) -> String {
-    format!("host-{}", ip.to_string().replace(['.', ':'], "-"))
+    let address = ip.to_compact_string();
+    let mut name = String::with_capacity("host-".len() + address.len());
+    name += "host-";
+    name.extend(address.chars().map(|letter| if letter.is_ascii_hexdigit() { letter } else { '-' }));
+    name
 }

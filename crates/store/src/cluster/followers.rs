@@ -1,7 +1,6 @@
 //! The leader's end of its followers' connections: it takes their commands, and sends them its commits.
 
 use std::io;
-use std::ops::Range;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -80,15 +79,11 @@ impl Origin {
         is_in_term
     }
 
-    pub fn answer<T: Serialize, E: Serialize>(
-        self,
-        revision: u64,
-        result: Result<(T, Range<usize>), Failure<E>>,
-    ) {
-        self.send(result.map_or_else(Answer::from, |(output, changes)| Answer::Done {
+    pub fn answer<T: Serialize, E: Serialize>(self, revision: u64, result: Result<(T, usize), Failure<E>>) {
+        self.send(result.map_or_else(Answer::from, |(output, later_changes)| Answer::Done {
             output,
             revision,
-            changes,
+            later_changes,
         }));
     }
 

@@ -3,7 +3,6 @@
 //! Only equal versions talk, so this can change at any release.
 
 use std::io;
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,11 +35,11 @@ pub enum LeaderMessage<Output, Refusal> {
 
 #[derive(Serialize, Deserialize)]
 pub enum Answer<Output, Refusal> {
-    /// `changes` are positions in the commit of this revision.
+    /// `later_changes` counts those that other commands made after it, in the commit of this revision.
     Done {
         output: Output,
         revision: u64,
-        changes: Range<usize>,
+        later_changes: usize,
     },
     Refused(Refusal),
     NotStored(String),

@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use baryon_model::{Apply, Change};
+use baryon_model::Apply;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncWrite, AsyncWriteExt, BufReader, ReadHalf};
 use tokio::net::TcpStream;
@@ -21,7 +21,7 @@ use super::refresh::Refresher;
 use super::role::Roles;
 use crate::log::Entry;
 use crate::replica::Replica;
-use crate::{Done, Error, Failure, Outcome, QUEUE};
+use crate::{Done, Error, Failure, Feed, Outcome, QUEUE};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const RECONNECT_DELAY: Duration = Duration::from_millis(200);
@@ -29,8 +29,8 @@ const RECONNECT_DELAY: Duration = Duration::from_millis(200);
 /// How long a leader that has been replaced, and has not said so, may take to answer what it was sent.
 const DEPOSED_LEADER_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// The leader's answer, with the changes that it refers to. A reply that is dropped leaves the command in doubt.
-type Reply<A> = oneshot::Sender<(Answer<<A as Apply>::Output, <A as Apply>::Error>, Vec<Change>)>;
+/// The leader's answer. A reply that is dropped leaves the command in doubt.
+type Reply<A> = oneshot::Sender<Answer<<A as Apply>::Output, <A as Apply>::Error>>;
 type Request<A> = (Arc<str>, Reply<A>);
 
 pub struct Link<A: Apply> {
@@ -59,17 +59,22 @@ impl<A: Apply> Link<A> {
 
     /// Has the leader run a command. Returns nothing if that is certain not to have happened.
     pub async fn forward(&self, command: &Arc<str>) -> Option<Outcome<A>> {
-        let (reply, answer) = oneshot::channel();
-        match self.requests.borrow().as_ref()?.try_send((command.clone(), reply)) {
+        let requests = self.requests.borrow().clone()?;
+        let ((reply, answer), mut feed) = (oneshot::channel(), self.replica.published.follow());
+        // From here on it collects the commits, the command's own among them.
+        feed.try_next();
+        match requests.try_send((command.clone(), reply)) {
             Ok(()) => {}
             Err(mpsc::error::TrySendError::Full(_)) => return Some(Err(Failure::Overloaded)),
             Err(mpsc::error::TrySendError::Closed(_)) => return None,
         }
-        let Ok((answer, changes)) = answer.await else {
+        let Ok(answer) = answer.await else {
             return Some(Err(Failure::InDoubt(Arc::new(Error::LeaderLost))));
         };
         Some(Err(match answer {
-            Answer::Done { output, revision, .. } => return Some(self.done(output, revision, changes).await),
+            Answer::Done { output, revision, later_changes } => {
+                return Some(self.done(output, revision, later_changes, feed).await);
+            }
             Answer::Declined => return None,
             Answer::Refused(refusal) => Failure::Refused(refusal),
             Answer::NotStored(cause) => Failure::not_stored(Error::Relayed(cause)),
@@ -79,11 +84,24 @@ impl<A: Apply> Link<A> {
         }))
     }
 
-    async fn done(&self, output: A::Output, revision: u64, changes: Vec<Change>) -> Outcome<A> {
+    async fn done(
+        &self,
+        output: A::Output,
+        revision: u64,
+        later_in_commit: usize,
+        mut feed: Feed,
+    ) -> Outcome<A> {
         if self.replica.published.snapshot().revision < revision {
             self.refresher.refresh().await.map_err(Failure::InDoubt)?;
         }
-        Ok(Done { output, snapshot: self.replica.published.snapshot(), changes })
+        // After a reload there are no commits, and so no way back from the newest state.
+        let (snapshot, commits) = match feed.try_next() {
+            Some(update) => (update.snapshot, update.commits.unwrap_or_default()),
+            None => (self.replica.published.snapshot(), Vec::new()),
+        };
+        let since = commits.iter().filter(|commit| commit.revision > revision);
+        let later_changes = later_in_commit + since.map(|commit| commit.changes.len()).sum::<usize>();
+        Ok(Done { output, snapshot, commits, later_changes })
     }
 }
 
@@ -97,11 +115,7 @@ struct Forwarder<A: Apply> {
 }
 
 /// What comes from the leader.
-struct Incoming {
-    reader: BufReader<ReadHalf<TlsStream<TcpStream>>>,
-    /// The changes that the next answers refer to.
-    last_commit: Vec<Change>,
-}
+type Incoming = BufReader<ReadHalf<TlsStream<TcpStream>>>;
 
 impl<A: Apply> Forwarder<A> {
     async fn run(self, tls: TlsConnector, mut roles: Roles) {
@@ -132,8 +146,7 @@ impl<A: Apply> Forwarder<A> {
     /// Forwards commands until the leader's term ends. If that goes well, each has its answer or is declined.
     async fn run_session(&self, stream: TlsStream<TcpStream>, lease_lost: impl Future) -> io::Result<()> {
         let (reader, writer) = tokio::io::split(stream);
-        let mut incoming =
-            Incoming { reader: BufReader::with_capacity(64 << 10, reader), last_commit: Vec::new() };
+        let mut incoming = BufReader::with_capacity(64 << 10, reader);
         let (sender, mut requests) = mpsc::channel(QUEUE);
         self.requests.send_replace(Some(sender));
         let send = async {
@@ -167,7 +180,7 @@ impl<A: Apply> Forwarder<A> {
         };
 
         self.requests.send_replace(None);
-        let decline = |reply: Reply<A>| drop(reply.send((Answer::Declined, Vec::new())));
+        let decline = |reply: Reply<A>| drop(reply.send(Answer::Declined));
         std::iter::from_fn(|| requests.try_recv().ok()).for_each(|(_, reply)| decline(reply));
         self.pending().split_off(&first_unread?).into_values().for_each(decline);
         while !self.pending().is_empty() {
@@ -204,19 +217,11 @@ impl<A: Apply> Forwarder<A> {
 
     /// Handles one frame. If that ends the term, returns the first command that the leader has not read.
     async fn receive(&self, incoming: &mut Incoming) -> io::Result<Option<RequestId>> {
-        match frame::read(&mut incoming.reader).await? {
-            (LeaderMessage::Commit(entry), changes) => {
-                incoming.last_commit = self.apply_commit(Entry { changes, ..entry }).await?
-            }
+        match frame::read(incoming).await? {
+            (LeaderMessage::Commit(entry), changes) => self.apply_commit(Entry { changes, ..entry }).await?,
             (LeaderMessage::Answer(request_id, answer), _) => {
-                let changes = match &answer {
-                    Answer::Done { changes, .. } => {
-                        incoming.last_commit.get(changes.clone()).unwrap_or_default()
-                    }
-                    _ => &[],
-                };
                 if let Some(reply) = self.pending().remove(&request_id) {
-                    drop(reply.send((answer, changes.into())));
+                    drop(reply.send(answer));
                 }
             }
             (LeaderMessage::TermEnded { first_unread }, _) => return Ok(Some(first_unread)),
@@ -224,14 +229,14 @@ impl<A: Apply> Forwarder<A> {
         Ok(None)
     }
 
-    async fn apply_commit(&self, entry: Entry) -> io::Result<Vec<Change>> {
+    async fn apply_commit(&self, entry: Entry) -> io::Result<()> {
         let results = entry.results().map_err(io::Error::other)?;
         if !self.replica.replay(&entry, &results)
             && self.replica.published.snapshot().revision < entry.revision
         {
             self.refresher.refresh().await.map_err(io::Error::other)?;
         }
-        Ok(results)
+        Ok(())
     }
 
     fn pending(&self) -> MutexGuard<'_, BTreeMap<RequestId, Reply<A>>> {

@@ -33,8 +33,7 @@ pub async fn a_failed_command_leaves_no_trace_and_spares_its_neighbours(site: &S
     let outcomes = join_all(steps.map(|step| store.submit(step))).await;
     use Failure::{Crashed, Refused};
     assert!(matches!(outcomes[..], [Ok(_), Err(Crashed), Err(Crashed), Err(Refused(_)), Ok(_)]));
-    let first = outcomes[0].as_ref().ok().and_then(|done| done.record::<Credential>(id(1).into()));
-    assert_eq!(first.unwrap().meta.revision, 1);
+    assert_eq!(outcomes[0].as_ref().ok().map(|done| count(&done.own_snapshot(), 1)), Some(1));
     assert!(store.history(id(2), 10).await.unwrap().is_empty());
     store.close().await;
 

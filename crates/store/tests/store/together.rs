@@ -24,7 +24,7 @@ async fn count_together(servers: &[Store], turns: u64) {
         for _ in 0..turns {
             let done =
                 servers[index].submit(Step::Count(1)).await.unwrap_or_else(|failure| panic!("{failure}"));
-            assert_eq!(done.record::<Credential>(id(1).into()).unwrap().meta.revision, done.output);
+            assert_eq!(count(&done.own_snapshot(), 1), done.output);
             assert!(fresh_count(&servers[(index + 1) % servers.len()], 1).await >= done.output);
             counts.push(done.output);
         }

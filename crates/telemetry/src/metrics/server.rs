@@ -10,6 +10,12 @@ metrics!(SERVER: Server named "baryon" {
     http_requests: Labelled<Counter, 3> = Labelled::new(["method", "route", "status"], Counter::default);
     /// The time from a request's headers to its answer's.
     http_request_duration_seconds: Labelled<Histogram, 2> = Labelled::new(["method", "route"], durations);
+    /// Turns that long requests have had on a core, away from the threads that answer short ones.
+    http_turns: Counter;
+    /// Records that lists have looked at.
+    http_records_examined: Counter;
+    /// Connections that were closed to make room for others.
+    http_connections_evicted: Counter;
 
     /// The time that the database took for each of this server's commits.
     commit_duration_seconds: Histogram = durations();

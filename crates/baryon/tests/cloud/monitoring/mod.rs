@@ -13,7 +13,7 @@ const SERVER_METRICS: &str = "[metrics]\nserver_listen = 0.0.0.0:9693";
 const AGENT_METRICS: &str = "[metrics]\nagent_listen = 0.0.0.0:9694";
 
 /// Each series, as it is written, with its value.
-fn scrape(endpoint: &Api) -> BTreeMap<String, f64> {
+pub fn scrape(endpoint: &Api) -> BTreeMap<String, f64> {
     let text = endpoint.get("/metrics").expect(200);
     let lines = text.as_str().unwrap().lines().filter(|line| !line.starts_with('#'));
     lines

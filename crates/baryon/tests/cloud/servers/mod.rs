@@ -5,6 +5,7 @@ mod backup;
 mod balanced;
 mod durability;
 mod faults;
+mod neighbours;
 mod overload;
 mod trio;
 mod upgrade;

@@ -12,15 +12,25 @@ use super::agent::{HOST, RoamingAgent};
 use super::{NO_QUOTAS, VXLAN};
 use crate::BARYON;
 
+const BODY: &str = r#"{"network": {}}"#;
+
 fn server() -> Server {
     Server::builder(BARYON).config(VXLAN).config(NO_QUOTAS).start()
 }
 
-fn send(server: &Server, text: &str) -> TcpStream {
+pub fn send(server: &Server, text: &str) -> TcpStream {
     let mut stream = TcpStream::connect(server.address()).unwrap();
     stream.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
     stream.write_all(text.as_bytes()).unwrap();
     stream
+}
+
+/// Small segments keep the kernel's buffers small at both ends.
+pub fn narrow_connection(server: &Server) -> TcpStream {
+    let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+    socket.set_tcp_mss(536).and(socket.set_recv_buffer_size(4096)).unwrap();
+    socket.connect(&server.address().into()).unwrap();
+    socket.into()
 }
 
 /// A request that the server has admitted, and whose body of this length is yet to come.
@@ -35,7 +45,7 @@ fn admitted(server: &Server, project: &str, length: usize) -> TcpStream {
     stream
 }
 
-fn status_line(stream: &TcpStream) -> String {
+pub fn status_line(stream: &TcpStream) -> String {
     BufReader::new(stream).lines().next().unwrap().unwrap()
 }
 
@@ -45,7 +55,6 @@ fn assert_told_to_retry(reply: &Reply, status: u16) {
 
 #[test]
 fn a_project_that_floods_gets_429_and_others_are_served() {
-    const BODY: &str = r#"{"network": {}}"#;
     let server = server();
     let mut flood = Vec::from_iter((0..256).map(|_| admitted(&server, "greedy", BODY.len())));
     assert_told_to_retry(&server.api.member_of("greedy").get("networks"), 429);
@@ -78,15 +87,34 @@ fn large_bodies_are_turned_away_before_they_are_read() {
 }
 
 #[test]
-fn strangers_cannot_use_up_an_agents_share() {
+fn no_route_reads_a_large_body_from_a_stranger() {
+    let server = Server::builder(BARYON).config("[DEFAULT]\nauth_strategy = http_basic").start();
+    for (method, route) in baryon_api::route_list() {
+        let head = format!(
+            "{method} {} HTTP/1.1\r\nauthorization: Bearer wrong\r\nexpect: 100-continue\r\n\
+             content-length: 4000000\r\n\r\n",
+            route.replace(['{', '*', '}'], "")
+        );
+        // This returns once the server has closed the connection.
+        let answer = std::io::read_to_string(send(&server, &head)).unwrap();
+        let is_open_to_all = route == "/" || route == "/healthcheck" || route.starts_with("/console");
+        assert!(!answer.contains("100 Continue"), "{method} {route}");
+        assert!(is_open_to_all || answer.starts_with("HTTP/1.1 401"), "{method} {route}: {answer}");
+    }
+}
+
+#[test]
+fn strangers_who_never_send_their_bodies_are_counted_and_keep_nobody_out() {
     let server = server();
-    let head =
-        "POST /baryon/agent/report HTTP/1.1\r\nexpect: 100-continue\r\ntransfer-encoding: chunked\r\n\r\n";
-    let strangers = [(); 5].map(|()| {
-        let stream = send(&server, head);
-        (status_line(&stream), stream)
-    });
-    assert_eq!(strangers[4].0, "HTTP/1.1 429 Too Many Requests");
+    let announce = |path: &str| {
+        send(&server, &format!("{path} HTTP/1.1\r\nexpect: 100-continue\r\ncontent-length: 9\r\n\r\n"))
+    };
+    let strangers = Vec::from_iter((0..256).map(|_| announce("POST /console/token")));
+    strangers.iter().for_each(|stream| assert_eq!(status_line(stream), "HTTP/1.1 100 Continue"));
+    assert_eq!(status_line(&announce("POST /console/token")), "HTTP/1.1 429 Too Many Requests");
+    for _ in 0..10_000 {
+        assert!(std::io::read_to_string(announce("GET /healthcheck")).unwrap().starts_with("HTTP/1.1 200"));
+    }
 
     let agent =
         server.api.with_header("authorization", &format!("Bearer {}", server.api.token("agent", HOST)));
@@ -107,11 +135,19 @@ fn clients_that_never_finish_make_way_for_those_that_do() {
     wait_for("the server listens", || TcpStream::connect(server.address()).ok());
     let agent = RoamingAgent::start(&server.api, &[server.url()]);
 
-    let _dawdlers = Vec::from_iter((0..200).map(|_| send(&server, "GET /v2.0/networks HTTP/1.1\r\nhost:")));
+    let mut upload = admitted(&server, "slow", BODY.len());
+    let beginnings = [
+        "",
+        "GET /v2.0/networks HTTP/1.1\r\nhost:",
+        "POST /console/token HTTP/1.1\r\ncontent-length: 9\r\n\r\n",
+    ];
+    let _dawdlers = beginnings.map(|text| Vec::from_iter((0..150).map(|_| send(&server, text))));
     let newcomer = Api::new(&server.url());
     let port = newcomer.port_with(&newcomer.network("net"), json!({"binding:host_id": HOST}));
     eventually("the agent has the port", || agent.ports() == [port.id()]);
     assert_eq!(agent.syncs(), 1, "its stream was kept");
+    upload.write_all(BODY.as_bytes()).unwrap();
+    assert_eq!(status_line(&upload), "HTTP/1.1 201 Created", "a user's request was kept");
     assert!(server.log().contains("the idle ones are closed"));
 }
 
@@ -125,11 +161,7 @@ fn a_watcher_that_stops_reading_holds_up_nobody() {
     let head = format!(
         "POST /baryon/agent/watch HTTP/1.1\r\nauthorization: Bearer {token}\r\ncontent-length: {length}"
     );
-    // Small segments keep the kernel's buffers small at both ends.
-    let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
-    socket.set_tcp_mss(536).and(socket.set_recv_buffer_size(4096)).unwrap();
-    socket.connect(&server.address().into()).unwrap();
-    let mut stalled = TcpStream::from(socket);
+    let mut stalled = narrow_connection(&server);
     write!(stalled, "{head}\r\n\r\n{hello}").unwrap();
     assert_eq!(status_line(&stalled), "HTTP/1.1 200 OK");
 
@@ -149,7 +181,6 @@ fn a_watcher_that_stops_reading_holds_up_nobody() {
 
 #[test]
 fn sigterm_lets_a_request_in_progress_finish() {
-    const BODY: &str = r#"{"network": {}}"#;
     let server = server();
     let mut request = admitted(&server, "admin", BODY.len());
     output_of(Command::new("kill").arg(server.pid().to_string()));
