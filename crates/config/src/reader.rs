@@ -58,6 +58,12 @@ impl Reader {
         self.winner(section, name).is_some_and(|entry| !entry.value.is_empty())
     }
 
+    /// For a default that follows another key. A fault in that key is reported when it is read itself.
+    pub fn text_if_set(&self, section: &str, name: &str) -> Option<String> {
+        let entry = self.winner(section, name).filter(|entry| !entry.value.is_empty())?;
+        self.expand(&entry.value, section, 0).ok()
+    }
+
     /// An error at the line that sets this key.
     pub fn refuse(&self, section: &str, name: &str, problem: impl Into<String>) -> Error {
         let problem = problem.into();

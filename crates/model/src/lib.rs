@@ -8,6 +8,7 @@ mod snapshot;
 mod table;
 mod txn;
 pub mod value;
+mod work;
 
 pub use check::{Damage, check};
 pub use index::{Index, Runs};
@@ -16,3 +17,4 @@ pub use snapshot::{AnyRecord, Change, Kind, Snapshot};
 pub use table::{Indexed, Record, Table};
 pub use txn::{Apply, Author, Delta, Txn};
 pub use value::*;
+pub use work::{Work, lookups};

@@ -37,6 +37,14 @@ macro_rules! tables {
             $($record(&'a $record)),+
         }
 
+        impl<'a> AnyRecord<'a> {
+            pub fn meta(self) -> &'a Meta {
+                match self {
+                    $(Self::$record(record) => &record.meta),+
+                }
+            }
+        }
+
         impl Change {
             /// The creation of the record that `input` holds.
             pub fn creation<'de, D: Deserializer<'de>>(kind: Kind, input: D) -> Result<Self, D::Error> {
@@ -74,7 +82,8 @@ macro_rules! tables {
         }
 
         impl Snapshot {
-            pub fn apply(&mut self, change: &Change) {
+            /// Returns how many index entries changed.
+            pub fn apply(&mut self, change: &Change) -> u64 {
                 match change {
                     $(Change::$record(delta) => self.$table.set(delta.id.into(), delta.new.as_ref())),+
                 }
@@ -94,7 +103,7 @@ macro_rules! tables {
             pub fn undo(&mut self, change: &Change) {
                 match change {
                     $(Change::$record(delta) => self.$table.set(delta.id.into(), delta.old.as_ref())),+
-                }
+                };
             }
 
             /// Every record, as its creation.

@@ -9,13 +9,15 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
+use crate::work::count_lookup;
 use crate::{Change, Delta, Index, Kind, Meta, ProjectId, Snapshot};
 
 /// A record's own indexes, as `indexes!` declares them.
 pub trait Indexed {
     type Indexes: Clone + Default + Send + Sync;
 
-    fn reindex(indexes: &mut Self::Indexes, id: Uuid, old: Option<&Self>, new: Option<&Self>);
+    /// Returns how many entries changed.
+    fn reindex(indexes: &mut Self::Indexes, id: Uuid, old: Option<&Self>, new: Option<&Self>) -> u64;
 }
 
 /// Something that the store keeps. `tables!` implements this.
@@ -64,21 +66,22 @@ impl<R: Record> Default for Table<R> {
 
 impl<R: Record> Table<R> {
     pub fn get(&self, id: R::Id) -> Option<&Arc<R>> {
+        count_lookup();
         self.rows.get(&id.into())
     }
 
     /// Every record, in the order of the ids.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Arc<R>> {
-        self.rows.values()
+        self.rows.values().inspect(|_| count_lookup())
     }
 
     /// The records after `id`, which need not exist.
     pub fn after(&self, id: Uuid) -> impl Iterator<Item = &Arc<R>> {
-        self.rows.range((Excluded(id), Unbounded)).map(|(_, record)| record)
+        self.rows.range((Excluded(id), Unbounded)).map(|(_, record)| record).inspect(|_| count_lookup())
     }
 
     pub fn all_of(&self, ids: impl IntoIterator<Item = impl Into<Uuid>>) -> impl Iterator<Item = &Arc<R>> {
-        ids.into_iter().filter_map(|id| self.rows.get(&id.into()))
+        ids.into_iter().filter_map(|id| self.get(R::Id::from(id.into())))
     }
 
     pub fn by_project(&self, project: ProjectId) -> impl Iterator<Item = &Arc<R>> {
@@ -97,18 +100,18 @@ impl<R: Record> Table<R> {
         self.rows.is_empty()
     }
 
-    /// Stores or removes the record with this id, and brings every index along.
-    pub(crate) fn set(&mut self, id: Uuid, new: Option<&Arc<R>>) {
+    /// Stores or removes the record with this id, and brings every index along. Returns how many entries changed.
+    pub(crate) fn set(&mut self, id: Uuid, new: Option<&Arc<R>>) -> u64 {
         let old = match new {
             Some(new) => self.rows.insert(id, new.clone()),
             None => self.rows.remove(&id),
         };
         let (old, new) = (old.as_deref(), new.map(Arc::as_ref));
-        R::reindex(&mut self.index, id, old, new);
+        let keys = R::reindex(&mut self.index, id, old, new);
 
         let [left, joined] = [old, new].map(|record| record.map(|record| record.meta().project.clone()));
         if left == joined {
-            return;
+            return keys;
         }
         if let Some(project) = &left {
             match self.count_of(project) {
@@ -119,7 +122,7 @@ impl<R: Record> Table<R> {
         if let Some(project) = &joined {
             *self.counts.entry(project.clone()).or_default() += 1;
         }
-        self.by_project.replace(id, Vec::from_iter(left), Vec::from_iter(joined));
+        keys + self.by_project.replace(id, Vec::from_iter(left), Vec::from_iter(joined))
     }
 }
 

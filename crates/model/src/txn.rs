@@ -1,6 +1,7 @@
 //! The one door through which a snapshot changes.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -8,7 +9,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Change, ProjectId, Record, Snapshot, Text, Timestamp};
+use crate::work::json_bytes;
+use crate::{Change, Kind, ProjectId, Record, Snapshot, Text, Timestamp, Work, lookups};
 
 /// A record before and after a change. At least one side is there.
 #[derive(Debug, Clone)]
@@ -57,14 +59,28 @@ pub trait Apply: Send + Sync + 'static {
 pub struct Txn<'a> {
     snapshot: &'a mut Snapshot,
     now: Timestamp,
+    /// One for each record, however often it is written, in the order of their first writes.
     changes: Vec<Change>,
-    /// A record's revision number rises once in a transaction, however often it is written.
-    revised: HashSet<Uuid>,
+    /// Where each record's change is.
+    places: HashMap<(Kind, Uuid), usize>,
+    work: Work,
+    lookups_before: u64,
+    counts_bytes: bool,
 }
 
 impl<'a> Txn<'a> {
     pub fn begin(snapshot: &'a mut Snapshot, now: Timestamp) -> Self {
-        Self { snapshot, now, changes: Vec::new(), revised: HashSet::new() }
+        let (changes, places, work) = Default::default();
+        Self { snapshot, now, changes, places, work, lookups_before: lookups(), counts_bytes: false }
+    }
+
+    /// Has [`Work::bytes`] counted, which takes as long as writing the records out once more.
+    pub fn count_bytes(&mut self) {
+        self.counts_bytes = true;
+    }
+
+    pub fn work(&self) -> Work {
+        Work { lookups: lookups() - self.lookups_before, ..self.work }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -87,43 +103,70 @@ impl<'a> Txn<'a> {
 
     /// Raises a record's revision number, because something that users see as part of it changed.
     pub fn touch<R: Record>(&mut self, id: R::Id) {
-        if !self.revised.contains(&id.into()) {
+        if !self.has_changed::<R>(id) {
             self.write(R::clone(&R::table(self)[id]));
         }
     }
 
     pub fn remove<R: Record>(&mut self, id: R::Id) {
         if let Some(old) = R::table(self).get(id).cloned() {
+            self.work.removals += 1;
             self.record(Delta { id, old: Some(old), new: None });
         }
     }
 
-    /// What has been done so far, in order.
-    pub fn changes(&self) -> &[Change] {
-        &self.changes
+    /// Each record that differs so far, as it was when the transaction began and as it is now.
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|change| has_effect(change))
     }
 
     pub fn commit(mut self) -> Vec<Change> {
+        self.changes.retain(has_effect);
         std::mem::take(&mut self.changes)
     }
 
+    fn has_changed<R: Record>(&self, id: R::Id) -> bool {
+        self.places.contains_key(&(R::KIND, id.into()))
+    }
+
+    /// A record's revision number rises once in a transaction.
     fn write<R: Record>(&mut self, mut record: R) {
         let id = record.id();
         let old = R::table(self).get(id).cloned();
         let (revision, created_at) =
             old.as_ref().map_or((0, self.now), |old| (old.meta().revision, old.meta().created_at));
         let meta = record.meta_mut();
-        meta.revision = revision + u64::from(self.revised.insert(id.into()));
+        meta.revision = revision + u64::from(!self.has_changed::<R>(id));
         meta.created_at = created_at;
         meta.updated_at = self.now;
-        self.record(Delta { id, old, new: Some(Arc::new(record)) });
+        self.work.writes += 1;
+        if self.counts_bytes && self.work.writes > Work::SMALL {
+            self.work.bytes += json_bytes(&record);
+        }
+        self.work.keys += self.record(Delta { id, old, new: Some(Arc::new(record)) });
     }
 
-    fn record<R: Record>(&mut self, delta: Delta<R>) {
-        let change = R::change(delta);
-        self.snapshot.apply(&change);
-        self.changes.push(change);
+    /// Returns how many index entries changed.
+    fn record<R: Record>(&mut self, delta: Delta<R>) -> u64 {
+        let keys = self.snapshot.apply(&R::change(delta.clone()));
+        match self.places.entry((R::KIND, delta.id.into())) {
+            Entry::Occupied(place) => {
+                let change = &mut self.changes[*place.get()];
+                let old = R::delta(change).and_then(|first| first.old.clone());
+                *change = R::change(Delta { old, ..delta });
+            }
+            Entry::Vacant(place) => {
+                place.insert(self.changes.len());
+                self.changes.push(R::change(delta));
+            }
+        }
+        keys
     }
+}
+
+/// False for a record that one transaction both made and removed.
+fn has_effect(change: &Change) -> bool {
+    change.before().is_some() || change.after().is_some()
 }
 
 impl Deref for Txn<'_> {
@@ -139,5 +182,32 @@ impl Drop for Txn<'_> {
         while let Some(change) = self.changes.pop() {
             self.snapshot.undo(&change);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{AddressGroup, Meta};
+
+    fn group(id: u128, name: &str) -> AddressGroup {
+        AddressGroup { id: Uuid::from_u128(id).into(), meta: Meta::of("p").named(name), addresses: [].into() }
+    }
+
+    #[test]
+    fn a_record_has_one_change_however_often_it_is_written() {
+        let mut cloud = Snapshot::default();
+        let mut txn = Txn::begin(&mut cloud, Timestamp(1));
+        txn.put(group(1, "first"));
+        txn.commit();
+
+        let mut txn = Txn::begin(&mut cloud, Timestamp(2));
+        txn.put(group(2, "short-lived"));
+        (0..100).for_each(|turn| txn.put(group(1, &turn.to_string())));
+        txn.remove::<AddressGroup>(group(2, "").id);
+        let changes = txn.commit();
+        let sides = changes.iter().filter_map(AddressGroup::delta).flat_map(Delta::sides);
+        let sides = Vec::from_iter(sides.map(|side| (side.meta.name.as_str(), side.meta.revision)));
+        assert_eq!((changes.len(), sides), (1, vec![("first", 1), ("99", 2)]));
     }
 }

@@ -10,7 +10,9 @@ use crate::Key;
 pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Key> {
     let mut found = Affected { cloud, keys: Vec::new() };
     match change {
-        Change::AddressGroup(delta) => found.keys.push(Key::AddressGroup(delta.id)),
+        Change::AddressGroup(delta) => {
+            found.keys.extend(delta.alters(|group| &group.addresses).then_some(Key::AddressGroup(delta.id)))
+        }
         Change::Agent(delta) => found.agent(delta),
         Change::FloatingIp(delta) => found.keys.push(Key::FloatingIp(delta.id)),
         Change::Network(delta) => found.network(delta),

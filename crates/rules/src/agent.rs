@@ -82,7 +82,7 @@ pub(crate) fn register(cx: &mut Context, host: &Host, software: Software, jobs: 
             cx.put(Agent { software: software.clone(), ..agent })
         }
     }
-    if !cx.changes().is_empty() {
+    if cx.changes().next().is_some() {
         offer_waiting_work(cx, host);
     }
 }

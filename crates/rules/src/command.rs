@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::router::{interface, routes, schedule};
 use crate::{
-    Caller, Context, Edit, Error, Managed, Result, agent, binding, chassis, flavor, nova_event, provider,
-    quota, security, segment, topology,
+    Caller, Context, Edit, Error, Managed, Result, agent, binding, budget, chassis, flavor, nova_event,
+    provider, quota, security, segment, topology,
 };
 
 /// A kind of record whose edits are commands.
@@ -225,10 +225,14 @@ impl Apply for Engine {
     }
 
     fn apply(&mut self, txn: &mut Txn<'_>, Request { caller, command }: Request) -> Result<Output> {
+        if !caller.privileged {
+            txn.count_bytes();
+        }
         let cx = &mut Context { txn, caller: &caller, settings: &self.settings, random: &mut self.random };
         let output = command.run(cx)?;
         binding::external::restart_stale(cx);
         segment::dynamic::release_unused(cx);
+        budget::check(cx)?;
         // Nova fails a boot if its event is lost, so the event shares the commit of the change.
         nova_event::queue(cx);
         Ok(output)

@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use baryon_model::{
-    FloatingIp, FloatingIpId, IpVersion, Meta, NetworkId, Port, PortId, Role, RouterId, Subnet, SubnetId,
-    Target,
+    FixedIp, FloatingIp, FloatingIpId, IpVersion, Meta, NetworkId, Port, PortId, Role, RouterId, Subnet,
+    SubnetId, Target,
 };
 use serde::{Deserialize, Serialize};
 
@@ -132,18 +132,20 @@ pub(crate) fn find_path(
 fn router_between(cx: &Context, subnet: &Subnet, floating: &FloatingIp) -> Option<RouterId> {
     let leads_out =
         |id: RouterId| cx.routers[id].gateway.is_some_and(|it| cx.ports[it.port].network == floating.network);
-    let is_trusted = |id: RouterId, ip| {
-        Some(ip) == subnet.gateway
-            || [&subnet.meta.project, &floating.meta.project].contains(&&cx.routers[id].meta.project)
+    let way_out = |port: &Port| match port.role {
+        Role::RouterInterface(router) if leads_out(router) => Some(router),
+        _ => None,
     };
-    let routers =
-        cx.ports.routing_on(subnet.network).filter_map(|port| match (port.role, port.ip_on(subnet.id)) {
-            (Role::RouterInterface(router), Some(ip)) if leads_out(router) && is_trusted(router, ip) => {
-                Some((Some(ip) == subnet.gateway, router))
-            }
-            _ => None,
-        });
-    routers.max().map(|(_, router)| router)
+    let at_gateway =
+        subnet.gateway.and_then(|ip| cx.ports.routing_at(FixedIp { ip, subnet: subnet.id }).next());
+    at_gateway.and_then(|port| way_out(port)).or_else(|| {
+        let on_subnet = cx.ports.routing_on(subnet.network).filter(|port| port.ip_on(subnet.id).is_some());
+        let trusted = [&subnet.meta.project, &floating.meta.project];
+        on_subnet
+            .filter_map(|port| way_out(port))
+            .filter(|&id| trusted.contains(&&cx.routers[id].meta.project))
+            .max()
+    })
 }
 
 /// Whatever led to a port that is being deleted now leads nowhere.
@@ -170,7 +172,8 @@ pub(crate) fn reaches(cx: &Context, router: RouterId, subnet: &Subnet) -> bool {
         let forwarded = cx.port_forwardings.by_floating_ip(floating.id).map(|forwarding| forwarding.target);
         forwarded.chain(floating.target).any(|target| subnet.cidr.contains(&IpAddr::V4(target.ip)))
     };
-    cx.floating_ips.by_router(router).any(|floating| leads_in(floating))
+    subnet.ip_version() == IpVersion::V4
+        && cx.floating_ips.by_router(router).any(|floating| leads_in(floating))
 }
 
 #[cfg(test)]

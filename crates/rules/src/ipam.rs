@@ -45,7 +45,7 @@ pub(crate) fn assign_among(cx: &mut Context, port: &mut Port, subnets: &[Arc<Sub
             assign_from_any(cx, port, &choices)?;
         }
     }
-    implied.into_iter().try_for_each(|subnet| assign_implied(cx, port, subnet))
+    implied.into_iter().try_for_each(|subnet| add_implied(cx, port, subnet))
 }
 
 /// Gives the port an address from the first of these subnets that has one left.
@@ -97,7 +97,15 @@ pub(crate) fn assign_implied(cx: &Context, port: &mut Port, subnet: &Subnet) -> 
     Ok(())
 }
 
-fn implied_address(mac: Mac, subnet: &Subnet) -> Option<IpAddr> {
+/// As [`assign_implied`], for a port that has no address on the subnet.
+pub(crate) fn add_implied(cx: &Context, port: &mut Port, subnet: &Subnet) -> Result<()> {
+    let Some(ip) = implied_address(port.mac, subnet) else { return Ok(()) };
+    ensure_free(cx, subnet, ip, &[])?;
+    port.fixed_ips.push(FixedIp { ip, subnet: subnet.id });
+    Ok(())
+}
+
+pub(crate) fn implied_address(mac: Mac, subnet: &Subnet) -> Option<IpAddr> {
     match subnet.cidr {
         IpNet::V6(cidr) if subnet.is_autoconfigured() => Some(mac.eui64(cidr.network()).into()),
         _ => None,
@@ -118,11 +126,16 @@ fn assign_chosen(cx: &Context, port: &mut Port, subnet: &Subnet, ip: IpAddr) -> 
 }
 
 fn take(cx: &Context, port: &mut Port, subnet: &Subnet, ip: IpAddr) -> Result<()> {
-    let fixed = FixedIp { ip, subnet: subnet.id };
-    if cx.ports.index.addresses.contains(&subnet.id, IpRange::number(ip)) || port.fixed_ips.contains(&fixed) {
+    ensure_free(cx, subnet, ip, &port.fixed_ips)?;
+    port.fixed_ips.push(FixedIp { ip, subnet: subnet.id });
+    Ok(())
+}
+
+fn ensure_free(cx: &Context, subnet: &Subnet, ip: IpAddr, pending: &[FixedIp]) -> Result<()> {
+    let is_pending = pending.contains(&FixedIp { ip, subnet: subnet.id });
+    if is_pending || cx.ports.index.addresses.contains(&subnet.id, IpRange::number(ip)) {
         refuse!(Conflict "IpAddressAlreadyAllocated", "IP address {ip} already allocated in subnet {}.", subnet.id);
     }
-    port.fixed_ips.push(fixed);
     Ok(())
 }
 
@@ -135,7 +148,7 @@ fn subnet_for(cx: &Context, network: NetworkId, request: &FixedIpRequest) -> Res
             Some(subnet) => Ok(subnet.clone()),
             None => invalid!("subnet {} is not on network {network}", cx.find::<Subnet>(id)?.id),
         },
-        (None, Some(ip)) => match cx.subnets.by_network(network).find(|subnet| subnet.cidr.contains(&ip)) {
+        (None, Some(ip)) => match cx.subnets.overlapping(network, ip.into()) {
             Some(subnet) => Ok(subnet.clone()),
             None => {
                 refuse!(Invalid "InvalidIpForNetwork", "IP address {ip} is in no subnet of network {network}.")

@@ -6,6 +6,7 @@
 
 pub mod agent;
 pub mod binding;
+pub mod budget;
 pub mod capability;
 pub mod chassis;
 mod command;

@@ -1,6 +1,6 @@
 //! What is the same for every kind of record that users create, update and delete.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{invalid, refuse};
-use crate::{Context, Output, Result, quota, rbac, set};
+use crate::{Context, Output, Result, budget, quota, rbac, set};
 
 const MAX_TAGS: usize = 50;
 
@@ -19,6 +19,12 @@ pub trait Managed: Record {
     type Changes: Debug + Serialize + DeserializeOwned + Send;
 
     fn create(cx: &mut Context, meta: Meta, new: Self::New) -> Result<Self::Id>;
+
+    /// Brings along the records that depend on new ones. It follows all the items of a request, so that each of those
+    /// is written once.
+    fn after_create(_: &mut Context, _: &[Self::Id]) -> Result<()> {
+        Ok(())
+    }
 
     /// `record` already has its new name and description.
     fn update(cx: &mut Context, record: Self, _: Self::Changes) -> Result<()> {
@@ -123,10 +129,7 @@ pub enum Edit<R: Managed> {
 impl<R: Managed> Edit<R> {
     pub(crate) fn run(self, cx: &mut Context) -> Result<Output> {
         match self {
-            Self::Create(items) => {
-                let ids = items.into_iter().map(|(standard, new)| Self::create(cx, standard, new));
-                return ids.collect::<Result<_>>().map(Output::Created);
-            }
+            Self::Create(items) => return Self::create(cx, items).map(Output::Created),
             Self::Update { id, if_revision, standard, changes } => {
                 let mut record = R::clone(&*Self::current(cx, id, if_revision)?);
                 standard.apply_to(record.meta_mut())?;
@@ -145,12 +148,24 @@ impl<R: Managed> Edit<R> {
         Ok(Output::Nothing)
     }
 
-    fn create(cx: &mut Context, standard: StandardAttributes, new: R::New) -> Result<Uuid> {
-        let mut meta = Meta::of(&cx.caller.project);
-        standard.apply_to(&mut meta)?;
-        let id = R::create(cx, meta, new)?;
-        quota::check(cx, R::KIND, &R::table(cx)[id].meta().project)?;
-        Ok(id.into())
+    fn create(cx: &mut Context, items: Vec<(StandardAttributes, R::New)>) -> Result<Vec<Uuid>> {
+        let mut wanted = BTreeMap::<&str, u64>::new();
+        for (standard, _) in &items {
+            *wanted.entry(standard.project_id.as_ref().unwrap_or(&cx.caller.project)).or_default() += 1;
+        }
+        wanted.into_iter().try_for_each(|(project, more)| quota::ensure_room(cx, R::KIND, project, more))?;
+        let mut ids = Vec::new();
+        for (standard, new) in items {
+            budget::check_between_items(cx)?;
+            let mut meta = Meta::of(&cx.caller.project);
+            standard.apply_to(&mut meta)?;
+            let id = R::create(cx, meta, new)?;
+            // A rule may give the record to its parent's project, or make others of its kind with it.
+            quota::ensure_room(cx, R::KIND, &R::table(cx)[id].meta().project, 0)?;
+            ids.push(id);
+        }
+        R::after_create(cx, &ids)?;
+        Ok(ids.into_iter().map(Into::into).collect())
     }
 
     fn current(cx: &Context, id: R::Id, if_revision: Option<Vec<u64>>) -> Result<Arc<R>> {

@@ -10,7 +10,7 @@ pub(crate) fn queue(cx: &mut Context) {
     if !cx.settings.notifies_nova() {
         return;
     }
-    let mut events: Vec<_> = cx.changes().iter().flat_map(|change| events_of(cx, change)).collect();
+    let mut events: Vec<_> = cx.changes().flat_map(|change| events_of(cx, change)).collect();
     events.dedup();
     for (event, server, port) in events {
         let sequence = cx.nova_events.index.by_sequence.entries().next_back().map_or(0, |(last, _)| last + 1);

@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use baryon_model::{
-    Capability, FloatingIp, FloatingIpId, Meta, PortForwarding, PortForwardingId, PortId, PortRange, Text,
-    Transport,
+    Capability, FloatingIp, FloatingIpId, Meta, PortForwarding, PortForwardingId, PortId, PortRange,
+    Provider, RouterId, Text, Transport,
 };
 use serde::{Deserialize, Serialize};
 
@@ -132,6 +132,42 @@ fn ensure_ports_fit(cx: &Context, new: &PortForwarding) -> Result<()> {
     Ok(())
 }
 
+/// How many entries a forwarding takes in its router. OVN knows no ranges, and nftables cannot shift one.
+fn entries(cx: &Context, forwarding: &PortForwarding, router: Option<RouterId>) -> usize {
+    let PortForwarding { external_ports, internal_ports, .. } = *forwarding;
+    let is_expanded = router.is_some_and(|router| match cx.routers[router].provider {
+        Provider::Ovn => true,
+        Provider::Linux => internal_ports != external_ports && internal_ports.count() > 1,
+        Provider::External(_) => false,
+    });
+    if is_expanded { external_ports.count() as usize } else { 1 }
+}
+
+/// A forwarding that is stored may stay as large as it is.
+fn ensure_affordable(cx: &Context, new: &PortForwarding, router: RouterId) -> Result<()> {
+    let stored = |it: &PortForwarding| entries(cx, it, cx.floating_ips[it.floating_ip].router);
+    let (before, after) =
+        (cx.port_forwardings.get(new.id).map_or(0, |old| stored(old)), entries(cx, new, Some(router)));
+    if after <= before {
+        return Ok(());
+    }
+    let (max, project_max) =
+        (cx.settings.quotas.max_forwarding_entries, cx.settings.quotas.max_project_forwarding_entries);
+    if after > max {
+        invalid!(
+            "this router takes an entry for each port, so a range can have {max}: for more, give the port a floating IP of its own"
+        );
+    }
+    let used: usize = cx.port_forwardings.by_project(new.meta.project.clone()).map(|it| stored(it)).sum();
+    if used - before + after > project_max {
+        refuse!(
+            Conflict "OverQuota",
+            "A project's port forwardings can take {project_max} entries in its routers. They take {used}, and this one needs {after}."
+        );
+    }
+    Ok(())
+}
+
 fn store(cx: &mut Context, new: PortForwarding) -> Result<()> {
     ensure_ports_fit(cx, &new)?;
     let is_new_target = cx.port_forwardings.get(new.id).is_none_or(|old| old.target != new.target);
@@ -153,6 +189,7 @@ fn store(cx: &mut Context, new: PortForwarding) -> Result<()> {
     if new.protocol == Transport::Dccp && !is_as_before {
         capability::ensure_provider_has(cx, &cx.routers[router].provider, Capability::DccpForwarding)?;
     }
+    ensure_affordable(cx, &new, router)?;
     cx.put(new);
     cx.edit::<FloatingIp>(floating.id, |floating| floating.router = Some(router));
     cx.touch::<FloatingIp>(floating.id);
@@ -166,4 +203,55 @@ pub(crate) fn remove(cx: &mut Context, id: PortForwardingId) {
         cx.edit::<FloatingIp>(floating, |floating| floating.router = None);
     }
     cx.touch::<FloatingIp>(floating);
+}
+
+#[cfg(test)]
+mod tests {
+    use baryon_model::Uuid;
+
+    use crate::testing::*;
+
+    /// Returns the request for a forwarding of these external and internal ports.
+    fn forwarder(cloud: &mut Cloud) -> impl Fn(&str, &str) -> Value + use<> {
+        let (network, subnet) = cloud.network("10.0.0.0/24", json!({}));
+        let (public, _) = cloud.network("203.0.113.0/24", json!({"router:external": true}));
+        let router = cloud.create("Router", json!({"external_gateway_info": {"network_id": public}}));
+        cloud.run(json!({"AddInterface": [router, {"subnet_id": subnet}]})).unwrap();
+        let port = cloud.new_port(network, json!({}));
+        let floating = cloud.create("FloatingIp", json!({"floating_network_id": public}));
+        move |external, internal| {
+            let new = json!({"floatingip_id": floating, "protocol": "tcp", "internal_port_id": port.id,
+                             "internal_ip_address": ips(&port)[0], "external_port_range": external, "internal_port_range": internal});
+            create("PortForwarding", new)
+        }
+    }
+
+    fn resize(id: Uuid, range: &str) -> Value {
+        update("PortForwarding", id, json!({"external_port_range": range, "internal_port_range": range}))
+    }
+
+    #[test]
+    fn a_range_is_bounded_only_where_the_router_spells_it_out() {
+        for (driver, takes_plain_ranges) in [("ovn", false), ("linuxbridge", true)] {
+            let mut cloud = Cloud::new(driver);
+            let forward = forwarder(&mut cloud);
+            cloud.assert_refused(forward("1:60000", "2:60001"), "Invalid InvalidInput: 2048");
+            assert_eq!(cloud.run(forward("1:60000", "1:60000")).is_ok(), takes_plain_ranges);
+        }
+    }
+
+    #[test]
+    fn a_projects_forwardings_are_bounded_together_and_a_stored_one_can_stay_or_shrink() {
+        let mut cloud = Cloud::new("ovn");
+        let forward = forwarder(&mut cloud);
+        let first = cloud.run(forward("1:2000", "1:2000")).unwrap().created()[0];
+        cloud.run(forward("2001:4000", "2001:4000")).unwrap();
+        cloud.assert_refused(forward("5001:7000", "5001:7000"), "Conflict OverQuota: 5000");
+
+        let mut stricter = Cloud::with_config("ovn", "[quotas]\nmax_forwarding_entries = 10");
+        stricter.snapshot = cloud.snapshot.clone();
+        stricter.run(update("PortForwarding", first, json!({"description": "kept"}))).unwrap();
+        stricter.run(resize(first, "1:1000")).unwrap();
+        stricter.assert_refused(resize(first, "1:1001"), "Invalid InvalidInput: 10");
+    }
 }

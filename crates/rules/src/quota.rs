@@ -31,10 +31,23 @@ pub fn default_limit(settings: &ServerSettings, kind: Kind) -> i64 {
     settings.quotas.limit(kind.as_str()).max(-1)
 }
 
-/// Fails if what was just created took the project past its limit.
-pub(crate) fn check(cx: &Context, kind: Kind, project: &str) -> Result<()> {
-    let limit = limit(cx, cx.settings, kind, project);
-    if LIMITED.contains(&kind) && is_past(cx.count(kind, project), limit) {
+/// What a member can make of a kind that has no quota, so that none is without a limit.
+pub fn ceiling(kind: Kind) -> u64 {
+    match kind {
+        // Small, and many to one parent.
+        Kind::PortForwarding | Kind::QosRule => 5000,
+        _ => 1000,
+    }
+}
+
+/// Fails if the project would be past its limit with `more` records than it has now.
+pub(crate) fn ensure_room(cx: &Context, kind: Kind, project: &str, more: u64) -> Result<()> {
+    let limit = match LIMITED.contains(&kind) {
+        true => limit(cx, cx.settings, kind, project),
+        false if cx.caller.privileged => return Ok(()),
+        false => ceiling(kind).cast_signed(),
+    };
+    if is_past(cx.count(kind, project) + more, limit) {
         refuse!(Conflict "OverQuota", "Quota exceeded for resources: ['{kind}']. The project's limit is {limit}.");
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use baryon_model::{Outcome, Port, Software, Uuid};
-pub use baryon_sim::cloud::{create, delete, update};
+pub use baryon_sim::cloud::{create, create_all, delete, update};
 pub use serde_json::{Value, json};
 
 const CONFIG: &str = "type_drivers = local,flat,vlan,vxlan,geneve\ntenant_network_types = vxlan

@@ -25,6 +25,9 @@ pub(crate) fn allocate(cx: &mut Context, project: &str) -> Result<NetworkId> {
         return Ok(topology.network);
     }
     let (external, versions) = requirements(cx)?;
+    for (kind, more) in [(Kind::Network, 1), (Kind::Subnet, versions.len() as u64), (Kind::Router, 1)] {
+        quota::ensure_room(cx, kind, project, more)?;
+    }
     let meta = |name: &str| Meta::of(project).named(name);
     let network = Network::create(cx, meta("auto_allocated_network"), network::New::default())?;
 
@@ -47,11 +50,9 @@ pub(crate) fn allocate(cx: &mut Context, project: &str) -> Result<NetworkId> {
         };
         let subnet =
             Subnet::create(cx, meta(&format!("auto_allocated_subnet_v{}", u8::from(ip_version))), new)?;
+        Subnet::after_create(cx, &[subnet])?;
         interface::add(cx, router, interface::InterfaceRequest { subnet_id: Some(subnet), port_id: None })?;
     }
-    [Kind::Network, Kind::Subnet, Kind::Router]
-        .into_iter()
-        .try_for_each(|kind| quota::check(cx, kind, project))?;
     let id = cx.new_id::<Topology>();
     cx.put(Topology { id, meta: Meta::of(project), network, router: Some(router) });
     Ok(network)

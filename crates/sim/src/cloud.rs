@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use baryon_config::{ServerSettings, Sources};
-use baryon_model::{Apply, Change, Provider, Router, Snapshot, Timestamp, Txn, Uuid};
+use baryon_model::{Apply, Change, Provider, Router, Snapshot, Timestamp, Txn, Uuid, Work};
 use baryon_rules::{Caller, Engine, Error, Output, Request, Result, StandardAttributes};
 use serde_json::{Value, json};
 
@@ -17,6 +17,8 @@ pub struct Cloud {
     pub changes: Vec<Change>,
     /// At first an admin of the project `p`.
     pub caller: Caller,
+    /// Of the last command, also if it was refused.
+    pub work: Work,
     engine: Engine,
     clock: i64,
 }
@@ -39,6 +41,7 @@ impl Cloud {
             snapshot,
             changes: Vec::new(),
             caller,
+            work: Work::default(),
             engine: Engine::seeded(Arc::new(settings), seed),
             clock: 0,
         }
@@ -54,7 +57,9 @@ impl Cloud {
         let request = Request { caller: self.caller.clone(), command };
         self.clock += 1;
         let mut txn = Txn::begin(&mut self.snapshot, Timestamp(self.clock));
-        let output = self.engine.apply(&mut txn, request)?;
+        let outcome = self.engine.apply(&mut txn, request);
+        self.work = txn.work();
+        let output = outcome?;
         self.changes.extend(txn.commit());
         Ok(output)
     }
@@ -80,9 +85,16 @@ impl Cloud {
     }
 }
 
-pub fn create(kind: &str, mut attributes: Value) -> Value {
-    let standard = attributes.as_object_mut().map(StandardAttributes::split_off);
-    json!({"Edit": {kind: {"Create": [[standard, attributes]]}}})
+pub fn create(kind: &str, attributes: Value) -> Value {
+    create_all(kind, [attributes])
+}
+
+/// A bulk request.
+pub fn create_all(kind: &str, items: impl IntoIterator<Item = Value>) -> Value {
+    let split = |mut attributes: Value| {
+        json!([attributes.as_object_mut().map(StandardAttributes::split_off), attributes])
+    };
+    json!({"Edit": {kind: {"Create": Vec::from_iter(items.into_iter().map(split))}}})
 }
 
 pub fn update(kind: &str, id: Uuid, mut changes: Value) -> Value {

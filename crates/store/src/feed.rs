@@ -14,7 +14,7 @@ const BACKLOG: usize = 1024;
 #[derive(Debug)]
 pub struct Commit {
     pub revision: u64,
-    /// In the order in which they were made. A record may come several times.
+    /// In the order in which they were made. A record comes once for each command that changed it.
     pub changes: Vec<Change>,
 }
 

@@ -1,8 +1,8 @@
 //! Makes transactions durable, and publishes the snapshots that result.
 //!
-//! One thread does all of a server's writing. It takes whatever commands have queued up, runs them one after
-//! another on the newest snapshot, and commits them in one SQL transaction, so that a busy server pays for one
-//! flush to disk a batch. Nothing is published or answered before that commit is durable. Readers never wait.
+//! One thread does all of a server's writing. It takes a batch of commands, each project in its turn (`turns`), runs
+//! them one after another on the newest snapshot, and commits them in one SQL transaction, so that a busy server pays
+//! for one flush to disk a batch. Nothing is published or answered before that commit is durable. Readers never wait.
 //!
 //! Any number of servers may share PostgreSQL or MariaDB. The commit alone keeps that safe (`database/commit`),
 //! and `cluster` makes it fast.
@@ -23,6 +23,7 @@ mod queue;
 mod release;
 mod replica;
 mod sql;
+mod turns;
 mod writer;
 
 use std::sync::Arc;
@@ -44,7 +45,7 @@ use queue::Queue;
 pub use release::{Release, Upgrade, upgrade};
 use replica::Replica;
 use tokio::runtime::{Builder, Handle};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 use uuid::Uuid;
 use writer::{Order, Writer};
 
@@ -82,11 +83,11 @@ impl<A: Apply> Store<A> {
         let (storage, tasks) = (storage.clone(), Handle::current());
         let (opened, outcome) = oneshot::channel();
         let write = async move {
-            let (orders, queue) = mpsc::channel(QUEUE);
-            match Self::assemble(release, storage, rules, Queue(orders), tasks).await {
+            let (queue, orders) = Queue::new();
+            match Self::assemble(release, storage, rules, queue, tasks).await {
                 Ok((store, writer)) => {
                     drop(opened.send(Ok(store)));
-                    writer.run(queue).await;
+                    writer.run(orders).await;
                 }
                 Err(error) => drop(opened.send(Err(error))),
             }
@@ -134,7 +135,7 @@ impl<A: Apply> Store<A> {
 
     /// A state with every change that any server answered before this call. Fails without the database.
     pub async fn fresh_snapshot(&self) -> Result<Arc<Snapshot>, Arc<Error>> {
-        if self.0.queue.0.is_closed() {
+        if self.0.queue.is_closed() {
             return Err(Error::Closed.into());
         }
         if let Some(cluster) = &self.0.cluster {

@@ -1,27 +1,41 @@
 //! Where commands wait for the writer.
 
-use baryon_model::Apply;
-use tokio::sync::mpsc::error::TrySendError;
-use tokio::sync::{mpsc, oneshot};
+use std::sync::Arc;
 
-use crate::writer::{Client, Order};
-use crate::{Error, Failure, Outcome};
+use baryon_model::Apply;
+use tokio::sync::{Semaphore, mpsc, oneshot};
+
+use crate::writer::{Client, Job, Order};
+use crate::{Error, Failure, Outcome, QUEUE};
 
 /// The way to this server's writer.
-pub struct Queue<A: Apply>(pub mpsc::Sender<Order<A>>);
+pub struct Queue<A: Apply> {
+    orders: mpsc::UnboundedSender<Order<A>>,
+    /// A command keeps its place until it runs, also once the writer has sorted it in.
+    places: Arc<Semaphore>,
+}
 
 impl<A: Apply> Clone for Queue<A> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self { orders: self.orders.clone(), places: self.places.clone() }
     }
 }
 
 impl<A: Apply> Queue<A> {
+    /// With the writer's end.
+    pub fn new() -> (Self, mpsc::UnboundedReceiver<Order<A>>) {
+        let (orders, received) = mpsc::unbounded_channel();
+        (Self { orders, places: Arc::new(Semaphore::new(QUEUE)) }, received)
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.orders.is_closed()
+    }
+
     pub fn push(&self, command: A::Command, client: Client<A>) -> Result<(), Failure<A::Error>> {
-        self.0.try_send(Order::Run(command, client)).map_err(|error| match error {
-            TrySendError::Full(_) => Failure::Overloaded,
-            TrySendError::Closed(_) => Failure::not_stored(Error::Closed),
-        })
+        let _place = self.places.clone().try_acquire_owned().map_err(|_| Failure::Overloaded)?;
+        let order = Order::Run(Job { command, client, _place });
+        self.orders.send(order).map_err(|_| Failure::not_stored(Error::Closed))
     }
 
     pub async fn run(&self, command: A::Command) -> Outcome<A> {
@@ -33,7 +47,7 @@ impl<A: Apply> Queue<A> {
     /// Gives an order, and waits until it is carried out.
     pub async fn order(&self, order: fn(oneshot::Sender<()>) -> Order<A>) {
         let (done, dropped) = oneshot::channel();
-        drop(self.0.send(order(done)).await);
+        drop(self.orders.send(order(done)));
         let _ = dropped.await;
     }
 }

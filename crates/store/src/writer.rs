@@ -1,6 +1,5 @@
 //! The thread that runs commands and commits them.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -9,23 +8,34 @@ use std::time::{Duration, Instant};
 use baryon_config::Storage;
 use baryon_model::{Apply, Change, Snapshot, Timestamp, Txn};
 use baryon_telemetry::metrics::SERVER;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
+use tokio::time::sleep_until;
 
 use crate::cluster::{Leader, Origin};
 use crate::database::{Database, Draft, Head};
 use crate::error::{CommitError, Error, Result};
 use crate::feed::{Commit, Position};
 use crate::log::Entry;
+use crate::pace::Charge;
 use crate::replica::Replica;
+use crate::turns::{Account, Batch, Turns};
 use crate::{Done, Failure, Outcome, format, history_since, now, random_id};
 
-/// A batch ends with the command that takes it past any of these.
-const MAX_COMMANDS: usize = 256;
-const MAX_CHANGES: usize = 2000;
-const MAX_RUN_TIME: Duration = Duration::from_millis(50);
+/// About what the commit will take for each record and each byte. It cannot be timed for one command.
+const COMMIT_TIME_PER_RECORD: Duration = Duration::from_micros(10);
+const COMMIT_TIME_PER_BYTE: Duration = Duration::from_nanos(5);
+
+/// A project that has been idle for longer starts afresh.
+const ACCOUNT_LIFETIME: Duration = Duration::from_secs(10);
+
+pub struct Job<A: Apply> {
+    pub command: A::Command,
+    pub client: Client<A>,
+    pub _place: OwnedSemaphorePermit,
+}
 
 pub enum Order<A: Apply> {
-    Run(A::Command, Client<A>),
+    Run(Job<A>),
     /// Hands the lease on. Commands are still run.
     Resign(oneshot::Sender<()>),
     /// Finishes what is queued, lets go of the database, and then drops the sender.
@@ -53,22 +63,32 @@ pub struct Writer<A: Apply> {
 }
 
 impl<A: Apply> Writer<A> {
-    pub async fn run(mut self, mut queue: mpsc::Receiver<Order<A>>) {
-        let (mut jobs, mut closers, mut next_upkeep) = (VecDeque::new(), Vec::new(), Instant::now());
-        let mut orders = Vec::new();
-        loop {
+    pub async fn run(mut self, mut queue: mpsc::UnboundedReceiver<Order<A>>) {
+        let (mut turns, mut closers) = (Turns::default(), Vec::new());
+        let (mut next_upkeep, mut last_forgotten) = (Instant::now(), Instant::now());
+        let (mut orders, mut is_open) = (Vec::new(), true);
+        while is_open || !turns.is_empty() {
             if Instant::now() >= next_upkeep {
                 next_upkeep = self.keep_up().await;
             }
-            if jobs.is_empty() {
-                let received = queue.recv_many(&mut orders, MAX_COMMANDS);
-                if tokio::time::timeout_at(next_upkeep.into(), received).await == Ok(0) {
-                    break;
-                }
+            if last_forgotten.elapsed() > ACCOUNT_LIFETIME {
+                turns.forget_idle();
+                last_forgotten = Instant::now();
             }
+            let waiting = Vec::from_iter(turns.waiting().cloned());
+            // All orders come first, so that a newcomer gets its turn in the very next batch.
+            let may_run = tokio::select! {
+                biased;
+                count = queue.recv_many(&mut orders, usize::MAX), if is_open => {
+                    is_open = count > 0;
+                    false
+                }
+                () = self.replica.published.throttle.opening_for(&waiting), if !waiting.is_empty() => true,
+                () = sleep_until(next_upkeep.into()) => false,
+            };
             for order in orders.drain(..) {
                 match order {
-                    Order::Run(command, client) => jobs.push_back((command, client)),
+                    Order::Run(job) => turns.push(Account::from(&A::author(&job.command)), job),
                     Order::Resign(_done) => self.resign().await,
                     Order::Close(done) => {
                         queue.close();
@@ -76,9 +96,8 @@ impl<A: Apply> Writer<A> {
                     }
                 }
             }
-            let opening = self.replica.published.throttle.opening();
-            if !jobs.is_empty() && tokio::time::timeout_at(next_upkeep.into(), opening).await.is_ok() {
-                self.batch(&mut jobs).await;
+            if may_run || turns.waiting().any(|account| !self.replica.published.throttle.holds(account)) {
+                self.batch(&mut turns).await;
             }
         }
         self.resign().await;
@@ -108,45 +127,46 @@ impl<A: Apply> Writer<A> {
         }
     }
 
-    /// Runs and answers the first jobs. Refusals wait too: one may rest on a change that is then not stored.
-    async fn batch(&mut self, jobs: &mut VecDeque<(A::Command, Client<A>)>) {
-        jobs.retain(|(_, client)| client.still_counts());
-        if jobs.is_empty() {
-            return;
-        }
+    /// Runs and answers the next jobs. Refusals wait too: one may rest on a change that is then not stored.
+    async fn batch(&mut self, turns: &mut Turns<Job<A>>) {
         if self.unsure
             && let Err(error) = self.replica.catch_up(&mut self.database).await
         {
-            return fail(jobs.drain(..).map(|(_, client)| client), error.into());
+            return fail(turns.drain().into_iter().map(|job| job.client), error.into());
         }
 
-        let base = self.replica.published.position();
-        let (mut next, now, start) = (Snapshot::clone(&base.snapshot), now(), Instant::now());
-        let (mut clients, mut results, mut changes) = (Vec::new(), Vec::new(), Vec::new());
-        let mut authors = Vec::new();
-        while changes.len() < MAX_CHANGES
-            && start.elapsed() < MAX_RUN_TIME
-            && let Some((command, client)) = jobs.pop_front()
-        {
-            let author = A::author(&command);
-            let result = self.apply(&mut next, now, command, &mut changes);
-            authors.extend(result.as_ref().map(|(_, range)| (author, range.clone())));
-            results.push(result);
-            clients.push(client);
-        }
-
-        let stored = if changes.is_empty() {
-            self.confirm(base).await
-        } else {
-            next.revision += 1;
-            let (revision, parent_id) = (next.revision, base.commit_id);
-            let entry = Entry { revision, commit_id: random_id(), parent_id, changes: String::new() };
-            let history = (self.storage.history_days > 0).then_some(now);
-            let mut draft = Draft::new(self.database.sql.dialect(), next.format, entry, history);
-            match authors.into_iter().try_for_each(|(author, range)| draft.add(&author, &changes[range])) {
-                Ok(()) => self.commit(draft, next, changes.clone()).await,
-                Err(error) => Err(error.into()),
+        let (replica, now) = (self.replica.clone(), now());
+        let (base, throttle) = (replica.published.position(), &replica.published.throttle);
+        let mut next = Snapshot { revision: base.snapshot.revision + 1, ..Snapshot::clone(&base.snapshot) };
+        let (revision, parent_id) = (next.revision, base.commit_id);
+        let entry = Entry { revision, commit_id: random_id(), parent_id, changes: String::new() };
+        let history = (self.storage.history_days > 0).then_some(now);
+        let mut draft = Draft::new(self.database.sql.dialect(), next.format, entry, history);
+        let (mut clients, mut results, mut changes, mut charges) = (vec![], vec![], vec![], vec![]);
+        let mut flaw = None;
+        let mut run = |account: &Account, Job { command, client, .. }: Job<A>| {
+            if !client.still_counts() {
+                return Duration::ZERO;
             }
+            let (start, author, first) = (Instant::now(), A::author(&command), changes.len());
+            results.push(self.apply(&mut next, now, command, &mut changes));
+            clients.push(client);
+            let bytes =
+                draft.add(&author, &changes[first..]).map_err(|error| flaw = Some(error)).unwrap_or(0);
+            let records = changes.len() - first;
+            charges.push(Charge { account: account.clone(), records, bytes });
+            start.elapsed() + COMMIT_TIME_PER_RECORD * records as u32 + COMMIT_TIME_PER_BYTE * bytes as u32
+        };
+        let mut batch = Batch::default();
+        while turns.run_next(&mut batch, |account| throttle.holds(account), &mut run) {}
+        if clients.is_empty() {
+            return;
+        }
+
+        let stored = match flaw {
+            Some(error) => Err(error.into()),
+            None if changes.is_empty() => self.confirm(base).await,
+            None => self.commit(draft, next, changes.clone()).await.inspect(|_| throttle.charge(charges)),
         };
         self.unsure = stored.is_err();
         match stored {
@@ -172,7 +192,6 @@ impl<A: Apply> Writer<A> {
             let mut txn = Txn::begin(snapshot, now);
             let output = self.rules.apply(&mut txn, command).map_err(Failure::Refused)?;
             txn.changes()
-                .iter()
                 .try_for_each(|change| format::admit(txn.format, change))
                 .map_err(Failure::not_stored)?;
             let first = changes.len();

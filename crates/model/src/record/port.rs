@@ -180,6 +180,7 @@ indexes!(PortIndexes for Port as port {
     by_qos_policy: QosPolicyId = port.qos_policy;
     by_router: RouterId = port.router();
     routing_on: NetworkId = port.router().map(|_| port.network);
+    routing_at: FixedIp = port.fixed_ips.iter().copied().filter(|_| port.router().is_some());
     serving_on: NetworkId = (port.role == Role::Service).then_some(port.network);
     named_on: NetworkId = (!port.dns_name.is_empty()).then_some(port.network);
 } runs {

@@ -46,9 +46,20 @@ impl Remote {
     }
 }
 
+impl Traffic {
+    /// One spelling for rules that allow the same packets.
+    pub fn normalized(self) -> Self {
+        match self.remote {
+            Remote::Prefix(prefix) if prefix.prefix_len() == 0 => Self { remote: Remote::Any, ..self },
+            _ => self,
+        }
+    }
+}
+
 indexes!(SecurityRuleIndexes for SecurityRule as rule {
     by_group: SecurityGroupId = [rule.group];
     by_remote: Uuid = rule.traffic.remote.group_id();
+    by_traffic: (SecurityGroupId, Traffic) = [(rule.group, rule.traffic.normalized())];
     by_need: (SecurityGroupId, Capability) = rule.traffic.need().map(|need| (rule.group, need));
 });
 

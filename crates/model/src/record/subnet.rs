@@ -1,11 +1,14 @@
 //! Subnets, and the pools that their prefixes can come from.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
-use crate::{IpNet, IpRange, IpVersion, Ipv6Mode, Meta, NetworkId, Route, SegmentId, SubnetId, SubnetPoolId};
+use crate::{
+    IpNet, IpRange, IpVersion, Ipv6Mode, Meta, NetworkId, Route, SegmentId, SubnetId, SubnetPoolId, Table,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -41,7 +44,21 @@ indexes!(SubnetIndexes for Subnet as subnet {
     by_network: NetworkId = [subnet.network];
     by_segment: SegmentId = subnet.segment;
     by_subnet_pool: SubnetPoolId = subnet.subnet_pool;
+    by_prefix: (NetworkId, IpNet) = [(subnet.network, subnet.cidr)];
+    by_version: (NetworkId, IpVersion) = [(subnet.network, subnet.ip_version())];
+} runs {
+    taken: SubnetPoolId = subnet.subnet_pool.map(|pool| (pool, subnet.cidr));
 });
+
+impl Table<Subnet> {
+    /// A subnet of the network that has an address in common with the prefix.
+    pub fn overlapping(&self, network: NetworkId, prefix: IpNet) -> Option<&Arc<Subnet>> {
+        // A network's subnets do not overlap, so only the last one that starts early enough can reach far enough.
+        let &((found, cidr), id) = self.index.by_prefix.last_up_to((network, prefix.broadcast().into()))?;
+        let overlaps = found == network && (cidr.contains(&prefix) || prefix.contains(&cidr));
+        self.get(id.into()).filter(|_| overlaps)
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -92,6 +92,19 @@ impl IpRange {
         (self.start..=self.end).contains(&address)
     }
 
+    /// The fewest prefixes that make up the range, in order.
+    pub fn prefixes(self) -> impl Iterator<Item = IpNet> {
+        let (version, last) = (IpVersion::of(self.start), Self::number(self.end));
+        let largest_at = move |first: u128| {
+            let fitting = last.checked_sub(first)?.checked_add(1).map_or(u128::BITS, u128::ilog2);
+            let length = version.bits() - fitting.min(first.trailing_zeros()) as u8;
+            IpNet::new(version.address(first), length).ok()
+        };
+        std::iter::successors(largest_at(Self::number(self.start)), move |prefix| {
+            largest_at(Self::number(prefix.broadcast()).checked_add(1)?)
+        })
+    }
+
     pub fn overlaps(&self, other: &Self) -> bool {
         self.start <= other.end && other.start <= self.end
     }

@@ -244,6 +244,10 @@ fn host_label(cx: &Context, name: &str) -> Result<Text> {
 
 /// An option that makes no sense is taken, as in Neutron. One that only the back end would leave out is not.
 fn change_dhcp_options(cx: &Context, port: &mut Port, changes: Vec<DhcpOptionChange>) -> Result<()> {
+    // Enough to remove every option and set as many new ones.
+    if changes.len() > 2 * MAX_DHCP_OPTIONS {
+        invalid!("a port can have {MAX_DHCP_OPTIONS} extra_dhcp_opts");
+    }
     let left_out = Vec::from_iter(unsupported(&port.dhcp_options).map(|(option, _)| option.clone()));
     for DhcpOptionChange { opt_name, opt_value, ip_version } in changes {
         let ip_version = ip_version.unwrap_or(IpVersion::V4);

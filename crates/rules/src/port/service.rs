@@ -1,5 +1,7 @@
 //! The port that reserves an address in each subnet with DHCP, for the services on each guest's own host.
 
+use std::collections::{HashMap, HashSet};
+
 use baryon_model::{FixedIp, Meta, NetworkId, Port, Role};
 
 use crate::error::refuse;
@@ -22,11 +24,14 @@ pub(crate) fn sync(cx: &mut Context, network: NetworkId) -> Result<()> {
             super::blank(cx, meta, network, Role::Service)?
         }
     };
-    port.fixed_ips.retain(|fixed| subnets.iter().any(|subnet| subnet.id == fixed.subnet));
+    let served = HashSet::<_>::from_iter(subnets.iter().map(|subnet| subnet.id));
+    port.fixed_ips.retain(|fixed| served.contains(&fixed.subnet));
+    let held = HashMap::<_, _>::from_iter(port.fixed_ips.iter().map(|fixed| (fixed.subnet, fixed.ip)));
     for subnet in &subnets {
-        if subnet.is_autoconfigured() {
+        let (held, implied) = (held.get(&subnet.id).copied(), ipam::implied_address(port.mac, subnet));
+        if implied.is_some() && implied != held {
             ipam::assign_implied(cx, &mut port, subnet)?;
-        } else if port.ip_on(subnet.id).is_none() {
+        } else if held.is_none() {
             let Some(ip) = ipam::free_address(cx, subnet, &[], 0) else {
                 refuse!(
                     Conflict "IpAddressGenerationFailure",

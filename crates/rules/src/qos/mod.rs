@@ -75,6 +75,9 @@ pub(crate) fn attach_to_network(
 ) -> Result<()> {
     let new = chosen(cx, network.qos_policy, wanted)?;
     let old = std::mem::replace(&mut network.qos_policy, new);
+    if old == new {
+        return Ok(());
+    }
     let [before, after] = [old, new].map(|policy| rules_of(cx, policy));
     cx.ports_following(network.id).try_for_each(|port| ensure_can_follow(cx, port, &before, &after))
 }

@@ -77,6 +77,9 @@ fn ensure_unique(cx: &Context, policy: &RbacPolicy) -> Result<()> {
 /// `gone` is no longer in the snapshot as it was.
 fn ensure_nobody_relied_on(cx: &Context, gone: &RbacPolicy) -> Result<()> {
     let RbacPolicy { object_kind: kind, object, access, .. } = *gone;
+    if cx.rbac_policies.grants(object, access, RbacPolicy::EVERYONE) {
+        return Ok(());
+    }
     let owner = cx.meta(kind, object).map(|meta| &meta.project);
     let has_lost_access = |project: &&ProjectId| {
         let was_covered = gone.target == RbacPolicy::EVERYONE || gone.target == **project;

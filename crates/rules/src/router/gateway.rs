@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::ids;
 use crate::error::{invalid, refuse};
-use crate::{Context, Result, ipam, port};
+use crate::{Context, Result, budget, ipam, port};
 
 /// With no network, it asks for no gateway.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -75,21 +75,24 @@ pub(crate) fn ensure_external(cx: &Context, id: NetworkId) -> Result<()> {
 
 /// Gives an address to the gateways that were set before their network had a subnet of that IP version.
 pub(crate) fn assign_missing_addresses(cx: &mut Context, network: NetworkId) -> Result<()> {
-    let gateways =
-        ids(cx.ports.routing_on(network).filter(|port| matches!(port.role, Role::RouterGateway(_))));
     for version in [IpVersion::V4, IpVersion::V6] {
+        let lacks_one = |port: &Port| {
+            matches!(port.role, Role::RouterGateway(_)) && !port.ips().any(|ip| IpVersion::of(ip) == version)
+        };
         let mut subnets = ipam::subnets_of(cx, network);
         subnets.retain(|subnet| subnet.ip_version() == version && !subnet.is_autoconfigured());
-        for &id in &gateways {
+        if subnets.is_empty() {
+            continue;
+        }
+        for id in ids(cx.ports.routing_on(network).filter(|port| lacks_one(port))) {
             let mut port = Port::clone(&cx.ports[id]);
-            let has_one = port.ips().any(|ip| IpVersion::of(ip) == version);
             let is_clear = |subnet: &_| {
                 port.router().is_some_and(|router| super::ensure_no_overlap(cx, router, subnet).is_ok())
             };
-            let usable: Vec<_> =
-                subnets.iter().filter(|subnet| !has_one && is_clear(subnet)).cloned().collect();
+            let usable: Vec<_> = subnets.iter().filter(|subnet| is_clear(subnet)).cloned().collect();
             if ipam::assign_from_any(cx, &mut port, &usable).is_ok() {
                 cx.put(port);
+                budget::check(cx)?;
             }
         }
     }

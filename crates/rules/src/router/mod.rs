@@ -94,7 +94,8 @@ fn sync_provider(cx: &mut Context, id: RouterId) {
         return schedule::reschedule(cx, id);
     }
     // Other providers plug the ports themselves, and report on the router as a whole.
-    for port in ids(cx.ports.by_router(id).filter(|port| port.binding.host.is_empty())) {
+    let is_unmarked = |port: &Port| port.binding.host.is_empty() && port.binding.wiring != WiringState::Wired;
+    for port in ids(cx.ports.by_router(id).filter(|port| is_unmarked(port))) {
         cx.edit::<Port>(port, |port| port.binding.wiring = WiringState::Wired);
     }
 }

@@ -43,6 +43,9 @@ fn choose(cx: &Context, router: &Router) -> Vec<Host> {
     let is_alive = |host: &Host| cx.agents.routing_on(host).is_some_and(|(agent, _)| agent.alive);
     let mut chosen: Vec<Host> =
         present.iter().filter(|host| !is_alive(host) || reaches_all(host)).cloned().collect();
+    if chosen == *present && !has_room(cx, &chosen) {
+        return chosen;
+    }
 
     let usable =
         cx.agents.routing(()).filter(|agent| agent.alive && agent.admin_up && !present.contains(&agent.host));

@@ -1,5 +1,7 @@
 //! Address groups: named sets of prefixes.
 
+use std::collections::BTreeSet;
+
 use baryon_model::{AddressGroup, AddressGroupId, IpNet, Meta};
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +22,7 @@ impl Managed for AddressGroup {
     type Changes = NoChanges;
 
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<AddressGroupId> {
+        ensure_room(cx, &meta.project, 0, new.addresses.len())?;
         let id = cx.new_id::<Self>();
         cx.put(Self { id, meta, addresses: new.addresses.iter().map(IpNet::trunc).collect() });
         Ok(id)
@@ -35,16 +38,29 @@ impl Managed for AddressGroup {
     }
 }
 
-pub(crate) fn add(cx: &mut Context, id: AddressGroupId, addresses: Vec<IpNet>) -> Result<()> {
-    let mut group = AddressGroup::clone(&*cx.find(id)?);
-    if let Some(known) = addresses.iter().find(|address| group.addresses.contains(&address.trunc())) {
-        refuse!(Invalid "AddressesAlreadyExist", "{known} is already in address group {id}.");
+fn ensure_room(cx: &Context, project: &str, present: usize, more: usize) -> Result<()> {
+    if more == 0 {
+        return Ok(());
     }
-    group.addresses.extend(addresses.iter().map(IpNet::trunc));
-    if group.addresses.len() > MAX_ADDRESSES {
+    if present + more > MAX_ADDRESSES {
         invalid!("an address group can have {MAX_ADDRESSES} addresses");
     }
-    cx.put(group);
+    let used: usize = cx.address_groups.by_project(project.into()).map(|group| group.addresses.len()).sum();
+    let max = cx.settings.quotas.max_group_addresses;
+    if used + more > max {
+        refuse!(Conflict "OverQuota", "A project's address groups can have {max} addresses in all, and these have {used}.");
+    }
+    Ok(())
+}
+
+pub(crate) fn add(cx: &mut Context, id: AddressGroupId, addresses: Vec<IpNet>) -> Result<()> {
+    let group = cx.find::<AddressGroup>(id)?;
+    let added = BTreeSet::from_iter(addresses.iter().map(IpNet::trunc));
+    if let Some(known) = added.intersection(&group.addresses).next() {
+        refuse!(Invalid "AddressesAlreadyExist", "{known} is already in address group {id}.");
+    }
+    ensure_room(cx, &group.meta.project, group.addresses.len(), added.len())?;
+    cx.edit::<AddressGroup>(id, |group| group.addresses.extend(added));
     Ok(())
 }
 

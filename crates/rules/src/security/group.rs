@@ -25,7 +25,7 @@ impl Managed for SecurityGroup {
         ensure_not_named_default(&meta)?;
         default_of(cx, &meta.project);
         let id = add(cx, meta, new.stateful.unwrap_or(true), false);
-        quota::check(cx, Kind::SecurityRule, &cx.security_groups[id].meta.project)?;
+        quota::ensure_room(cx, Kind::SecurityRule, &cx.security_groups[id].meta.project, 0)?;
         Ok(id)
     }
 

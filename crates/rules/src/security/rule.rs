@@ -1,8 +1,8 @@
 //! Security group rules. A rule never changes: users replace it.
 
 use baryon_model::{
-    AddressGroup, AddressGroupId, Direction, IpNet, IpVersion, Meta, Protocol, Remote, SecurityGroup,
-    SecurityGroupId, SecurityRule, SecurityRuleId, Snapshot, Text, Traffic, Uuid,
+    AddressGroup, AddressGroupId, Direction, IpNet, IpVersion, Meta, Remote, SecurityGroup, SecurityGroupId,
+    SecurityRule, SecurityRuleId, Snapshot, Text, Traffic, Uuid,
 };
 use serde::{Deserialize, Serialize};
 
@@ -37,9 +37,7 @@ impl Managed for SecurityRule {
             protocol::parse(new.protocol.as_deref(), ip_version, new.port_range_min, new.port_range_max)?;
         let traffic =
             Traffic { direction: new.direction, ip_version, protocol, remote: remote(cx, &new, ip_version)? };
-        if let Some(twin) =
-            cx.security_rules.by_group(group).find(|rule| meaning(rule.traffic) == meaning(traffic))
-        {
+        if let Some(twin) = cx.security_rules.by_traffic((group, traffic.normalized())).next() {
             refuse!(Conflict "SecurityGroupRuleExists", "Security group rule already exists. Rule id is {}.", twin.id);
         }
         if let Some(need) = traffic.need() {
@@ -88,13 +86,4 @@ fn remote(cx: &Context, new: &New, ip_version: IpVersion) -> Result<Remote> {
             "Only one of remote_ip_prefix, remote_group_id and remote_address_group_id may be given."
         ),
     })
-}
-
-/// One spelling for rules that allow the same packets.
-fn meaning(traffic: Traffic) -> (Direction, IpVersion, Protocol, Remote) {
-    let remote = match traffic.remote {
-        Remote::Prefix(prefix) if prefix.prefix_len() == 0 => Remote::Any,
-        other => other,
-    };
-    (traffic.direction, traffic.ip_version, traffic.protocol, remote)
 }

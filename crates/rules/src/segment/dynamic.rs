@@ -1,5 +1,7 @@
 //! The segments that one mechanism driver hands on to the next, such as a network's VLAN within one rack.
 
+use std::collections::BTreeSet;
+
 use baryon_model::{Binding, Meta, NetworkId, NetworkSegment, Port, Record, Segment};
 
 use super::{SegmentRequest, allocation};
@@ -19,11 +21,11 @@ pub(crate) fn take(cx: &mut Context, network: NetworkId, request: &SegmentReques
 
 /// Frees those that this transaction has left without a binding.
 pub(crate) fn release_unused(cx: &mut Context) {
-    let were_bound = cx.changes().iter().filter_map(|change| Port::delta(change)?.old.as_ref());
+    let were_bound = cx.changes().filter_map(|change| Port::delta(change)?.old.as_ref());
     let left = were_bound.filter(|old| old.bindings().flat_map(Binding::handed_on).next().is_some());
-    let made = cx.changes().iter().filter_map(|change| NetworkSegment::delta(change)?.new.as_ref());
+    let made = cx.changes().filter_map(|change| NetworkSegment::delta(change)?.new.as_ref());
     let made = made.filter(|new| new.dynamic).map(|new| new.network);
-    let networks = Vec::from_iter(left.map(|port| port.network).chain(made));
+    let networks = BTreeSet::from_iter(left.map(|port| port.network).chain(made));
     for network in networks {
         let is_used = |segment: &Segment| cx.ports.index.by_handed_on.contains((network, segment.clone()));
         let unused = ids(cx.segments.by_network(network).filter(|it| it.dynamic && !is_used(&it.segment)));

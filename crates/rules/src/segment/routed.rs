@@ -97,7 +97,7 @@ pub(crate) fn ensure_subnet_fits(cx: &Context, subnet: &Subnet) -> Result<()> {
             refuse!(Invalid "SubnetCantAssociateToDynamicSegment", "Segment {id} is dynamic, so it cannot have subnets.");
         }
     }
-    if others.any(|other| other.segment.is_some() != subnet.segment.is_some()) {
+    if others.next().is_some_and(|other| other.segment.is_some() != subnet.segment.is_some()) {
         refuse!(
             Invalid "SubnetsNotAllAssociatedWithSegments",
             "Either every subnet of network {} has a segment_id, or none does.", subnet.network

@@ -3,11 +3,13 @@
 mod layout;
 pub mod pool;
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use baryon_model::{
-    IpAllocation, IpNet, IpRange, IpVersion, Ipv6Mode, Meta, Network, NetworkId, Port, Role, Route,
-    SegmentId, Snapshot, Subnet, SubnetId, SubnetPoolId, Uuid,
+    FixedIp, IpAllocation, IpNet, IpRange, IpVersion, Ipv6Mode, Meta, Network, NetworkId, Port, Role, Route,
+    SegmentId, Snapshot, Subnet, SubnetId, SubnetPoolId, Uuid, Work,
 };
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +18,7 @@ use crate::error::{invalid, refuse};
 use crate::network::MIN_IPV6_MTU;
 use crate::port::service;
 use crate::segment::routed;
-use crate::{Context, Managed, Result, ipam, router, set};
+use crate::{Context, Managed, Result, budget, ipam, router, set};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -75,12 +77,23 @@ impl Managed for Subnet {
         layout::check_pools(&subnet)?;
         ensure_fits(cx, &network, cidr, subnet_pool)?;
         routed::ensure_subnet_fits(cx, &subnet)?;
-        cx.put(subnet.clone());
-        if subnet.is_autoconfigured() {
-            autoconfigure_ports(cx, &subnet)?;
+        let id = subnet.id;
+        cx.put(subnet);
+        Ok(id)
+    }
+
+    fn after_create(cx: &mut Context, ids: &[SubnetId]) -> Result<()> {
+        let mut by_network = BTreeMap::<_, Vec<_>>::new();
+        for subnet in cx.subnets.all_of(ids.iter().copied()) {
+            by_network.entry(subnet.network).or_default().push(subnet.clone());
         }
-        sync_dependents(cx, &subnet)?;
-        Ok(subnet.id)
+        for (network, mut subnets) in by_network {
+            subnets.retain(|subnet| subnet.is_autoconfigured());
+            autoconfigure_ports(cx, network, &subnets)?;
+            sync_dependents(cx, network)?;
+            budget::check(cx)?;
+        }
+        Ok(())
     }
 
     fn update(cx: &mut Context, mut subnet: Self, changes: Changes) -> Result<()> {
@@ -93,8 +106,9 @@ impl Managed for Subnet {
             ensure_gateway_can_move(cx, old, subnet.gateway)?;
         }
         layout::check_pools(&subnet)?;
-        cx.put(subnet.clone());
-        sync_dependents(cx, &subnet)
+        let network = subnet.network;
+        cx.put(subnet);
+        sync_dependents(cx, network)
     }
 
     fn delete(cx: &mut Context, subnet: &Self) -> Result<()> {
@@ -107,11 +121,14 @@ impl Managed for Subnet {
         if let Some(port) = cx.ports.by_subnet(id).find(|port| !lets_go(port)) {
             refuse!(Conflict "SubnetInUse", "Ports still have addresses from subnet {id}, such as port {}.", port.id);
         }
-        for port in ids(cx.ports.by_subnet(id)) {
+        let ports = ids(cx.ports.by_subnet(id));
+        budget::check_with(cx, readdressing(ports.len(), 1))?;
+        for port in ports {
             cx.edit::<Port>(port, |port| port.fixed_ips.retain(|fixed| fixed.subnet != id));
+            budget::check(cx)?;
         }
         cx.remove::<Self>(id);
-        sync_dependents(cx, subnet)
+        sync_dependents(cx, subnet.network)
     }
 
     fn is_open_to(&self, snapshot: &Snapshot, project: &str) -> bool {
@@ -137,10 +154,10 @@ fn apply(cx: &Context, subnet: &mut Subnet, changes: Changes) -> Result<()> {
 }
 
 /// Brings along what depends on a network's subnets.
-fn sync_dependents(cx: &mut Context, subnet: &Subnet) -> Result<()> {
-    service::sync(cx, subnet.network)?;
-    router::gateway::assign_missing_addresses(cx, subnet.network)?;
-    cx.touch::<Network>(subnet.network);
+fn sync_dependents(cx: &mut Context, network: NetworkId) -> Result<()> {
+    service::sync(cx, network)?;
+    router::gateway::assign_missing_addresses(cx, network)?;
+    cx.touch::<Network>(network);
     Ok(())
 }
 
@@ -149,26 +166,20 @@ fn ensure_fits(cx: &Context, network: &Network, cidr: IpNet, pool: Option<Subnet
     if version == IpVersion::V6 && network.mtu < MIN_IPV6_MTU {
         refuse!(Conflict "NetworkMTUSubnetConflict", "IPv6 needs an MTU of {MIN_IPV6_MTU}, and the network's is {}.", network.mtu);
     }
-    for other in cx.subnets.by_network(network.id).filter(|other| other.ip_version() == version) {
-        if IpRange::from(cidr).overlaps(&other.cidr.into()) {
-            invalid!(
-                "{cidr} overlaps with another subnet of the network: {}, which is {}",
-                other.cidr,
-                other.id
-            );
-        }
-        if other.subnet_pool != pool {
-            refuse!(Invalid "NetworkSubnetPoolAffinityError", "A network's subnets of one IP version must share their subnet pool.");
-        }
+    if let Some(other) = cx.subnets.overlapping(network.id, cidr) {
+        invalid!("{cidr} overlaps with another subnet of the network: {}, which is {}", other.cidr, other.id);
+    }
+    if cx.subnets.by_version((network.id, version)).next().is_some_and(|other| other.subnet_pool != pool) {
+        refuse!(Invalid "NetworkSubnetPoolAffinityError", "A network's subnets of one IP version must share their subnet pool.");
     }
     Ok(())
 }
 
 fn ensure_gateway_can_move(cx: &Context, subnet: &Subnet, new: Option<IpAddr>) -> Result<()> {
-    for port in cx.ports.routing_on(subnet.network) {
-        if let Some(ip) = port.ip_on(subnet.id).filter(|ip| Some(*ip) == subnet.gateway) {
-            refuse!(Conflict "GatewayIpInUse", "The gateway address {ip} is in use by router port {}.", port.id);
-        }
+    if let Some(ip) = subnet.gateway
+        && let Some(port) = cx.ports.routing_at(FixedIp { ip, subnet: subnet.id }).next()
+    {
+        refuse!(Conflict "GatewayIpInUse", "The gateway address {ip} is in use by router port {}.", port.id);
     }
     if let Some(ip) =
         new.filter(|ip| cx.ports.serving_on(subnet.network).any(|port| port.ips().any(|it| it == *ip)))
@@ -178,17 +189,30 @@ fn ensure_gateway_can_move(cx: &Context, subnet: &Subnet, new: Option<IpAddr>) -
     Ok(())
 }
 
-/// Running guests will hear of the new prefix and give themselves an address in it.
-fn autoconfigure_ports(cx: &mut Context, subnet: &Subnet) -> Result<()> {
+/// Running guests will hear of the new prefixes and give themselves an address in each.
+fn autoconfigure_ports(cx: &mut Context, network: NetworkId, subnets: &[Arc<Subnet>]) -> Result<()> {
+    if subnets.is_empty() {
+        return Ok(());
+    }
     let listens = |port: &Port| {
-        matches!(port.role, Role::Guest | Role::RouterGateway(_))
-            && port.ip_allocation != IpAllocation::None
-            && routed::segment_of(cx, port).map(|record| record.id) == subnet.segment
+        matches!(port.role, Role::Guest | Role::RouterGateway(_)) && port.ip_allocation != IpAllocation::None
     };
-    for id in ids(cx.ports.by_network(subnet.network).filter(|port| listens(port))) {
+    let ports = ids(cx.ports.by_network(network).filter(|port| listens(port)));
+    budget::check_with(cx, readdressing(ports.len(), subnets.len()))?;
+    for id in ports {
         let mut port = Port::clone(&cx.ports[id]);
-        ipam::assign_implied(cx, &mut port, subnet)?;
+        let segment = routed::segment_of(cx, &port).map(|record| record.id);
+        for subnet in subnets.iter().filter(|subnet| subnet.segment == segment) {
+            ipam::add_implied(cx, &mut port, subnet)?;
+        }
         cx.put(port);
+        budget::check(cx)?;
     }
     Ok(())
+}
+
+/// The least that it takes to give so many ports so many addresses each, or to take them away.
+fn readdressing(ports: usize, addresses: usize) -> Work {
+    const INDEXES_OF_ADDRESSES: usize = 3;
+    Work { writes: ports as u64, keys: (ports * addresses * INDEXES_OF_ADDRESSES) as u64, ..Work::default() }
 }

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::error::{invalid, refuse};
 use crate::{Context, Managed, Result, set};
 
+/// Counted after neighbours are merged.
+const MAX_PREFIXES: usize = 1000;
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct New {
@@ -61,9 +64,10 @@ impl Managed for SubnetPool {
     fn update(cx: &mut Context, mut pool: Self, changes: Changes) -> Result<()> {
         if let Some(prefixes) = changes.prefixes {
             let prefixes = IpNet::aggregate(&prefixes);
-            if let Some(lost) =
-                pool.prefixes.iter().find(|old| !prefixes.iter().any(|new| new.contains(*old)))
-            {
+            if prefixes.len() > MAX_PREFIXES.max(pool.prefixes.len()) {
+                invalid!("a subnet pool can have {MAX_PREFIXES} prefixes");
+            }
+            if let Some(lost) = pool.prefixes.iter().find(|old| !covers(&prefixes, **old)) {
                 refuse!(Invalid "IllegalSubnetPoolPrefixUpdate", "A subnet pool can only grow, and this drops {lost}.");
             }
             if prefixes.iter().any(|prefix| IpVersion::of(prefix.addr()) != pool.ip_version) {
@@ -141,14 +145,11 @@ pub(super) fn choose_prefix(
     }
     check_quota(cx, &pool, project, len)?;
 
-    let mut taken: Vec<IpRange> =
-        cx.subnets.by_subnet_pool(pool.id).map(|subnet| subnet.cidr.into()).collect();
-    taken.sort();
-    let mut free = pool.prefixes.iter().flat_map(|prefix| free_blocks(*prefix, &taken));
     let found = match cidr {
-        Some(cidr) => free.any(|block| block.contains(&cidr)).then_some(cidr),
+        Some(cidr) => (covers(&pool.prefixes, cidr) && free_blocks(cx, &pool, cidr).next() == Some(cidr))
+            .then_some(cidr),
         // The smallest block that fits, which keeps the large ones whole.
-        None => free
+        None => (pool.prefixes.iter().flat_map(|prefix| free_blocks(cx, &pool, *prefix)))
             .filter(|block| block.prefix_len() <= len)
             .min_by_key(|block| Reverse(block.prefix_len()))
             .and_then(|block| IpNet::new(block.network(), len).ok()),
@@ -184,18 +185,20 @@ fn check_quota(cx: &Context, pool: &SubnetPool, project: &str, len: u8) -> Resul
     Ok(())
 }
 
-/// The largest prefixes in `within` that touch none of `taken`. Both they and `taken` are in order.
-fn free_blocks(within: IpNet, taken: &[IpRange]) -> Vec<IpNet> {
-    let whole = IpRange::from(within);
-    let taken = &taken[taken.partition_point(|it| it.end < whole.start)..];
-    match taken.first().filter(|it| it.overlaps(&whole)) {
-        None => vec![within],
-        Some(it) if it.contains(whole.start) && it.contains(whole.end) => Vec::new(),
-        Some(_) => {
-            let halves = within.subnets(within.prefix_len() + 1).into_iter().flatten();
-            halves.flat_map(|half| free_blocks(half, taken)).collect()
-        }
-    }
+/// Whether one of `prefixes`, which are merged and in order, holds all of `part`.
+fn covers(prefixes: &[IpNet], part: IpNet) -> bool {
+    let early_enough = &prefixes[..prefixes.partition_point(|prefix| prefix.network() <= part.network())];
+    early_enough.last().is_some_and(|prefix| prefix.contains(&part))
+}
+
+/// The largest prefixes in `within` that no subnet of the pool touches, in order. Subnets that lie side by side cost
+/// one look-up together, and taking from the smallest block keeps them so.
+fn free_blocks<'a>(cx: &'a Context, pool: &'a SubnetPool, within: IpNet) -> impl Iterator<Item = IpNet> + 'a {
+    let [first, last] = [within.network(), within.broadcast()].map(IpRange::number);
+    cx.subnets.index.taken.gaps(&pool.id, first, last).flat_map(|(start, end)| {
+        let range = IpRange { start: pool.ip_version.address(start), end: pool.ip_version.address(end) };
+        range.prefixes()
+    })
 }
 
 #[cfg(test)]

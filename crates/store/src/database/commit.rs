@@ -38,24 +38,22 @@ impl Draft {
         Self { entry, dialect, format, records: BTreeMap::new(), history }
     }
 
-    /// Adds the changes of one command.
-    pub fn add(&mut self, author: &Author, changes: &[Change]) -> Result<()> {
-        let mut first_changes = BTreeMap::new();
+    /// Adds the changes of one command, and returns the bytes of the records that they leave.
+    pub fn add(&mut self, author: &Author, changes: &[Change]) -> Result<usize> {
+        let mut bytes = 0;
         for change in changes {
             let (kind, id) = change.key();
             let body = change.after().map(|record| format::encode(self.format, kind, record)).transpose()?;
             if self.has_log() {
                 self.entry.add(kind, id, body.as_deref());
             }
-            self.records.insert(id, (kind, body));
-            first_changes.entry(id).or_insert(change);
-        }
-        if let Some(history) = &mut self.history {
-            for (id, first) in first_changes {
-                history.add(author, first, self.records[&id].1.as_deref())?;
+            if let Some(history) = &mut self.history {
+                history.add(author, change, body.as_deref())?;
             }
+            bytes += body.as_ref().map_or(0, String::len);
+            self.records.insert(id, (kind, body));
         }
-        Ok(())
+        Ok(bytes)
     }
 
     /// A SQLite file has one server, and so nobody to read a log.
