@@ -1,7 +1,7 @@
 //! The plans of all connected consumers, kept up to date change by change.
 
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use baryon_model::{Change, Snapshot, Text};
@@ -10,25 +10,31 @@ use crate::{Planner, Touched};
 
 pub struct Fleet<P: Planner> {
     planner: P,
-    consumers: BTreeMap<Text, Consumer<P>>,
+    /// Everyone who has ever joined. A shared item may have thousands of holders, so they go by number.
+    consumers: Vec<Consumer<P>>,
+    numbers: BTreeMap<Text, usize>,
     /// Only those that some consumer needs.
     shared: BTreeMap<P::Key, Shared<P>>,
-    /// The keys that each consumer has yet to hear of.
-    news: BTreeMap<Text, News<P>>,
+    /// The shared items that [may lag](Planner::may_lag) and do, the oldest first.
+    stale: VecDeque<P::Key>,
+    /// At least the consumers that have news.
+    with_news: Vec<usize>,
 }
 
-/// A key has an amendment if that is all that the consumer needs.
-type News<P> = BTreeMap<<P as Planner>::Key, Option<Arc<<P as Planner>::Item>>>;
-
 struct Consumer<P: Planner> {
+    name: Text,
+    is_present: bool,
     own: BTreeMap<P::Key, Arc<P::Item>>,
     /// For each shared item, how many items of this plan need it.
-    uses: BTreeMap<P::Key, usize>,
+    uses: BTreeMap<P::Key, u32>,
+    /// The keys that it has yet to hear of, each with an amendment if that is all that it needs.
+    news: BTreeMap<P::Key, Option<Arc<P::Item>>>,
 }
 
 struct Shared<P: Planner> {
     item: Option<Arc<P::Item>>,
-    holders: BTreeSet<Text>,
+    holders: BTreeSet<usize>,
+    is_stale: bool,
 }
 
 /// What takes one consumer from its last plan to the present one.
@@ -39,77 +45,98 @@ pub struct Batch<P: Planner> {
 
 impl<P: Planner> Fleet<P> {
     pub fn new(planner: P) -> Self {
-        Self { planner, consumers: BTreeMap::new(), shared: BTreeMap::new(), news: BTreeMap::new() }
+        let (consumers, numbers, shared, stale, with_news) = Default::default();
+        Self { planner, consumers, numbers, shared, stale, with_news }
     }
 
-    /// Starts to follow a consumer, and returns its whole plan. `cloud` is the snapshot of the last update.
+    /// Starts to follow a consumer, and returns its whole plan. `cloud` is the snapshot of the last update, and
+    /// the batches of that have been taken.
     pub fn join(&mut self, cloud: &Snapshot, name: &Text) -> Vec<Arc<P::Item>> {
-        if let Entry::Vacant(entry) = self.consumers.entry(name.clone()) {
-            entry.insert(Consumer { own: BTreeMap::new(), uses: BTreeMap::new() });
+        let number = *self.numbers.entry(name.clone()).or_insert_with(|| {
+            let (own, uses, news) = Default::default();
+            self.consumers.push(Consumer { name: name.clone(), is_present: false, own, uses, news });
+            self.consumers.len() - 1
+        });
+        if !std::mem::replace(&mut self.consumers[number].is_present, true) {
             for key in self.planner.candidates(cloud, name) {
-                self.refresh_own(cloud, name, key);
+                self.refresh_own(cloud, number, key);
             }
-            self.news.clear();
+            self.consumers[number].news.clear();
         }
-        let Consumer { own, uses } = &self.consumers[name];
-        uses.keys().chain(own.keys()).filter_map(|&key| self.item(name, key)).collect()
+        let Consumer { own, uses, .. } = &self.consumers[number];
+        uses.keys().chain(own.keys()).filter_map(|&key| self.item(number, key)).collect()
     }
 
     pub fn leave(&mut self, name: &Text) {
-        if let Some(consumer) = self.consumers.remove(name) {
-            consumer.uses.into_keys().for_each(|key| self.let_go(name, key));
-        }
+        let Some(&number) = self.numbers.get(name) else { return };
+        let consumer = &mut self.consumers[number];
+        (consumer.is_present, consumer.own, consumer.news) = Default::default();
+        std::mem::take(&mut consumer.uses).into_keys().for_each(|key| self.let_go(number, key));
     }
 
-    /// Follows the changes that led to `cloud`, and returns a batch for each consumer whose plan now differs.
-    pub fn update<'a>(
-        &mut self,
-        cloud: &Snapshot,
-        changes: impl IntoIterator<Item = &'a Change>,
-    ) -> Vec<(Text, Batch<P>)> {
-        if self.consumers.is_empty() {
-            return Vec::new();
+    /// Follows the changes that led to `cloud`, but for the items that may lag.
+    pub fn update<'a>(&mut self, cloud: &Snapshot, changes: impl IntoIterator<Item = &'a Change>) {
+        if !self.consumers.is_empty() {
+            self.refresh(cloud, changes.into_iter().flat_map(|change| P::affected(change, cloud)).collect());
         }
-        self.refresh(cloud, changes.into_iter().flat_map(|change| P::affected(change, cloud)).collect())
     }
 
     /// Like [`update`](Self::update), for when anything may have changed.
-    pub fn redo(&mut self, cloud: &Snapshot) -> Vec<(Text, Batch<P>)> {
-        let own = self.consumers.iter().flat_map(|(name, consumer)| {
-            let keys = consumer.own.keys().copied().chain(self.planner.candidates(cloud, name));
+    pub fn redo(&mut self, cloud: &Snapshot) {
+        let own = self.consumers.iter().filter(|it| it.is_present).flat_map(|Consumer { name, own, .. }| {
+            let keys = own.keys().copied().chain(self.planner.candidates(cloud, name));
             keys.map(|key| Touched::Own(name.clone(), key))
         });
-        self.refresh(cloud, own.chain(self.shared.keys().copied().map(Touched::Shared)).collect())
+        self.refresh(cloud, own.chain(self.shared.keys().copied().map(Touched::Shared)).collect());
     }
 
-    fn refresh(&mut self, cloud: &Snapshot, touched: BTreeSet<Touched<P::Key>>) -> Vec<(Text, Batch<P>)> {
-        for touched in touched {
-            match touched {
-                Touched::Own(name, key) => self.refresh_own(cloud, &name, key),
-                Touched::Anyones(key) => {
-                    let names: Vec<_> = self.consumers.keys().cloned().collect();
-                    names.iter().for_each(|name| self.refresh_own(cloud, name, key));
-                }
-                Touched::Shared(key) => self.refresh_shared(cloud, key),
-            }
+    pub fn is_lagging(&self) -> bool {
+        !self.stale.is_empty()
+    }
+
+    /// Brings the item that has lagged longest up to `cloud`. Returns whether there are more.
+    pub fn catch_up(&mut self, cloud: &Snapshot) -> bool {
+        if let Some(key) = self.stale.pop_front() {
+            self.refresh_shared(cloud, key);
         }
-        let news = std::mem::take(&mut self.news);
-        news.into_iter().map(|(name, news)| (name.clone(), self.batch(&name, news))).collect()
+        self.is_lagging()
     }
 
-    fn batch(&self, name: &Text, news: News<P>) -> Batch<P> {
+    /// A batch for each consumer whose plan has changed since its last.
+    pub fn take_batches(&mut self) -> Vec<(Text, Batch<P>)> {
+        std::mem::take(&mut self.with_news).into_iter().filter_map(|number| self.take_batch(number)).collect()
+    }
+
+    fn take_batch(&mut self, number: usize) -> Option<(Text, Batch<P>)> {
+        let news = Some(std::mem::take(&mut self.consumers[number].news)).filter(|news| !news.is_empty())?;
         let mut batch = Batch { put: Vec::new(), delete: Vec::new() };
         for (key, amendment) in news {
-            match amendment.or_else(|| self.item(name, key)) {
+            match amendment.or_else(|| self.item(number, key)) {
                 Some(item) => batch.put.push(item),
                 None => batch.delete.push(key),
             }
         }
-        batch
+        Some((self.consumers[number].name.clone(), batch))
     }
 
-    fn item(&self, name: &Text, key: P::Key) -> Option<Arc<P::Item>> {
-        let consumer = &self.consumers[name];
+    fn refresh(&mut self, cloud: &Snapshot, touched: BTreeSet<Touched<P::Key>>) {
+        for touched in touched {
+            match touched {
+                Touched::Own(name, key) => {
+                    self.numbers.get(&name).copied().into_iter().for_each(|it| self.refresh_own(cloud, it, key))
+                }
+                Touched::Anyones(key) => (0..self.consumers.len()).for_each(|it| self.refresh_own(cloud, it, key)),
+                Touched::Shared(key) if P::may_lag(key) => {
+                    let was_stale = self.shared.get_mut(&key).map(|it| std::mem::replace(&mut it.is_stale, true));
+                    self.stale.extend((was_stale == Some(false)).then_some(key));
+                }
+                Touched::Shared(key) => self.refresh_shared(cloud, key),
+            }
+        }
+    }
+
+    fn item(&self, number: usize, key: P::Key) -> Option<Arc<P::Item>> {
+        let consumer = &self.consumers[number];
         if consumer.uses.contains_key(&key) {
             self.shared[&key].item.clone()
         } else {
@@ -117,54 +144,55 @@ impl<P: Planner> Fleet<P> {
         }
     }
 
-    fn refresh_own(&mut self, cloud: &Snapshot, name: &Text, key: P::Key) {
-        let Some(consumer) = self.consumers.get_mut(name) else { return };
-        let new = self.planner.own(cloud, name, key).map(Arc::new);
-        if consumer.own.get(&key) == new.as_ref() {
+    fn refresh_own(&mut self, cloud: &Snapshot, number: usize, key: P::Key) {
+        let Consumer { name, is_present: true, own, .. } = &mut self.consumers[number] else { return };
+        let new = self.planner.own(cloud, name, key);
+        if own.get(&key).map(Arc::as_ref) == new.as_ref() {
             return;
         }
-        let old = match &new {
-            Some(new) => consumer.own.insert(key, new.clone()),
-            None => consumer.own.remove(&key),
+        let new_needs = needs::<P>(new.as_ref());
+        let old = match new {
+            Some(new) => own.insert(key, Arc::new(new)),
+            None => own.remove(&key),
         };
-        self.replace(cloud, name, key, old.as_deref(), new.as_deref());
+        self.note(number, key, None);
+        self.exchange(cloud, number, &needs::<P>(old.as_deref()), &new_needs);
     }
 
     fn refresh_shared(&mut self, cloud: &Snapshot, key: P::Key) {
         let Some(shared) = self.shared.get_mut(&key) else { return };
-        let new = self.planner.shared(cloud, key).map(Arc::new);
-        if shared.item == new {
+        shared.is_stale = false;
+        let (old, new) = (shared.item.as_deref(), self.planner.shared(cloud, key));
+        if old == new.as_ref() {
             return;
         }
-        let old = std::mem::replace(&mut shared.item, new.clone());
-        let amendment =
-            old.as_ref().zip(new.as_ref()).and_then(|(old, new)| P::amendment(old, new)).map(Arc::new);
-        for name in shared.holders.clone() {
-            let has_old = self.news.get(&name).is_none_or(|news| !news.contains_key(&key));
-            self.replace(cloud, &name, key, old.as_deref(), new.as_deref());
-            if has_old {
-                self.news.entry(name).or_default().insert(key, amendment.clone());
-            }
+        let amendment = old.zip(new.as_ref()).and_then(|(old, new)| P::amendment(old, new)).map(Arc::new);
+        let (old_needs, new_needs) = (needs::<P>(old), needs::<P>(new.as_ref()));
+        shared.item = new.map(Arc::new);
+        for number in Vec::from_iter(shared.holders.iter().copied()) {
+            self.note(number, key, amendment.clone());
+            self.exchange(cloud, number, &old_needs, &new_needs);
         }
     }
 
-    /// Notes that an item of a plan changed, and adjusts the shared items that it brings along.
-    fn replace(
-        &mut self,
-        cloud: &Snapshot,
-        name: &Text,
-        key: P::Key,
-        old: Option<&P::Item>,
-        new: Option<&P::Item>,
-    ) {
-        self.news.entry(name.clone()).or_default().insert(key, None);
-        // In this order, so that what both need is not sent again.
-        new.into_iter().flat_map(P::needs).for_each(|needed| self.retain(cloud, name, needed));
-        old.into_iter().flat_map(P::needs).for_each(|needed| self.release(cloud, name, needed));
+    /// An amendment serves only a consumer who has heard all that came before it.
+    fn note(&mut self, number: usize, key: P::Key, amendment: Option<Arc<P::Item>>) {
+        let news = &mut self.consumers[number].news;
+        self.with_news.extend(news.is_empty().then_some(number));
+        news.entry(key).and_modify(|earlier| *earlier = None).or_insert(amendment);
     }
 
-    fn retain(&mut self, cloud: &Snapshot, name: &Text, key: P::Key) {
-        let uses = self.uses_of(name).entry(key).or_default();
+    /// Adjusts the shared items of a plan in which an item's needs have changed.
+    fn exchange(&mut self, cloud: &Snapshot, number: usize, old: &[P::Key], new: &[P::Key]) {
+        if old != new {
+            // In this order, so that what both need is not sent again.
+            new.iter().for_each(|&key| self.retain(cloud, number, key));
+            old.iter().for_each(|&key| self.release(cloud, number, key));
+        }
+    }
+
+    fn retain(&mut self, cloud: &Snapshot, number: usize, key: P::Key) {
+        let uses = self.consumers[number].uses.entry(key).or_default();
         *uses += 1;
         if *uses > 1 {
             return;
@@ -172,34 +200,37 @@ impl<P: Planner> Fleet<P> {
         let shared = self.shared.entry(key).or_insert_with(|| Shared {
             item: self.planner.shared(cloud, key).map(Arc::new),
             holders: BTreeSet::new(),
+            is_stale: false,
         });
-        shared.holders.insert(name.clone());
-        let item = shared.item.clone();
-        self.replace(cloud, name, key, None, item.as_deref());
+        shared.holders.insert(number);
+        let needs = needs::<P>(shared.item.as_deref());
+        self.note(number, key, None);
+        self.exchange(cloud, number, &[], &needs);
     }
 
-    fn release(&mut self, cloud: &Snapshot, name: &Text, key: P::Key) {
-        let Entry::Occupied(mut uses) = self.uses_of(name).entry(key) else { return };
+    fn release(&mut self, cloud: &Snapshot, number: usize, key: P::Key) {
+        let Entry::Occupied(mut uses) = self.consumers[number].uses.entry(key) else { return };
         *uses.get_mut() -= 1;
         if *uses.get() > 0 {
             return;
         }
         uses.remove();
-        let item = self.shared[&key].item.clone();
-        self.let_go(name, key);
-        self.replace(cloud, name, key, item.as_deref(), None);
+        let needs = needs::<P>(self.shared[&key].item.as_deref());
+        self.let_go(number, key);
+        self.note(number, key, None);
+        self.exchange(cloud, number, &needs, &[]);
     }
 
-    fn let_go(&mut self, name: &Text, key: P::Key) {
+    fn let_go(&mut self, number: usize, key: P::Key) {
         if let Entry::Occupied(mut shared) = self.shared.entry(key) {
-            shared.get_mut().holders.remove(name);
+            shared.get_mut().holders.remove(&number);
             if shared.get().holders.is_empty() {
                 shared.remove();
             }
         }
     }
+}
 
-    fn uses_of(&mut self, name: &Text) -> &mut BTreeMap<P::Key, usize> {
-        &mut self.consumers.get_mut(name).expect("only consumers that have joined hold items").uses
-    }
+fn needs<P: Planner>(item: Option<&P::Item>) -> Vec<P::Key> {
+    item.map_or_else(Vec::new, P::needs)
 }

@@ -35,6 +35,12 @@ pub trait Planner {
         Vec::new()
     }
 
+    /// Whether a shared item is a list of members, which may be long and have many holders, and on which no other
+    /// item relies. Those are brought up to date after all else.
+    fn may_lag(_key: Self::Key) -> bool {
+        false
+    }
+
     /// What to send, in place of a shared item's new form, to those who have its old one.
     fn amendment(_old: &Self::Item, _new: &Self::Item) -> Option<Self::Item> {
         None

@@ -70,12 +70,18 @@ impl<P: Planner, R: Replica<P>> Followers<P, R> {
 
     /// Without `changes`, as after a gap in the feed.
     fn follow(&mut self, cloud: &Snapshot, changes: Option<&[Change]>, place: &str) {
-        let batches = match changes {
+        match changes {
             Some(changes) => self.fleet.update(cloud, changes),
             None => self.fleet.redo(cloud),
-        };
-        for (name, batch) in batches {
+        }
+        // Now and then, what may lag is carried over into the next step.
+        let may_lag = cloud.ports.len() % 3 == 0;
+        while self.fleet.catch_up(cloud) && !may_lag {}
+        for (name, batch) in self.fleet.take_batches() {
             self.replicas.get_mut(&name).unwrap().take(&batch.put, &batch.delete);
+        }
+        if self.fleet.is_lagging() {
+            return;
         }
         for (name, replica) in &self.replicas {
             let fresh: R = whole(&mut Fleet::new((self.planner)()), cloud, name);
@@ -212,8 +218,9 @@ fn two_guests() -> (Cloud, Fleet<Hosts>, Uuid) {
 }
 
 fn sent(cloud: &mut Cloud, fleet: &mut Fleet<Hosts>) -> Value {
-    let batches = fleet.update(&cloud.snapshot, &std::mem::take(&mut cloud.changes));
-    batches.into_iter().map(|(name, Batch { put, .. })| (name.to_string(), json!(put))).collect()
+    fleet.update(&cloud.snapshot, &std::mem::take(&mut cloud.changes));
+    while fleet.catch_up(&cloud.snapshot) {}
+    fleet.take_batches().into_iter().map(|(name, Batch { put, .. })| (name.to_string(), json!(put))).collect()
 }
 
 #[test]
@@ -240,4 +247,14 @@ fn a_change_that_no_host_acts_on_is_sent_to_none() {
     cloud.run(json!({"Observe": {"host": "host1", "ports": [wired], "routers": []}})).unwrap();
     assert_eq!(cloud.changes.len(), 3);
     assert_eq!(sent(&mut cloud, &mut fleet), json!({}));
+}
+
+#[test]
+fn a_port_reaches_its_host_before_any_list_of_members_is_worked_out() {
+    let (mut cloud, mut fleet, network) = two_guests();
+    cloud.create("Port", json!({"network_id": network, "binding:host_id": "host1", "dns_name": "new"}));
+    fleet.update(&cloud.snapshot, &std::mem::take(&mut cloud.changes));
+    let [(host, Batch { put, .. })] = &fleet.take_batches()[..] else { panic!("one host has the port") };
+    assert!(host == "host1" && matches!(&put[..], [item] if matches!(**item, Item::Port(_))));
+    assert_eq!(sent(&mut cloud, &mut fleet)["host2"].as_array().unwrap().len(), 2);
 }

@@ -1,8 +1,9 @@
-//! The task that follows the store for one kind of consumer, and feeds all of their streams.
+//! The thread that follows the store for one kind of consumer, and feeds all of their streams.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{io, thread};
 
 use baryon_model::{Change, Credential, CredentialId, CredentialRole, Format, Snapshot, Text};
 use baryon_plan::{Fleet, Planner};
@@ -11,6 +12,7 @@ use baryon_store::Update;
 use baryon_telemetry::metrics::SERVER;
 use bytes::Bytes;
 use serde::Serialize;
+use tokio::runtime::Builder;
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
@@ -26,10 +28,16 @@ const BACKLOG: usize = 1024;
 /// A consumer that dials again may have streams that nobody yet knows to be dead. The oldest goes first.
 const MAX_STREAMS: usize = 4;
 
-/// After some work, the task rests this many times as long while commits gather. So a flood of writes is
+/// After some work, the thread rests this many times as long while commits gather. So a flood of writes is
 /// sent in few, large batches, and leaves the processors to the API.
 const REST: u32 = 4;
-const MAX_REST: Duration = Duration::from_millis(200);
+const MAX_REST: Duration = Duration::from_millis(10);
+
+/// Lists of members, which one project can make long, are worked out in turns of this length, with rests of their own.
+const LAGGING_TURN: Duration = Duration::from_millis(10);
+
+/// What other threads spend on sending a line.
+const LINE_COST: Duration = Duration::from_micros(20);
 
 #[derive(Clone)]
 pub struct Dispatcher {
@@ -40,7 +48,7 @@ pub struct Dispatcher {
 type Call = (Arc<Credential>, bool, oneshot::Sender<Result<Stream, Refusal>>);
 
 impl Dispatcher {
-    pub fn start<P>(store: Store, planner: P, role: CredentialRole) -> Self
+    pub fn start<P>(store: Store, planner: P, role: CredentialRole) -> io::Result<Self>
     where
         P: Planner<Key: Serialize + Send, Item: Serialize + Send + Sync> + Send + 'static,
     {
@@ -52,12 +60,14 @@ impl Dispatcher {
             fleet: Fleet::new(planner),
             streams: BTreeMap::new(),
             presence: presence.clone(),
+            next_catch_up: Instant::now(),
         };
-        tokio::spawn(worker.run(store, queue));
-        Self { calls, presence }
+        let run = move || Builder::new_current_thread().enable_time().build().map(|it| it.block_on(worker.run(store, queue)));
+        thread::Builder::new().name(format!("{role} plans")).spawn(run)?;
+        Ok(Self { calls, presence })
     }
 
-    /// Waits until its task has ended, which only a bug can cause.
+    /// Waits until its thread has ended, which only a bug can cause.
     pub async fn ended(&self) {
         self.calls.closed().await;
     }
@@ -66,7 +76,7 @@ impl Dispatcher {
     /// `is_recorded`, the stream ends once the store has room for that, so that the consumer announces it again.
     pub async fn open(&self, credential: Arc<Credential>, is_recorded: bool) -> Result<Stream, Refusal> {
         let (reply, answer) = oneshot::channel();
-        // If the task is gone, so is `reply`, and the wait below ends.
+        // If the thread is gone, so is `reply`, and the wait below ends.
         let _ = self.calls.send((credential, is_recorded, reply)).await;
         answer.await.unwrap_or_else(|_| Err(Refusal::Unavailable("plans cannot be sent: see the log".into())))
     }
@@ -79,6 +89,8 @@ struct Worker<P: Planner> {
     fleet: Fleet<P>,
     streams: BTreeMap<Text, Vec<Subscription>>,
     presence: Arc<Presence>,
+    /// When what may lag has its next turn.
+    next_catch_up: Instant,
 }
 
 struct Subscription {
@@ -101,15 +113,18 @@ impl<P: Planner<Key: Serialize, Item: Serialize>> Worker<P> {
                     let started = Instant::now();
                     self.advance(update);
                     let rest = (started.elapsed() * REST).min(MAX_REST);
+                    self.send_news();
                     // Timers cannot wait for less.
                     if rest >= Duration::from_millis(1) {
                         sleep_until(Instant::now() + rest).await;
                     }
                 }
+                () = sleep_until(self.next_catch_up), if self.fleet.is_lagging() => self.send_news(),
                 call = calls.recv() => {
                     let Some((credential, is_recorded, reply)) = call else { return };
                     if !Arc::ptr_eq(&store.snapshot(), &self.cloud) {
                         self.advance(feed.next().await);
+                        self.send_news();
                     }
                     let _ = reply.send(self.open(&credential, is_recorded));
                 }
@@ -150,11 +165,11 @@ impl<P: Planner<Key: Serialize, Item: Serialize>> Worker<P> {
     fn advance(&mut self, update: Update) {
         let before = std::mem::replace(&mut self.cloud, update.snapshot.clone());
         let cloud = &update.snapshot;
-        let batches = match update.changes() {
+        match update.changes() {
             Some(changes) => {
                 let changes: Vec<_> = changes.collect();
                 changes.iter().for_each(|change| self.disconnect_after(change));
-                self.fleet.update(cloud, changes)
+                self.fleet.update(cloud, changes);
             }
             None => {
                 let is_same_history = cloud.epoch == before.epoch && cloud.revision >= before.revision;
@@ -163,13 +178,23 @@ impl<P: Planner<Key: Serialize, Item: Serialize>> Worker<P> {
                         is_same_history && cloud.credentials.get(subscription.credential).is_some()
                     });
                 }
-                self.fleet.redo(cloud)
+                self.fleet.redo(cloud);
             }
-        };
-        let mut lines = Batches::at(cloud.revision);
+        }
+    }
+
+    fn send_news(&mut self) {
+        let (started, revision) = (Instant::now(), self.cloud.revision);
+        let catches_up = self.fleet.is_lagging() && started >= self.next_catch_up;
+        while catches_up && self.fleet.catch_up(&self.cloud) && started.elapsed() < LAGGING_TURN {}
+        let batches = self.fleet.take_batches();
+        let mut lines = Batches::at(revision);
         for (name, batch) in &batches {
-            self.presence.note(name, |contact| contact.sent = cloud.revision);
+            self.presence.note(name, |contact| contact.sent = revision);
             self.send(name, &lines.encode(&batch.put, &batch.delete));
+        }
+        if catches_up {
+            self.next_catch_up = Instant::now() + (started.elapsed() + LINE_COST * batches.len() as u32) * REST;
         }
     }
 

@@ -1,6 +1,6 @@
 //! The server's side of the [protocol](baryon_protocol): streams plans to agents and drivers, and takes their reports.
 //!
-//! It knows nothing of HTTP. Each kind of consumer has one task that follows the store and works out who needs to
+//! It knows nothing of HTTP. Each kind of consumer has one thread that follows the store and works out who needs to
 //! hear of each change, so a change costs nothing for the hosts that it does not concern.
 
 mod agent;
@@ -52,16 +52,16 @@ pub struct Watch {
 }
 
 impl Watch {
-    /// Starts the tasks behind it, which end when its last clone is dropped.
-    pub fn start(store: Store, settings: Arc<ServerSettings>) -> Self {
+    /// Starts the threads and tasks behind it, which end when its last clone is dropped.
+    pub fn start(store: Store, settings: Arc<ServerSettings>) -> std::io::Result<Self> {
         let planner = Hosts { dns_domain: settings.networking.dns_domain.clone() };
-        let hosts = Dispatcher::start(store.clone(), planner, CredentialRole::Agent);
-        let drivers = Dispatcher::start(store.clone(), Drivers, CredentialRole::Driver);
+        let hosts = Dispatcher::start(store.clone(), planner, CredentialRole::Agent)?;
+        let drivers = Dispatcher::start(store.clone(), Drivers, CredentialRole::Driver)?;
         tokio::spawn(mechanism::keep_time(store.clone(), Arc::downgrade(&drivers.presence)));
         let (watched, down_time) = (store.clone(), settings.networking.agent_down_time);
         let mut tasks = JoinSet::new();
         tasks.spawn(async move { watched.while_leading(|| liveness::check(&watched, down_time)).await });
-        Self { store, hosts, drivers, _tasks: Arc::new(tasks) }
+        Ok(Self { store, hosts, drivers, _tasks: Arc::new(tasks) })
     }
 
     /// Waits until plans can no longer be sent. The server must not go on as if all were well.

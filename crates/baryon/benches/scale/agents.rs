@@ -21,6 +21,9 @@ use tokio::task::JoinSet;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
+/// Further hosts only register, as if they had dialled other servers.
+pub const MAX_CONNECTED: usize = 1000;
+
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 pub struct Agents {
@@ -41,6 +44,8 @@ struct State {
     is_synced: bool,
     batches: usize,
     last_batch: Option<Instant>,
+    /// The id of the last port that it was sent, and when.
+    last_port: Option<(String, Instant)>,
     /// Ports whose report has not been answered.
     unreported: usize,
 }
@@ -66,7 +71,11 @@ impl Agents {
             Arc::new(Agent { number, server: server.address(), token, state: Mutex::default() })
         };
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("a runtime");
-        let agents = Self { all: (0..count).map(agent).collect(), tasks: Mutex::default(), runtime };
+        for other in (MAX_CONNECTED..count).map(agent) {
+            let register = async { other.post(&mut other.connect().await?, "watch", other.hello()).await };
+            runtime.block_on(register).expect("a registration");
+        }
+        let agents = Self { all: (0..count.min(MAX_CONNECTED)).map(agent).collect(), tasks: Mutex::default(), runtime };
         agents.dial();
         eventually("all agents are in sync", || agents.are_synced());
         agents
@@ -101,6 +110,10 @@ impl Agents {
         self.all[host].state().last_batch
     }
 
+    pub fn arrival_of(&self, host: usize, port: &str) -> Option<Instant> {
+        self.all[host].state().last_port.as_ref().filter(|(id, _)| id == port).map(|(_, time)| *time)
+    }
+
     pub fn await_quiet(&self) {
         eventually("the agents have nothing more to do", || {
             let before = self.batches();
@@ -117,13 +130,15 @@ impl Agent {
         tokio::try_join!(self.watch(wired), self.report(to_report)).map(drop)
     }
 
-    async fn watch(&self, wired: mpsc::UnboundedSender<Value>) -> Result<()> {
+    fn hello(&self) -> Value {
         let local_ip = Ipv4Addr::from_bits(Ipv4Addr::new(198, 18, 0, 1).to_bits() + self.number as u32);
         let linux_bridge = json!({"interface_mappings": {}, "bridge_mappings": {}, "local_ip": local_ip});
-        let hello =
-            json!({"versions": [1], "host": format!("host{}", self.number), "linux_bridge": linux_bridge});
+        json!({"versions": [1], "host": format!("host{}", self.number), "linux_bridge": linux_bridge})
+    }
+
+    async fn watch(&self, wired: mpsc::UnboundedSender<Value>) -> Result<()> {
         let mut connection = self.connect().await?;
-        let (mut stream, mut unread) = (self.post(&mut connection, "watch", hello).await?, Vec::new());
+        let (mut stream, mut unread) = (self.post(&mut connection, "watch", self.hello()).await?, Vec::new());
         loop {
             let bytes = stream.frame().await.ok_or("the stream ended")??.into_data().unwrap_or_default();
             unread.extend_from_slice(&bytes);
@@ -138,6 +153,7 @@ impl Agent {
                 }
                 for port in put.into_iter().filter(|item| item.kind == "port") {
                     state.unreported += 1;
+                    state.last_port = port.id.map(|id| (id.into(), Instant::now()));
                     wired.send(json!({"id": port.id, "generation": port.generation, "state": "wired"}))?;
                 }
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use baryon_lab::{Api, Server};
 use serde_json::{Value, json};
 
-use crate::agents::Agents;
+use crate::agents::{Agents, MAX_CONNECTED};
 use crate::load::{Call, Figures, Load};
 
 const CONNECTIONS: usize = 16;
@@ -21,7 +21,7 @@ pub const OPERATIONS: [(&str, Operation); 5] = [
     }),
     ("List a device's ports", |cloud, number| {
         let (path, proof) =
-            (format!("/v2.0/ports?device_id=vm{}", cloud.pick(number)), &cloud.ports[cloud.pick(number)]);
+            (format!("/v2.0/ports?device_id={}", device_of(cloud.pick(number))), &cloud.ports[cloud.pick(number)]);
         Call { method: "GET", path, body: String::new(), proof: proof.clone() }
     }),
     ("Rename a port", |cloud, number| cloud.update(number, "name", format!("name{number}"))),
@@ -58,13 +58,20 @@ impl Cloud {
         let ports = create(api, "ports", ports, |port| {
             json!({
                 "network_id": networks[port / 10], "project_id": project_of(port / 10),
-                "device_id": format!("vm{port}"), "device_owner": "compute:nova",
+                "device_id": device_of(port), "device_owner": "compute:nova",
                 "binding:host_id": format!("host{}", scatter(port) % hosts),
             })
         });
         agents.await_quiet();
-        api.await_status("ports", ports.last().expect("a port"), "ACTIVE");
-        Self { agents, server, ports, networks }
+        let cloud = Self { agents, server, ports, networks };
+        let wired = cloud.ports_with_agents().next().expect("a port");
+        cloud.server.api.await_status("ports", &cloud.ports[wired], "ACTIVE");
+        cloud
+    }
+
+    /// Those whose hosts are connected.
+    pub fn ports_with_agents(&self) -> impl Iterator<Item = usize> {
+        (0..).map(|turn| self.pick(turn)).filter(|&port| self.host_of(port) < MAX_CONNECTED)
     }
 
     pub fn host_of(&self, port: usize) -> usize {
@@ -100,6 +107,10 @@ impl Cloud {
 
 fn project_of(network: usize) -> String {
     format!("{:032x}", network / 10)
+}
+
+fn device_of(port: usize) -> String {
+    format!("00000000-0000-4000-8000-{port:012}")
 }
 
 /// A scheduler spreads a project's guests over the hosts.

@@ -1,6 +1,6 @@
-//! A large cloud beside a small one, and three servers beside one.
+//! A large cloud beside a small one, three servers beside one, and a quiet project beside a noisy one.
 //!
-//! `cargo bench --bench scale -- [cloud] [servers]`. `PORTS` sets the large cloud's size, and `BARYON` the binary.
+//! `cargo bench --bench scale -- [cloud] [servers] [neighbours]`. `PORTS` sets the large cloud's size, and `BARYON` the binary.
 
 mod agents;
 mod cloud;
@@ -9,7 +9,11 @@ mod cloud;
 mod load;
 #[path = "../api/memory.rs"]
 mod memory;
+mod neighbours;
+mod noisy;
 mod servers;
+#[path = "../ovn/watcher.rs"]
+mod watcher;
 
 use std::env;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -20,26 +24,34 @@ use baryon_lab::{Server, ServerBuilder, eventually};
 use cloud::{Cloud, OPERATIONS};
 use serde_json::json;
 
-const CONFIG: &str = "[ml2]\ntenant_network_types = vxlan\n[ml2_type_vxlan]\nvni_ranges = 1:1000000
+const CONFIG: &str = "[DEFAULT]\nagent_down_time = 86400
+[ml2]\ntenant_network_types = vxlan\n[ml2_type_vxlan]\nvni_ranges = 1:1000000
 [quotas]\nquota_network = -1\nquota_subnet = -1\nquota_port = -1";
 
+fn binary() -> String {
+    env::var("BARYON").unwrap_or(env!("CARGO_BIN_EXE_baryon").into())
+}
+
 fn builder() -> ServerBuilder {
-    Server::builder(env::var("BARYON").unwrap_or(env!("CARGO_BIN_EXE_baryon").into())).config(CONFIG)
+    Server::builder(binary()).config(CONFIG)
 }
 
 fn main() {
     let parts = Vec::from_iter(env::args().skip(1).filter(|word| !word.starts_with('-')));
     let wanted = |part: &str| parts.is_empty() || parts.iter().any(|word| word == part);
+    agents::allow_many_connections();
     if wanted("cloud") {
         large_beside_small(env::var("PORTS").map_or(100_000, |ports| ports.parse().expect("PORTS")));
     }
     if wanted("servers") {
         servers::three_beside_one();
     }
+    if wanted("neighbours") {
+        neighbours::quiet_beside_noisy();
+    }
 }
 
 fn large_beside_small(ports: usize) {
-    agents::allow_many_connections();
     let small = Cloud::build(1000);
     let small_rates = OPERATIONS.map(|(_, call)| small.measure(call));
     drop(small);
@@ -47,11 +59,12 @@ fn large_beside_small(ports: usize) {
     let start = Instant::now();
     let large = Cloud::build(ports);
     println!("{ports} ports were made and wired in {:.1?}.\n", start.elapsed());
-    println!("| With {ports} ports, {} networks and {} agents | |\n|---|---|", ports / 10, ports / 100);
+    println!("| With {ports} ports, {} networks and {} hosts | |\n|---|---|", ports / 10, ports / 100);
     println!("| Memory | {:.0} MiB |", memory::of_tree(large.server.pid()));
     spread_of_a_change(&large);
     restart(&large);
     println!("| Memory after that | {:.0} MiB |", memory::of_tree(large.server.pid()));
+    println!("| The most since the start | {:.0} MiB |", memory::peak(large.server.pid()));
 
     println!("\n| Requests a second | 1000 ports | {ports} ports | Ratio | p50 | p99 | Errors |");
     println!("|---|---|---|---|---|---|---|");
@@ -69,8 +82,8 @@ fn large_beside_small(ports: usize) {
 fn spread_of_a_change(cloud: &Cloud) {
     const CHANGES: usize = 300;
     let (mut times, batches) = (Vec::new(), cloud.agents.batches());
-    for turn in 0..CHANGES {
-        let (port, sent) = (turn * 7919 % cloud.ports.len(), Instant::now());
+    for (turn, port) in cloud.ports_with_agents().take(CHANGES).enumerate() {
+        let sent = Instant::now();
         let options = json!([{"opt_name": "tftp-server", "opt_value": format!("boot{turn}")}]);
         cloud.server.api.update("ports", &cloud.ports[port], json!({"extra_dhcp_opts": options}));
         let heard = || cloud.agents.last_batch(cloud.host_of(port)).filter(|heard| *heard > sent);

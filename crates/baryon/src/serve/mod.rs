@@ -52,7 +52,7 @@ async fn serve(store: Store, settings: Arc<ServerSettings>, stop: impl Future<Ou
             BasicUsers::default()
         }
     };
-    let watch = Watch::start(store.clone(), settings.clone());
+    let watch = Watch::start(store.clone(), settings.clone())?;
     let checkup: Checkup = |settings| Box::pin(async move { doctor::services::check(&settings).await });
     let api = Api::new(store, watch.clone(), settings, users, checkup)?;
     tracing::info!("listening on {address}");

@@ -62,6 +62,10 @@ impl Planner for Hosts {
         }
     }
 
+    fn may_lag(key: Key) -> bool {
+        matches!(key, Key::Addresses(_) | Key::Names(_))
+    }
+
     fn amendment(old: &Item, new: &Item) -> Option<Item> {
         Amendment::between(old, new).map(Item::Amendment)
     }

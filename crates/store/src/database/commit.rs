@@ -92,6 +92,7 @@ impl Database {
     /// still on its way, but of two attempts on the same head only one can succeed.
     pub async fn commit(&mut self, server: i64, draft: Draft) -> Result<Entry, CommitError> {
         let persistence = if draft.has_log() { PERSISTENCE } else { Duration::ZERO };
+        self.file.iter_mut().for_each(|file| file.count(draft.records.len()));
         let (format, (entry, statements)) = (draft.format, draft.into_statements());
         let (start, mut in_doubt) = (Instant::now(), false);
         loop {

@@ -2,17 +2,16 @@
 
 mod commit;
 mod schema;
+mod sqlite_file;
 
-use std::fs::{File, TryLockError};
 use std::net::SocketAddr;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
 
 use baryon_config::Storage;
 use baryon_model::{Format, Snapshot, Timestamp};
 pub use commit::Draft;
+use sqlite_file::SqliteFile;
 use uuid::Uuid;
 
 use crate::cluster::PeerKey;
@@ -32,8 +31,8 @@ pub struct Database {
     pub release: Release,
     /// As the head last had it.
     format: i64,
-    /// Keeps a second server out of a SQLite file: it would go on serving a stale snapshot.
-    _lock: Option<File>,
+    /// After `sql`, since closing any handle on a file drops the locks that SQLite has on it.
+    file: Option<SqliteFile>,
 }
 
 #[derive(Debug, Clone)]
@@ -65,7 +64,7 @@ impl Database {
 
     pub fn of_release(storage: &Storage, release: Release) -> Self {
         let sql = Connection::new(&storage.connection, storage.lease_time);
-        Self { sql, release, format: release.format, _lock: None }
+        Self { sql, release, format: release.format, file: None }
     }
 
     pub fn format(&self) -> i64 {
@@ -82,7 +81,7 @@ impl Database {
     pub async fn open(storage: &Storage, release: Release) -> Result<Self> {
         let mut database = Self::of_release(storage, release);
         if let baryon_config::Database::Sqlite(path) = &storage.connection {
-            database._lock = Some(lock(path)?);
+            database.file = Some(SqliteFile::lock(path)?);
         }
         if !database.exists().await? {
             let usual = std::mem::replace(&mut database.sql.timeout, BULK_TIMEOUT);
@@ -218,16 +217,4 @@ fn read_head(row: &dyn Row) -> Result<Head> {
             is_reserved: row.number(7)? != 0,
         },
     })
-}
-
-/// Creates the file for its owner alone, and locks it for as long as the handle lives.
-fn lock(path: &Path) -> Result<File> {
-    let failed = |cause| Error::Open { path: path.into(), cause };
-    let file =
-        File::options().write(true).create(true).truncate(false).mode(0o600).open(path).map_err(failed)?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => Err(Error::InUse(path.into())),
-        Err(TryLockError::Error(cause)) => Err(failed(cause)),
-    }
 }

@@ -5,7 +5,7 @@
 
 mod mariadb;
 mod postgres;
-mod sqlite;
+pub mod sqlite;
 mod statement;
 
 use std::fs::File;
