@@ -14,5 +14,8 @@ async fn check(call: Call) -> Result<Reply> {
     if call.api.is_draining.load(Relaxed) {
         return Err(Fault::unavailable("This server is shutting down."));
     }
+    if call.api.store.is_out_of_space() {
+        return Err(Fault::unavailable("The database's disk is full."));
+    }
     Ok(Reply::ok(&json!({"healthy": true, "leading": call.api.store.is_leading()})))
 }

@@ -66,11 +66,16 @@ async fn restore(storage: &Storage, file: &std::path::Path, replace: bool) -> Re
 }
 
 async fn check(storage: &Storage) -> Result<()> {
-    let Checked { revision, unreadable, damage } = baryon_store::check(storage).await?;
+    let Checked { revision, unreadable, damage, is_history_incomplete } =
+        baryon_store::check(storage).await?;
     unreadable.iter().for_each(|cause| println!("fatal: {cause}"));
     damage.iter().for_each(|it| println!("{}: {it}", if it.is_fatal { "fatal" } else { "conflict" }));
     let problems = unreadable.len() + damage.len();
     ensure!(problems == 0, "revision {revision} is damaged, in {problems} places");
+    ensure!(
+        !is_history_incomplete,
+        "a restore was interrupted: run it again, to add the rest of the history"
+    );
     println!("Revision {revision} is sound");
     Ok(())
 }

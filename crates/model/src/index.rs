@@ -20,8 +20,13 @@ impl<K: Ord + Clone> Default for Index<K> {
 
 impl<K: Ord + Clone> Index<K> {
     pub fn ids(&self, key: K) -> impl Iterator<Item = Uuid> {
+        self.ids_within(key.clone(), key)
+    }
+
+    /// In the order of the keys.
+    pub fn ids_within(&self, first: K, last: K) -> impl Iterator<Item = Uuid> {
         self.0
-            .range((key.clone(), Uuid::nil())..=(key, Uuid::max()))
+            .range((first, Uuid::nil())..=(last, Uuid::max()))
             .map(|(_, id)| *id)
             .inspect(|_| count_lookup())
     }
@@ -51,6 +56,11 @@ impl<K: Ord + Clone> Index<K> {
         self.0.iter().inspect(|_| count_lookup())
     }
 
+    pub(crate) fn fill(&mut self, mut entries: Vec<(K, Uuid)>) {
+        entries.sort_unstable();
+        self.0.extend(packed(entries));
+    }
+
     /// Returns how many entries changed.
     pub(crate) fn replace(&mut self, id: Uuid, old: Vec<K>, new: Vec<K>) -> u64 {
         let (gone, added) = differences(old, new);
@@ -63,6 +73,16 @@ impl<K: Ord + Clone> Index<K> {
         }
         count as u64
     }
+}
+
+/// Sorted items, in an order that fills a tree's nodes. In their own they would leave each half empty.
+pub(crate) fn packed<T>(mut sorted: Vec<T>) -> impl Iterator<Item = T> {
+    let mut is_odd = true;
+    let odd = Vec::from_iter(sorted.extract_if(.., |_| {
+        is_odd = !is_odd;
+        is_odd
+    }));
+    sorted.into_iter().chain(odd)
 }
 
 /// What only `old` has, and what only `new` has.
@@ -169,6 +189,12 @@ impl<K: Ord + Clone> Runs<K> {
         }
     }
 
+    pub(crate) fn fill<S: Ord + Into<Span>>(&mut self, mut entries: Vec<((K, S), Uuid)>) {
+        entries.sort_unstable();
+        entries.dedup();
+        entries.into_iter().for_each(|((space, span), _)| self.take(space, span.into()));
+    }
+
     /// Returns how many entries changed.
     pub(crate) fn replace<S: Ord + Into<Span>>(
         &mut self,
@@ -211,6 +237,16 @@ macro_rules! indexes {
                 $($(changed += indexes!(@replace indexes.$runs, id, old, new, |$it| $numbers);)*)?
                 changed
             }
+
+            fn index_all(records: &[(uuid::Uuid, std::sync::Arc<Self>)]) -> $name {
+                let mut indexes = $name::default();
+                let $name { $($by,)* $($($runs,)*)? } = &mut indexes;
+                rayon::scope(|scope| {
+                    $(scope.spawn(|_| $by.fill(indexes!(@entries records, |$it| $keys)));)*
+                    $($(scope.spawn(|_| $runs.fill(indexes!(@entries records, |$it| $numbers)));)*)?
+                });
+                indexes
+            }
         }
 
         impl $crate::Table<$record> {
@@ -226,8 +262,18 @@ macro_rules! indexes {
             fn reindex((): &mut (), _: uuid::Uuid, _: Option<&Self>, _: Option<&Self>) -> u64 {
                 0
             }
+
+            fn index_all(_: &[(uuid::Uuid, std::sync::Arc<Self>)]) {}
         }
     };
+    (@entries $records:ident, |$it:ident| $keys:expr) => {{
+        let mut entries = Vec::new();
+        for (id, record) in $records {
+            let $it: &Self = record;
+            entries.extend(IntoIterator::into_iter($keys).map(|key| (key, *id)));
+        }
+        entries
+    }};
     (@replace $index:expr, $id:ident, $old:ident, $new:ident, |$it:ident| $keys:expr) => {{
         let keys = |record: Option<&Self>| record.map_or_else(Vec::new, |$it| Vec::from_iter($keys));
         $index.replace($id, keys($old), keys($new))

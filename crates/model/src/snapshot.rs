@@ -46,10 +46,10 @@ macro_rules! tables {
         }
 
         impl Change {
-            /// The creation of the record that `input` holds.
+            /// The creation of the record that `input` holds. A clone's lists have no spare room.
             pub fn creation<'de, D: Deserializer<'de>>(kind: Kind, input: D) -> Result<Self, D::Error> {
                 Ok(match kind {
-                    $(Kind::$record => Self::$record(Delta::created(Arc::new($record::deserialize(input)?)))),+
+                    $(Kind::$record => Self::$record(Delta::created(Arc::new($record::deserialize(input)?.clone())))),+
                 })
             }
 
@@ -82,6 +82,17 @@ macro_rules! tables {
         }
 
         impl Snapshot {
+            /// The snapshot that these creations make. It takes all cores.
+            pub fn of(records: impl IntoIterator<Item = Change>) -> Self {
+                $(let mut $table = Vec::new();)+
+                for record in records {
+                    match record {
+                        $(Change::$record(delta) => $table.extend(delta.new.map(|new| (delta.id.into(), new)))),+
+                    }
+                }
+                Self { $($table: Table::of($table),)+ ..Self::default() }
+            }
+
             /// Returns how many index entries changed.
             pub fn apply(&mut self, change: &Change) -> u64 {
                 match change {

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
+use crate::index::packed;
 use crate::work::count_lookup;
 use crate::{Change, Delta, Index, Kind, Meta, ProjectId, Snapshot};
 
@@ -18,6 +19,9 @@ pub trait Indexed {
 
     /// Returns how many entries changed.
     fn reindex(indexes: &mut Self::Indexes, id: Uuid, old: Option<&Self>, new: Option<&Self>) -> u64;
+
+    /// The indexes of a whole table, each made in one go.
+    fn index_all(records: &[(Uuid, Arc<Self>)]) -> Self::Indexes;
 }
 
 /// Something that the store keeps. `tables!` implements this.
@@ -65,6 +69,23 @@ impl<R: Record> Default for Table<R> {
 }
 
 impl<R: Record> Table<R> {
+    /// As if each had been [set](Self::set), in a fraction of the time and with fuller trees.
+    pub(crate) fn of(mut records: Vec<(Uuid, Arc<R>)>) -> Self {
+        // Still in the order in which they lie in memory.
+        let mut table = Self { index: R::index_all(&records), ..Self::default() };
+        let owners = Vec::from_iter(records.iter().map(|(id, record)| (record.meta().project.clone(), *id)));
+        let Self { rows, by_project, counts, .. } = &mut table;
+        let fill_projects = || {
+            owners.iter().for_each(|(project, _)| *counts.entry(project.clone()).or_default() += 1);
+            by_project.fill(owners);
+        };
+        rayon::join(fill_projects, || {
+            records.sort_unstable_by_key(|(id, _)| *id);
+            rows.extend(packed(records));
+        });
+        table
+    }
+
     pub fn get(&self, id: R::Id) -> Option<&Arc<R>> {
         count_lookup();
         self.rows.get(&id.into())
@@ -86,6 +107,11 @@ impl<R: Record> Table<R> {
 
     pub fn by_project(&self, project: ProjectId) -> impl Iterator<Item = &Arc<R>> {
         self.all_of(self.by_project.ids(project))
+    }
+
+    /// Those that have any record.
+    pub fn projects(&self) -> impl Iterator<Item = &ProjectId> {
+        self.counts.keys()
     }
 
     pub fn count_of(&self, project: &str) -> u64 {

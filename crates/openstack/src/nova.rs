@@ -8,6 +8,8 @@ use tracing::{debug, warn};
 
 use crate::{Error, Result, Session};
 
+const EVENTS_PATH: &str = "/os-server-external-events";
+
 words!(EventStatus { Completed = "completed", Failed = "failed" });
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -19,13 +21,15 @@ pub struct Event {
     pub status: EventStatus,
 }
 
+/// What became of one request's events.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {
-    Delivered,
-    /// Nova has no use for it, and never will.
-    Dropped,
-    /// Send it again later, before any newer event of its port.
-    Retry,
+    /// Nova has each of them, or will never have a use for it.
+    Settled,
+    /// Nova ran into an error, which any one of them may have caused.
+    Failed,
+    /// Nova cannot be asked.
+    Unavailable,
 }
 
 pub struct Notifier {
@@ -47,29 +51,26 @@ impl Notifier {
         Ok(Self { session: Session::new(login)? })
     }
 
-    /// One outcome for each event, in order. If one is `Retry` they all are, so no event overtakes another.
-    pub async fn send(&self, events: &[Event]) -> Vec<Outcome> {
-        if events.is_empty() {
-            return Vec::new();
-        }
-        let outcome = match self.post(events).await {
-            Ok(receipts) => return events.iter().zip(receipts).map(outcome).collect(),
+    pub async fn send(&self, events: &[Event]) -> Outcome {
+        match self.post(events).await {
+            Ok(receipts) => events.iter().zip(receipts).for_each(log_if_dropped),
             // Older releases say this when they know none of the servers. A proxy's 404 has no such body.
             Err(Error::Refused { kind, message, .. })
-                if kind == "itemNotFound" && message.contains("No instances") =>
-            {
-                Outcome::Dropped
-            }
+                if kind == "itemNotFound" && message.contains("No instances") => {}
             Err(Error::Refused { kind, message, .. }) if kind == "badRequest" => {
                 warn!("Nova refused {} events: {message}", events.len());
-                Outcome::Dropped
             }
             Err(error) => {
                 warn!("cannot notify Nova, and will try again: {error}");
-                Outcome::Retry
+                let is_novas = matches!(&error, Error::Refused { url, .. } if url.ends_with(EVENTS_PATH));
+                return if is_novas && error.status() == Some(500) {
+                    Outcome::Failed
+                } else {
+                    Outcome::Unavailable
+                };
             }
-        };
-        vec![outcome; events.len()]
+        }
+        Outcome::Settled
     }
 
     async fn post(&self, events: &[Event]) -> Result<Vec<Receipt>> {
@@ -87,15 +88,13 @@ impl Notifier {
 pub(crate) async fn events_url(session: &Session) -> Result<String> {
     let endpoint = session.endpoint("compute").await?;
     let has_version = endpoint.split('/').any(|segment| matches!(segment, "v2" | "v2.1"));
-    Ok(format!("{endpoint}{}/os-server-external-events", if has_version { "" } else { "/v2.1" }))
+    Ok(format!("{endpoint}{}{EVENTS_PATH}", if has_version { "" } else { "/v2.1" }))
 }
 
 /// 404 is a server that is gone. 422 is one on no host, where nothing waits for the event: sent later, it could
 /// reach a guest that has since been placed, and pass for news of the new binding.
-fn outcome((event, receipt): (&Event, Receipt)) -> Outcome {
-    if receipt.code == 200 {
-        return Outcome::Delivered;
+fn log_if_dropped((event, Receipt { code }): (&Event, Receipt)) {
+    if code != 200 {
+        debug!(server = %event.server_uuid, port = %event.port, "Nova dropped {} with {code}", event.name);
     }
-    debug!(server = %event.server_uuid, port = %event.port, "Nova dropped {} with {}", event.name, receipt.code);
-    Outcome::Dropped
 }

@@ -205,19 +205,20 @@ fn without_keystone(service: &FakeServer) -> Login {
 
 #[tokio::test]
 async fn an_event_is_retried_only_if_nova_may_still_want_it() {
-    use Outcome::{Delivered, Dropped, Retry};
+    use Outcome::{Failed, Settled, Unavailable};
     let (name, status) = (baryon_model::NovaEventName::Plugged, EventStatus::Completed);
     let event = Event { name, server_uuid: Uuid::nil(), port: PortId(Uuid::max()), status };
     let receipts = |first: u16, second: u16| json!({"events": [{"code": first}, {"code": second}]});
     for (status, body, expected) in [
-        (200, receipts(200, 200), [Delivered, Delivered]),
-        (207, receipts(404, 200), [Dropped, Delivered]),
-        (207, receipts(200, 422), [Delivered, Dropped]),
-        (404, json!({"itemNotFound": {"message": "No instances found for any event"}}), [Dropped, Dropped]),
-        (404, json!("a proxy's page"), [Retry, Retry]),
-        (403, json!({"forbidden": {"message": "policy"}}), [Retry, Retry]),
-        (500, json!({}), [Retry, Retry]),
-        (200, json!({"events": []}), [Retry, Retry]),
+        (200, receipts(200, 200), Settled),
+        (207, receipts(404, 200), Settled),
+        (207, receipts(200, 422), Settled),
+        (404, json!({"itemNotFound": {"message": "No instances found for any event"}}), Settled),
+        (404, json!("a proxy's page"), Unavailable),
+        (403, json!({"forbidden": {"message": "policy"}}), Unavailable),
+        (500, json!({}), Failed),
+        (503, json!({}), Unavailable),
+        (200, json!({"events": []}), Unavailable),
     ] {
         let nova = FakeServer::start(move |_| Some(Reply::new(status, body.clone())));
         assert_eq!(

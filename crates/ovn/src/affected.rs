@@ -16,6 +16,7 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Key> {
         Change::Agent(delta) => found.agent(delta),
         Change::FloatingIp(delta) => found.keys.push(Key::FloatingIp(delta.id)),
         Change::Network(delta) => found.network(delta),
+        Change::NetworkSegment(delta) => found.keys.extend(delta.sides().map(|it| Key::Network(it.network))),
         Change::Port(delta) => found.port(delta),
         Change::PortForwarding(delta) => {
             found.keys.extend(delta.sides().map(|it| Key::FloatingIp(it.floating_ip)))
@@ -41,7 +42,6 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Key> {
         Change::Credential(_)
         | Change::Flavor(_)
         | Change::MechanismDriver(_)
-        | Change::NetworkSegment(_)
         | Change::NovaEvent(_)
         | Change::QosPolicy(_)
         | Change::Quota(_)

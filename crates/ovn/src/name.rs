@@ -43,8 +43,8 @@ pub enum Name {
     PairSet(SecurityGroupId, IpVersion),
     Acl(SecurityRuleId),
     Switch(NetworkId),
-    /// With the place of its segment among the network's physical ones.
-    Localnet(NetworkId, usize),
+    /// With its physical network and VLAN. It keeps whatever name it has, since a new one would cut the traffic.
+    Localnet(NetworkId, Text, Option<i64>),
     /// Never planned: Neutron keeps all of a network's names in one row.
     NetworkDns(NetworkId),
     SubnetDhcp(SubnetId),
@@ -79,7 +79,7 @@ impl Name {
             Self::AddressSet(id, _) => Key::AddressGroup(id),
             Self::PortGroup(id) | Self::PairSet(id, _) => Key::Group(id),
             Self::Acl(id) => Key::Rule(id),
-            Self::Switch(id) | Self::Localnet(id, _) | Self::NetworkDns(id) => Key::Network(id),
+            Self::Switch(id) | Self::Localnet(id, ..) | Self::NetworkDns(id) => Key::Network(id),
             Self::SubnetDhcp(id) => Key::Subnet(id),
             Self::Router(id) | Self::Snat(id, _) | Self::Route(id, ..) => Key::Router(id),
             Self::SwitchPort(id)
@@ -121,8 +121,6 @@ impl Name {
             Self::PortGroup(id) => identifier(format!("pg_{id}")),
             Self::PairSet(id, version) => identifier(format!("pairs_{id}_ip{}", u8::from(*version))),
             Self::Switch(id) => format!("neutron-{id}"),
-            Self::Localnet(id, 0) => format!("provnet-{id}"),
-            Self::Localnet(id, place) => format!("provnet-{id}_{place}"),
             Self::Router(id) => format!("neutron-{id}"),
             Self::SwitchPort(id) => id.to_string(),
             Self::RouterPort(id) => format!("lrp-{id}"),
@@ -136,6 +134,7 @@ impl Name {
     pub(crate) fn recognise(table: Table, row: &Row, parent: Option<&Self>) -> Option<Recognised> {
         let labelled = |key| row["external_ids"].get(key).is_some();
         let name = match row["name"].as_str() {
+            Some(text) if text.starts_with("provnet-") => Self::from_content(table, row, parent?)?,
             Some(text) => Self::from_text(table, text).filter(|name| name.text() == text)?,
             None => Self::from_labels(table, row).or_else(|| Self::from_content(table, row, parent?))?,
         };
@@ -163,10 +162,6 @@ impl Name {
                     Some(id) => Self::AddressSet(id, version),
                     None => Self::PairSet(id_after("pairs_", group)?, version),
                 }
-            }
-            Table::SwitchPort if text.starts_with("provnet-") => {
-                let (network, place) = text.split_once('_').unwrap_or((text, "0"));
-                Self::Localnet(id_after("provnet-", network)?, place.parse().ok()?)
             }
             Table::SwitchPort => Self::SwitchPort(text.parse().ok()?),
             Table::RouterPort => Self::RouterPort(id_after("lrp-", text)?),
@@ -209,6 +204,10 @@ impl Name {
         let text = |column| row[column].as_str().map(Text::from);
         match (parent, table) {
             (Self::DropGroup, Table::Acl) => Some(Self::DropGroupAcl(text("match")?)),
+            (Self::Switch(id), Table::SwitchPort) => {
+                let physnet = row["options"].get("network_name").unwrap_or_default();
+                Some(Self::Localnet(*id, physnet.into(), row["tag"].as_integer()))
+            }
             (Self::Router(id), Table::Nat) if text("type")? == "snat" => {
                 Some(Self::Snat(*id, text("logical_ip")?))
             }

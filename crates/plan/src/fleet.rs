@@ -83,10 +83,11 @@ impl<P: Planner> Fleet<P> {
 
     /// Like [`update`](Self::update), for when anything may have changed.
     pub fn redo(&mut self, cloud: &Snapshot) {
-        let own = self.consumers.iter().filter(|it| it.is_present).flat_map(|Consumer { name, own, .. }| {
-            let keys = own.keys().copied().chain(self.planner.candidates(cloud, name));
-            keys.map(|key| Touched::Own(name.clone(), key))
-        });
+        let own =
+            self.consumers.iter().filter(|it| it.is_present).flat_map(|Consumer { name, own, .. }| {
+                let keys = own.keys().copied().chain(self.planner.candidates(cloud, name));
+                keys.map(|key| Touched::Own(name.clone(), key))
+            });
         self.refresh(cloud, own.chain(self.shared.keys().copied().map(Touched::Shared)).collect());
     }
 
@@ -122,12 +123,18 @@ impl<P: Planner> Fleet<P> {
     fn refresh(&mut self, cloud: &Snapshot, touched: BTreeSet<Touched<P::Key>>) {
         for touched in touched {
             match touched {
-                Touched::Own(name, key) => {
-                    self.numbers.get(&name).copied().into_iter().for_each(|it| self.refresh_own(cloud, it, key))
+                Touched::Own(name, key) => self
+                    .numbers
+                    .get(&name)
+                    .copied()
+                    .into_iter()
+                    .for_each(|it| self.refresh_own(cloud, it, key)),
+                Touched::Anyones(key) => {
+                    (0..self.consumers.len()).for_each(|it| self.refresh_own(cloud, it, key))
                 }
-                Touched::Anyones(key) => (0..self.consumers.len()).for_each(|it| self.refresh_own(cloud, it, key)),
                 Touched::Shared(key) if P::may_lag(key) => {
-                    let was_stale = self.shared.get_mut(&key).map(|it| std::mem::replace(&mut it.is_stale, true));
+                    let was_stale =
+                        self.shared.get_mut(&key).map(|it| std::mem::replace(&mut it.is_stale, true));
                     self.stale.extend((was_stale == Some(false)).then_some(key));
                 }
                 Touched::Shared(key) => self.refresh_shared(cloud, key),

@@ -75,7 +75,7 @@ impl<P: Planner, R: Replica<P>> Followers<P, R> {
             None => self.fleet.redo(cloud),
         }
         // Now and then, what may lag is carried over into the next step.
-        let may_lag = cloud.ports.len() % 3 == 0;
+        let may_lag = cloud.ports.len().is_multiple_of(3);
         while self.fleet.catch_up(cloud) && !may_lag {}
         for (name, batch) in self.fleet.take_batches() {
             self.replicas.get_mut(&name).unwrap().take(&batch.put, &batch.delete);

@@ -1,25 +1,38 @@
 //! Which changes Nova must hear of.
 
-use baryon_model::{Binding, Change, Delta, Meta, NovaEvent, NovaEventName, Port, PortId, PortStatus, Uuid};
+use baryon_model::{Binding, Change, Delta, Meta, NovaEvent, NovaEventName, Port, PortStatus, Uuid};
 
 use crate::Context;
 use crate::binding::{LINUX_BRIDGE, OVN};
+use crate::context::ids;
+
+/// How many events a project may have waiting, beyond one of each kind for each of its ports.
+const SPARE_EVENTS: u64 = 10_000;
 
 /// Puts into the outbox the events that this transaction's changes call for.
 pub(crate) fn queue(cx: &mut Context) {
-    if !cx.settings.notifies_nova() {
-        return;
-    }
-    let mut events: Vec<_> = cx.changes().flat_map(|change| events_of(cx, change)).collect();
-    events.dedup();
-    for (event, server, port) in events {
-        let sequence = cx.nova_events.index.by_sequence.entries().next_back().map_or(0, |(last, _)| last + 1);
-        let id = cx.new_id::<NovaEvent>();
-        cx.put(NovaEvent { id, meta: Meta::default(), sequence, event, server, port });
+    if cx.settings.notifies_nova() {
+        let events = Vec::from_iter(cx.changes().flat_map(|change| events_of(cx, change)));
+        events.into_iter().for_each(|event| append(cx, event));
     }
 }
 
-fn events_of(cx: &Context, change: &Change) -> Vec<(NovaEventName, Uuid, PortId)> {
+/// Nova reads the port afresh for each event, so a new one takes the place of its like.
+fn append(cx: &mut Context, mut new: NovaEvent) {
+    new.id = cx.new_id::<NovaEvent>();
+    new.sequence = cx.nova_events.index.by_sequence.entries().next_back().map_or(0, |(last, _)| last + 1);
+    let alike =
+        cx.nova_events.by_port(new.port).filter(|old| (old.event, old.server) == (new.event, new.server));
+    let (mut dropped, project) = (ids(alike), &new.meta.project);
+    let limit = SPARE_EVENTS + NovaEventName::ALL.len() as u64 * cx.ports.count_of(project);
+    if dropped.is_empty() && cx.nova_events.count_of(project) >= limit {
+        dropped = ids(cx.nova_events.queue_of(project).take(1));
+    }
+    dropped.into_iter().for_each(|id| cx.remove::<NovaEvent>(id));
+    cx.put(new);
+}
+
+fn events_of(cx: &Context, change: &Change) -> Vec<NovaEvent> {
     let events: Vec<(NovaEventName, &Port)> = match change {
         Change::Port(delta) => port_events(cx, delta),
         Change::FloatingIp(delta) if delta.alters(|floating| floating.target) => {
@@ -41,7 +54,11 @@ fn events_of(cx: &Context, change: &Change) -> Vec<(NovaEventName, Uuid, PortId)
         _ => cx.settings.nova.notify_nova_on_port_status_changes,
     };
     let wanted = events.into_iter().filter(|(event, _)| is_wanted(*event));
-    wanted.filter_map(|(event, port)| Some((event, server_of(port)?, port.id))).collect()
+    let draft = |(event, port): (NovaEventName, &Port)| {
+        let (id, meta) = (Uuid::nil().into(), Meta::of(&port.meta.project));
+        Some(NovaEvent { id, meta, sequence: 0, event, server: server_of(port)?, port: port.id })
+    };
+    wanted.filter_map(draft).collect()
 }
 
 fn port_events<'a>(cx: &Context, delta: &'a Delta<Port>) -> Vec<(NovaEventName, &'a Port)> {
@@ -95,4 +112,29 @@ fn is_plugged_early(cx: &Context, binding: &Binding) -> bool {
 
 fn server_of(port: &Port) -> Option<Uuid> {
     port.device_owner.starts_with("compute:").then(|| port.device_id.parse().ok())?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::*;
+
+    #[test]
+    fn like_events_merge_and_a_flood_costs_only_its_own_project_its_oldest() {
+        let mut cloud =
+            Cloud::with_config("ovn", "[nova]\nauth_type = none\nendpoint_override = http://nova.test");
+        let (network, _) = cloud.network("10.0.0.0/24", json!({}));
+        let [quiet, noisy] = ["quiet", "noisy"].map(|project| {
+            cloud.bind(network, json!({"project_id": project, "device_id": Uuid::from_u128(1)}))
+        });
+        (0..9).for_each(|turn| drop(cloud.update_port(&quiet, json!({"admin_state_up": turn % 2 == 1}))));
+        assert_eq!(cloud.snapshot.nova_events.len(), 1);
+
+        for instance in 2..SPARE_EVENTS + 100 {
+            cloud.update_port(&noisy, json!({"device_id": Uuid::from_u128(instance.into())}));
+        }
+        let events = &cloud.snapshot.nova_events;
+        assert_eq!([events.count_of("quiet"), events.count_of("noisy")], [1, SPARE_EVENTS + 4]);
+        assert_eq!(events.oldest_first().last().unwrap().server, Uuid::from_u128((SPARE_EVENTS + 99).into()));
+    }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use baryon_model::{Damage, Format, Kind};
+use sqlx::mysql::MySqlDatabaseError;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -24,6 +25,8 @@ pub enum Error {
     InUse(PathBuf),
     #[error("the database could lose answered writes, because {0}")]
     NotDurable(String),
+    #[error("the database's disk is nearly full, so only deletions are stored")]
+    NearlyFull,
     #[error("the database is a read-only standby: connect to the primary")]
     Standby,
     #[error("the database holds no store of Baryon's")]
@@ -55,7 +58,7 @@ pub enum Error {
     Io(#[from] io::Error),
     #[error("line {line} of the backup: {cause}")]
     BadBackup { line: u64, cause: String },
-    #[error("the records were restored, but only part of their history: {0}")]
+    #[error("the records were restored, but only part of their history, so run this again: {0}")]
     HistoryIncomplete(Box<Error>),
     #[error("the database already holds {0} records")]
     NotEmpty(i64),
@@ -67,6 +70,18 @@ impl Error {
         const BAD_LOGIN: &str = "28";
         let Self::Sql(sqlx::Error::Database(error)) = self else { return false };
         !error.code().is_some_and(|state| state.starts_with(BAD_LOGIN))
+    }
+
+    pub(crate) fn is_disk_full(&self) -> bool {
+        match self {
+            Self::Sqlite(error) => error.sqlite_error_code() == Some(rusqlite::ErrorCode::DiskFull),
+            // PostgreSQL's `disk_full`, and MariaDB's `ER_DISK_FULL` and `ER_RECORD_FILE_FULL`.
+            Self::Sql(sqlx::Error::Database(error)) => match error.try_downcast_ref::<MySqlDatabaseError>() {
+                Some(error) => [1021, 1114].contains(&error.number()),
+                None => error.code().is_some_and(|state| state == "53100"),
+            },
+            _ => false,
+        }
     }
 
     pub(crate) fn unreadable(kind: &str, id: impl ToString, cause: impl ToString) -> Self {

@@ -10,6 +10,7 @@
 pub mod backup;
 mod cluster;
 mod database;
+mod disk;
 mod done;
 mod error;
 mod feed;
@@ -34,6 +35,7 @@ use baryon_model::{Apply, Snapshot, Timestamp};
 use cluster::Cluster;
 pub use cluster::{Member, Status, status};
 use database::Database;
+use disk::Disk;
 pub use done::Done;
 pub use error::{Error, Failure};
 pub use feed::{Commit, Feed, Update};
@@ -62,6 +64,7 @@ struct Parts<A: Apply> {
     queue: Queue<A>,
     replica: Arc<Replica>,
     heartbeats: Arc<Heartbeats>,
+    disk: Arc<Disk>,
     /// Absent with SQLite, where this server is the only one.
     cluster: Option<Cluster<A>>,
 }
@@ -124,8 +127,19 @@ impl<A: Apply> Store<A> {
                 (outcome, _) => break outcome?,
             }
         };
-        let parts = Parts { storage: storage.clone(), queue, replica: replica.clone(), heartbeats, cluster };
-        Ok((Self(Arc::new(parts)), Writer { rules, storage, database, replica, leader, unsure: false }))
+        let (disk, pruner) = (Arc::new(Disk::of(&storage.connection)), Default::default());
+        let parts = Parts {
+            storage: storage.clone(),
+            queue,
+            replica: replica.clone(),
+            heartbeats,
+            disk: disk.clone(),
+            cluster,
+        };
+        Ok((
+            Self(Arc::new(parts)),
+            Writer { rules, storage, database, replica, disk, pruner, leader, unsure: false },
+        ))
     }
 
     /// The newest durable state that this server knows of.
@@ -147,6 +161,11 @@ impl<A: Apply> Store<A> {
     /// Whether the database has answered lately.
     pub fn is_in_touch(&self) -> bool {
         self.0.cluster.is_none() || self.0.replica.age() < self.0.storage.lease_time * 2
+    }
+
+    /// Whether the database's disk is too full for changes.
+    pub fn is_out_of_space(&self) -> bool {
+        self.0.disk.is_nearly_full() || self.0.disk.has_refused_lately()
     }
 
     /// Whether any other server may share the database.
@@ -233,11 +252,6 @@ async fn apart<T: Send + 'static>(
 pub fn now() -> Timestamp {
     let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     Timestamp(since_1970.as_secs().cast_signed())
-}
-
-/// The time from which on history is kept.
-fn history_since(storage: &Storage) -> Timestamp {
-    Timestamp(now().0 - i64::from(storage.history_days) * 86_400)
 }
 
 /// Positive, because 0 stands for nobody.

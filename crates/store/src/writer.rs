@@ -13,13 +13,15 @@ use tokio::time::sleep_until;
 
 use crate::cluster::{Leader, Origin};
 use crate::database::{Database, Draft, Head};
+use crate::disk::{self, Disk};
 use crate::error::{CommitError, Error, Result};
 use crate::feed::{Commit, Position};
+use crate::history::Pruner;
 use crate::log::Entry;
 use crate::pace::Charge;
 use crate::replica::Replica;
 use crate::turns::{Account, Batch, Turns};
-use crate::{Done, Failure, Outcome, format, history_since, now, random_id};
+use crate::{Done, Failure, Outcome, format, now, random_id};
 
 /// About what the commit will take for each record and each byte. It cannot be timed for one command.
 const COMMIT_TIME_PER_RECORD: Duration = Duration::from_micros(10);
@@ -56,6 +58,8 @@ pub struct Writer<A: Apply> {
     pub storage: Storage,
     pub database: Database,
     pub replica: Arc<Replica>,
+    pub disk: Arc<Disk>,
+    pub pruner: Pruner,
     /// Absent with SQLite, where this server is the only one.
     pub leader: Option<Leader>,
     /// The database may be ahead, because the last commit failed.
@@ -109,9 +113,9 @@ impl<A: Apply> Writer<A> {
         let pause = match &mut self.leader {
             Some(leader) => leader.keep_up(&mut self.database, &self.replica).await,
             // A second connection would only wait for this one's lock.
-            None => match self.database.tidy(0, history_since(&self.storage)).await {
+            None => match self.pruner.step(&mut self.database.sql, &self.storage).await {
                 Ok(true) => Duration::from_millis(20),
-                Ok(false) => Duration::from_secs(10),
+                Ok(false) => Duration::from_secs(1),
                 Err(error) => {
                     tracing::warn!("cannot delete old history: {error}");
                     Duration::from_secs(60)
@@ -135,7 +139,7 @@ impl<A: Apply> Writer<A> {
             return fail(turns.drain().into_iter().map(|job| job.client), error.into());
         }
 
-        let (replica, now) = (self.replica.clone(), now());
+        let (replica, now, is_nearly_full) = (self.replica.clone(), now(), self.disk.is_nearly_full());
         let (base, throttle) = (replica.published.position(), &replica.published.throttle);
         let mut next = Snapshot { revision: base.snapshot.revision + 1, ..Snapshot::clone(&base.snapshot) };
         let (revision, parent_id) = (next.revision, base.commit_id);
@@ -149,7 +153,8 @@ impl<A: Apply> Writer<A> {
                 return Duration::ZERO;
             }
             let (start, author, first) = (Instant::now(), A::author(&command), changes.len());
-            results.push(self.apply(&mut next, now, command, &mut changes));
+            let may_only_delete = is_nearly_full && *account != Account::Server;
+            results.push(self.apply(&mut next, now, command, may_only_delete, &mut changes));
             clients.push(client);
             let bytes =
                 draft.add(&author, &changes[first..]).map_err(|error| flaw = Some(error)).unwrap_or(0);
@@ -186,6 +191,7 @@ impl<A: Apply> Writer<A> {
         snapshot: &mut Snapshot,
         now: Timestamp,
         command: A::Command,
+        may_only_delete: bool,
         changes: &mut Vec<Change>,
     ) -> Ran<A> {
         let run = AssertUnwindSafe(|| {
@@ -194,6 +200,9 @@ impl<A: Apply> Writer<A> {
             txn.changes()
                 .try_for_each(|change| format::admit(txn.format, change))
                 .map_err(Failure::not_stored)?;
+            if may_only_delete && !disk::may_use_reserve(txn.changes()) {
+                return Err(Failure::not_stored(Error::NearlyFull));
+            }
             let first = changes.len();
             changes.extend(txn.commit());
             Ok((output, first..changes.len()))
@@ -208,7 +217,9 @@ impl<A: Apply> Writer<A> {
         changes: Vec<Change>,
     ) -> Result<Arc<Snapshot>, CommitError> {
         let start = Instant::now();
-        let entry = self.database.commit(self.leader.as_ref().map_or(0, Leader::id), draft).await?;
+        let outcome = self.database.commit(self.leader.as_ref().map_or(0, Leader::id), draft).await;
+        self.disk.note_commit(outcome.as_ref().is_err_and(|failure| failure.cause.is_disk_full()));
+        let entry = outcome?;
         SERVER.commit_duration_seconds.observe(start.elapsed().as_secs_f64());
         let snapshot = Arc::new(next);
         let position = Position { snapshot: snapshot.clone(), commit_id: entry.commit_id };

@@ -62,7 +62,12 @@ impl Dispatcher {
             presence: presence.clone(),
             next_catch_up: Instant::now(),
         };
-        let run = move || Builder::new_current_thread().enable_time().build().map(|it| it.block_on(worker.run(store, queue)));
+        let run = move || {
+            Builder::new_current_thread()
+                .enable_time()
+                .build()
+                .map(|it| it.block_on(worker.run(store, queue)))
+        };
         thread::Builder::new().name(format!("{role} plans")).spawn(run)?;
         Ok(Self { calls, presence })
     }
@@ -194,7 +199,8 @@ impl<P: Planner<Key: Serialize, Item: Serialize>> Worker<P> {
             self.send(name, &lines.encode(&batch.put, &batch.delete));
         }
         if catches_up {
-            self.next_catch_up = Instant::now() + (started.elapsed() + LINE_COST * batches.len() as u32) * REST;
+            self.next_catch_up =
+                Instant::now() + (started.elapsed() + LINE_COST * batches.len() as u32) * REST;
         }
     }
 

@@ -25,8 +25,11 @@ impl Site {
         let settings =
             Arc::new(ServerSettings::load(&Sources { files: vec![config], dirs: vec![] }).unwrap().0);
         let store = Store::open(&settings.storage, Engine::seeded(settings.clone(), 1)).await.unwrap();
-        let mut site =
-            Self { watch: Watch::start(store, settings).unwrap(), credentials: vec![], _directory: directory };
+        let mut site = Self {
+            watch: Watch::start(store, settings).unwrap(),
+            credentials: vec![],
+            _directory: directory,
+        };
         for host in ["host1", "host2"] {
             let credential =
                 create("Credential", json!({"name": host, "role": "agent", "digest": digest(host)}));

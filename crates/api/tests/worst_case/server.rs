@@ -73,7 +73,7 @@ impl Server {
         let [http, watching] = [Role::Http, Role::Watch].map(runtime);
         let store =
             http.block_on(Store::open(&settings.storage, Engine::seeded(settings.clone(), seed))).unwrap();
-        let watch = watching.block_on(async { Watch::start(store.clone(), settings.clone()) });
+        let watch = watching.block_on(async { Watch::start(store.clone(), settings.clone()).unwrap() });
         let api = Api::new(store, watch, settings, BasicUsers::default(), |_| Box::pin(async { Vec::new() }))
             .unwrap();
         let listener = http.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();

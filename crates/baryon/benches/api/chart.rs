@@ -2,10 +2,10 @@
 
 use crate::side::Results;
 
-const COLOURS: [&str; 2] = ["#1f6feb", "#d97706"];
+const COLOURS: [&str; 3] = ["#1f6feb", "#1a7f37", "#d97706"];
 const LEFT: f64 = 190.0;
 const LONGEST_BAR: f64 = 440.0;
-const ROW: usize = 46;
+const ROW: usize = 64;
 
 pub fn draw(ours: &[Results], neutron: &Results) -> String {
     let rows = 0..neutron.operations.len();
@@ -25,7 +25,7 @@ pub fn draw(ours: &[Results], neutron: &Results) -> String {
         76 + ROW * rows.len()
     );
     for (place, (side, colour)) in ours.iter().zip(COLOURS).enumerate() {
-        svg += &bar(LEFT + 230.0 * place as f64, 38, 16.0, colour, side.name);
+        svg += &bar(12.0 + 230.0 * place as f64, 38, 16.0, colour, side.name);
         for row in rows.clone() {
             let ratio = ratio(side, row);
             svg += &bar(
@@ -38,7 +38,7 @@ pub fn draw(ours: &[Results], neutron: &Results) -> String {
         }
     }
     for (row, (operation, _)) in neutron.operations.iter().enumerate() {
-        svg += &format!("<text x='12' y='{}'>{operation}</text>\n", 94 + ROW * row);
+        svg += &format!("<text x='12' y='{}'>{operation}</text>\n", 103 + ROW * row);
     }
     svg + "</svg>\n"
 }

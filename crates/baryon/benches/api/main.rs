@@ -53,23 +53,29 @@ fn main() {
     let _agents = [0, 1].map(|n| FakeAgent::register(&admin, HOSTS[n], [192, 0, 2, n as u8 + 1].into()));
 
     let database = Product::MariaDb.start().remove(0);
-    let config = small.state_path().join("mariadb.conf");
-    std::fs::write(&config, format!("[database]\nconnection = {}\n", database.create("bench")))
-        .expect("a file");
-    baryon_lab::output_of(rig("baryon").args(["start", BARYON, "ovn"]).env("RIG_BARYON_CONF", config));
-
-    // OVN goes on working long after its last request, so that side comes last.
-    let neutron = (!options.alone).then(|| populate("Neutron", &side::url("neutron"), side::pids("neutron")));
-    let ours = [
-        populate("Baryon, SQLite, Linux bridge", &small.url(), vec![small.pid()]),
-        populate("Baryon, MariaDB, OVN", &side::url("baryon"), side::pids("baryon")).with_ovn(),
-    ];
-    eprintln!("measuring");
     let (connections, duration) = (options.connections, Duration::from_secs(options.seconds));
     let fixed = limits::fixed_answers(connections, duration);
     let commits = limits::bare_commits(&database);
-    let neutron = neutron.map(|side| side.measure(connections, duration));
-    let ours = ours.map(|side| side.measure(connections, duration));
+    // Each starts on empty OVN databases, and stops them: they would go on working long after its last request.
+    let with_ovn = |name, settings: String| {
+        let config = small.state_path().join("rig.conf");
+        std::fs::write(&config, settings).expect("a file");
+        baryon_lab::output_of(rig("baryon").args(["start", BARYON, "ovn"]).env("RIG_BARYON_CONF", config));
+        let results = populate(name, &side::url("baryon"), side::pids("baryon"))
+            .with_ovn()
+            .measure(connections, duration);
+        baryon_lab::output_of(rig("baryon").arg("stop"));
+        results
+    };
+    let ours = [
+        populate("Baryon, SQLite, Linux bridge", &small.url(), vec![small.pid()])
+            .measure(connections, duration),
+        with_ovn("Baryon, SQLite, OVN", String::new()),
+        with_ovn("Baryon, MariaDB, OVN", format!("[database]\nconnection = {}\n", database.create("bench"))),
+    ];
+    let neutron = (!options.alone).then(|| {
+        populate("Neutron", &side::url("neutron"), side::pids("neutron")).measure(connections, duration)
+    });
 
     print_table(&options, &ours, neutron.as_ref());
     print_northbound(&ours, neutron.as_ref());
@@ -107,14 +113,14 @@ fn print_table(options: &Options, ours: &[Results], neutron: Option<&Results>) {
 /// Neutron writes to OVN before it answers, so there its two rates are one.
 fn print_northbound(ours: &[Results], neutron: Option<&Results>) {
     println!(
-        "\n| Operation | API /s | Into the northbound database /s | Last answer to last row | Times Neutron |"
+        "\n| Operation | Service | API /s | Into the northbound database /s | Last answer to last row | Times Neutron |"
     );
-    println!("|---|--:|--:|--:|--:|");
+    println!("|---|---|--:|--:|--:|--:|");
     for side in ours {
         for &(operation, Arrival { rate, lag }) in &side.arrivals {
             let ratio = neutron.map(|it| format!("{:.0}", rate / it.rate_of(operation))).unwrap_or_default();
             let (answered, lag) = (side.rate_of(operation), lag.as_millis());
-            println!("| {operation} | {answered:.0} | {rate:.0} | {lag} ms | {ratio} |");
+            println!("| {operation} | {} | {answered:.0} | {rate:.0} | {lag} ms | {ratio} |", side.name);
         }
     }
 }

@@ -15,7 +15,9 @@ pub fn peak(pid: u32) -> f64 {
 
 fn mebibytes(pid: u32, file: &str, label: &str) -> f64 {
     let text = fs::read_to_string(format!("/proc/{pid}/{file}")).expect("a running process");
-    let kib = text.lines().find_map(|line| line.strip_prefix(label)?.trim_end_matches("kB").trim().parse::<f64>().ok());
+    let kib = text
+        .lines()
+        .find_map(|line| line.strip_prefix(label)?.trim_end_matches("kB").trim().parse::<f64>().ok());
     kib.expect(label) / 1024.0
 }
 

@@ -73,9 +73,13 @@ impl Agents {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("a runtime");
         for other in (MAX_CONNECTED..count).map(agent) {
             let register = async { other.post(&mut other.connect().await?, "watch", other.hello()).await };
-            runtime.block_on(register).expect("a registration");
+            drop(runtime.block_on(register).expect("a registration"));
         }
-        let agents = Self { all: (0..count.min(MAX_CONNECTED)).map(agent).collect(), tasks: Mutex::default(), runtime };
+        let agents = Self {
+            all: (0..count.min(MAX_CONNECTED)).map(agent).collect(),
+            tasks: Mutex::default(),
+            runtime,
+        };
         agents.dial();
         eventually("all agents are in sync", || agents.are_synced());
         agents

@@ -20,8 +20,10 @@ pub const OPERATIONS: [(&str, Operation); 5] = [
         Call { method: "GET", path: format!("/v2.0/ports/{id}"), body: String::new(), proof: id.clone() }
     }),
     ("List a device's ports", |cloud, number| {
-        let (path, proof) =
-            (format!("/v2.0/ports?device_id={}", device_of(cloud.pick(number))), &cloud.ports[cloud.pick(number)]);
+        let (path, proof) = (
+            format!("/v2.0/ports?device_id={}", device_of(cloud.pick(number))),
+            &cloud.ports[cloud.pick(number)],
+        );
         Call { method: "GET", path, body: String::new(), proof: proof.clone() }
     }),
     ("Rename a port", |cloud, number| cloud.update(number, "name", format!("name{number}"))),

@@ -36,7 +36,9 @@ pub fn quiet_beside_noisy() {
 
 fn measure(back_end: &str, server: &Server, arrival: Arrival) {
     let (noisy, quiet) = (Noisy::build(server), Quiet::build(server));
-    println!("\n| The noisy project | Its answers | Refusals | Read | Write | {back_end} has the port | Errors |");
+    println!(
+        "\n| The noisy project | Its answers | Refusals | Read | Write | {back_end} has the port | Errors |"
+    );
     println!("|---|--:|--:|--:|--:|--:|--:|");
     let each = WORKLOADS.iter().map(|workload| (workload.name, std::slice::from_ref(workload)));
     let all = each.chain([("All of these at once", &WORKLOADS[..])]);
@@ -69,7 +71,8 @@ impl Quiet {
 
     /// Makes, reads and deletes one port after another. Returns the p99 of each step, and the errors.
     fn probe(&self, arrival: Arrival) -> String {
-        let new = json!({"port": {"network_id": self.network.id(), "binding:host_id": format!("host{HOSTS}")}});
+        let new =
+            json!({"port": {"network_id": self.network.id(), "binding:host_id": format!("host{HOSTS}")}});
         let (start, mut errors, mut times) = (Instant::now(), 0, [const { Vec::new() }; 3]);
         while start.elapsed() < DURATION {
             thread::sleep(PAUSE);

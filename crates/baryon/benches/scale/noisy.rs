@@ -33,7 +33,8 @@ const fn repeat(name: &'static str, request: fn(&Noisy, usize) -> RequestBuilder
     Workload { name, action: Action::Repeat(request) }
 }
 
-const UNREAD_LIST: &str = "GET /v2.0/ports HTTP/1.1\r\nx-auth-token: u:noisy\r\nx-roles: member,reader\r\n\r\n";
+const UNREAD_LIST: &str =
+    "GET /v2.0/ports HTTP/1.1\r\nx-auth-token: u:noisy\r\nx-roles: member,reader\r\n\r\n";
 const UNSENT_BODY: &str = "GET /healthcheck HTTP/1.1\r\ncontent-length: 100\r\n\r\n";
 
 pub const WORKLOADS: [Workload; 11] = [
@@ -57,15 +58,27 @@ pub const WORKLOADS: [Workload; 11] = [
         it.send("PUT", &path, json!({"address_group": {"name": n.to_string()}}))
     }),
     repeat("Turns its network off and on", |it, n| {
-        it.send("PUT", &format!("networks/{}", it.network.id()), json!({"network": {"admin_state_up": n % 2 == 0}}))
+        it.send(
+            "PUT",
+            &format!("networks/{}", it.network.id()),
+            json!({"network": {"admin_state_up": n % 2 == 0}}),
+        )
     }),
     repeat("Changes the members of its security group", |it, n| {
         let pairs = json!([{"ip_address": Ipv4Addr::from_bits(0xac10_0000 + n as u32)}]);
-        it.send("PUT", &format!("ports/{}", it.ports[n % PORTS]), json!({"port": {"allowed_address_pairs": pairs}}))
+        it.send(
+            "PUT",
+            &format!("ports/{}", it.ports[n % PORTS]),
+            json!({"port": {"allowed_address_pairs": pairs}}),
+        )
     }),
     repeat("Changes its subnet's name server", |it, n| {
         let servers = [Ipv4Addr::from_bits(0xac10_0000 + n as u32)];
-        it.send("PUT", &format!("subnets/{}", it.subnet.id()), json!({"subnet": {"dns_nameservers": servers}}))
+        it.send(
+            "PUT",
+            &format!("subnets/{}", it.subnet.id()),
+            json!({"subnet": {"dns_nameservers": servers}}),
+        )
     }),
 ];
 
@@ -97,7 +110,8 @@ impl Noisy {
             id
         };
         let ports = (0..PORTS).map(port).collect();
-        let addresses = Vec::from_iter((0..10_000).map(|n| format!("{}/32", Ipv4Addr::from_bits(0x0a80_0000 + 2 * n))));
+        let addresses =
+            Vec::from_iter((0..10_000).map(|n| format!("{}/32", Ipv4Addr::from_bits(0x0a80_0000 + 2 * n))));
         let addresses = api.create("address-groups", json!({"addresses": addresses}));
         let objects = format!(r#"{{"ports":[{}{{}}]}}"#, r#"{"a":1},"#.repeat(524_000)).into();
         Self { api, server: server.address(), network, subnet, ports, addresses, objects }
@@ -108,7 +122,8 @@ impl Noisy {
         let (next, answers, refusals) = &<(AtomicUsize, AtomicUsize, AtomicUsize)>::default();
         let repeat = |request: fn(&Self, usize) -> RequestBuilder| {
             while !is_over.load(Relaxed) {
-                let answer = request(self, next.fetch_add(1, Relaxed)).send().and_then(|it| it.error_for_status());
+                let answer =
+                    request(self, next.fetch_add(1, Relaxed)).send().and_then(|it| it.error_for_status());
                 let is_whole = answer.is_ok_and(|mut body| io::copy(&mut body, &mut io::sink()).is_ok());
                 (if is_whole { answers } else { refusals }).fetch_add(1, Relaxed);
             }
@@ -116,8 +131,12 @@ impl Noisy {
         thread::scope(|scope| {
             for workload in workloads {
                 match workload.action {
-                    Action::Repeat(request) => (0..CONNECTIONS).for_each(|_| drop(scope.spawn(move || repeat(request)))),
-                    Action::Stall(count, request) => drop(scope.spawn(move || self.stall(count, request, is_over))),
+                    Action::Repeat(request) => {
+                        (0..CONNECTIONS).for_each(|_| drop(scope.spawn(move || repeat(request))))
+                    }
+                    Action::Stall(count, request) => {
+                        drop(scope.spawn(move || self.stall(count, request, is_over)))
+                    }
                 }
             }
         });
@@ -125,7 +144,9 @@ impl Noisy {
     }
 
     fn stall(&self, count: usize, request: &str, is_over: &AtomicBool) {
-        let open = |_| TcpStream::connect(self.server).and_then(|mut it| it.write_all(request.as_bytes()).map(|()| it));
+        let open = |_| {
+            TcpStream::connect(self.server).and_then(|mut it| it.write_all(request.as_bytes()).map(|()| it))
+        };
         let _held = Vec::from_iter((0..count).take_while(|_| !is_over.load(Relaxed)).map(open));
         while !is_over.load(Relaxed) {
             thread::sleep(Duration::from_millis(50));

@@ -1,52 +1,128 @@
-//! Sends Nova the events in the outbox, oldest first. One leaves the outbox only once Nova has answered it.
+//! Sends Nova the events in the outbox. One leaves it once Nova has answered it, or has long stopped waiting.
+//!
+//! Projects take turns, and only the events of one port keep their order. So neither a flood nor an event that
+//! Nova fails on holds up the others.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
-use baryon_model::{NovaEvent, Snapshot};
+use baryon_model::{NovaEvent, NovaEventName, PortId, Snapshot};
 use baryon_openstack::nova::{Event, EventStatus, Notifier, Outcome};
 use baryon_rules::{Command, Request};
+use baryon_telemetry::metrics::SERVER;
 use baryon_watch::Store;
+use tokio::time::{Instant, sleep, timeout};
 
-const MOST_AT_ONCE: usize = 100;
+const MAX_BATCH: usize = 100;
 
 /// Short, because a boot may be waiting.
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const MIN_RETRY_DELAY: Duration = Duration::from_millis(100);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(5);
 
 /// Never returns.
 pub async fn run(store: &Store, notifier: &Notifier) {
-    let backoff = ExponentialBuilder::new()
-        .with_min_delay(Duration::from_millis(100))
-        .with_max_delay(LONGEST_PAUSE)
-        .without_max_times();
-    let (mut feed, mut pauses) = (store.follow(), backoff.build());
+    let (mut feed, mut delay) = (store.follow(), MIN_RETRY_DELAY);
+    let mut sender = Sender { store, notifier, failing: HashMap::new() };
     loop {
-        let events = oldest(&store.snapshot());
-        if events.is_empty() {
-            feed.next().await;
-        } else if deliver(store, notifier, &events).await {
-            pauses = backoff.build();
+        let batches = sender.next_batches(&store.snapshot());
+        if batches.is_empty() {
+            let _ = timeout(MIN_RETRY_DELAY * 5, feed.next()).await;
+        } else if sender.deliver(batches).await {
+            delay = MIN_RETRY_DELAY;
         } else {
-            tokio::time::sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
+            sleep(delay).await;
+            delay = MAX_RETRY_DELAY.min(delay * 2);
         }
     }
 }
 
-fn oldest(cloud: &Snapshot) -> Vec<NovaEvent> {
-    cloud.nova_events.oldest_first().take(MOST_AT_ONCE).map(|event| NovaEvent::clone(event)).collect()
+struct Sender<'a> {
+    store: &'a Store,
+    notifier: &'a Notifier,
+    /// The ports whose oldest event Nova has failed on, with when to try it again and the delay until then.
+    failing: HashMap<PortId, (Instant, Duration)>,
 }
 
-/// Returns whether they have left the outbox.
-async fn deliver(store: &Store, notifier: &Notifier, events: &[NovaEvent]) -> bool {
-    let batch = events.iter().map(|event| Event {
-        name: event.event,
-        server_uuid: event.server,
-        port: event.port,
-        status: EventStatus::Completed,
-    });
-    if notifier.send(&batch.collect::<Vec<_>>()).await.contains(&Outcome::Retry) {
-        return false;
+impl Sender<'_> {
+    /// The last goes first. An event that has failed goes by itself, after the others.
+    fn next_batches(&mut self, cloud: &Snapshot) -> Vec<Vec<NovaEvent>> {
+        let events = &cloud.nova_events;
+        self.failing.retain(|port, _| events.index.by_port.contains(*port));
+        let due =
+            self.failing.iter().filter(|(_, (at, _))| *at <= Instant::now()).min_by_key(|(_, retry)| **retry);
+        let retry = due.and_then(|(port, _)| events.by_port(*port).min_by_key(|event| event.sequence));
+
+        let queues = events.projects().flat_map(|project| {
+            events
+                .queue_of(project)
+                .filter(|it| !self.failing.contains_key(&it.port))
+                .take(MAX_BATCH)
+                .enumerate()
+        });
+        let mut turns = Vec::from_iter(queues);
+        // Events that an older release queued have no project, and are older than the others of their ports.
+        turns.sort_by_key(|(turn, event)| (!event.meta.project.is_empty(), *turn, event.sequence));
+        let fresh = turns.into_iter().take(MAX_BATCH).map(|(_, event)| NovaEvent::clone(event)).collect();
+        let batches = [Vec::from_iter(retry.map(|event| NovaEvent::clone(event))), fresh];
+        batches.into_iter().filter(|batch| !batch.is_empty()).collect()
     }
-    let forget = Command::ForgetNovaEvents(events.iter().map(|event| event.id).collect());
-    store.submit(Request::system(forget)).await.is_ok()
+
+    /// Returns false if Nova or the store is away. Halving a batch finds the event that Nova fails on.
+    async fn deliver(&mut self, mut batches: Vec<Vec<NovaEvent>>) -> bool {
+        while let Some(mut batch) = batches.pop() {
+            let expired = Vec::from_iter(batch.extract_if(.., |event| is_expired(event)));
+            if !expired.is_empty() {
+                tracing::warn!("{} events have waited too long for Nova, and are dropped", expired.len());
+                SERVER.outbox_events_expired.inc_by(expired.len() as u64);
+            }
+            let outcome = self.send(&batch).await;
+            let settled = if outcome == Outcome::Settled { &batch[..] } else { &[] };
+            if !self.forget(expired.iter().chain(settled)).await || outcome == Outcome::Unavailable {
+                return false;
+            }
+            match (outcome, &batch[..]) {
+                (Outcome::Failed, [event]) => {
+                    self.postpone(event.port);
+                    batches.iter_mut().for_each(|later| later.retain(|it| it.port != event.port));
+                }
+                (Outcome::Failed, _) => {
+                    batches.extend(batch.chunks(batch.len().div_ceil(2)).rev().map(Vec::from))
+                }
+                _ => {}
+            }
+        }
+        true
+    }
+
+    async fn send(&self, events: &[NovaEvent]) -> Outcome {
+        let batch = Vec::from_iter(events.iter().map(|event| Event {
+            name: event.event,
+            server_uuid: event.server,
+            port: event.port,
+            status: EventStatus::Completed,
+        }));
+        if batch.is_empty() { Outcome::Settled } else { self.notifier.send(&batch).await }
+    }
+
+    async fn forget(&mut self, events: impl Iterator<Item = &NovaEvent>) -> bool {
+        let ids = Vec::from_iter(
+            events.inspect(|event| _ = self.failing.remove(&event.port)).map(|event| event.id),
+        );
+        ids.is_empty() || self.store.submit(Request::system(Command::ForgetNovaEvents(ids))).await.is_ok()
+    }
+
+    fn postpone(&mut self, port: PortId) {
+        let delay =
+            self.failing.get(&port).map_or(MIN_RETRY_DELAY, |(_, delay)| MAX_RETRY_DELAY.min(*delay * 2));
+        self.failing.insert(port, (Instant::now() + delay, delay));
+    }
+}
+
+/// Nova waits five minutes for a port, by default. The other events mend its cache, which stays wrong without them.
+fn is_expired(event: &NovaEvent) -> bool {
+    let hours = match event.event {
+        NovaEventName::Plugged | NovaEventName::Unplugged => 1,
+        NovaEventName::Changed | NovaEventName::Deleted => 72,
+    };
+    baryon_store::now().0 - event.meta.created_at.0 > hours * 3600
 }

@@ -73,6 +73,9 @@ fn answer(mood: &mut Mood, body: &Value) -> Option<Reply> {
         return None;
     }
     let mut events = body["events"].as_array().unwrap().clone();
+    if events.iter().any(|event| mood.odd.contains(&(event["server_uuid"].clone(), 500))) {
+        return Some(Reply::new(500, json!({"computeFault": {"message": "its cell is down"}})));
+    }
     mood.heard.extend(events.clone());
     for event in &mut events {
         let odd = mood.odd.iter().find(|(instance, _)| *instance == event["server_uuid"]);
@@ -110,7 +113,7 @@ fn events_outlast_an_outage_of_nova_and_a_crash_of_the_server_in_each_ports_orde
     let site = Site::without_keystone();
     site.mood.lock().unwrap().down = true;
     // More events than go into one request.
-    let ports: Vec<_> = (0..30).map(|_| site.port_of("compute:nova")).collect();
+    let ports: Vec<_> = (0..40).map(|_| site.port_of("compute:nova")).collect();
     for port in &ports {
         site.agent.report_wired(port);
         site.agent.report_down(port);
@@ -125,7 +128,7 @@ fn events_outlast_an_outage_of_nova_and_a_crash_of_the_server_in_each_ports_orde
 
     site.mood.lock().unwrap().down = false;
     for port in &ports {
-        site.await_events(port, &[PLUGGED, UNPLUGGED, PLUGGED, DELETED]);
+        site.await_events(port, &[UNPLUGGED, PLUGGED, DELETED]);
     }
 }
 
@@ -156,8 +159,64 @@ fn a_floating_ip_that_moves_is_a_change_of_both_ports() {
 
     let floating =
         api.create("floatingips", json!({"floating_network_id": public.id(), "port_id": first.id()}));
+    site.await_events(&first, &[CHANGED]);
     api.update("floatingips", floating.id(), json!({"port_id": second.id()}));
+    site.await_events(&second, &[CHANGED]);
     api.delete("floatingips", floating.id());
     site.await_events(&second, &[CHANGED, CHANGED]);
     site.await_events(&first, &[CHANGED, CHANGED]);
+}
+
+#[test]
+fn an_event_that_nova_fails_on_holds_up_only_its_own_port() {
+    let site = Site::without_keystone();
+    site.mood.lock().unwrap().down = true;
+    let ports = [(); 9].map(|()| site.port_of("compute:nova"));
+    for port in &ports {
+        site.agent.report_wired(port);
+        site.agent.report_down(port);
+    }
+    *site.mood.lock().unwrap() = Mood { odd: vec![(ports[0]["device_id"].clone(), 500)], ..Mood::default() };
+    ports[1..].iter().for_each(|port| site.await_events(port, &[PLUGGED, UNPLUGGED]));
+    assert_eq!(site.heard_of(&ports[0]), [""; 0]);
+    site.mood.lock().unwrap().odd.clear();
+    site.await_events(&ports[0], &[PLUGGED, UNPLUGGED]);
+}
+
+#[test]
+fn a_projects_event_passes_the_backlog_of_another() {
+    let site = Site::without_keystone();
+    site.mood.lock().unwrap().down = true;
+    let (api, network) = (&site.server.api, site.server.api.network("crowded"));
+    let port = json!({"network_id": network.id(), "project_id": "noisy", "device_owner": "compute:nova",
+                      "device_id": Uuid::new_v4()});
+    api.post("ports", json!({"ports": vec![port; 400]})).expect(201);
+    api.subnet_with(&network, "fd00::/64", json!({"ipv6_address_mode": "slaac"}));
+    let quiet = site.port_of("compute:nova");
+    site.agent.report_wired(&quiet);
+    let asked = site.nova.asked().len();
+    eventually("the server has tried again", || site.nova.asked().len() > asked + 1);
+
+    site.mood.lock().unwrap().down = false;
+    eventually("Nova has them all", || site.mood.lock().unwrap().heard.len() == 401);
+    assert!(site.mood.lock().unwrap().heard[..2].iter().any(|event| event["tag"] == quiet.id()));
+}
+
+#[test]
+fn an_event_that_nova_has_long_stopped_waiting_for_is_not_sent() {
+    let site = Site::without_keystone();
+    site.mood.lock().unwrap().down = true;
+    let port = site.port_of("compute:nova");
+    site.agent.report_wired(&port);
+    site.server.api.delete("ports", port.id());
+    site.server.kill();
+    let two_hours_earlier = "UPDATE baryon_records \
+        SET body = json_set(body, '$.meta.created_at', unixepoch() - 7200) WHERE kind = 'notice'";
+    let database = rusqlite::Connection::open(site.server.state_path().join("baryon.db")).unwrap();
+    assert_eq!(database.execute(two_hours_earlier, []), Ok(2));
+    drop(database);
+
+    site.mood.lock().unwrap().down = false;
+    site.server.start();
+    site.await_events(&port, &[DELETED]);
 }

@@ -18,6 +18,8 @@ keys! {
         connection: Database = "sqlite:///$state_path/baryon.db", section("database");
         /// Days for which the history of each change is kept. 0 keeps none.
         history_days: u16 = "30", section("baryon");
+        /// MiB of history for each project. Past that, its oldest changes go.
+        history_project_mib: u32 = "1024", section("baryon");
         /// The address at which other servers reach this one. If empty, `bind_host`, or else the address from
         /// which it reaches the database.
         peer_host: Option<IpAddr> = "", section("baryon");

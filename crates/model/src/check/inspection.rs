@@ -1,10 +1,12 @@
 //! The words in which invariants are written, and what comes of one that is broken.
 
-use std::collections::HashMap;
 use std::fmt::{self, Display};
-use std::hash::Hash;
+
+use rayon::prelude::*;
 
 use crate::{Kind, Record, Snapshot, Uuid};
+
+const RECORDS_PER_TASK: usize = 1024;
 
 /// One broken invariant.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,25 +34,30 @@ pub struct Inspection<'a, 'found> {
 }
 
 impl<'a> Inspection<'a, '_> {
-    pub fn each<R: Record>(&mut self, mut check: impl FnMut(&mut Self, &R)) {
-        for record in R::table(self.cloud).iter() {
-            self.id = record.id().into();
-            check(self, record);
-        }
+    pub fn each<R: Record>(&mut self, check: impl Fn(&mut Inspection, &R) + Sync) {
+        let (cloud, kind, records) = (self.cloud, self.kind, Vec::from_iter(R::table(self.cloud).iter()));
+        self.found.par_extend(records.par_iter().with_min_len(RECORDS_PER_TASK).flat_map_iter(|record| {
+            let mut found = Vec::new();
+            check(&mut Inspection { cloud, kind, id: record.id().into(), found: &mut found }, record);
+            found
+        }));
     }
 
     /// No two records may have one of the same `keys`.
-    pub fn unique<R: Record, Keys: IntoIterator<Item: Eq + Hash>>(
+    pub fn unique<R: Record, Keys: IntoIterator<Item: Ord + Send>>(
         &mut self,
-        keys: impl Fn(&R) -> Keys,
+        keys: impl Fn(&R) -> Keys + Sync,
         what: &str,
     ) {
-        let mut holders = HashMap::new();
-        self.each(|it, record| {
-            for other in keys(record).into_iter().filter_map(|key| holders.insert(key, record.id())) {
-                it.expects(false, format_args!("it has the same {what} as {} {other}", R::KIND));
-            }
-        });
+        let records = Vec::from_iter(R::table(self.cloud).iter());
+        let held = records.par_iter().with_min_len(RECORDS_PER_TASK);
+        let mut held =
+            Vec::from_par_iter(held.flat_map_iter(|it| keys(it).into_iter().map(|key| (key, it.id()))));
+        held.par_sort_unstable();
+        for [(_, first), (_, second)] in held.array_windows().filter(|[first, second]| first.0 == second.0) {
+            self.id = (*second).into();
+            self.expects(false, format_args!("it has the same {what} as {} {first}", R::KIND));
+        }
     }
 
     /// Each of these records must exist. Returns the last, if it does.

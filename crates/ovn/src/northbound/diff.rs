@@ -87,7 +87,8 @@ impl<'a> Diff<'a> {
         let table = planned.name.table();
         let actual = self.replica.row(table.as_str(), uuid);
         let mut changes = Row::new();
-        for column in table.columns() {
+        let keeps_name = actual.is_some() && matches!(planned.name, Name::Localnet(..));
+        for column in table.columns().filter(|column| !(keeps_name && *column == "name")) {
             let Some(default) = self.replica.schema().default_value(table.as_str(), column) else { continue };
             let current = actual.map_or(default, |row| &row[column]);
             let reference = planned.references.iter().find(|(name, _)| *name == column);

@@ -46,7 +46,7 @@ pub fn plan(cloud: &Snapshot, settings: &Settings, key: Key) -> Vec<Planned> {
         Key::AddressGroup(id) => cloud.address_groups.get(id).map(|it| security::address_sets(it)),
         Key::Group(id) => cloud.security_groups.get(id).map(|it| planner.port_group(it)),
         Key::Rule(id) => cloud.security_rules.get(id).map(|it| Vec::from_iter(planner.acl(it))),
-        Key::Network(id) => cloud.networks.get(id).map(|it| network::switch(it)),
+        Key::Network(id) => cloud.networks.get(id).map(|it| network::switch(cloud, it)),
         Key::Subnet(id) => cloud.subnets.get(id).map(|it| Vec::from_iter(planner.subnet_dhcp(it))),
         Key::Router(id) => planner.ovn_router(id).map(|it| planner.router(it)),
         Key::Port(id) => cloud.ports.get(id).map(|it| planner.with_qos(it, planner.port(it))),

@@ -1,6 +1,6 @@
 //! A network is a logical switch, with a `localnet` port for each physical segment.
 
-use baryon_model::Network;
+use baryon_model::{Format, Network, Snapshot};
 use baryon_ovsdb::Datum;
 use itertools::join;
 
@@ -8,7 +8,7 @@ use super::Planned;
 use crate::Name;
 use crate::name::label;
 
-pub fn switch(network: &Network) -> Vec<Planned> {
+pub fn switch(cloud: &Snapshot, network: &Network) -> Vec<Planned> {
     let switch = Planned::new(Name::Switch(network.id))
         .with("other_config", Datum::map([("mcast_snoop", "false"), ("vlan-passthru", "false")]))
         .labelled([
@@ -17,10 +17,14 @@ pub fn switch(network: &Network) -> Vec<Planned> {
             ("neutron:availability_zone_hints", &join(&network.zone_hints, ",")),
             ("neutron:provnet-network-type", network.segments[0].network_type().as_str()),
         ]);
-    let physical = network.segments.iter().filter_map(|it| Some((it.physnet()?, it.segmentation_id())));
-    let localnets = physical.enumerate().map(|(place, (physnet, tag))| {
-        let tag = Datum::set(tag.map(i64::from));
-        Planned::new(Name::Localnet(network.id, place))
+    let segments = cloud.segments.by_network(network.id).filter(|it| !it.dynamic);
+    let localnets = segments.filter_map(|it| Some((it, it.segment.physnet()?))).map(|(record, physnet)| {
+        // While release 0.1 may lead, the usual port needs the name by which that knows it.
+        let is_named_as_of_old = cloud.format < Format::V2 && network.segments.len() == 1;
+        let vlan = record.segment.segmentation_id().map(i64::from);
+        let tag = Datum::set(vlan);
+        Planned::new(Name::Localnet(network.id, physnet.as_str().into(), vlan))
+            .with("name", format!("provnet-{}", if is_named_as_of_old { network.id.0 } else { record.id.0 }))
             .with("type", "localnet")
             .with("addresses", "unknown")
             .with("options", Datum::map([("network_name", physnet.as_str())]))

@@ -303,3 +303,23 @@ fn a_new_port_touches_no_other_key() {
     let keys = BTreeSet::from_iter(cloud.changes.iter().flat_map(|change| affected(change, &cloud.snapshot)));
     assert_eq!(keys, [Key::Port(port.into())].into());
 }
+
+#[tokio::test]
+async fn a_localnet_port_outlasts_its_neighbours_and_keeps_the_name_that_it_has() {
+    let (database, mut cloud, claim) = (Database::start().await, Cloud::new(1), &mut Claim::default());
+    let segments = [1, 2].map(|vlan| {
+        json!({"provider:network_type": "vlan", "provider:physical_network": "physnet1", "provider:segmentation_id": vlan})
+    });
+    let network = cloud.create("Network", json!({"segments": segments}));
+    let mut northbound = connect(&database, claim, &cloud).await.unwrap();
+    converge(&mut northbound, &mut cloud).await;
+    let second = || database.nbctl("--bare --columns=_uuid,name find Logical_Switch_Port tag=2");
+    let uuid = second().lines().next().unwrap().to_owned();
+    database.nbctl(&format!("set Logical_Switch_Port {uuid} name=provnet-{network}_1"));
+    let before = second();
+
+    let first = cloud.snapshot.segments.iter().find(|it| it.segment.segmentation_id() == Some(1)).unwrap().id;
+    cloud.run(delete("NetworkSegment", first.0)).unwrap();
+    converge(&mut northbound, &mut cloud).await;
+    assert_eq!((second(), database.nbctl("--bare find Logical_Switch_Port tag=1")), (before, String::new()));
+}

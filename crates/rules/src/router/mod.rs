@@ -62,14 +62,17 @@ impl Managed for Router {
     }
 
     fn update(cx: &mut Context, mut router: Self, changes: Changes) -> Result<()> {
-        let id = router.id;
+        let (id, is_rerouted) =
+            (router.id, changes.routes.is_some() || changes.external_gateway_info.is_some());
         set(&mut router.admin_up, changes.admin_state_up);
         set(&mut router.routes, changes.routes);
         cx.put(router);
         if let Some(request) = changes.external_gateway_info {
             gateway::change(cx, id, request)?;
         }
-        routes::check(cx, id)?;
+        if is_rerouted {
+            routes::check(cx, id)?;
+        }
         sync_provider(cx, id);
         Ok(())
     }

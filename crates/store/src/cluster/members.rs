@@ -13,9 +13,10 @@ use super::TICKS_PER_LEASE;
 use super::role::Roles;
 use crate::database::Database;
 use crate::error::Result;
+use crate::history::Pruner;
 use crate::replica::Replica;
 use crate::sql::{Connection, Row, Statement};
-use crate::{Heartbeats, Release, apart, history_since, now, random_id};
+use crate::{Heartbeats, Release, apart, now, random_id};
 
 /// A server as it last signed in.
 #[derive(Debug, Clone)]
@@ -109,14 +110,19 @@ pub async fn do_housekeeping(
     heartbeats: Arc<Heartbeats>,
 ) {
     const MAX_CLEANUP_STEPS: usize = 20;
-    let mut database = Database::new(&storage);
+    let (mut database, mut pruner, mut pruning_for) = (Database::new(&storage), Pruner::default(), None);
     loop {
         let housekeeping = async {
             membership.sign(&mut database.sql).await?;
             heartbeats.share(&mut database.sql).await?;
             for _ in 0..MAX_CLEANUP_STEPS {
-                let revision = replica.published.snapshot().revision;
-                if roles.term().is_none() || !database.tidy(revision, history_since(&storage)).await? {
+                let (cloud, Some(term)) = (replica.published.snapshot(), roles.term()) else { break };
+                if pruning_for.replace((cloud.epoch, term)) != Some((cloud.epoch, term)) {
+                    pruner = Pruner::default();
+                }
+                if !(database.prune_log(cloud.revision).await?
+                    | pruner.step(&mut database.sql, &storage).await?)
+                {
                     break;
                 }
             }

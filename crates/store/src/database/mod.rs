@@ -1,15 +1,15 @@
 //! Baryon's tables: the records as JSON, the head row that names their revision, and the log that led there.
 
 mod commit;
+mod load;
 mod schema;
 mod sqlite_file;
 
 use std::net::SocketAddr;
-use std::sync::mpsc;
 use std::time::Duration;
 
 use baryon_config::Storage;
-use baryon_model::{Format, Snapshot, Timestamp};
+use baryon_model::Format;
 pub use commit::Draft;
 use sqlite_file::SqliteFile;
 use uuid::Uuid;
@@ -18,7 +18,7 @@ use crate::cluster::PeerKey;
 use crate::error::{Error, Result};
 use crate::log::Entry;
 use crate::sql::{Connection, Dialect, Row, Statement};
-use crate::{Release, format, history, integrity, random_id};
+use crate::{Release, random_id};
 
 /// A server that is further behind than this many commits reloads everything.
 const LOG_LENGTH: u64 = 10_000;
@@ -135,39 +135,6 @@ impl Database {
         self.sql.all(&query, |row| PeerKey::parse(row.text(0)?)).await?.pop().ok_or(Error::NoStore)
     }
 
-    /// Every record, and the id of the commit that left them so. Fails if no server can run on them.
-    pub async fn load(&mut self) -> Result<(Snapshot, i64)> {
-        let (snapshot, commit_id, unreadable) = self.read_all().await?;
-        unreadable.into_iter().next().map_or(Ok(()), Err)?;
-        let checking = move || integrity::ensure_usable(&snapshot).map(|damage| (snapshot, damage));
-        let (snapshot, damage) =
-            tokio::task::spawn_blocking(checking).await.map_err(std::io::Error::from)??;
-        if let Some(first) = damage.first() {
-            tracing::warn!("records contradict each other, and `baryon db check` lists them all: {first}");
-        }
-        Ok((snapshot, commit_id))
-    }
-
-    /// As [`Self::load`] without the check, and with why each record that is missing could not be read.
-    pub async fn read_all(&mut self) -> Result<(Snapshot, i64, Vec<Error>)> {
-        self.sql.begin_reading().await?;
-        let Head { format, epoch, revision, commit_id, .. } = self.head().await?;
-        // Indexing takes as long as reading and parsing, so it has a thread of its own.
-        let (parsed, records) = mpsc::channel();
-        let indexing = tokio::task::spawn_blocking(move || {
-            let mut snapshot = Snapshot { epoch, revision, format, ..Snapshot::default() };
-            let apply = |record: Result<_>| record.map(|record| snapshot.apply(&record)).err();
-            let unreadable = records.into_iter().filter_map(apply).collect();
-            (snapshot, commit_id, unreadable)
-        });
-        let parse = move |row: &dyn Row| {
-            parsed.send(format::decode(row.text(0)?, row.text(1)?, row.text(2)?)).map_err(|_| Error::Closed)
-        };
-        self.sql.each(&Statement::new("SELECT kind, id, body FROM baryon_records"), parse).await?;
-        self.sql.roll_back().await;
-        Ok(indexing.await.map_err(std::io::Error::from)?)
-    }
-
     /// The first entries of the log after a revision.
     pub async fn log_after(&mut self, revision: u64) -> Result<Vec<Entry>> {
         let query = Statement::new(
@@ -189,8 +156,8 @@ impl Database {
         self.sql.execute(&update.bind(Uuid::new_v4()).bind(random_id()).bind(epoch)).await.map(drop)
     }
 
-    /// Deletes some of the log and the history that is no longer needed. Returns whether there may be more.
-    pub async fn tidy(&mut self, revision: u64, history_since: Timestamp) -> Result<bool> {
+    /// Deletes some of the log that is no longer needed. Returns whether there may be more.
+    pub async fn prune_log(&mut self, revision: u64) -> Result<bool> {
         const STEP: u64 = 500;
         let oldest = Statement::new("SELECT revision FROM baryon_log ORDER BY revision LIMIT 1");
         let first_needed = revision.saturating_sub(LOG_LENGTH);
@@ -199,7 +166,7 @@ impl Database {
             let delete = Statement::new("DELETE FROM baryon_log WHERE revision < ?");
             self.sql.execute(&delete.bind(first_needed.min(oldest + STEP))).await?;
         }
-        Ok(history::prune(&mut self.sql, history_since).await? || oldest + STEP < first_needed)
+        Ok(oldest + STEP < first_needed)
     }
 }
 

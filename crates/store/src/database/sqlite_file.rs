@@ -24,20 +24,28 @@ impl SqliteFile {
     /// Creates the file for its owner alone, and keeps a second server out: that would go on serving a stale snapshot.
     pub fn lock(path: &Path) -> Result<Self> {
         let failed = |cause| Error::Open { path: path.into(), cause };
-        let file =
-            File::options().write(true).create(true).truncate(false).mode(0o600).open(path).map_err(failed)?;
+        let file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .mode(0o600)
+            .open(path)
+            .map_err(failed)?;
         file.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => Error::InUse(path.into()),
             TryLockError::Error(cause) => failed(cause),
         })?;
         let ((ask, asked), path) = (mpsc::sync_channel(1), path.to_owned());
-        let thread = thread::Builder::new().name("checkpoints".into()).spawn(move || checkpoint(&path, &file, &asked))?;
+        let thread = thread::Builder::new()
+            .name("checkpoints".into())
+            .spawn(move || checkpoint(&path, &file, &asked))?;
         Ok(Self { written: 0, checkpointer: Some((ask, thread)) })
     }
 
     pub fn count(&mut self, records: usize) {
         self.written += records;
-        if let Some((ask, _)) = self.checkpointer.as_ref().filter(|_| self.written >= RECORDS_PER_CHECKPOINT) {
+        if let Some((ask, _)) = self.checkpointer.as_ref().filter(|_| self.written >= RECORDS_PER_CHECKPOINT)
+        {
             (self.written, _) = (0, ask.try_send(()));
         }
     }

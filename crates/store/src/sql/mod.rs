@@ -106,7 +106,9 @@ impl Connection {
     }
 
     pub async fn commit(&mut self) -> Result<(), CommitError> {
-        let failed = |cause| CommitError { in_doubt: !sqlite::is_full(&cause), cause };
+        // SQLite has certainly rolled back a commit that found the disk full.
+        let is_local = self.dialect() == Dialect::Sqlite;
+        let failed = |cause: Error| CommitError { in_doubt: !(is_local && cause.is_disk_full()), cause };
         self.command("COMMIT").await.map_err(failed)
     }
 

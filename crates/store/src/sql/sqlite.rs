@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, OpenFlags};
 
 use super::{Row, Statement, Take, Value};
 use crate::error::{Error, Result};
@@ -28,11 +28,6 @@ pub fn run(connection: &Connection, statement: &Statement, take: &mut Take<'_>) 
         take(row)?;
     }
     Ok(connection.changes())
-}
-
-/// A commit that found the disk full has certainly been rolled back.
-pub fn is_full(error: &Error) -> bool {
-    matches!(error, Error::Sqlite(error) if error.sqlite_error_code() == Some(ErrorCode::DiskFull))
 }
 
 impl Row for rusqlite::Row<'_> {

@@ -6,8 +6,8 @@ use baryon_model::{Credential, Kind, Record};
 use baryon_store::{Failure, backup};
 use futures_util::future::join_all;
 
-use crate::counters::{SECRET, Step, all, count, id};
-use crate::site::{Backend, Site, step};
+use crate::counters::{Counters, QUIET, SECRET, Step, all, count, id};
+use crate::site::{Backend, Site, Store, step};
 
 pub async fn answered_writes_are_there_after_reopening(site: &Site<'_>) {
     let store = site.open().await;
@@ -112,6 +112,47 @@ pub async fn old_history_is_deleted(site: &Site<'_>) {
     let pruned = async { while store.history(id(699), 10).await.unwrap().len() != 1 {} };
     tokio::time::timeout(baryon_lab::WAIT_TIMEOUT, pruned).await.unwrap();
     assert!(store.history(id(0), 10).await.unwrap().is_empty());
+}
+
+pub async fn a_project_past_its_share_loses_its_own_oldest_history(site: &Site<'_>) {
+    let storage = baryon_config::Storage { history_project_mib: 1, ..site.storage() };
+    let store = Store::open(&storage, Counters).await.unwrap();
+    step(&store, Step::Count(QUIET)).await;
+    step(&store, Step::Name(0..1200, "x".repeat(2000))).await;
+
+    let pruned = async { while !store.history(id(700), 1).await.unwrap().is_empty() {} };
+    tokio::time::timeout(baryon_lab::WAIT_TIMEOUT, pruned).await.unwrap();
+    for kept in [QUIET, 900, 1199] {
+        assert_eq!(store.history(id(kept), 9).await.unwrap().len(), 1, "{kept}");
+    }
+}
+
+pub async fn an_interrupted_restore_is_named_and_can_be_finished(site: &Site<'_>) {
+    let (source, file) = (Site::new(&Backend::Sqlite), site.path("backup"));
+    step(&source.open().await, Step::Name(0..1100, "saved".into())).await;
+    backup::save(&source.storage(), &file).await.unwrap();
+    site.open().await.close().await;
+    // The last of the history runs into this.
+    let refused = format!("record_id <> '{}'", id(1099));
+    site.sql(&format!(
+        "DROP TABLE baryon_history; CREATE TABLE baryon_history \
+         (ordinal BIGINT PRIMARY KEY, record_id VARCHAR(36), changed_at BIGINT, body TEXT, CHECK ({refused}))"
+    ));
+    assert!(backup::restore(&site.storage(), &file, false).await.unwrap_err().to_string().contains("again"));
+    assert!(baryon_store::check(&site.storage()).await.unwrap().is_history_incomplete);
+
+    site.sql(
+        "ALTER TABLE baryon_history RENAME TO cut; CREATE TABLE baryon_history \
+         (ordinal BIGINT PRIMARY KEY, record_id VARCHAR(36), changed_at BIGINT, body TEXT); \
+         INSERT INTO baryon_history SELECT * FROM cut",
+    );
+    let store = site.open().await;
+    step(&store, Step::Count(2000)).await;
+    store.close().await;
+    backup::restore(&site.storage(), &file, false).await.unwrap();
+    assert!(!baryon_store::check(&site.storage()).await.unwrap().is_history_incomplete);
+    let store = site.open().await;
+    assert_eq!((store.history(id(1099), 9).await.unwrap().len(), count(&store.snapshot(), 2000)), (1, 1));
 }
 
 /// From SQLite to this database, and back while it is in use.

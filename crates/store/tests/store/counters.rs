@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 pub const SECRET: &str = "a-secret-digest";
 
+/// The one counter that belongs to another project than its author.
+pub const QUIET: u32 = 9999;
+
 pub struct Counters;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -47,7 +50,10 @@ impl Apply for Counters {
 }
 
 fn write(txn: &mut Txn<'_>, counter: u32, name: &str) -> u64 {
-    let (meta, digest) = (Meta::default().named(name), format!("{SECRET}-{counter}").into());
+    let (meta, digest) = (
+        Meta::of(if counter == QUIET { "quiet" } else { "" }).named(name),
+        format!("{SECRET}-{counter}").into(),
+    );
     txn.put(Credential { id: id(counter).into(), meta, role: CredentialRole::Agent, digest });
     count(txn, counter)
 }

@@ -29,6 +29,8 @@ async fn cases_for_all(backend: &Backend) {
         an_unknown_field_is_refused,
         history_says_who_did_what,
         old_history_is_deleted,
+        a_project_past_its_share_loses_its_own_oldest_history,
+        an_interrupted_restore_is_named_and_can_be_finished,
         backups_move_between_databases,
         a_damaged_backup_changes_nothing,
     );

@@ -61,3 +61,16 @@ async fn a_full_queue_turns_commands_away() {
     assert!(turned_away > 0);
     assert_eq!((stored + turned_away, count(&store.snapshot(), 2)), (5000, stored));
 }
+
+#[tokio::test]
+async fn a_backup_clears_away_what_interrupted_ones_left() {
+    let site = Site::new(&Backend::Sqlite);
+    let _store = site.open().await;
+    let files =
+        [("monday.partial-1", r#"{"baryon":"#), ("running.partial-2", ""), ("notes.partial-3", "mine")];
+    files.iter().for_each(|(name, text)| fs::write(site.path(name), text).unwrap());
+    let running = fs::File::open(site.path(files[1].0)).unwrap();
+    running.lock().unwrap();
+    backup::save(&site.storage(), &site.path("tuesday")).await.unwrap();
+    assert_eq!(files.map(|(name, _)| site.path(name).exists()), [false, true, true]);
+}

@@ -34,6 +34,8 @@ metrics!(SERVER: Server named "baryon" {
     outbox_events: Count;
     /// How long the oldest of those has waited.
     outbox_oldest_age_seconds: Count;
+    /// Events that were dropped because Nova had not taken them in time.
+    outbox_events_expired: Counter;
 
     /// The records of the main resources.
     resources: Labelled<Count, 1> = Labelled::new(["kind"], Count::default);

@@ -57,3 +57,40 @@ fn a_full_disk_fails_the_request_and_loses_nothing() {
     server.restart();
     assert_eq!(api.list("networks").len(), 2 + stored);
 }
+
+#[test]
+fn the_last_of_a_disk_is_kept_for_deletions_and_the_health_check_says_so() {
+    require_lab!();
+    let machine = Machine::new("small");
+    let server = Server::builder(BARYON).on(&machine, [127, 0, 0, 1].into()).start();
+    let (api, network) = (&server.api, server.api.network("before"));
+    api.subnet(&network, "10.0.0.0/24");
+    machine.sh("mount -o remount,size=8m /run; cat /dev/zero >/run/ballast 2>/dev/null; truncate -s -512K /run/ballast");
+
+    assert_refused(api.post("networks", json!({"network": {}})), 503, "ServiceUnavailable", "nearly full");
+    assert_refused(api.get("/healthcheck"), 503, "ServiceUnavailable", "full");
+    api.delete("networks", network.id());
+    machine.sh("rm /run/ballast");
+    api.get("/healthcheck").expect(200);
+}
+
+#[test]
+fn a_small_change_to_a_large_record_takes_little_history() {
+    let server = serve("");
+    let addresses = Vec::from_iter((0..10_000).map(|n| format!("10.{}.{}.0/24", n / 256, n % 256)));
+    let group = server.api.create("address-groups", json!({"addresses": addresses}));
+    (0..20).for_each(|turn| {
+        drop(server.api.update("address-groups", group.id(), json!({"name": turn.to_string()})))
+    });
+    let path = format!("address-groups/{}/add_addresses", group.id());
+    server.api.put(&path, json!({"addresses": ["192.0.2.0/24"]})).expect(200);
+
+    let history = server.api.get(&format!("/v2.0/baryon/history/{}", group.id())).expect(200);
+    assert_eq!(
+        history["history"][21]["changes"],
+        json!([{"field": "addresses", "before": [], "after": ["192.0.2.0/24"]}])
+    );
+    let database = rusqlite::Connection::open(server.state_path().join("baryon.db")).unwrap();
+    let large = "SELECT COUNT(*) FROM baryon_history WHERE LENGTH(body) > 1000";
+    assert_eq!(database.query_row(large, [], |row| row.get(0)), Ok(1));
+}

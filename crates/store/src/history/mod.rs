@@ -1,6 +1,10 @@
 //! Who changed each record, and how. It is written in the same commit as the change, and no server needs it.
 
+mod abridge;
+mod prune;
+
 use baryon_model::{Author, Change, Format, Kind, Timestamp};
+pub(crate) use prune::Pruner;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -10,6 +14,14 @@ use crate::sql::{Connection, Dialect, Row, Statement, Value};
 
 /// A row's ordinal is its revision, followed by this many bits that count the changes within the commit.
 const BITS_WITHIN_COMMIT: u32 = 24;
+
+pub(crate) const COLUMNS: [&str; 4] = ["ordinal", "record_id", "changed_at", "body"];
+
+/// A row begins with the project that it is charged to, up to this.
+const AFTER_PROJECT: &str = r#","kind":"#;
+
+/// An update of a larger record is filed without the items that its lists have kept.
+const MAX_WHOLE_BYTES: usize = 4096;
 
 /// What one command did to one record.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -39,19 +51,25 @@ impl Rows {
         Self { format, revision, now, rows: Vec::new() }
     }
 
-    /// Files a command's `first` change of a record, with the JSON that its last one left.
-    pub fn add(&mut self, author: &Author, first: &Change, after: Option<&str>) -> Result<()> {
-        let (kind, id) = first.key();
-        if kind == Kind::NovaEvent || (first.before().is_none() && after.is_none()) {
+    /// Files a change, with the JSON that it left.
+    pub fn add(&mut self, author: &Author, change: &Change, after: Option<&str>) -> Result<()> {
+        let (kind, id) = change.key();
+        if kind == Kind::NovaEvent {
             return Ok(());
         }
+        let before = change.before().map(|record| format::encode(self.format, kind, record)).transpose()?;
+        let mut sides = [before.as_deref(), after].map(|side| side.unwrap_or("null"));
+        let edited = edited(kind, sides)?;
+        if let Some([before, after]) = &edited {
+            sides = [before, after];
+        }
+        let owner = change.after().or(change.before()).map(|record| &record.meta().project);
+        let project = serde_json::to_string(owner.filter(|it| !it.is_empty()).unwrap_or(&author.project))?;
+        let ([before, after], author) = (sides, serde_json::to_string(author)?);
         // Pasted together, so that the records are not serialized a second time.
-        let mut body = format!(r#"{{"kind":"{kind}","author":{},"before":"#, serde_json::to_string(author)?);
-        let before = first.before().map(|record| format::encode(self.format, kind, record)).transpose()?;
-        append(&mut body, kind, before.as_deref())?;
-        body += r#","after":"#;
-        append(&mut body, kind, after)?;
-        body += "}";
+        let body = format!(
+            r#"{{"project":{project}{AFTER_PROJECT}"{kind}","author":{author},"before":{before},"after":{after}}}"#
+        );
         let ordinal = (self.revision << BITS_WITHIN_COMMIT) + self.rows.len() as u64;
         self.rows.push([ordinal.into(), id.into(), self.now.0.into(), body.into()]);
         Ok(())
@@ -90,28 +108,31 @@ fn secrets(kind: Kind) -> &'static [&'static str] {
     }
 }
 
-fn append(body: &mut String, kind: Kind, record: Option<&str>) -> Result<()> {
-    match record {
-        Some(record) if !secrets(kind).is_empty() => {
-            let mut record: serde_json::Value = serde_json::from_str(record)?;
-            for secret in secrets(kind) {
-                record.pointer_mut(secret).map(serde_json::Value::take);
-            }
-            *body += &record.to_string();
-        }
-        record => *body += record.unwrap_or("null"),
+/// Both sides of a change without their secrets, and abridged if they are large. Nothing if they can stay as they are.
+fn edited(kind: Kind, sides: [&str; 2]) -> Result<Option<[String; 2]>> {
+    let is_large = sides.iter().all(|side| side.len() > MAX_WHOLE_BYTES);
+    let mut keys = secrets(kind).iter().filter_map(|pointer| pointer.rsplit('/').next());
+    if !is_large && !keys.any(|key| sides.iter().any(|side| side.contains(key))) {
+        return Ok(None);
     }
-    Ok(())
+    let [mut before, mut after]: [serde_json::Value; 2] = [sides[0].parse()?, sides[1].parse()?];
+    for secret in secrets(kind) {
+        before.pointer_mut(secret).into_iter().chain(after.pointer_mut(secret)).for_each(|it| _ = it.take());
+    }
+    if is_large {
+        abridge::drop_common_items(&mut before, &mut after);
+    }
+    Ok(Some([before.to_string(), after.to_string()]))
 }
 
 pub(crate) fn insert(dialect: Dialect, rows: Vec<[Value; 4]>) -> Vec<Statement> {
-    dialect.insert("baryon_history", ["ordinal", "record_id", "changed_at", "body"], rows)
+    dialect.insert("baryon_history", COLUMNS, rows)
 }
 
 /// The last `limit` events of a record, the oldest first.
 pub(crate) async fn of(sql: &mut Connection, id: Uuid, limit: u32) -> Result<Vec<Event>> {
     let query = Statement::new(
-        "SELECT ordinal, changed_at, body FROM baryon_history WHERE record_id = ? ORDER BY ordinal DESC LIMIT ?",
+        "SELECT ordinal, changed_at, body FROM baryon_history WHERE record_id = ? AND ordinal >= 0 ORDER BY ordinal DESC LIMIT ?",
     );
     let read = |row: &dyn Row| {
         let mut event: Event =
@@ -125,23 +146,4 @@ pub(crate) async fn of(sql: &mut Connection, id: Uuid, limit: u32) -> Result<Vec
     let mut events = sql.all(&query.bind(id).bind(i64::from(limit)), read).await?;
     events.reverse();
     Ok(events)
-}
-
-/// Deletes some of what is older than `since`. Returns whether there may be more.
-pub(crate) async fn prune(sql: &mut Connection, since: Timestamp) -> Result<bool> {
-    const STEP: usize = 500;
-    let oldest = |limit: usize| {
-        Statement::new("SELECT ordinal, changed_at FROM baryon_history ORDER BY ordinal LIMIT ?")
-            .bind(limit as u64)
-    };
-    let read = |row: &dyn Row| Ok((row.number(0)?, Timestamp(row.number(1)?)));
-    if sql.all(&oldest(1), read).await?.iter().all(|(_, time)| *time >= since) {
-        return Ok(false);
-    }
-    let rows = sql.all(&oldest(STEP), read).await?;
-    let expired = rows.iter().take_while(|(_, time)| *time < since).count();
-    if let Some((last, _)) = rows[..expired].last() {
-        sql.execute(&Statement::new("DELETE FROM baryon_history WHERE ordinal <= ?").bind(*last)).await?;
-    }
-    Ok(expired == STEP)
 }
