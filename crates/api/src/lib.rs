@@ -23,7 +23,8 @@ use std::sync::atomic::AtomicBool;
 pub use auth::{BasicUsers, new_secret};
 use baryon_config::ServerSettings;
 use baryon_explain::doctor::Finding;
-use baryon_policy::{Policy, Rule};
+pub use baryon_policy::Remark;
+use baryon_policy::{Files, Policy, Rule};
 pub use baryon_watch::Store;
 use baryon_watch::Watch;
 use futures_util::future::BoxFuture;
@@ -51,7 +52,7 @@ pub struct Api {
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Policy(#[from] baryon_policy::Error),
+    Policy(#[from] Remark),
     #[error("[keystone_authtoken]: {0}")]
     Keystone(#[from] baryon_openstack::Error),
     #[error("{}: {problem}", file.display())]
@@ -73,9 +74,12 @@ impl Api {
         users: BasicUsers,
         checkup: Checkup,
     ) -> Result<Arc<Self>, Error> {
-        let policy = Policy::new(settings.auth.policy_file.as_deref())?;
-        if let unused @ [_, ..] = policy.unused_overrides() {
-            tracing::warn!("these rules of the policy file apply to nothing here: {}", unused.join(", "));
+        let policy = load_policy(&settings)?;
+        let (unused, others): (Vec<_>, Vec<_>) = policy.warnings().iter().partition(|it| it.is_unused);
+        others.iter().for_each(|warning| tracing::warn!("{warning}"));
+        if !unused.is_empty() {
+            let names = Vec::from_iter(unused.iter().map(|it| it.rule.as_str())).join(", ");
+            tracing::warn!("these rules of the policy apply to nothing here: {names}");
         }
         Ok(Arc::new(Self {
             store,
@@ -96,6 +100,15 @@ impl Api {
     }
 }
 
+pub fn load_policy(ServerSettings { auth, .. }: &ServerSettings) -> Result<Policy, Remark> {
+    let dirs = auth.policy_dirs.iter().map(|dir| dir.0.clone()).collect();
+    Policy::new(&Files {
+        file: auth.policy_file.clone(),
+        dirs,
+        default_rule: auth.policy_default_rule.clone(),
+    })
+}
+
 fn routes(policy: Policy) -> Routes {
     let mut routes = Routes::new(policy);
     console::register(&mut routes);
@@ -110,6 +123,5 @@ fn routes(policy: Policy) -> Routes {
 
 /// Every route's method and path.
 pub fn route_list() -> Vec<(String, String)> {
-    let policy = Policy::new(None).expect("the defaults are valid");
-    routes(policy).listed.into_iter().map(|route| (route.method.to_string(), route.path)).collect()
+    routes(Policy::default()).listed.into_iter().map(|route| (route.method.to_string(), route.path)).collect()
 }

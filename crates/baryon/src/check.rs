@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use baryon_config::{Finding, Program, Verdict, check};
+use baryon_api::Remark;
+use baryon_config::{Finding, Place, Program, ServerSettings, Sources, Verdict, check};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -33,7 +34,10 @@ pub enum Command {
 pub fn run(Command::Check { config, program, json }: Command) -> Result<ExitCode> {
     let sources = config.sources();
     ensure!(!sources.is_empty(), "there is nothing to check: give --config-file or --config-dir");
-    let findings = check(&sources, program.as_ref().map_or(Program::ALL, std::slice::from_ref))?;
+    let mut findings = check(&sources, program.as_ref().map_or(Program::ALL, std::slice::from_ref))?;
+    if program != Some(Program::Agent) {
+        findings.extend(check_policy(&sources));
+    }
     let text = if json { format!("{:#}\n", as_json(&findings)) } else { as_table(&findings) };
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
@@ -44,6 +48,24 @@ pub fn run(Command::Check { config, program, json }: Command) -> Result<ExitCode
         Some(Verdict::Unsupported | Verdict::Unknown) => NOT_OBEYED.into(),
         Some(Verdict::Used | Verdict::Overridden | Verdict::NotNeeded) | None => ExitCode::SUCCESS,
     })
+}
+
+/// Only the rules that there is something to say about.
+fn check_policy(sources: &Sources) -> Vec<Finding> {
+    let finding = |verdict, Remark { file, line, rule, problem, is_unused }| Finding {
+        place: Some(Place { file: file.into(), line }),
+        section: "policy".into(),
+        key: rule.into(),
+        verdict: if is_unused { Verdict::Unknown } else { verdict },
+        reason: problem,
+    };
+    match ServerSettings::load(sources).map(|(settings, _)| baryon_api::load_policy(&settings)) {
+        Ok(Ok(policy)) => {
+            policy.warnings().iter().map(|it| finding(Verdict::Unsupported, it.clone())).collect()
+        }
+        Ok(Err(error)) => vec![finding(Verdict::Invalid, error)],
+        Err(_) => Vec::new(),
+    }
 }
 
 fn as_json(findings: &[Finding]) -> Value {

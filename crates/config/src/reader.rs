@@ -54,6 +54,11 @@ impl Reader {
         T::parse(&text).map_err(|invalid| self.refuse(key.section, key.name, invalid.0))
     }
 
+    /// Adds keys of a section that a file has named.
+    pub fn declare(&mut self, keys: Vec<Key>) {
+        self.declared.extend(keys);
+    }
+
     pub fn is_set(&self, section: &str, name: &str) -> bool {
         self.winner(section, name).is_some_and(|entry| !entry.value.is_empty())
     }

@@ -76,14 +76,18 @@ macro_rules! bounded {
 
 bounded!(IpVersion: u8, VlanTag: u32, Vni: u32);
 
-/// Whole seconds.
+/// Seconds, with or without a fraction.
 impl Value for Duration {
     const EMPTY_IS_UNSET: bool = true;
 
     fn parse(text: &str) -> Result<Self, Invalid> {
         // keystonemiddleware spells "not at all" as -1.
-        let seconds = if text == "-1" { 0 } else { u32::parse(text)? };
-        Ok(Self::from_secs(seconds.into()))
+        let seconds =
+            text.trim().parse::<f64>().ok().map(|seconds| if seconds == -1.0 { 0.0 } else { seconds });
+        let seconds = seconds.filter(|seconds| (0.0..=f64::from(u32::MAX)).contains(seconds));
+        seconds
+            .map(Self::from_secs_f64)
+            .ok_or_else(|| Invalid(format!("{text:?} is not a number of seconds from 0 to {}", u32::MAX)))
     }
 }
 

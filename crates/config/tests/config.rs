@@ -75,6 +75,23 @@ fn the_policy_file_is_found_beside_the_config() {
 }
 
 #[test]
+fn what_oslo_config_takes_of_logins_times_and_network_types_is_read() {
+    let (_dir, sources) = files(&["[keystone_authtoken]\nauth_section = Shared\n\
+        [nova]\nauth_section = shared\ntimeout = 30.5\nregion_name = here\n\
+        [shared]\nauth_url = http://keystone.test\nusername = neutron\npassword = x\ntenant_name = service\n\
+        [ml2]\ntype_drivers = local,flat,vlan"]);
+    let (settings, warnings) = ServerSettings::load(&sources).unwrap();
+    let nova = &settings.nova_login;
+    assert!(settings.notifies_nova() && warnings.is_empty(), "{warnings:?}");
+    assert_eq!([nova.project_name.as_deref(), nova.region_name.as_deref()], [Some("service"), Some("here")]);
+    assert_eq!((nova.timeout.as_millis(), settings.auth.auth_strategy.as_str()), (30_500, "keystone"));
+    assert_eq!(settings.ml2.project_network_types, [baryon_model::NetworkType::Local]);
+
+    let (_dir, sources) = files(&["[nova]\nauth_section = mistyped"]);
+    assert!(ServerSettings::load(&sources).unwrap_err().to_string().starts_with("[mistyped] auth_url"));
+}
+
+#[test]
 fn what_is_not_obeyed_gets_one_warning_without_its_value() {
     let text = "[DEFAULT]\ntransport_url = rabbit://a:hunter2@mq\nlog_dir = x\nhost = of-the-agent\nbind_prot = 1\n\
         [ml2]\ntype_drivers = vxlan,gre\n[default]\nbind_port = 1";

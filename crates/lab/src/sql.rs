@@ -1,4 +1,4 @@
-//! Private database servers on loopback: PostgreSQL, MariaDB and Galera, as Debian installs them.
+//! Private database servers on loopback: PostgreSQL, MariaDB and Galera, as Debian installs them, and the rig's MySQL.
 
 use std::fs;
 use std::net::SocketAddr;
@@ -32,6 +32,7 @@ pub enum Product {
     MariaDb,
     /// Three nodes of MariaDB.
     Galera,
+    MySql,
 }
 
 /// One server, or one node. It is as durable as in production.
@@ -41,6 +42,7 @@ pub struct SqlServer {
     process: Mutex<Option<Process>>,
     /// For Galera, the nodes of the cluster.
     nodes: Vec<SocketAddr>,
+    pooler: Option<(SocketAddr, Process)>,
     directory: TempDir,
 }
 
@@ -53,6 +55,7 @@ impl Product {
             Self::Postgres => postgres_programs().is_some(),
             Self::MariaDb => find_program("mariadbd").is_some(),
             Self::Galera => find_program("mariadbd").is_some() && Path::new(GALERA_LIBRARY).exists(),
+            Self::MySql => mysqld().exists() && find_program("mariadb").is_some(),
         };
         met(is_installed.then_some(()).ok_or_else(|| format!("{self:?} is not installed")))
     }
@@ -89,7 +92,33 @@ impl SqlServer {
         if geteuid().is_root() {
             chown(directory.path(), Some(NOBODY), Some(NOBODY)).expect("a directory for nobody");
         }
-        Self { product, address, process: Mutex::default(), nodes: nodes.into(), directory }
+        Self { product, address, process: Mutex::default(), nodes: nodes.into(), pooler: None, directory }
+    }
+
+    /// Puts PgBouncer before it, with that one's default of a session for each client.
+    pub fn behind_pgbouncer(mut self) -> Self {
+        let (own, pooler, dir) = (self.address, loopback_address(), self.directory.path());
+        let config = format!(
+            "[databases]\n* = host={} port={}\n[pgbouncer]\nlisten_addr = {}\nlisten_port = {}\n\
+             unix_socket_dir =\nauth_type = md5\nauth_file = users\ndefault_pool_size = 50\n",
+            own.ip(),
+            own.port(),
+            pooler.ip(),
+            pooler.port()
+        );
+        fs::write(dir.join("pgbouncer.ini"), config).expect("a config file");
+        fs::write(dir.join("users"), format!("\"baryon\" \"{PASSWORD}\"\n")).expect("a file of users");
+        let mut command = self.command("pgbouncer");
+        command.arg("pgbouncer.ini");
+        let mut process = Process::spawn(command, dir.join("pgbouncer.log"));
+        process.await_ready("PgBouncer listens", || std::net::TcpStream::connect(pooler).is_ok());
+        self.pooler = Some((pooler, process));
+        self
+    }
+
+    /// The address that clients dial.
+    pub fn entrance(&self) -> SocketAddr {
+        self.pooler.as_ref().map_or(self.address, |(address, _)| *address)
     }
 
     /// Makes an empty database, and returns its URL.
@@ -164,6 +193,8 @@ impl SqlServer {
         if self.product == Product::Postgres {
             let options = "--no-sync -U postgres -E UTF8 --locale=C --auth-local=trust --auth-host=md5";
             output_of(self.command("initdb").args(options.split(' ')).arg(self.data()));
+        } else if self.product == Product::MySql {
+            output_of(self.server_command().arg("--initialize-insecure"));
         } else {
             let mut install = self.command("mariadb-install-db");
             install.args(["--no-defaults", "--skip-test-db", "--auth-root-authentication-method=normal"]);
@@ -198,10 +229,17 @@ impl SqlServer {
             postgres.args(["-h", &ip.to_string(), "-p", &port.to_string(), "--password_encryption=md5"]);
             return postgres;
         }
-        let mut mariadb = self.command("mariadbd");
+        let mut mariadb =
+            if self.product == Product::MySql { Command::new(mysqld()) } else { self.command("mariadbd") };
         mariadb.args(["--no-defaults", "--skip-name-resolve", "--innodb-log-file-size=48M"]);
         mariadb.args([self.path_option("datadir"), self.path_option("socket")]);
         mariadb.args([format!("--bind-address={ip}"), format!("--port={port}")]);
+        if self.product == Product::MySql {
+            // The rig may be in a home that nobody else can enter.
+            mariadb
+                .args(["--mysqlx=OFF", "--performance-schema=OFF"])
+                .args(geteuid().is_root().then_some("--user=root"));
+        }
         if self.product == Product::Galera {
             let nodes = Vec::from_iter(self.nodes.iter().map(|node| node.ip().to_string())).join(",");
             mariadb.args(["--wsrep-on=ON", "--binlog-format=ROW", "--innodb-autoinc-lock-mode=2"]).args([
@@ -246,6 +284,10 @@ impl Drop for SqlServer {
         show_on_failure(&format!("{:?} at {}", self.product, self.address), &self.log_path());
         self.kill();
     }
+}
+
+fn mysqld() -> PathBuf {
+    crate::rig_home().unwrap_or_default().join("mysql/bin/mysqld")
 }
 
 /// Debian keeps them off the `PATH`, in a directory for each version.

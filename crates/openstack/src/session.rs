@@ -110,9 +110,8 @@ impl Session {
 }
 
 fn http_client(login: &Login) -> Result<Client> {
-    let mut builder = https::client(login.cafile.as_deref(), true)?
-        .user_agent(concat!("baryon/", env!("CARGO_PKG_VERSION")))
-        .tls_danger_accept_invalid_certs(login.insecure);
+    let mut builder = https::client(https::Trust::of(true, login.cafile.as_deref(), login.insecure))?
+        .user_agent(concat!("baryon/", env!("CARGO_PKG_VERSION")));
     if !login.timeout.is_zero() {
         builder = builder.timeout(login.timeout);
     }

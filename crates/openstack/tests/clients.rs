@@ -74,7 +74,8 @@ fn many_requests_with_one_token_cost_one_call() {
         fixture.runtime.block_on(join_all((0..50).map(|_| validator.validate(&token, None, "GET", "/"))));
     assert!(all.iter().all(Result::is_ok), "{all:?}");
     let identity = fixture.validate(&validator, &token, None).unwrap();
-    assert_eq!(identity.project_name, "demo");
+    let baryon_policy::Credentials { user_name, project_name, user_domain_id, .. } = &identity.credentials;
+    assert_eq!([user_name, project_name, user_domain_id], ["demo", "demo", "default"]);
     assert!(
         identity.credentials.roles.contains(&"reader".into()) && identity.credentials.domain_id.is_empty()
     );
@@ -166,11 +167,9 @@ fn only_a_real_service_lifts_access_rules() {
     assert!(is_rejected(fixture.validate(&validator, &limited, None)));
     assert!(is_rejected(fixture.validate(&validator, &limited, Some(&member))));
     let vouched = fixture.validate(&validator, &limited, Some(&nova)).unwrap();
-    assert!(vouched.credentials.service_roles.contains(&"service".into()));
+    assert!(vouched.credentials.service.as_ref().unwrap().roles.contains(&"service".into()));
 
-    assert!(
-        fixture.validate(&validator, &member, Some(&member)).unwrap().credentials.service_roles.is_empty()
-    );
+    assert!(fixture.validate(&validator, &member, Some(&member)).unwrap().credentials.service.is_none());
     fixture.settings.tokens.service_token_roles_required = true;
     assert!(is_rejected(fixture.validate(&fixture.validator(), &member, Some(&member))));
 }

@@ -8,6 +8,8 @@ use crate::{Credentials, Rule, Target};
 #[derive(Debug)]
 pub(crate) enum Check {
     Always(bool),
+    /// Neither true nor false, so that a `not` before it allows nothing either.
+    Undecided,
     Not(Box<Check>),
     All(Vec<Check>),
     Any(Vec<Check>),
@@ -22,29 +24,54 @@ pub(crate) enum Check {
     FieldIsLike(Text, Regex),
 }
 
-/// A part of the caller's [`Credentials`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Attribute {
-    User,
-    Project,
-    Domain,
-    SystemScope,
-    Role,
-    ServiceRole,
+/// Something that oslo.context knows of the caller, or of the service that acts for it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Attribute {
+    pub part: Part,
+    is_of_service: bool,
 }
 
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Part {
+    Role,
+    IsAdminProject,
+    Text(fn(&Credentials) -> &Text),
+}
+
+static TRUE: [Text; 1] = [Text::const_new("True")];
+static FALSE: [Text; 1] = [Text::const_new("False")];
+
 impl Attribute {
-    fn of(self, caller: &Credentials) -> &[Text] {
-        let one = match self {
-            Self::Role => return &caller.roles,
-            Self::ServiceRole => return &caller.service_roles,
-            Self::User => &caller.user_id,
-            Self::Project => &caller.project_id,
-            Self::Domain => &caller.domain_id,
-            Self::SystemScope => &caller.system_scope,
+    pub fn named(name: &str) -> Option<Self> {
+        let of_service = name.strip_prefix("service_");
+        let part = match (of_service.unwrap_or(name), of_service) {
+            ("roles", _) | ("role", None) => Part::Role,
+            ("user_id", _) | ("user", None) => Part::Text(|it| &it.user_id),
+            ("user_domain_id", _) | ("user_domain", None) => Part::Text(|it| &it.user_domain_id),
+            ("project_id", _) | ("tenant_id" | "tenant", None) => Part::Text(|it| &it.project_id),
+            ("project_domain_id", _) | ("project_domain", None) => Part::Text(|it| &it.project_domain_id),
+            ("user_name", None) => Part::Text(|it| &it.user_name),
+            ("project_name" | "tenant_name", None) => Part::Text(|it| &it.project_name),
+            ("domain_id" | "domain", None) => Part::Text(|it| &it.domain_id),
+            ("system_scope", None) => Part::Text(|it| &it.system_scope),
+            ("is_admin_project", None) => Part::IsAdminProject,
+            _ => return None,
         };
-        // A caller with no project must not own the records that have none.
-        if one.is_empty() { &[] } else { std::slice::from_ref(one) }
+        Some(Self { part, is_of_service: of_service.is_some() })
+    }
+
+    fn of(self, caller: &Credentials) -> &[Text] {
+        let Some(holder) = (if self.is_of_service { caller.service.as_deref() } else { Some(caller) }) else {
+            return &[];
+        };
+        match self.part {
+            Part::Role => &holder.roles,
+            Part::IsAdminProject if holder.is_outside_admin_project => &FALSE,
+            Part::IsAdminProject => &TRUE,
+            // A caller with no project must not own the records that have none.
+            Part::Text(read) if read(holder).is_empty() => &[],
+            Part::Text(read) => std::slice::from_ref(read(holder)),
+        }
     }
 }
 
@@ -54,6 +81,7 @@ impl Check {
         let decide = |check: &Check| check.decide(rules, caller, target);
         match self {
             Self::Always(answer) => Some(*answer),
+            Self::Undecided => None,
             Self::Not(check) => decide(check).map(|answer| !answer),
             Self::All(checks) => short_circuit(false, checks.iter().map(decide)),
             Self::Any(checks) => short_circuit(true, checks.iter().map(decide)),

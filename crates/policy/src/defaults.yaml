@@ -25,6 +25,8 @@
   check: ""
 - rules: [shared]
   check: field:networks:shared=True
+- rules: [shared_address_scopes]
+  check: field:address_scopes:shared=True
 - rules: [default]
   check: rule:admin_or_owner
 - rules: [admin_or_ext_parent_owner]

@@ -10,24 +10,31 @@ mod syntax;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use baryon_model::Text;
 
 use crate::check::Check;
+pub use crate::files::Files;
 
 /// What Keystone, or another way of logging in, says of a caller. What it does not say is empty.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Credentials {
     pub user_id: Text,
+    pub user_name: Text,
+    pub user_domain_id: Text,
     pub project_id: Text,
+    pub project_name: Text,
+    pub project_domain_id: Text,
+    /// Keystone has an admin project, and this is not it.
+    pub is_outside_admin_project: bool,
     /// Set only for a token that is scoped to a domain.
     pub domain_id: Text,
     pub system_scope: Text,
     /// In lower case.
     pub roles: Vec<Text>,
-    /// The roles of the service that acts for the caller, in lower case.
-    pub service_roles: Vec<Text>,
+    /// The service that acts for the caller.
+    pub service: Option<Box<Credentials>>,
 }
 
 impl Credentials {
@@ -61,19 +68,13 @@ pub struct Rule(usize);
 pub struct Policy {
     rules: HashMap<Text, Rule>,
     checks: Vec<Check>,
-    unused: Vec<Text>,
+    warnings: Vec<Remark>,
 }
 
 impl Policy {
-    /// Neutron's defaults, with the rules of a `policy.yaml` or `policy.json` in place of theirs.
-    pub fn new(override_file: Option<&Path>) -> Result<Self> {
-        let Some(file) = override_file else {
-            let policy = compile::compile(files::defaults(), Default::default());
-            return Ok(policy.expect("the defaults are valid"));
-        };
-        files::overrides(file)
-            .and_then(|overrides| compile::compile(files::defaults(), overrides))
-            .map_err(|problem| Error { file: file.to_owned(), problem })
+    /// Neutron's defaults, with the rules of the operator's files in place of theirs.
+    pub fn new(files: &Files) -> Result<Self, Remark> {
+        compile::compile(files::defaults(), files.overrides()?, &files.default_rule)
     }
 
     pub fn rule(&self, name: &str) -> Option<Rule> {
@@ -93,9 +94,9 @@ impl Policy {
         self.decide(rule, caller, None)
     }
 
-    /// The operator's rules that nothing refers to: those of other Neutron features, or misspelt ones.
-    pub fn unused_overrides(&self) -> &[Text] {
-        &self.unused
+    /// What of the operator's rules has no effect, or another than it seems to have.
+    pub fn warnings(&self) -> &[Remark] {
+        &self.warnings
     }
 
     fn decide(&self, rule: Rule, caller: &Credentials, target: Option<&dyn Target>) -> Option<bool> {
@@ -106,11 +107,21 @@ impl Policy {
     }
 }
 
-pub type Result<T> = std::result::Result<T, Error>;
+impl Default for Policy {
+    fn default() -> Self {
+        Self::new(&Files::default()).expect("the defaults are valid")
+    }
+}
 
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {problem}", file.display())]
-pub struct Error {
-    file: PathBuf,
-    problem: String,
+/// An error or a warning about a policy file.
+#[derive(Debug, Clone, Default, thiserror::Error)]
+#[error("{}:{line}: {rule}{}{problem}", file.display(), if rule.is_empty() { "" } else { ": " })]
+pub struct Remark {
+    pub file: PathBuf,
+    pub line: usize,
+    /// Empty if it is about the whole file.
+    pub rule: Text,
+    pub problem: String,
+    /// The rule is one that nothing asks for: of a feature that Baryon lacks, or misspelt.
+    pub is_unused: bool,
 }

@@ -5,19 +5,25 @@ use std::iter::{Peekable, repeat_n};
 use baryon_model::Text;
 use regex_lite::Regex;
 
-use crate::Rule;
-use crate::check::{Attribute, Check};
+use crate::check::{Attribute, Check, Part};
 
 type Result<T> = std::result::Result<T, String>;
 
 const MAX_NESTING: usize = 32;
 
-/// `resolve` finds the rule behind each `rule:name`.
-pub(crate) fn parse(text: &str, resolve: &mut dyn FnMut(&str) -> Result<Rule>) -> Result<Check> {
+/// What a rule is parsed within.
+pub(crate) trait Scope {
+    /// What `rule:name` stands for.
+    fn rule(&mut self, name: &str) -> Result<Check>;
+
+    fn warn(&mut self, problem: String);
+}
+
+pub(crate) fn parse(text: &str, scope: &mut dyn Scope) -> Result<Check> {
     if text.is_empty() {
         return Ok(Check::Always(true));
     }
-    let mut parser = Parser { tokens: text.split_whitespace().flat_map(tokens).peekable(), resolve };
+    let mut parser = Parser { tokens: text.split_whitespace().flat_map(tokens).peekable(), scope };
     let check = parser.any(0)?;
     match parser.tokens.next() {
         None => Ok(check),
@@ -37,7 +43,7 @@ fn tokens(word: &str) -> impl Iterator<Item = &str> {
 
 struct Parser<'a, Tokens: Iterator> {
     tokens: Peekable<Tokens>,
-    resolve: &'a mut dyn FnMut(&str) -> Result<Rule>,
+    scope: &'a mut dyn Scope,
 }
 
 impl<'text, Tokens: Iterator<Item = &'text str>> Parser<'_, Tokens> {
@@ -77,16 +83,24 @@ impl<'text, Tokens: Iterator<Item = &'text str>> Parser<'_, Tokens> {
     }
 
     fn simple(&mut self, word: &str) -> Result<Check> {
-        let is_admin = |parser: &mut Self| (parser.resolve)("context_is_admin").map(Check::Rule);
         match word.split_once(':') {
             None if word == "@" || word == "!" => Ok(Check::Always(word == "@")),
             None => Err(format!("'{word}' is not a check: write one like role:admin or rule:owner")),
-            Some(("rule", name)) => (self.resolve)(name).map(Check::Rule),
-            Some(("is_admin", "True")) => is_admin(self),
-            Some(("is_admin", "False")) => Ok(Check::Not(Box::new(is_admin(self)?))),
-            Some(("http" | "https", _)) => Err("checks that call a URL are not supported: use roles".into()),
+            Some(("rule", name)) => self.scope.rule(name),
+            Some((flag @ ("is_admin" | "has_global_access"), value @ ("True" | "False"))) => {
+                let mut rules = vec![self.scope.rule("context_is_admin")?];
+                if flag == "has_global_access" {
+                    rules.push(self.scope.rule("context_with_global_access")?);
+                }
+                Ok(if value == "True" { Check::Any(rules) } else { Check::Not(Box::new(Check::Any(rules))) })
+            }
+            Some(("http" | "https", _)) => {
+                self.scope
+                    .warn("no URL is called, so what depends on its answer is denied: use roles".into());
+                Ok(Check::Undecided)
+            }
             Some(("field", test)) => field_check(test),
-            Some((left, right)) => comparison(left, right),
+            Some((left, right)) => comparison(left, right, self.scope),
         }
     }
 }
@@ -107,7 +121,7 @@ fn field_check(test: &str) -> Result<Check> {
 }
 
 /// The caller's attribute or a constant on the left; the target's field or a constant on the right.
-fn comparison(left: &str, right: &str) -> Result<Check> {
+fn comparison(left: &str, right: &str, scope: &mut dyn Scope) -> Result<Check> {
     let field = right.strip_prefix("%(").and_then(|rest| rest.strip_suffix(")s")).map(field_name);
     if field.is_none() && right.contains('%') {
         return Err(format!("write {right} as %(field)s, with nothing around it"));
@@ -117,24 +131,13 @@ fn comparison(left: &str, right: &str) -> Result<Check> {
             field.map_or(Check::Always(constant == right), |field| Check::FieldIs(field, constant.into()))
         );
     }
-    let attribute = match left {
-        "role" | "roles" => Attribute::Role,
-        "service_roles" => Attribute::ServiceRole,
-        "user_id" | "user" => Attribute::User,
-        "project_id" | "tenant_id" | "tenant" => Attribute::Project,
-        "domain_id" | "domain" => Attribute::Domain,
-        "system_scope" => Attribute::SystemScope,
-        _ => {
-            return Err(format!(
-                "'{left}' is not known of a caller: use role, service_roles, user_id, project_id or is_admin"
-            ));
-        }
+    let Some(attribute) = Attribute::named(left) else {
+        scope.warn(format!("a token has no {left}, so {left}:{right} holds for nobody"));
+        return Ok(Check::Always(false));
     };
-    Ok(match (field, attribute) {
+    Ok(match (field, attribute.part) {
         (Some(field), _) => Check::CallerMatchesField(attribute, field),
-        (None, Attribute::Role | Attribute::ServiceRole) => {
-            Check::CallerIs(attribute, right.to_lowercase().into())
-        }
+        (None, Part::Role) => Check::CallerIs(attribute, right.to_lowercase().into()),
         (None, _) => Check::CallerIs(attribute, right.into()),
     })
 }

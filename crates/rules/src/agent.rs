@@ -20,6 +20,8 @@ impl Managed for Agent {
     type New = Changes;
     type Changes = Changes;
 
+    const IS_GLOBAL: bool = true;
+
     fn create(_: &mut Context, _: Meta, _: Changes) -> Result<AgentId> {
         invalid!("agents register themselves")
     }

@@ -17,6 +17,8 @@ impl Managed for Credential {
     type New = New;
     type Changes = NoChanges;
 
+    const IS_GLOBAL: bool = true;
+
     fn create(cx: &mut Context, meta: Meta, New { role, digest }: New) -> Result<CredentialId> {
         if meta.name.is_empty() {
             invalid!("a credential needs the name of its {role}");

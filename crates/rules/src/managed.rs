@@ -18,6 +18,9 @@ pub trait Managed: Record {
     type New: Debug + Serialize + DeserializeOwned + Send;
     type Changes: Debug + Serialize + DeserializeOwned + Send;
 
+    /// Whether the records are the cloud's own and no project's, so that the policy alone decides who sees them.
+    const IS_GLOBAL: bool = false;
+
     fn create(cx: &mut Context, meta: Meta, new: Self::New) -> Result<Self::Id>;
 
     /// Brings along the records that depend on new ones. It follows all the items of a request, so that each of those
@@ -40,11 +43,15 @@ pub trait Managed: Record {
     /// Whether a project that does not own the record may see it and refer to it. By default RBAC decides.
     fn is_open_to(&self, snapshot: &Snapshot, project: &str) -> bool {
         let accesses = rbac::sharing(Self::KIND).map_or(&[][..], |sharing| sharing.accesses);
-        accesses.iter().any(|&access| snapshot.rbac_policies.grants(self.id(), access, project))
+        Self::IS_GLOBAL
+            || accesses.iter().any(|&access| snapshot.rbac_policies.grants(self.id(), access, project))
     }
 
     /// The ids of at least those records that are open to the project, found without a scan.
     fn open_to(snapshot: &Snapshot, project: &str) -> Vec<Uuid> {
+        if Self::IS_GLOBAL {
+            return Self::table(snapshot).iter().map(|record| record.id().into()).collect();
+        }
         snapshot.rbac_policies.granted_to(Self::KIND, project).collect()
     }
 }

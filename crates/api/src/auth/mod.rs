@@ -80,7 +80,9 @@ fn as_claimed(user: &str, project: &str, roles: Option<&str>) -> Credentials {
     let roles = roles.unwrap_or("admin,service,manager,member,reader").split(',');
     Credentials {
         user_id: user.into(),
+        user_name: user.into(),
         project_id: project.into(),
+        project_name: project.into(),
         roles: roles.map(|role| role.trim().to_lowercase().into()).collect(),
         ..Credentials::default()
     }

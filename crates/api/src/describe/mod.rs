@@ -114,6 +114,9 @@ impl<R: Editable> Resource<R> {
 
     /// The ids of at least the records that the caller may read, in order, unless that may be any.
     pub fn within_reach(&self, view: &View) -> Option<Vec<Uuid>> {
+        if view.api.policy().verdict(self.read_rules(view).record, &view.credentials) == Some(false) {
+            return Some(Vec::new());
+        }
         (!view.caller.privileged).then(|| {
             let mut ids = R::open_to(view, view.project());
             ids.extend(R::table(view).by_project(view.project().into()).map(|record| record.id().into()));

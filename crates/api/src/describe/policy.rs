@@ -14,7 +14,7 @@ use crate::http::{Fault, Object, Result, View};
 
 /// The rules for reading a resource, which are looked up once.
 pub struct ReadRules {
-    record: Rule,
+    pub record: Rule,
     /// In the order of the attributes.
     pub attributes: Vec<Option<Rule>>,
 }

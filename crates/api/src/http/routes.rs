@@ -161,7 +161,7 @@ mod tests {
 
     #[test]
     fn each_spelling_of_a_path_finds_its_route() {
-        let routes = crate::routes(Policy::new(None).unwrap());
+        let routes = crate::routes(Policy::default());
         let find = |method, path| match routes.find(&method, path) {
             Ok((route, params)) => {
                 params.iter().fold(route.path.clone(), |text, (_, value)| text + " " + value)

@@ -3,14 +3,25 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use baryon_model::{Text, words};
+use baryon_model::{Invalid, Text, words};
 
 use crate::key::keys;
 use crate::reader::Reader;
-use crate::value::parsed;
+use crate::value::{Value, parsed};
 
 words!(AuthStrategy { Keystone = "keystone", HttpBasic = "http_basic", NoAuth = "noauth" });
 parsed!(AuthStrategy);
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct PolicyDir(pub PathBuf);
+
+impl Value for PolicyDir {
+    const REPEATS: bool = true;
+
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        Ok(Self(text.into()))
+    }
+}
 
 keys! {
     Auth {
@@ -21,6 +32,11 @@ keys! {
         http_basic_auth_user_file: Option<PathBuf> = "";
         /// Rules that override the default policy, as YAML or JSON. A relative path starts beside the config files.
         policy_file: Option<PathBuf> = "policy.yaml", section("oslo_policy");
+        /// A directory of more such files, which count in the order of their names. It may be given several times,
+        /// and is `policy.d` if it is not.
+        policy_dirs: Vec<PolicyDir> = "", section("oslo_policy");
+        /// The rule that stands in for one that is not defined.
+        policy_default_rule: Text = "default", section("oslo_policy");
     }
 }
 
@@ -42,18 +58,34 @@ keys! {
 
 /// Neutron's files seldom name the strategy, since Keystone is its default.
 fn default_strategy(reader: &Reader) -> String {
-    let has_keystone = reader.is_set("keystone_authtoken", "auth_url");
+    let has_keystone =
+        ["auth_url", "auth_section"].iter().any(|key| reader.is_set("keystone_authtoken", key));
     if has_keystone { AuthStrategy::Keystone } else { AuthStrategy::HttpBasic }.to_string()
 }
 
 impl Auth {
-    /// Leaves `policy_file` set only if it exists. Packages often name a file that they do not ship.
-    pub(super) fn find_policy_file(&mut self, reader: &mut Reader) {
-        let Some(name) = self.policy_file.take() else { return };
-        self.policy_file = reader.sources.find(&name);
-        if self.policy_file.is_none() {
-            let message = format!("{} does not exist, so the default policy applies", name.display());
-            reader.warn("oslo_policy", "policy_file", &message);
+    /// Leaves only the policy's files and directories that exist. Packages often name one that they do not ship.
+    pub(super) fn find_policy(&mut self, reader: &mut Reader) {
+        if !reader.is_set("oslo_policy", "policy_dirs") {
+            self.policy_dirs = vec![PolicyDir("policy.d".into())];
+        }
+        let mut find = |key, name: &PathBuf| {
+            let found = reader.sources.find(name);
+            if found.is_none() {
+                reader.warn(
+                    "oslo_policy",
+                    key,
+                    &format!("{} does not exist, so it changes no rule", name.display()),
+                );
+            }
+            found
+        };
+        self.policy_dirs =
+            self.policy_dirs.iter().filter_map(|dir| find("policy_dirs", &dir.0)).map(PolicyDir).collect();
+        self.policy_file = self.policy_file.take().and_then(|name| find("policy_file", &name));
+        // Clouds that are older than the YAML default still have this, and their Neutron reads it.
+        if self.policy_file.is_none() && !reader.is_set("oslo_policy", "policy_file") {
+            self.policy_file = reader.sources.find("policy.json".as_ref());
         }
     }
 }

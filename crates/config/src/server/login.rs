@@ -39,6 +39,8 @@ keys! {
     Login {
         /// `password` or `v3applicationcredential`. With `endpoint_override`, also `http_basic` or `none`.
         auth_type: AuthType = "password", alias("auth_plugin");
+        /// Another section, from which the keys from `auth_type` to `application_credential_secret` are taken.
+        auth_section: Option<Text> = "";
         /// Keystone's URL.
         auth_url: Option<Url> = "";
         /// The service user's name.
@@ -115,7 +117,36 @@ impl Login {
         needs.iter().find(|(_, is_set)| !is_set).map(|(key, _)| *key)
     }
 
+    /// As in keystoneauth, the login comes from there, and all about the connection stays this section's.
+    pub(super) fn follow_auth_section(&mut self, reader: &mut Reader) -> Result<()> {
+        let Some(name) = &self.auth_section else { return Ok(()) };
+        // A key's section is a constant, and settings are read once.
+        let section = String::leak(crate::ini::section_name(name));
+        reader.declare(Self::keys(section));
+        let Self {
+            auth_section, cafile, insecure, timeout, region_name, interface, endpoint_override, ..
+        } = self.clone();
+        let login = Self::read(reader, section)?;
+        *self = Self {
+            auth_section,
+            cafile,
+            insecure,
+            timeout,
+            region_name,
+            interface,
+            endpoint_override,
+            ..login
+        };
+        Ok(())
+    }
+
+    /// Whether the operator means there to be one.
+    pub fn is_configured(&self) -> bool {
+        self.auth_url.is_some() || self.endpoint_override.is_some() || self.auth_section.is_some()
+    }
+
     pub(super) fn check(&self, reader: &Reader, section: &str) -> Result<()> {
+        let section = self.auth_section.as_deref().unwrap_or(section);
         let problem = format!("must be set, to log in with auth_type = {}", self.auth_type);
         self.missing_key().map_or(Ok(()), |key| Err(reader.refuse(section, key, problem)))
     }

@@ -7,7 +7,7 @@ use baryon_model::{Invalid, IpVersion, NetworkType, Physnet, Text, VlanTag, Vni,
 
 use crate::key::keys;
 use crate::reader::Reader;
-use crate::value::{Value, parsed};
+use crate::value::{Value, items, parsed};
 use crate::{Mapping, Result};
 
 words!(BridgeVifType { Tap = "tap", Bridge = "bridge" });
@@ -23,7 +23,8 @@ keys! {
         /// The types of network that may exist.
         type_drivers: Vec<NetworkType> = "local,flat,vlan,vxlan,geneve", skipping("gre");
         /// The types that a project's network gets, in order of preference.
-        project_network_types: Vec<NetworkType> = "vxlan", alias("tenant_network_types"), skipping("gre");
+        project_network_types: Vec<NetworkType> = "`vxlan` if `type_drivers` has it, else `local` if it has that",
+            computed(default_project_types), alias("tenant_network_types"), skipping("gre");
         /// The largest packet between tunnel endpoints, if less than `global_physnet_mtu`. 0 sets no limit.
         path_mtu: u32 = "0";
         /// A list of `physnet:mtu`, for those with less than `global_physnet_mtu`.
@@ -43,6 +44,12 @@ keys! {
         /// How Linux bridge ports are bound: `tap`, or `bridge` for a Nova that still plugs them itself.
         vif_type: BridgeVifType = "tap", section("linux_bridge");
     }
+}
+
+/// Neutron's own default is `local`, which a cloud of provider networks never notices.
+fn default_project_types(reader: &Reader) -> String {
+    let types = reader.text_if_set("ml2", "type_drivers").unwrap_or("vxlan".into());
+    ["vxlan", "local"].into_iter().find(|kind| items(&types).any(|it| it == *kind)).unwrap_or_default().into()
 }
 
 impl Ml2 {

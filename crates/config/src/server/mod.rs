@@ -11,7 +11,7 @@ mod ovn;
 mod quotas;
 mod storage;
 
-pub use auth::{Auth, AuthStrategy, Tokens};
+pub use auth::{Auth, AuthStrategy, PolicyDir, Tokens};
 pub use database::{Database, DatabaseServer, DatabaseTls, TlsMode};
 pub use http::{Http, PageLimit, PathPrefix};
 pub use login::{AuthType, Interface, Login};
@@ -52,7 +52,10 @@ impl ServerSettings {
         self.storage.finish(reader, &self.http)?;
         self.ml2.check(reader)?;
         self.networking.check(reader)?;
-        self.auth.find_policy_file(reader);
+        self.auth.find_policy(reader);
+        for login in [&mut self.keystone_login, &mut self.nova_login, &mut self.placement_login] {
+            login.follow_auth_section(reader)?;
+        }
         if self.auth.auth_strategy == AuthStrategy::Keystone {
             self.keystone_login.check(reader, "keystone_authtoken")?;
         }
@@ -66,13 +69,13 @@ impl ServerSettings {
     }
 
     pub fn reports_to_placement(&self) -> bool {
-        self.placement_login.auth_url.is_some() || self.placement_login.endpoint_override.is_some()
+        self.placement_login.is_configured()
     }
 
     /// Whether there is a Nova to tell, and something to tell it.
     pub fn notifies_nova(&self) -> bool {
         let wanted =
             self.nova.notify_nova_on_port_status_changes || self.nova.notify_nova_on_port_data_changes;
-        wanted && (self.nova_login.auth_url.is_some() || self.nova_login.endpoint_override.is_some())
+        wanted && self.nova_login.is_configured()
     }
 }

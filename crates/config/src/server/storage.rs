@@ -16,6 +16,9 @@ keys! {
             computed(machine::state_path);
         /// The database, as a SQLAlchemy URL: SQLite, PostgreSQL or MariaDB.
         connection: Database = "sqlite:///$state_path/baryon.db", section("database");
+        /// Use a MariaDB or MySQL whose `innodb_flush_log_at_trx_commit` is 0 or 2. If all of its nodes crash at once,
+        /// the changes of their last second are lost, although they were answered.
+        allow_unflushed_commits: bool = "false", section("baryon");
         /// Days for which the history of each change is kept. 0 keeps none.
         history_days: u16 = "30", section("baryon");
         /// MiB of history for each project. Past that, its oldest changes go.
@@ -32,7 +35,7 @@ keys! {
 
 impl Storage {
     pub(super) fn finish(&mut self, reader: &Reader, http: &Http) -> Result<()> {
-        reader.refuse_if(self.lease_time.is_zero(), "baryon", "lease_time", "must be at least 1")?;
+        reader.refuse_if(self.lease_time.as_secs() == 0, "baryon", "lease_time", "must be at least 1")?;
         let is_any = self.peer_host.is_some_and(|host| host.is_unspecified());
         reader.refuse_if(is_any, "baryon", "peer_host", "must be one address, for other servers to dial")?;
         // An API on loopback sits behind a local proxy, and says nothing of where the others can reach it.

@@ -21,7 +21,7 @@ pub struct Server {
 impl Server {
     pub fn new(settings: &Agent) -> Result<Self> {
         let uses_tls = settings.server_url.iter().any(|url| url.scheme() == "https");
-        let client = https::client(settings.ca_file.as_deref(), uses_tls)
+        let client = https::client(https::Trust::of(uses_tls, settings.ca_file.as_deref(), false))
             .map_err(|error| Error::Refused(format!("ca_file: {error}")))?
             .default_headers(authorization(settings)?)
             .no_proxy()

@@ -57,12 +57,16 @@ impl Proxy {
             Error::Refused(format!("nova_metadata_host: {host:?} is not a host's name or address: {why}"))
         })?;
 
-        let http = https::client(settings.auth_ca_cert.as_deref(), nova.scheme() == "https")
+        let trust = https::Trust::of(
+            nova.scheme() == "https",
+            settings.auth_ca_cert.as_deref(),
+            settings.nova_metadata_insecure,
+        );
+        let http = https::client(trust)
             .map_err(|error| Error::Refused(format!("auth_ca_cert: {error}")))?
             .no_proxy()
             .timeout(NOVA_TIMEOUT)
-            .pool_max_idle_per_host(8)
-            .tls_danger_accept_invalid_certs(settings.nova_metadata_insecure);
+            .pool_max_idle_per_host(8);
         let http =
             http.build().map_err(std::io::Error::other).to(|| "make a client for Nova's metadata service")?;
         let key =

@@ -11,7 +11,6 @@ use super::access_rule::AccessRule;
 #[serde(from = "Answer")]
 pub struct Identity {
     pub credentials: Credentials,
-    pub project_name: Text,
     pub expires_at: Timestamp,
     /// If present, the only requests that this token may make.
     pub(super) access_rules: Option<Vec<AccessRule>>,
@@ -32,6 +31,7 @@ struct Token {
     domain: Named,
     #[serde(default)]
     system: System,
+    is_admin_project: Option<bool>,
     #[serde(default)]
     roles: Vec<Named>,
     application_credential: Option<ApplicationCredential>,
@@ -42,6 +42,7 @@ struct Named {
     id: Text,
     #[serde(default)]
     name: Text,
+    domain: Option<Box<Named>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -59,13 +60,17 @@ impl From<Answer> for Identity {
         Self {
             credentials: Credentials {
                 user_id: token.user.id,
+                user_name: token.user.name,
+                user_domain_id: token.user.domain.unwrap_or_default().id,
                 project_id: token.project.id,
+                project_name: token.project.name,
+                project_domain_id: token.project.domain.unwrap_or_default().id,
+                is_outside_admin_project: token.is_admin_project == Some(false),
                 domain_id: token.domain.id,
                 system_scope: if token.system.all { "all" } else { "" }.into(),
                 roles: token.roles.iter().map(|role| role.name.to_lowercase()).collect(),
-                service_roles: Vec::new(),
+                service: None,
             },
-            project_name: token.project.name,
             expires_at: token.expires_at,
             access_rules: token.application_credential.and_then(|credential| credential.access_rules),
         }

@@ -61,7 +61,7 @@ impl Validator {
         // Nova may still be at work for a user whose token has expired, and it has applied the access rules itself.
         let mut user = self.identify(token, service.is_some()).await?;
         if let Some(service) = service {
-            Arc::make_mut(&mut user).credentials.service_roles.clone_from(&service.credentials.roles);
+            Arc::make_mut(&mut user).credentials.service = Some(service.credentials.clone().into());
         } else if let Some(rules) = &user.access_rules
             && !rules.iter().any(|rule| rule.allows(&self.settings.service_type, method, path))
         {

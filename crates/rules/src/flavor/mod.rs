@@ -33,6 +33,8 @@ impl Managed for Flavor {
     type New = New;
     type Changes = Changes;
 
+    const IS_GLOBAL: bool = true;
+
     fn create(cx: &mut Context, meta: Meta, New { service_type, changes }: New) -> Result<FlavorId> {
         if !SERVICE_TYPES.contains(&&*service_type) {
             refuse!(Invalid "InvalidServiceType", "Invalid service type: {service_type}. Routers' is {L3}.");
@@ -58,14 +60,6 @@ impl Managed for Flavor {
         }
         cx.remove::<Self>(flavor.id);
         Ok(())
-    }
-
-    fn is_open_to(&self, _: &Snapshot, _: &str) -> bool {
-        true
-    }
-
-    fn open_to(snapshot: &Snapshot, _: &str) -> Vec<Uuid> {
-        snapshot.flavors.iter().map(|flavor| flavor.id.0).collect()
     }
 }
 

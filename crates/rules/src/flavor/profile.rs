@@ -18,6 +18,8 @@ impl Managed for ServiceProfile {
     type New = Changes;
     type Changes = Changes;
 
+    const IS_GLOBAL: bool = true;
+
     fn create(cx: &mut Context, meta: Meta, new: Changes) -> Result<ServiceProfileId> {
         let (id, meta) = (cx.new_id::<Self>(), Meta { project: Text::default(), ..meta });
         Self::update(

@@ -26,6 +26,8 @@ impl Managed for NetworkSegment {
     type New = New;
     type Changes = NoChanges;
 
+    const IS_GLOBAL: bool = true;
+
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<SegmentId> {
         let mut network = Network::clone(&*cx.find(new.network_id)?);
         let request = SegmentRequest {

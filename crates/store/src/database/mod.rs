@@ -63,7 +63,7 @@ impl Database {
     }
 
     pub fn of_release(storage: &Storage, release: Release) -> Self {
-        let sql = Connection::new(&storage.connection, storage.lease_time);
+        let sql = Connection::new(storage);
         Self { sql, release, format: release.format, file: None }
     }
 

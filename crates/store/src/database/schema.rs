@@ -8,7 +8,10 @@ use crate::sql::Dialect;
 const TABLES: [(&str, &str); 6] = [
     ("baryon_records", "id {id} PRIMARY KEY, kind {word}, body {text}"),
     ("baryon_log", "revision {number} PRIMARY KEY, commit_id {number}, parent_id {number}, changes {text}"),
-    ("baryon_history", "ordinal {number} PRIMARY KEY, record_id {id}, changed_at {number}, body {text}"),
+    (
+        "baryon_history",
+        "ordinal {number} PRIMARY KEY, record_id {id}, changed_at {number}, body {text}{index}",
+    ),
     ("baryon_heartbeats", "id {id} PRIMARY KEY, seen_at {number}"),
     (
         "baryon_servers",
@@ -34,13 +37,21 @@ pub fn creation(dialect: Dialect) -> Vec<String> {
         ],
     };
     let types = [("{number}", number), ("{id}", id), ("{word}", "VARCHAR(128)"), ("{text}", text)];
+    // MySQL has no `CREATE INDEX IF NOT EXISTS`, and the others no index within a table.
+    let (own_index, index) = match dialect {
+        Dialect::MariaDb => (", INDEX baryon_history_by_record (record_id)", None),
+        _ => (
+            "",
+            Some("CREATE INDEX IF NOT EXISTS baryon_history_by_record ON baryon_history (record_id)".into()),
+        ),
+    };
     let create = |(name, columns): (&str, &str)| {
         let fill =
             |columns: String, (mark, sql): &(&str, &str)| columns.replace(mark, &format!("{sql} NOT NULL"));
-        format!("CREATE TABLE IF NOT EXISTS {name} ({}){options}", types.iter().fold(columns.into(), fill))
+        let columns = types.iter().fold(columns.replace("{index}", own_index), fill);
+        format!("CREATE TABLE IF NOT EXISTS {name} ({columns}){options}")
     };
-    let index = "CREATE INDEX IF NOT EXISTS baryon_history_by_record ON baryon_history (record_id)";
-    TABLES.map(create).into_iter().chain([index.into()]).collect()
+    TABLES.map(create).into_iter().chain(index).collect()
 }
 
 /// A query that counts the head tables.

@@ -11,7 +11,7 @@ mod statement;
 use std::fs::File;
 use std::time::Duration;
 
-use baryon_config::Database;
+use baryon_config::{Database, Storage};
 use futures_util::TryStreamExt;
 use sqlx::{AssertSqlSafe, Executor, MySqlConnection, PgConnection};
 pub use statement::{Statement, Value};
@@ -34,12 +34,21 @@ pub trait Row {
 }
 
 pub struct Connection {
-    target: Database,
+    storage: Storage,
     session: Option<Session>,
-    /// How long the database waits for this server inside a transaction. A paused server must not keep its locks.
-    idle_limit: Duration,
+    /// Of the last session.
+    brackets: Brackets,
     /// How long this server waits for the database's next word.
     pub timeout: Duration,
+}
+
+/// What goes with the start and the end of each transaction. It has the database end one that is idle for a lease,
+/// since a paused server must not keep its locks.
+#[derive(Default)]
+struct Brackets {
+    before_begin: String,
+    after_begin: String,
+    after_end: &'static str,
 }
 
 enum Session {
@@ -50,12 +59,17 @@ enum Session {
 }
 
 impl Connection {
-    pub fn new(target: &Database, idle_limit: Duration) -> Self {
-        Self { target: target.clone(), session: None, idle_limit, timeout: Duration::from_secs(5) }
+    pub fn new(storage: &Storage) -> Self {
+        Self {
+            storage: storage.clone(),
+            session: None,
+            brackets: Brackets::default(),
+            timeout: Duration::from_secs(5),
+        }
     }
 
     pub fn dialect(&self) -> Dialect {
-        match self.target {
+        match self.storage.connection {
             Database::Sqlite(_) => Dialect::Sqlite,
             Database::Postgres(_) => Dialect::Postgres,
             Database::MariaDb(_) => Dialect::MariaDb,
@@ -92,12 +106,12 @@ impl Connection {
 
     /// Starts a transaction that writes. After any error, it is gone.
     pub async fn begin(&mut self) -> Result<()> {
-        self.command(if self.dialect() == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" }).await
+        self.start(if self.dialect() == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" }).await
     }
 
     /// Starts a transaction whose queries all see the same moment.
     pub async fn begin_reading(&mut self) -> Result<()> {
-        self.command(match self.dialect() {
+        self.start(match self.dialect() {
             Dialect::Sqlite => "BEGIN",
             Dialect::Postgres => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
             Dialect::MariaDb => "START TRANSACTION WITH CONSISTENT SNAPSHOT",
@@ -105,16 +119,22 @@ impl Connection {
         .await
     }
 
+    async fn start(&mut self, begin: &str) -> Result<()> {
+        self.session = Some(self.session().await?);
+        let Brackets { before_begin, after_begin, .. } = &self.brackets;
+        self.command(&[before_begin, begin, after_begin].concat()).await
+    }
+
     pub async fn commit(&mut self) -> Result<(), CommitError> {
         // SQLite has certainly rolled back a commit that found the disk full.
         let is_local = self.dialect() == Dialect::Sqlite;
         let failed = |cause: Error| CommitError { in_doubt: !(is_local && cause.is_disk_full()), cause };
-        self.command("COMMIT").await.map_err(failed)
+        self.command(&["COMMIT", self.brackets.after_end].concat()).await.map_err(failed)
     }
 
     pub async fn roll_back(&mut self) {
         if self.session.is_some() {
-            let _ = self.command("ROLLBACK").await;
+            let _ = self.command(&["ROLLBACK", self.brackets.after_end].concat()).await;
         }
     }
 
@@ -175,23 +195,21 @@ impl Connection {
             return Ok(session);
         }
         // The driver's own error would not say which file it lacks.
-        if let Some(server) = self.target.server() {
+        if let Some(server) = self.storage.connection.server() {
             for path in [&server.tls.ca, &server.tls.cert, &server.tls.key].into_iter().flatten() {
                 File::open(path).map_err(|cause| Error::Open { path: path.clone(), cause })?;
             }
         }
         let connect = async {
-            Ok::<_, Error>(match &self.target {
-                Database::Sqlite(path) => Session::Sqlite(sqlite::connect(path)?),
-                Database::Postgres(server) => {
-                    Session::Postgres(postgres::connect(server, self.idle_limit).await?)
-                }
-                Database::MariaDb(server) => {
-                    Session::MariaDb(mariadb::connect(server, self.idle_limit).await?)
-                }
-            })
+            match &self.storage.connection {
+                Database::Sqlite(path) => Ok((Session::Sqlite(sqlite::connect(path)?), Brackets::default())),
+                Database::Postgres(server) => postgres::connect(server, &self.storage).await,
+                Database::MariaDb(server) => mariadb::connect(server, &self.storage).await,
+            }
         };
-        within(self.timeout, Box::pin(connect)).await
+        let (session, brackets) = within(self.timeout, Box::pin(connect)).await?;
+        self.brackets = brackets;
+        Ok(session)
     }
 }
 

@@ -1,17 +1,16 @@
 //! What is peculiar to PostgreSQL.
 
 use std::fmt::Write;
-use std::time::Duration;
 
-use baryon_config::{DatabaseServer, TlsMode};
+use baryon_config::{DatabaseServer, Storage, TlsMode};
 use sqlx::postgres::{PgConnectOptions, PgRow, PgSslMode};
-use sqlx::{AssertSqlSafe, ConnectOptions, Executor, PgConnection, Row as _};
+use sqlx::{ConnectOptions, Executor, Row as _};
 
-use super::{PREPARED_STATEMENTS, Row};
+use super::{Brackets, PREPARED_STATEMENTS, Row, Session};
 use crate::error::{Error, Result};
 
 /// The checks are made on every connection, because a failover may lead to another machine.
-pub async fn connect(server: &DatabaseServer, idle_limit: Duration) -> Result<PgConnection> {
+pub(super) async fn connect(server: &DatabaseServer, storage: &Storage) -> Result<(Session, Brackets)> {
     let mut connection = options(server).connect().await?;
     let settings =
         "SELECT current_setting('fsync'), current_setting('synchronous_commit'), pg_is_in_recovery()";
@@ -22,15 +21,15 @@ pub async fn connect(server: &DatabaseServer, idle_limit: Duration) -> Result<Pg
     if row.text(0)? != "on" {
         return Err(Error::NotDurable("fsync is off: turn it on in postgresql.conf".into()));
     }
+    // For each transaction, because behind PgBouncer the next may get another session.
+    let mut after_begin =
+        format!("; SET LOCAL idle_in_transaction_session_timeout = {}", storage.lease_time.as_millis());
     if row.text(1)? == "off" {
+        after_begin += "; SET LOCAL synchronous_commit = on";
         connection.execute("SET synchronous_commit = on").await?;
     }
-    let session = format!(
-        "SET idle_in_transaction_session_timeout = {}; SET client_min_messages = error",
-        idle_limit.as_millis()
-    );
-    connection.execute(AssertSqlSafe(session)).await?;
-    Ok(connection)
+    connection.execute("SET client_min_messages = error").await?;
+    Ok((Session::Postgres(connection), Brackets { after_begin, ..Brackets::default() }))
 }
 
 fn options(server: &DatabaseServer) -> PgConnectOptions {
@@ -40,6 +39,8 @@ fn options(server: &DatabaseServer) -> PgConnectOptions {
         .password(server.password.expose())
         .database(&server.name)
         .application_name("baryon")
+        // PgBouncer refuses it, and no column holds a float.
+        .extra_float_digits(None)
         .statement_cache_capacity(PREPARED_STATEMENTS)
         .disable_statement_logging()
         .ssl_mode(match server.tls.mode {

@@ -38,10 +38,12 @@ async fn cases_for_all(backend: &Backend) {
 }
 
 async fn cases_for_servers(product: Product) {
-    if !product.require() {
-        return;
+    if product.require() {
+        cases_for(&Backend::Servers(product.start())).await;
     }
-    let backend = &Backend::Servers(product.start());
+}
+
+async fn cases_for(backend: &Backend) {
     cases_for_all(backend).await;
     run!(backend, releases:
         servers_are_upgraded_one_at_a_time,
@@ -81,4 +83,16 @@ async fn on_mariadb() {
 #[tokio::test(flavor = "multi_thread")]
 async fn on_galera() {
     cases_for_servers(Product::Galera).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn on_mysql() {
+    cases_for_servers(Product::MySql).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn behind_pgbouncer() {
+    if Product::Postgres.require() && baryon_lab::require("pgbouncer") {
+        cases_for(&Backend::Servers(vec![Product::Postgres.start().remove(0).behind_pgbouncer()])).await;
+    }
 }

@@ -44,10 +44,14 @@ impl<'a> Site<'a> {
     }
 
     pub fn storage(&self) -> Storage {
-        storage(&match self.next_node() {
-            Some(node) => node.url_through(node.address, &self.name),
-            None => format!("sqlite:///{}", self.path("baryon.db").display()),
-        })
+        match self.next_node() {
+            Some(node) => self.storage_on(node),
+            None => storage(&format!("sqlite:///{}", self.path("baryon.db").display())),
+        }
+    }
+
+    pub fn storage_on(&self, node: &SqlServer) -> Storage {
+        storage(&node.url_through(node.entrance(), &self.name))
     }
 
     pub async fn open(&self) -> Store {
@@ -56,7 +60,7 @@ impl<'a> Site<'a> {
 
     pub async fn open_behind_relay(&self) -> (Store, Relay) {
         let node = self.next_node().unwrap();
-        let relay = Relay::to([node.address]);
+        let relay = Relay::to([node.entrance()]);
         (Store::open(&storage(&node.url_through(relay.address, &self.name)), Counters).await.unwrap(), relay)
     }
 

@@ -226,4 +226,7 @@ pub async fn settings_that_lose_writes_are_refused(site: &Site<'_>) {
         "innodb_flush_log_at_trx_commit is 2"
     };
     assert!(site.refusal().await.contains(setting));
+    let accepting = baryon_config::Storage { allow_unflushed_commits: true, ..site.storage_on(node) };
+    let opened = crate::site::Store::open(&accepting, crate::counters::Counters).await;
+    assert_eq!(opened.is_ok(), node.product != Product::Postgres);
 }

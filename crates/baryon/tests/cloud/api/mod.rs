@@ -3,6 +3,7 @@
 mod access;
 mod addresses;
 mod bad_input;
+mod certificates;
 mod durability;
 mod every_route;
 mod keystone;

@@ -109,6 +109,29 @@ fn the_operators_policy_file_overrides_the_defaults() {
 }
 
 #[test]
+fn a_directory_of_policy_counts_with_old_names_token_attributes_and_the_clouds_own_records() {
+    let server = serve("");
+    let dir = server.state_path().join("policy.d");
+    fs::create_dir(&dir).unwrap();
+    let rules = r#"{"create_network": "project_name:netops", "update_networks_tags": "rule:admin_only",
+                    "get_agent": "role:reader", "get_segment": "role:reader"}"#;
+    fs::write(dir.join("10-networks.yaml"), rules).unwrap();
+    server.restart();
+    let _agent = baryon_lab::FakeAgent::register(&server.api, "host1", [192, 0, 2, 1].into());
+    let [member, netops] = ["a", "netops"].map(|project| server.api.member_of(project));
+    assert_refused(member.post("networks", json!({"network": {}})), 403, DENIED, "create_network");
+    let tags = format!("networks/{}/tags", netops.network("built").id());
+    netops.put(&tags, json!({"tags": ["red"]})).expect(403);
+    for list in ["agents", "segments"] {
+        assert!(
+            member.list(list).len() == server.api.list(list).len() && !member.list(list).is_empty(),
+            "{list}"
+        );
+    }
+    assert!(member.list("baryon/credentials").is_empty());
+}
+
+#[test]
 fn a_grant_reaches_its_target_alone_and_stays_while_it_is_used() {
     let server = serve("");
     let [owner, friend, stranger] =

@@ -48,7 +48,11 @@ fn policy_rules() {
         Credentials { project_id: "p".into(), roles: vec!["member".into()], ..Credentials::default() };
     fuzz(150, &samples, &words, |rule| {
         fs::write(&file, json!({"get_port": rule, "other": "role:reader"}).to_string()).unwrap();
-        let Ok(policy) = Policy::new(Some(file.path())) else { return false };
+        let Ok(policy) =
+            Policy::new(&baryon_policy::Files { file: Some(file.path().into()), ..Default::default() })
+        else {
+            return false;
+        };
         let rule = policy.rule("get_port").unwrap();
         let allows = policy.allows(rule, &caller, &Anything);
         assert!(policy.verdict(rule, &caller).is_none_or(|verdict| verdict == allows));
