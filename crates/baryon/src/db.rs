@@ -74,7 +74,7 @@ async fn check(storage: &Storage) -> Result<()> {
     ensure!(problems == 0, "revision {revision} is damaged, in {problems} places");
     ensure!(
         !is_history_incomplete,
-        "a restore was interrupted: run it again, to add the rest of the history"
+        "a restore was interrupted: run it again without --replace, to add the rest of the history"
     );
     println!("Revision {revision} is sound");
     Ok(())

@@ -63,7 +63,7 @@ impl Notifier {
             Err(error) => {
                 warn!("cannot notify Nova, and will try again: {error}");
                 let is_novas = matches!(&error, Error::Refused { url, .. } if url.ends_with(EVENTS_PATH));
-                return if is_novas && error.status() == Some(500) {
+                return if is_novas && matches!(error.status(), Some(500 | 504)) {
                     Outcome::Failed
                 } else {
                     Outcome::Unavailable

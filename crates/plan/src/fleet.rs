@@ -4,7 +4,7 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use baryon_model::{Change, Snapshot, Text};
+use baryon_model::{Change, ProjectId, Snapshot, Text};
 
 use crate::{Planner, Touched};
 
@@ -15,8 +15,10 @@ pub struct Fleet<P: Planner> {
     numbers: BTreeMap<Text, usize>,
     /// Only those that some consumer needs.
     shared: BTreeMap<P::Key, Shared<P>>,
-    /// The shared items that [may lag](Planner::may_lag) and do, the oldest first.
-    stale: VecDeque<P::Key>,
+    /// The shared items that [may lag](Planner::may_lag) and do, each project's oldest first.
+    stale: BTreeMap<ProjectId, VecDeque<P::Key>>,
+    /// Those projects, in the order of their turns.
+    turns: VecDeque<ProjectId>,
     /// At least the consumers that have news.
     with_news: Vec<usize>,
 }
@@ -45,8 +47,8 @@ pub struct Batch<P: Planner> {
 
 impl<P: Planner> Fleet<P> {
     pub fn new(planner: P) -> Self {
-        let (consumers, numbers, shared, stale, with_news) = Default::default();
-        Self { planner, consumers, numbers, shared, stale, with_news }
+        let (consumers, numbers, shared, stale, turns, with_news) = Default::default();
+        Self { planner, consumers, numbers, shared, stale, turns, with_news }
     }
 
     /// Starts to follow a consumer, and returns its whole plan. `cloud` is the snapshot of the last update, and
@@ -95,10 +97,16 @@ impl<P: Planner> Fleet<P> {
         !self.stale.is_empty()
     }
 
-    /// Brings the item that has lagged longest up to `cloud`. Returns whether there are more.
+    /// Brings the next project's oldest lagging item up to `cloud`. Returns whether there are more.
     pub fn catch_up(&mut self, cloud: &Snapshot) -> bool {
-        if let Some(key) = self.stale.pop_front() {
-            self.refresh_shared(cloud, key);
+        let Some((project, mut keys)) = self.turns.pop_front().and_then(|it| self.stale.remove_entry(&it))
+        else {
+            return false;
+        };
+        keys.pop_front().into_iter().for_each(|key| self.refresh_shared(cloud, key));
+        if !keys.is_empty() {
+            self.turns.push_back(project.clone());
+            self.stale.insert(project, keys);
         }
         self.is_lagging()
     }
@@ -132,13 +140,19 @@ impl<P: Planner> Fleet<P> {
                 Touched::Anyones(key) => {
                     (0..self.consumers.len()).for_each(|it| self.refresh_own(cloud, it, key))
                 }
-                Touched::Shared(key) if P::may_lag(key) => {
-                    let was_stale =
-                        self.shared.get_mut(&key).map(|it| std::mem::replace(&mut it.is_stale, true));
-                    self.stale.extend((was_stale == Some(false)).then_some(key));
-                }
-                Touched::Shared(key) => self.refresh_shared(cloud, key),
+                Touched::Shared(key) => match P::may_lag(cloud, key) {
+                    Some(project) => self.mark_stale(project, key),
+                    None => self.refresh_shared(cloud, key),
+                },
             }
+        }
+    }
+
+    fn mark_stale(&mut self, project: ProjectId, key: P::Key) {
+        if self.shared.get_mut(&key).is_some_and(|it| !std::mem::replace(&mut it.is_stale, true)) {
+            let keys = self.stale.entry(project.clone()).or_default();
+            self.turns.extend(keys.is_empty().then_some(project));
+            keys.push_back(key);
         }
     }
 

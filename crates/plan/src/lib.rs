@@ -8,7 +8,7 @@ mod fleet;
 mod host;
 mod mechanism;
 
-use baryon_model::{Change, Snapshot, Text};
+use baryon_model::{Change, ProjectId, Snapshot, Text};
 pub use driver::Drivers;
 pub use fleet::{Batch, Fleet};
 pub use host::Hosts;
@@ -35,10 +35,10 @@ pub trait Planner {
         Vec::new()
     }
 
-    /// Whether a shared item is a list of members, which may be long and have many holders, and on which no other
-    /// item relies. Those are brought up to date after all else.
-    fn may_lag(_key: Self::Key) -> bool {
-        false
+    /// If a shared item is a list of members, which may be long and have many holders, the project that it belongs to.
+    /// Those are brought up to date after all else, and projects take turns.
+    fn may_lag(_cloud: &Snapshot, _key: Self::Key) -> Option<ProjectId> {
+        None
     }
 
     /// What to send, in place of a shared item's new form, to those who have its old one.

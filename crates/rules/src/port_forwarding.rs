@@ -143,19 +143,19 @@ fn entries(cx: &Context, forwarding: &PortForwarding, router: Option<RouterId>) 
     if is_expanded { external_ports.count() as usize } else { 1 }
 }
 
-/// A forwarding that is stored may stay as large as it is.
+/// A forwarding that is stored may stay as large as it is, and an operator may make any.
 fn ensure_affordable(cx: &Context, new: &PortForwarding, router: RouterId) -> Result<()> {
     let stored = |it: &PortForwarding| entries(cx, it, cx.floating_ips[it.floating_ip].router);
     let (before, after) =
         (cx.port_forwardings.get(new.id).map_or(0, |old| stored(old)), entries(cx, new, Some(router)));
-    if after <= before {
+    if after <= before.max(1) || cx.caller.privileged {
         return Ok(());
     }
     let (max, project_max) =
         (cx.settings.quotas.max_forwarding_entries, cx.settings.quotas.max_project_forwarding_entries);
     if after > max {
         invalid!(
-            "this router takes an entry for each port, so a range can have {max}: for more, give the port a floating IP of its own"
+            "this router takes an entry for each port, so a range can have {max}: for more, give the port a floating IP of its own, or ask an operator"
         );
     }
     let used: usize = cx.port_forwardings.by_project(new.meta.project.clone()).map(|it| stored(it)).sum();
@@ -213,8 +213,9 @@ mod tests {
 
     /// Returns the request for a forwarding of these external and internal ports.
     fn forwarder(cloud: &mut Cloud) -> impl Fn(&str, &str) -> Value + use<> {
-        let (network, subnet) = cloud.network("10.0.0.0/24", json!({}));
         let (public, _) = cloud.network("203.0.113.0/24", json!({"router:external": true}));
+        cloud.act_as_member_of("web");
+        let (network, subnet) = cloud.network("10.0.0.0/24", json!({}));
         let router = cloud.create("Router", json!({"external_gateway_info": {"network_id": public}}));
         cloud.run(json!({"AddInterface": [router, {"subnet_id": subnet}]})).unwrap();
         let port = cloud.new_port(network, json!({}));
@@ -250,6 +251,7 @@ mod tests {
 
         let mut stricter = Cloud::with_config("ovn", "[quotas]\nmax_forwarding_entries = 10");
         stricter.snapshot = cloud.snapshot.clone();
+        stricter.act_as_member_of("web");
         stricter.run(update("PortForwarding", first, json!({"description": "kept"}))).unwrap();
         stricter.run(resize(first, "1:1000")).unwrap();
         stricter.assert_refused(resize(first, "1:1001"), "Invalid InvalidInput: 10");

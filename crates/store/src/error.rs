@@ -58,7 +58,9 @@ pub enum Error {
     Io(#[from] io::Error),
     #[error("line {line} of the backup: {cause}")]
     BadBackup { line: u64, cause: String },
-    #[error("the records were restored, but only part of their history, so run this again: {0}")]
+    #[error(
+        "the records were restored, but only part of their history, so run this again without --replace: {0}"
+    )]
     HistoryIncomplete(Box<Error>),
     #[error("the database already holds {0} records")]
     NotEmpty(i64),

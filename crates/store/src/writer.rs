@@ -113,7 +113,7 @@ impl<A: Apply> Writer<A> {
         let pause = match &mut self.leader {
             Some(leader) => leader.keep_up(&mut self.database, &self.replica).await,
             // A second connection would only wait for this one's lock.
-            None => match self.pruner.step(&mut self.database.sql, &self.storage).await {
+            None => match self.tidy_file().await {
                 Ok(true) => Duration::from_millis(20),
                 Ok(false) => Duration::from_secs(1),
                 Err(error) => {
@@ -123,6 +123,11 @@ impl<A: Apply> Writer<A> {
             },
         };
         Instant::now() + pause
+    }
+
+    async fn tidy_file(&mut self) -> Result<bool> {
+        self.disk.look_into_file(&mut self.database.sql).await?;
+        self.pruner.step(&mut self.database.sql, &self.storage).await
     }
 
     async fn resign(&mut self) {

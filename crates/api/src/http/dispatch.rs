@@ -81,10 +81,21 @@ impl Api {
             Login::User | Login::Bearer => self.settings.http.max_request_body_size,
         };
         let size = body.size_hint().upper().map_or(limit, |size| size.min(limit as u64) as usize);
-        let busy = (login != Login::None).then(|| connection.busy());
-        let permit = Arc::new(Permit::new(self.admission.admit(account, size)?, busy));
-        let body =
-            if limit == 0 || body.is_end_stream() { Vec::new() } else { Box::pin(read(body, limit)).await? };
+        let read = async || {
+            if limit == 0 || body.is_end_stream() {
+                Ok(Vec::new())
+            } else {
+                Box::pin(read(body, limit)).await
+            }
+        };
+        // Strangers share one account, so a slow one is admitted only once its small body is there.
+        let (permit, body) = if login == Login::None {
+            let body = read().await?;
+            (Permit::new(self.admission.admit(account, size)?, None), body)
+        } else {
+            (Permit::new(self.admission.admit(account, size)?, Some(connection.busy())), read().await?)
+        };
+        let permit = Arc::new(permit);
 
         let query = head.uri.query().filter(|_| login == Login::User).unwrap_or_default();
         let is_long = !route.is_short || body.len() > SHORT_BODY_BYTES || query.len() > SHORT_QUERY_BYTES;

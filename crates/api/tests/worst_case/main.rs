@@ -33,25 +33,25 @@ fn the_worst_requests_of_the_largest_project_take_bounded_work() {
     let server = Server::start(SEED);
     let description =
         Description(server.send(ADMIN, "GET", "/v2.0/baryon/openapi.json", &Value::Null).json());
-    let t = std::time::Instant::now();
     let mut project = Project::build(&server, &description, SEED);
     let size = meter::heap_bytes();
-    println!("built {:?} {} {size}", t.elapsed(), server.requests.borrow().len());
     assert_is_at_its_quotas(&project);
 
     let operations =
         |methods: &'static [&str]| description.operations().filter(move |it| methods.contains(&it.method));
     for operation in operations(&["get"]) {
-        [NOISY, QUIET].into_iter().for_each(|caller| requests::read(&mut project, operation, caller));
+        requests::read(&mut project, operation, NOISY);
+        // That document is made from no record.
+        if !operation.route.contains("openapi") {
+            requests::read(&mut project, operation, QUIET);
+        }
     }
-    println!("read {:?} {}", t.elapsed(), server.requests.borrow().len());
     for operation in operations(&["post", "put"]) {
         match operation.input() {
             Some(input) => requests::write(&mut project, operation, input),
             None => requests::send_without_body(&project, operation),
         }
     }
-    println!("written {:?} {}", t.elapsed(), server.requests.borrow().len());
     // Backwards, so that what is inside a record goes before the record.
     let deletions = Vec::from_iter(operations(&["delete"]));
     deletions.into_iter().rev().for_each(|operation| requests::send_without_body(&project, operation));
@@ -65,12 +65,9 @@ fn the_worst_requests_of_the_largest_project_take_bounded_work() {
 /// A search that found little would prove little.
 fn assert_is_at_its_quotas(project: &Project) {
     let details = project.send("GET", &format!("/v2.0/quotas/{NOISY}/details"), &Value::Null).json();
-    println!("{details}");
-    println!("{:?}", Vec::from_iter(project.values.ids.iter().map(|(k, v)| (k, v.len()))));
     for (kind, quota) in description::members(&details["quota"]) {
-        if quota["used"] != quota["limit"] {
-            println!("{kind}");
-        }
+        let [used, limit] = ["used", "limit"].map(|it| quota[it].as_i64().unwrap());
+        assert!(10 * used >= 9 * limit && limit > 0, "{kind}: {quota}");
     }
 }
 
@@ -83,14 +80,6 @@ fn excesses(server: &Server, project: &str, limits: Cost) -> Vec<String> {
     let mut excesses = Vec::new();
     for measure in measures {
         own.sort_by_key(|it| std::cmp::Reverse(measure(it.cost)));
-        {
-            let mut seen = std::collections::BTreeSet::new();
-            println!("--- {project}");
-            own.iter()
-                .filter(|it| seen.insert(it.summary.split(['?', ' ']).take(4).collect::<String>()))
-                .take(7)
-                .for_each(|it| println!("{} {:.230}", measure(it.cost), it.summary.replace("00000000", "")));
-        }
         let past = own.iter().take(3).filter(|it| measure(it.cost) > measure(limits));
         excesses.extend(past.map(|it| format!("{:?}: {}", it.cost, it.summary)));
     }

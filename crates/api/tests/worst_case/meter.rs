@@ -12,7 +12,7 @@ use baryon_telemetry::metrics::SERVER;
 pub enum Role {
     Client,
     Http,
-    /// The only thread that the test does not start itself.
+    /// And the other threads that the server starts itself.
     Writer,
     /// Follows the store for agents, in its own time.
     Watch,

@@ -167,7 +167,6 @@ impl<'a> Project<'a> {
                 recipe.insert(name, choice);
             }
         }
-        println!("{} {:?}", operation.route, Vec::from_iter(recipe.iter().map(|(k, v)| (k, v.length))));
         recipe
     }
 

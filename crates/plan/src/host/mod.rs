@@ -6,7 +6,7 @@ mod port;
 mod router;
 mod security;
 
-use baryon_model::{Change, Segment, Snapshot, Text};
+use baryon_model::{Change, Kind, ProjectId, Segment, Snapshot, Text};
 use baryon_protocol::host::{Amendment, Item, Key, Port, Wiring};
 pub(crate) use router::forwardings;
 
@@ -62,8 +62,15 @@ impl Planner for Hosts {
         }
     }
 
-    fn may_lag(key: Key) -> bool {
-        matches!(key, Key::Addresses(_) | Key::Names(_))
+    fn may_lag(cloud: &Snapshot, key: Key) -> Option<ProjectId> {
+        let owner = match key {
+            Key::Addresses(id) => {
+                cloud.meta(Kind::SecurityGroup, id).or_else(|| cloud.meta(Kind::AddressGroup, id))
+            }
+            Key::Names(id) => cloud.meta(Kind::Network, id.0),
+            _ => None,
+        };
+        owner.map(|meta| meta.project.clone())
     }
 
     fn amendment(old: &Item, new: &Item) -> Option<Item> {

@@ -1,6 +1,6 @@
 //! A router's extra routes.
 
-use baryon_model::{Port, Record, Route, Router, RouterId};
+use baryon_model::{Delta, Port, Record, Route, Router, RouterId, Subnet};
 
 use crate::error::refuse;
 use crate::{Context, Result};
@@ -28,40 +28,51 @@ pub(super) fn check(cx: &Context, id: RouterId) -> Result<()> {
     if routes.len() > max {
         refuse!(Invalid "RoutesExhausted", "A router can have {max} routes.");
     }
-    if let Some((Route { destination, nexthop }, problem)) = first_problem(cx, id) {
-        refuse!(Invalid "InvalidRoutes", "The nexthop {nexthop} of the route to {destination} {problem}.");
-    }
-    Ok(())
-}
-
-/// Whatever a command was about, it must not readdress a router's port so that a route stops making sense.
-pub(crate) fn ensure_still_valid(cx: &Context) -> Result<()> {
-    let ports = cx.changes().filter_map(Port::delta).filter(|delta| delta.alters(|port| &port.fixed_ips));
-    let routers = ports.filter_map(|delta| delta.old.as_ref().and(delta.new.as_ref())?.router());
-    for id in routers {
-        if let Some((Route { destination, .. }, problem)) = first_problem(cx, id) {
-            refuse!(
-                Conflict "RouterInterfaceInUseByRoute",
-                "Router {id} would have a route to {destination} whose nexthop {problem}: remove the route first."
-            );
+    for route @ Route { destination, nexthop } in routes {
+        if let Some(problem) = problem(cx, id, route) {
+            refuse!(Invalid "InvalidRoutes", "The nexthop {nexthop} of the route to {destination} {problem}.");
         }
     }
     Ok(())
 }
 
-fn first_problem(cx: &Context, id: RouterId) -> Option<(Route, &'static str)> {
-    cx.routers[id].routes.iter().find_map(|route @ Route { destination, nexthop }| {
-        let problem = if destination.addr().is_ipv4() != nexthop.is_ipv4() {
-            "is of the other IP version"
-        } else if !super::subnets(cx, id).any(|subnet| subnet.cidr.contains(nexthop)) {
-            "is on none of the router's subnets"
-        } else if cx.ports.by_router(id).any(|port| port.ips().any(|ip| ip == *nexthop)) {
-            "is the router itself"
-        } else {
-            return None;
-        };
-        Some((*route, problem))
-    })
+/// Whatever a command was about, it must not readdress a router's port so that a route stops making sense.
+/// One that made none before stands in nobody's way.
+pub(crate) fn ensure_still_valid(cx: &Context) -> Result<()> {
+    let subnet_then = |id| {
+        let changed = || cx.changes().filter_map(Subnet::delta).find(|it| it.id == id)?.old.as_ref();
+        cx.subnets.get(id).or_else(changed)
+    };
+    for delta in cx.changes().filter_map(Port::delta).filter(|delta| delta.alters(|port| &port.fixed_ips)) {
+        let Delta { old: Some(old), new: Some(new), .. } = delta else { continue };
+        let Some(id) = new.router() else { continue };
+        for route @ Route { destination, nexthop } in &cx.routers[id].routes {
+            let was_neighbour = || {
+                let mut subnets = old.fixed_ips.iter().filter_map(|fixed| subnet_then(fixed.subnet));
+                subnets.any(|subnet| subnet.cidr.contains(nexthop)) && !old.ips().any(|ip| ip == *nexthop)
+            };
+            if let Some(problem) = problem(cx, id, route).filter(|_| was_neighbour()) {
+                refuse!(
+                    Conflict "RouterInterfaceInUseByRoute",
+                    "Router {id} would have a route to {destination} whose nexthop {problem}: remove the route first."
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+fn problem(cx: &Context, id: RouterId, Route { destination, nexthop }: &Route) -> Option<&'static str> {
+    if destination.addr().is_ipv4() != nexthop.is_ipv4() {
+        Some("is of the other IP version")
+    } else if !super::subnets(cx, id).any(|subnet| subnet.cidr.contains(nexthop)) {
+        Some("is on none of the router's subnets")
+    } else {
+        cx.ports
+            .by_router(id)
+            .any(|port| port.ips().any(|ip| ip == *nexthop))
+            .then_some("is the router itself")
+    }
 }
 
 #[cfg(test)]
@@ -81,7 +92,11 @@ mod tests {
         cloud.run(update("Router", router, json!({"routes": routes}))).unwrap();
 
         let gateway = cloud.snapshot.routers[router.into()].gateway.unwrap().port.0;
-        let onto_the_hop = update("Port", gateway, json!({"fixed_ips": [{"ip_address": "203.0.113.99"}]}));
+        let onto_the_hop = update(
+            "Port",
+            gateway,
+            json!({"fixed_ips": [{"ip_address": "203.0.113.99"}, {"subnet_id": slaac}]}),
+        );
         cloud.assert_refused(onto_the_hop, "Conflict RouterInterfaceInUseByRoute: the router itself");
         cloud.assert_refused(delete("Subnet", slaac), "Conflict RouterInterfaceInUseByRoute: fd01::/64");
 

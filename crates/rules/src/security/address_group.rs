@@ -22,10 +22,18 @@ impl Managed for AddressGroup {
     type Changes = NoChanges;
 
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<AddressGroupId> {
-        ensure_room(cx, &meta.project, 0, new.addresses.len())?;
+        ensure_size(new.addresses.len())?;
         let id = cx.new_id::<Self>();
         cx.put(Self { id, meta, addresses: new.addresses.iter().map(IpNet::trunc).collect() });
         Ok(id)
+    }
+
+    fn after_create(cx: &mut Context, ids: &[AddressGroupId]) -> Result<()> {
+        let filled =
+            cx.address_groups.all_of(ids.iter().copied()).filter(|group| !group.addresses.is_empty());
+        BTreeSet::from_iter(filled.map(|group| &group.meta.project))
+            .into_iter()
+            .try_for_each(|it| ensure_room(cx, it, 0))
     }
 
     fn delete(cx: &mut Context, group: &Self) -> Result<()> {
@@ -38,17 +46,18 @@ impl Managed for AddressGroup {
     }
 }
 
-fn ensure_room(cx: &Context, project: &str, present: usize, more: usize) -> Result<()> {
-    if more == 0 {
-        return Ok(());
-    }
-    if present + more > MAX_ADDRESSES {
+fn ensure_size(addresses: usize) -> Result<()> {
+    if addresses > MAX_ADDRESSES {
         invalid!("an address group can have {MAX_ADDRESSES} addresses");
     }
+    Ok(())
+}
+
+fn ensure_room(cx: &Context, project: &str, more: usize) -> Result<()> {
     let used: usize = cx.address_groups.by_project(project.into()).map(|group| group.addresses.len()).sum();
     let max = cx.settings.quotas.max_group_addresses;
     if used + more > max {
-        refuse!(Conflict "OverQuota", "A project's address groups can have {max} addresses in all, and these have {used}.");
+        refuse!(Conflict "OverQuota", "A project's address groups can have {max} addresses in all, and these would have {}.", used + more);
     }
     Ok(())
 }
@@ -59,7 +68,8 @@ pub(crate) fn add(cx: &mut Context, id: AddressGroupId, addresses: Vec<IpNet>) -
     if let Some(known) = added.intersection(&group.addresses).next() {
         refuse!(Invalid "AddressesAlreadyExist", "{known} is already in address group {id}.");
     }
-    ensure_room(cx, &group.meta.project, group.addresses.len(), added.len())?;
+    ensure_size(group.addresses.len() + added.len())?;
+    ensure_room(cx, &group.meta.project, added.len())?;
     cx.edit::<AddressGroup>(id, |group| group.addresses.extend(added));
     Ok(())
 }

@@ -25,7 +25,7 @@ impl Database {
         }
         if backup::unfinished_restore(&mut self.sql).await?.is_some() {
             tracing::warn!(
-                "a restore was interrupted, so the history is incomplete: run `baryon db restore` again"
+                "a restore was interrupted: run `baryon db restore` without --replace, to add the rest of the history"
             );
         }
         Ok((snapshot, commit_id))

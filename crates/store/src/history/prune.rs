@@ -9,8 +9,9 @@ use crate::error::Result;
 use crate::now;
 use crate::sql::{Connection, Row, Statement};
 
-/// The rows that one step looks at.
+/// What one step looks at. With SQLite the writer waits for it.
 const STEP: u64 = 500;
+const STEP_BYTES: i64 = 2 << 20;
 
 /// Adds the table up as it goes, so it holds only while nobody else deletes from that.
 #[derive(Default)]
@@ -55,7 +56,7 @@ impl Pruner {
 
     async fn count(&mut self, sql: &mut Connection) -> Result<bool> {
         let rows = read(sql, self.counted, STEP).await?;
-        let is_behind = rows.len() as u64 == STEP;
+        let is_behind = !rows.is_empty();
         for Entry { ordinal, bytes, project, .. } in rows {
             self.counted = ordinal + 1;
             if let Some(project) = project {
@@ -108,16 +109,24 @@ impl Pruner {
 }
 
 async fn read(sql: &mut Connection, first: i64, limit: u64) -> Result<Vec<Entry>> {
-    // The sum makes the length a 64-bit number on every database.
-    let query = Statement::new(
-        "SELECT ordinal, changed_at, OCTET_LENGTH(body) + 0 * ordinal, SUBSTR(body, 1, 300) FROM baryon_history \
-         WHERE ordinal >= ? ORDER BY ordinal LIMIT ?",
-    );
+    let select = |columns: &str, limit: u64| {
+        let text =
+            format!("SELECT {columns} FROM baryon_history WHERE ordinal >= ? ORDER BY ordinal LIMIT ?");
+        Statement::new(text).bind(first).bind(limit)
+    };
+    // The sum makes it a 64-bit number on every database. Unlike `SUBSTR`, it does not load the row.
+    let length = "OCTET_LENGTH(body) + 0 * ordinal";
+    let (lengths, mut room) = (sql.all(&select(length, limit), |row| row.number(0)).await?, STEP_BYTES);
+    let fitting = lengths.into_iter().take_while(|bytes| {
+        room -= bytes;
+        room + bytes > 0
+    });
+    let query =
+        select(&format!("ordinal, changed_at, {length}, SUBSTR(body, 1, 300)"), fitting.count() as u64);
     let entry = |row: &dyn Row| {
-        let project =
-            row.text(3)?.split_once(AFTER_PROJECT).filter(|(start, _)| start.starts_with(r#"{"project":"#));
-        let project = project.map(|(start, _)| start.into());
+        let start = row.text(3)?.split_once(AFTER_PROJECT).map(|(start, _)| start);
+        let project = start.and_then(|start| start.strip_prefix(r#"{"project":"#)).map(String::from);
         Ok(Entry { ordinal: row.number(0)?, changed_at: row.number(1)?, bytes: row.number(2)?, project })
     };
-    sql.all(&query.bind(first).bind(limit), entry).await
+    sql.all(&query, entry).await
 }

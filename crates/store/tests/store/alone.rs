@@ -132,20 +132,22 @@ pub async fn an_interrupted_restore_is_named_and_can_be_finished(site: &Site<'_>
     step(&source.open().await, Step::Name(0..1100, "saved".into())).await;
     backup::save(&source.storage(), &file).await.unwrap();
     site.open().await.close().await;
+    let is_postgres = site.nodes.first().is_some_and(|node| node.product == baryon_lab::Product::Postgres);
+    let grant = if is_postgres { "GRANT ALL ON baryon_history TO baryon" } else { "" };
     // The last of the history runs into this.
     let refused = format!("record_id <> '{}'", id(1099));
     site.sql(&format!(
         "DROP TABLE baryon_history; CREATE TABLE baryon_history \
-         (ordinal BIGINT PRIMARY KEY, record_id VARCHAR(36), changed_at BIGINT, body TEXT, CHECK ({refused}))"
+         (ordinal BIGINT PRIMARY KEY, record_id VARCHAR(36), changed_at BIGINT, body TEXT, CHECK ({refused})); {grant}"
     ));
     assert!(backup::restore(&site.storage(), &file, false).await.unwrap_err().to_string().contains("again"));
     assert!(baryon_store::check(&site.storage()).await.unwrap().is_history_incomplete);
 
-    site.sql(
+    site.sql(&format!(
         "ALTER TABLE baryon_history RENAME TO cut; CREATE TABLE baryon_history \
          (ordinal BIGINT PRIMARY KEY, record_id VARCHAR(36), changed_at BIGINT, body TEXT); \
-         INSERT INTO baryon_history SELECT * FROM cut",
-    );
+         INSERT INTO baryon_history SELECT * FROM cut; {grant}"
+    ));
     let store = site.open().await;
     step(&store, Step::Count(2000)).await;
     store.close().await;

@@ -65,7 +65,7 @@ fn the_last_of_a_disk_is_kept_for_deletions_and_the_health_check_says_so() {
     let server = Server::builder(BARYON).on(&machine, [127, 0, 0, 1].into()).start();
     let (api, network) = (&server.api, server.api.network("before"));
     api.subnet(&network, "10.0.0.0/24");
-    machine.sh("mount -o remount,size=8m /run; cat /dev/zero >/run/ballast 2>/dev/null; truncate -s -512K /run/ballast");
+    machine.sh("mount -o remount,size=8m /run; cat /dev/zero >/run/ballast 2>/dev/null || true; truncate -s -512K /run/ballast");
 
     assert_refused(api.post("networks", json!({"network": {}})), 503, "ServiceUnavailable", "nearly full");
     assert_refused(api.get("/healthcheck"), 503, "ServiceUnavailable", "full");
@@ -77,7 +77,7 @@ fn the_last_of_a_disk_is_kept_for_deletions_and_the_health_check_says_so() {
 #[test]
 fn a_small_change_to_a_large_record_takes_little_history() {
     let server = serve("");
-    let addresses = Vec::from_iter((0..10_000).map(|n| format!("10.{}.{}.0/24", n / 256, n % 256)));
+    let addresses = Vec::from_iter((0..9999).map(|n| format!("10.{}.{}.0/24", n / 256, n % 256)));
     let group = server.api.create("address-groups", json!({"addresses": addresses}));
     (0..20).for_each(|turn| {
         drop(server.api.update("address-groups", group.id(), json!({"name": turn.to_string()})))

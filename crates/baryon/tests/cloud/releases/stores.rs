@@ -28,6 +28,8 @@ fn assert_covers(now: &Value, then: &Value, place: &str) {
         (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
             now.iter().zip(then).for_each(|(now, then)| assert_covers(now, then, place));
         }
+        // These had no default quota.
+        _ if *then == -1 && ["/address_group", "/subnetpool"].iter().any(|it| place.ends_with(it)) => {}
         _ => assert_eq!(now, then, "{place}"),
     }
 }
