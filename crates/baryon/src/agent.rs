@@ -12,10 +12,5 @@ pub async fn run(config: ConfigArgs) -> Result<()> {
         let started = Endpoint::new(&*AGENT, || ()).start(address).await;
         started.with_context(|| format!("[metrics] agent_listen: cannot listen on {address}"))?;
     }
-    let stop = crate::stop_signal()?;
-    // There is nothing to tidy up: guests keep their network while no agent runs.
-    tokio::select! {
-        outcome = baryon_host_agent::run(settings, crate::systemd::notify_ready) => Ok(outcome?),
-        () = stop => Ok(()),
-    }
+    Ok(baryon_host_agent::run(settings, crate::systemd::notify_ready, crate::stop_signal()?).await?)
 }

@@ -42,9 +42,10 @@ pub(crate) fn for_client(extras: &[DhcpOption], version: IpVersion, is_ipxe: boo
 fn parse(option: &DhcpOption) -> Result<Extra, String> {
     let spelling = option.opt_name.trim().to_lowercase().replace('_', "-");
     let (for_ipxe, name) = match spelling.split_once(',') {
-        Some(("tag:ipxe" | "tag:ipxe6", name)) => (Some(true), name),
-        Some(("tag:!ipxe" | "tag:!ipxe6", name)) => (Some(false), name),
-        Some(_) => return Err("the only tags are ipxe and ipxe6".into()),
+        // Option 175 is what iPXE is known by.
+        Some(("tag:ipxe" | "tag:ipxe6" | "tag:175", name)) => (Some(true), name),
+        Some(("tag:!ipxe" | "tag:!ipxe6" | "tag:!175", name)) => (Some(false), name),
+        Some(_) => return Err("the only tags are ipxe, ipxe6 and 175".into()),
         None if spelling == "bootfile-name-alt" => (Some(false), "bootfile-name"),
         None => (None, &*spelling),
     };
@@ -78,6 +79,7 @@ mod tests {
             ("ntp_server", "{10.0.0.1, 10.0.0.2}", 42, &[10, 0, 0, 1, 10, 0, 0, 2]),
             ("option:mtu", "1400", 26, &[5, 120]),
             ("26", "9", 26, &[0, 9]),
+            ("tag:!175,67", "undionly.kpxe", 67, b"undionly.kpxe"),
             ("T1", "60", 58, &[0, 0, 0, 60]),
             ("ip_forward_enable", "True", 19, &[1]),
             ("time-offset", "-1", 2, &[255; 4]),

@@ -14,7 +14,10 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Key> {
             found.keys.extend(delta.alters(|group| &group.addresses).then_some(Key::AddressGroup(delta.id)))
         }
         Change::Agent(delta) => found.agent(delta),
-        Change::FloatingIp(delta) => found.keys.push(Key::FloatingIp(delta.id)),
+        Change::FloatingIp(delta) => {
+            found.keys.push(Key::FloatingIp(delta.id));
+            found.keys.extend(delta.sides().filter_map(|it| it.target).map(|target| Key::Port(target.port)));
+        }
         Change::Network(delta) => found.network(delta),
         Change::NetworkSegment(delta) => found.keys.extend(delta.sides().map(|it| Key::Network(it.network))),
         Change::Port(delta) => found.port(delta),

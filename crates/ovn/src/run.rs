@@ -148,6 +148,8 @@ fn plan_settings(ServerSettings { networking, ovn, .. }: &ServerSettings) -> Set
         },
         lease_time: ovn.dhcp_default_lease_time,
         distributed_floating_ips: ovn.enable_distributed_floating_ip,
+        fdb_age_threshold: ovn.fdb_age_threshold,
+        ignore_lsp_down: ovn.ignore_lsp_down,
     }
 }
 

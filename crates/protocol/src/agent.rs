@@ -49,6 +49,9 @@ pub struct Hello {
 pub struct Report {
     pub ports: Vec<PortReport>,
     pub routers: Vec<RouterReport>,
+    /// The agent is about to end, and counts as dead from now on.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stopping: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -5,10 +5,12 @@
 
 mod chassis;
 mod port_map;
+mod status;
 mod table;
 mod view;
 
 pub use chassis::{MAX_GATEWAY_CHASSIS, gateway_chassis, lacks_live_chassis};
 pub use port_map::PortMap;
+pub use status::{floating_ip_status, port_status};
 pub use table::{NextHop, Origin, RoutingTable};
 pub use view::{Address, Gateway, RouterPort, RouterView};

@@ -41,6 +41,9 @@ impl Watch {
     pub async fn report_agent(&self, token: &str, report: Report) -> Result<(), Refusal> {
         let cloud = self.store.snapshot();
         let host = identify(&cloud, token, CredentialRole::Agent)?.meta.name.clone();
+        if report.stopping {
+            return self.submit(Command::SetAgentAlive(host, false)).await.map(drop);
+        }
         self.store.heartbeats().record(&host);
         if cloud.agents.by_host(host.clone()).any(|agent| sends_heartbeats(agent) && !agent.alive) {
             self.submit(Command::SetAgentAlive(host.clone(), true)).await?;

@@ -29,7 +29,12 @@ impl<'q, R: Editable> Filter<'q, R> {
             let has_members =
                 resource.attribute(key).is_some_and(|it| matches!(it.shape.single(), Shape::Object(_)));
             let member = value.split_once('=').filter(|_| has_members).map_or("", |(member, _)| member);
-            groups.entry((key, member)).or_default().add(value);
+            // As on Neutron's MySQL, a word of a fixed list matches in any case.
+            let word = match resource.attribute(key).map(|it| it.shape.single()) {
+                Some(Shape::Word(words)) => words.iter().find(|word| word.eq_ignore_ascii_case(value)),
+                _ => None,
+            };
+            groups.entry((key, member)).or_default().add(word.map_or(value, String::as_str));
         }
         if let Some(parent) = resource.enclosing() {
             groups.entry((parent.attribute(), "in the path")).or_default().add(call.param("id"));

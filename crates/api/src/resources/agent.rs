@@ -27,7 +27,7 @@ fn attributes() -> Vec<Attribute<Agent>> {
         Attribute { shape: Shape::TEXT.clearable(), ..Attribute::description() },
         attribute("host", Shape::TEXT, |_, it: &Agent| (&it.host).into())
             .indexed(|cloud, host| look_up(&cloud.agents.index.by_host, host)),
-        attribute("agent_type", Shape::TEXT, |_, it| agent_type(&it.job).into()),
+        attribute("agent_type", Shape::word(AgentType::ALL), |_, it| agent_type(&it.job).as_str().into()),
         attribute("binary", Shape::TEXT, |_, it| {
             if it.chassis().is_some() { "ovn-controller" } else { "baryon-agent" }.into()
         }),
@@ -52,15 +52,25 @@ fn attributes() -> Vec<Attribute<Agent>> {
     ]
 }
 
-fn agent_type(job: &Job) -> &'static str {
+baryon_model::words!(AgentType {
+    LinuxBridge = "Linux bridge agent",
+    Routed = "Routed agent",
+    Sriov = "NIC Switch agent",
+    Routing = "L3 agent",
+    Handover = "Migration agent",
+    GatewayChassis = "OVN Controller Gateway agent",
+    Chassis = "OVN Controller agent",
+});
+
+fn agent_type(job: &Job) -> AgentType {
     match job {
-        Job::LinuxBridge(_) => "Linux bridge agent",
-        Job::Routed(_) => "Routed agent",
-        Job::Sriov(_) => "NIC Switch agent",
-        Job::Routing(_) => "L3 agent",
-        Job::Handover(_) => "Migration agent",
-        Job::Chassis(chassis) if chassis.gateway => "OVN Controller Gateway agent",
-        Job::Chassis(_) => "OVN Controller agent",
+        Job::LinuxBridge(_) => AgentType::LinuxBridge,
+        Job::Routed(_) => AgentType::Routed,
+        Job::Sriov(_) => AgentType::Sriov,
+        Job::Routing(_) => AgentType::Routing,
+        Job::Handover(_) => AgentType::Handover,
+        Job::Chassis(chassis) if chassis.gateway => AgentType::GatewayChassis,
+        Job::Chassis(_) => AgentType::Chassis,
     }
 }
 

@@ -43,7 +43,9 @@ fn attributes() -> Vec<Attribute<FloatingIp>> {
         .writable(),
         attribute("router_id", Shape::Id.nullable(), |_, it: &FloatingIp| Datum::id_or_null(it.router))
             .indexed(|cloud, id| look_up(&cloud.floating_ips.index.by_router, id)),
-        attribute("status", Shape::TEXT, |_, it| if it.router.is_some() { "ACTIVE" } else { "DOWN" }.into()),
+        attribute("status", Shape::TEXT, |view, it| {
+            baryon_routing::floating_ip_status(view, it).as_str().into()
+        }),
         attribute("port_details", Shape::Free.nullable(), |view, it| {
             it.target.and_then(|target| view.ports.get(target.port)).map(|port| port_details(port)).into()
         }),

@@ -36,7 +36,7 @@ fn basics() -> Vec<Attribute<Port>> {
             .writable()
             .indexed(|cloud, mac| look_up(&cloud.ports.index.by_mac, mac)),
         attribute("admin_state_up", Shape::Bool, |_, it: &Port| it.admin_up.into()).writable(),
-        attribute("status", Shape::TEXT, |_, it| it.status().as_str().into()),
+        attribute("status", Shape::TEXT, |view, it| baryon_routing::port_status(view, it).as_str().into()),
         attribute("device_id", Shape::TEXT, |_, it: &Port| (&it.device_id).into())
             .writable()
             .indexed(|cloud, device| look_up(&cloud.ports.index.by_device, device)),

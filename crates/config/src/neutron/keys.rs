@@ -87,9 +87,9 @@ pub(super) const UNSUPPORTED: &[Row] = &[
      "dns_records_ovn_owned=false disable_ovn_dhcp_for_baremetal_ports=false localnet_learn_fdb=false \
       broadcast_arps_to_all_routers=true stateless_nat_enabled=false logical_switch_per_vlan_segment=false \
       live_migration_activation_strategy=rarp ha_failover_strategy=normal ovn_router_indirect_snat=true \
-      bfd_min_rx=1000 bfd_min_tx=100 bfd_mult=3 fdb_age_threshold=300 mac_binding_age_threshold=300",
+      bfd_min_rx=1000 bfd_min_tx=100 bfd_mult=3 mac_binding_age_threshold=300",
      "Baryon has no setting for this option of OVN's"),
-    ("ovn_nb_global", "ignore_lsp_down=false fdb_removal_limit=0 mac_binding_removal_limit=0", "set it on NB_Global with ovn-nbctl"),
+    ("ovn_nb_global", "fdb_removal_limit=0 mac_binding_removal_limit=0", "set it on NB_Global with ovn-nbctl"),
     ("ovn_evpn", "bgp_as bgp_local_interface", "there is no BGP"),
     ("network_log", "local_output_log_base", "packets are not logged"),
 ];

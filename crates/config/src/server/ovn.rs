@@ -36,6 +36,10 @@ keys! {
         dns_servers: Vec<IpAddr> = "";
         /// Seconds that a DHCP lease lasts.
         dhcp_default_lease_time: Duration = "43200";
+        /// Seconds for which a flat or VLAN network keeps a MAC that it has learnt. 0 is for ever. It takes OVN 23.09.
+        fdb_age_threshold: Duration = "300";
+        /// Answer ARP for ports that are down too. If empty, it is false unless `NB_Global` already says otherwise.
+        ignore_lsp_down: Option<bool> = "", section("ovn_nb_global");
         /// The directory of vhost-user sockets on DPDK hosts.
         vhost_sock_dir: PathBuf = "/var/run/openvswitch";
         /// Ask the plugging side to make the tap before the guest starts.

@@ -118,7 +118,8 @@ pub(super) fn router(cloud: &Snapshot, router: &Router) -> Option<Finding> {
         )),
         (_, Provider::Linux) => {
             let is_used = cloud.ports.by_router(router.id).next().is_some();
-            (is_used && router.hosts.candidates.is_empty()).then(|| unscheduled(router))
+            let is_alive = |host| cloud.agents.routing_on(host).is_some_and(|(agent, _)| agent.alive);
+            (is_used && !router.hosts.candidates.iter().any(is_alive)).then(|| unscheduled(cloud, router))
         }
         _ if gateways.any(|it| lacks_live_chassis(cloud, router, it)) => Some(Finding::error(
             "routers",
@@ -130,12 +131,28 @@ pub(super) fn router(cloud: &Snapshot, router: &Router) -> Option<Finding> {
     }
 }
 
-pub(super) fn unscheduled(router: &Router) -> Finding {
-    Finding::error(
-        "routers",
-        format!("No host runs {}.", label(router)),
-        "Start an agent with [baryon] run_routers on a host that has the router's networks.",
-    )
+pub(super) fn unscheduled(cloud: &Snapshot, router: &Router) -> Finding {
+    let (name, hosts) = (label(router), &router.hosts);
+    let (text, advice) = if !hosts.candidates.is_empty() {
+        let text = format!("Every host of {name} has a dead agent: {}.", hosts.candidates.join(", "));
+        (text, "Start one of those agents. Until then the router forwards only if its host is up.".into())
+    } else if hosts.pinned {
+        let text = format!("No host runs {name}, because an operator has taken it off all of them.");
+        (text, format!("openstack network agent add router --l3 AGENT {}", router.id))
+    } else if cloud.agents.routing(()).any(|agent| agent.alive && agent.admin_up) {
+        let text =
+            format!("No host runs {name}, because none of those that run routers has all of its networks.");
+        (
+            text,
+            "Map its physical networks on one of them, and give that a [vxlan] local_ip for the others."
+                .into(),
+        )
+    } else {
+        let advice =
+            "Start or enable an agent with [baryon] run_routers on a host that has the router's networks.";
+        (format!("No host runs {name}."), advice.to_owned())
+    };
+    Finding::error("routers", text, advice)
 }
 
 fn mtus(cloud: &Snapshot, settings: &ServerSettings) -> Vec<Finding> {

@@ -43,7 +43,7 @@ pub fn port(cloud: &Snapshot, port: &Port, now: Timestamp) -> Vec<Finding> {
     }
     let events = cloud.nova_events.oldest_first();
     findings.extend(undelivered(events.map(Arc::as_ref).filter(|event| event.port == port.id), now));
-    if port.status() == PortStatus::Active {
+    if baryon_routing::port_status(cloud, port) == PortStatus::Active {
         findings.insert(0, Finding::ok("status", "It is ACTIVE."));
     }
     findings
@@ -64,7 +64,7 @@ fn admin_down(cloud: &Snapshot, port: &Port) -> Option<Finding> {
 
 fn of_router(cloud: &Snapshot, router: &Router) -> Finding {
     super::cloud::router(cloud, router).unwrap_or_else(|| match &router.provider {
-        Provider::Linux => super::cloud::unscheduled(router),
+        Provider::Linux => super::cloud::unscheduled(cloud, router),
         Provider::Ovn => Finding::ok("binding", format!("OVN runs it, as part of {}.", label(router))),
         Provider::External(driver) => Finding::ok("binding", format!("The driver {driver} runs it.")),
     })

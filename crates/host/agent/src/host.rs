@@ -31,6 +31,8 @@ use crate::stream::{self, Update};
 /// How often to look for damage that the kernel does not announce, and to try again what failed.
 const REPAIR_INTERVAL: Duration = Duration::from_secs(10);
 
+const FUNCTION_POLL_INTERVAL: Duration = Duration::from_secs(1);
+
 pub struct Host {
     /// Absent where OVN wires the ports.
     taps: Option<Box<dyn DataPlane>>,
@@ -95,7 +97,8 @@ impl Host {
         let mut next_repair = Instant::now() + REPAIR_INTERVAL;
         let mut busy = false;
         loop {
-            self.wait_until(if busy { Instant::now() } else { next_repair })?;
+            let next_look = self.functions.awaits_a_guest().then(|| Instant::now() + FUNCTION_POLL_INTERVAL);
+            self.wait_until(if busy { Instant::now() } else { next_look.unwrap_or(next_repair) })?;
             let mut cause =
                 Cause { new_plan: false, woken: self.waker.take(), repair: Instant::now() >= next_repair };
             for update in updates.try_iter() {
@@ -139,11 +142,13 @@ impl Host {
         }
         if changed {
             self.handovers.converge(plan);
-            self.functions.converge(plan);
             self.shaper
                 .iter_mut()
                 .try_for_each(|it| it.converge(plan))
                 .unwrap_or_else(|error| warn!("{error}"));
+        }
+        if changed || self.functions.awaits_a_guest() {
+            self.functions.converge(plan);
         }
         let outcomes = self.taps.as_mut().map(|taps| taps.converge(plan, changed)).unwrap_or_default();
         // Before the report, because a guest boots on it and asks for its lease at once.

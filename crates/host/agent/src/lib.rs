@@ -14,12 +14,13 @@ pub use features::Features;
 
 use std::sync::{Arc, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use baryon_config::{AgentSettings, Backend};
 use baryon_host_bridge::Fabric;
 use baryon_host_kernel::{Context, Error, Result, Waker};
 use baryon_protocol::VERSION;
-use baryon_protocol::agent::{Hello, Routed, Routing, Sriov, WATCH_PATH};
+use baryon_protocol::agent::{Hello, REPORT_PATH, Report, Routed, Routing, Sriov, WATCH_PATH};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
@@ -27,8 +28,14 @@ use crate::host::Host;
 use crate::reports::Outbox;
 use crate::server::Server;
 
-/// Calls `started` once the settings have proved usable, with or without a server. Returns only if it cannot go on.
-pub async fn run(settings: AgentSettings, started: impl FnOnce()) -> Result<()> {
+const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Calls `started` once the settings have proved usable, with or without a server. Runs until `stop`, unless it cannot go on.
+pub async fn run(
+    settings: AgentSettings,
+    started: impl FnOnce(),
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
     let server = Server::new(&settings.agent)?;
     let (waker, outbox) = (Waker::new()?, Arc::new(Outbox::default()));
     let hello = hello(&settings);
@@ -52,8 +59,13 @@ pub async fn run(settings: AgentSettings, started: impl FnOnce()) -> Result<()> 
     tokio::select! {
         never = watch::follow(&server, &hello, deliver) => match never {},
         never = outbox.send_to(&server) => match never {},
-        outcome = end => outcome.unwrap_or_else(|_| Err(Error::Refused("the agent has crashed".into()))),
+        outcome = end => return outcome.unwrap_or_else(|_| Err(Error::Refused("the agent has crashed".into()))),
+        () = stop => {}
     }
+    // There is nothing to tidy up: guests keep their network while no agent runs.
+    let goodbye = Report { stopping: true, ..Report::default() };
+    let _ = tokio::time::timeout(GOODBYE_TIMEOUT, server.post(REPORT_PATH, &goodbye)).await;
+    Ok(())
 }
 
 /// Whether the first server takes the token for this host. Returns its URL.

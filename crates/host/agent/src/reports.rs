@@ -62,7 +62,11 @@ impl Outbox {
             let (report, round) = {
                 let state = self.state();
                 (
-                    Report { ports: state.ports.unacknowledged(), routers: state.routers.unacknowledged() },
+                    Report {
+                        ports: state.ports.unacknowledged(),
+                        routers: state.routers.unacknowledged(),
+                        stopping: false,
+                    },
                     state.round,
                 )
             };

@@ -88,9 +88,10 @@ impl Firewall {
 
     /// Whether others have changed the tables. If so, the next [`converge`](Self::converge) rebuilds them.
     pub fn detect_damage(&mut self) -> bool {
-        let damaged = self.installer.monitor.take_disturbed() && self.installer.installed.take().is_some();
-        if damaged {
-            warn!("another program may have changed the firewall: rebuilding it");
+        let disturbance = self.installer.monitor.take_disturbance();
+        let damaged = disturbance.is_some() && self.installer.installed.take().is_some();
+        if damaged && disturbance == Some(nft::Disturbance::Certain) {
+            warn!("another program has changed the firewall: rebuilding it");
         }
         damaged
     }

@@ -35,5 +35,5 @@ pub use packet::{PacketSocket, link_address};
 pub use route::Route;
 pub use sniffer::{Counters, Direction, Sniffer};
 pub use tap::{TapOptions, Tun, add_tap};
-pub use vf::{VfSetting, vf_number};
+pub use vf::{VfSetting, is_vf_assigned, vf_number};
 pub use waker::{Job, Waker};

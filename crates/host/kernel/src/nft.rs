@@ -144,18 +144,27 @@ pub struct Monitor {
     paused_at: Option<u32>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Disturbance {
+    Certain,
+    /// Some table changed unobserved. libvirt and the kernel itself change others all the time.
+    Possible,
+}
+
 impl Monitor {
     pub fn open(table: &'static str) -> Result<Self> {
         let events = Events::open(libc::NETLINK_NETFILTER, &[CHANGES]).to(|| "watch nftables")?;
         Ok(Self { table, events, socket: Socket::netfilter()?, disturbed: false, paused_at: None })
     }
 
-    /// Whether the tables may have been changed by others since the last call.
-    pub fn take_disturbed(&mut self) -> bool {
+    /// What others may have done to the tables since the last call.
+    pub fn take_disturbance(&mut self) -> Option<Disturbance> {
+        let mut is_certain = false;
         let complete = self.events.drain(|_, body| {
-            self.disturbed |= Attributes::after(4, body).text(TABLE_NAME).as_deref() == Some(self.table);
+            is_certain |= Attributes::after(4, body).text(TABLE_NAME).as_deref() == Some(self.table);
         });
-        std::mem::take(&mut self.disturbed) || !complete
+        let is_possible = std::mem::take(&mut self.disturbed) || !complete;
+        if is_certain { Some(Disturbance::Certain) } else { is_possible.then_some(Disturbance::Possible) }
     }
 
     /// Whether another transaction came during a pause. No event is left to say so.

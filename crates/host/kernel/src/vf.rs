@@ -10,6 +10,7 @@ use crate::netlink::Kernel;
 
 // From linux/if_link.h.
 const VF_INFO: u16 = 1;
+const VF_MAC: u16 = 1;
 const VF_VLAN: u16 = 2;
 const VF_SPOOFCHK: u16 = 4;
 const VF_LINK_STATE: u16 = 5;
@@ -20,6 +21,7 @@ const WITH_VFS_WITHOUT_STATISTICS: u32 = 1 | 1 << 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum VfSetting {
+    Mac([u8; 6]),
     /// 0 is none.
     Vlan(u16),
     SpoofCheck(bool),
@@ -38,6 +40,15 @@ pub fn vf_number(pf: &str, pci_address: &str) -> Option<u32> {
     entries.flatten().find_map(|entry| {
         let number = entry.file_name().to_str()?.strip_prefix("virtfn")?.parse().ok()?;
         (fs::read_link(entry.path()).ok()?.file_name()? == pci_address).then_some(number)
+    })
+}
+
+/// Whether a hypervisor has the function: its network device has left the host, or carries a macvtap.
+pub fn is_vf_assigned(pf: &str, vf: u32) -> bool {
+    let entries = |dir: &Path| fs::read_dir(dir).into_iter().flatten().flatten();
+    let mut devices = entries(&Path::new("/sys/class/net").join(pf).join(format!("device/virtfn{vf}/net")));
+    devices.all(|it| {
+        entries(&it.path()).any(|it| it.file_name().as_encoded_bytes().starts_with(b"upper_macvtap"))
     })
 }
 
@@ -65,6 +76,10 @@ fn about(link: &Link, attributes: &[u8]) -> Vec<u8> {
 
 fn encode(vf: u32, setting: VfSetting) -> Vec<u8> {
     let (kind, numbers) = match setting {
+        VfSetting::Mac([a, b, c, d, e, f]) => (
+            VF_MAC,
+            vec![vf, u32::from_ne_bytes([a, b, c, d]), u32::from_ne_bytes([e, f, 0, 0]), 0, 0, 0, 0, 0, 0],
+        ),
         VfSetting::Vlan(tag) => (VF_VLAN, vec![vf, tag.into(), 0]),
         VfSetting::SpoofCheck(on) => (VF_SPOOFCHK, vec![vf, on.into()]),
         VfSetting::Linked(on) => {
@@ -81,6 +96,7 @@ fn parse(body: &[u8], vf: u32) -> Option<Vec<VfSetting>> {
     let info = all.find(|info| info.bytes(VF_VLAN).and_then(|value| u32_at(0, value)) == Some(vf))?;
     let number = |kind, place: usize| u32_at(4 * place, info.bytes(kind)?);
     let settings = [
+        info.bytes(VF_MAC).and_then(|value| value.get(4..10)?.try_into().ok()).map(VfSetting::Mac),
         number(VF_VLAN, 1).map(|tag| VfSetting::Vlan(tag as u16)),
         // A driver that has no such check leaves it at -1.
         number(VF_SPOOFCHK, 1).map(|on| VfSetting::SpoofCheck(on == 1)),
@@ -94,13 +110,14 @@ fn parse(body: &[u8], vf: u32) -> Option<Vec<VfSetting>> {
 mod tests {
     use rtnetlink::packet_core::Emitable;
     use rtnetlink::packet_route::link::{
-        LinkAttribute, LinkVfInfo, VfInfo, VfInfoLinkState, VfInfoRate, VfInfoSpoofCheck, VfInfoVlan,
-        VfLinkState,
+        LinkAttribute, LinkVfInfo, VfInfo, VfInfoLinkState, VfInfoMac, VfInfoRate, VfInfoSpoofCheck,
+        VfInfoVlan, VfLinkState,
     };
 
     use super::*;
 
-    const SETTINGS: [VfSetting; 4] = [
+    const SETTINGS: [VfSetting; 5] = [
+        VfSetting::Mac([2, 3, 4, 5, 6, 7]),
         VfSetting::Vlan(123),
         VfSetting::SpoofCheck(true),
         VfSetting::Linked(false),
@@ -110,6 +127,7 @@ mod tests {
     /// `SETTINGS`, as the netlink library spells them.
     fn spelled(vf: u32) -> Vec<VfInfo> {
         vec![
+            VfInfo::Mac(VfInfoMac::new(vf, &[2, 3, 4, 5, 6, 7])),
             VfInfo::Vlan(VfInfoVlan::new(vf, 123, 0)),
             VfInfo::SpoofCheck(VfInfoSpoofCheck::new(vf, true)),
             VfInfo::LinkState(VfInfoLinkState::new(vf, VfLinkState::Disable)),

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use baryon_host_kernel::{Error, Kernel, Link, Result, VfSetting, vf_number};
+use baryon_host_kernel::{Error, Kernel, Link, Result, VfSetting, is_vf_assigned, vf_number};
 use baryon_model::{Physnet, PortId, Text, WiringState};
 use baryon_protocol::host::{Function, Plan, Port, Wiring};
 use tracing::warn;
 
 /// A physical function's name, and the number of one of its virtual functions.
 type Vf = (Text, u32);
+
+const UNASSIGNED: &str = "no guest has its virtual function yet";
 
 pub struct Functions {
     kernel: Kernel,
@@ -25,6 +27,11 @@ impl Functions {
 
     pub fn outcomes(&self) -> impl Iterator<Item = (PortId, Result<(), String>)> {
         self.outcomes.clone().into_iter()
+    }
+
+    /// The kernel does not say when a hypervisor takes a function, so that has to be looked for.
+    pub fn awaits_a_guest(&self) -> bool {
+        self.outcomes.values().any(|outcome| outcome.as_ref().is_err_and(|reason| reason == UNASSIGNED))
     }
 
     /// Reads each function's settings, and changes those that differ.
@@ -62,7 +69,16 @@ impl Functions {
         // The link comes last, and goes first.
         settings.rotate_right(usize::from(!port.enabled));
         self.apply(&vf, &settings)?;
-        if port.enabled { Ok(()) } else { Err(Error::Refused(WiringState::DISABLED.into())) }
+        if !port.enabled {
+            return Err(Error::Refused(WiringState::DISABLED.into()));
+        }
+        // Nova listens for the port only from just before libvirt gives the function its MAC and takes it.
+        let (pf, number) = &vf;
+        let has_mac = self
+            .kernel
+            .vf_settings(&self.kernel.existing_link(pf)?, *number)?
+            .contains(&VfSetting::Mac(port.mac.0));
+        if has_mac && is_vf_assigned(pf, *number) { Ok(()) } else { Err(Error::Refused(UNASSIGNED.into())) }
     }
 
     fn find(&self, physnet: &Physnet, pci_slot: Option<&str>) -> Result<Vf> {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use backlog::Backlog;
 use baryon_model::{Change, Snapshot};
-use baryon_ovsdb::{Client, Endpoint, Monitor, Mutation, Operation, Remote};
+use baryon_ovsdb::{Client, Datum, Endpoint, Monitor, Mutation, Operation, Remote};
 use baryon_telemetry::metrics::SERVER;
 pub use claim::Claim;
 use claim::GLOBAL;
@@ -42,7 +42,7 @@ impl<'a> Northbound<'a> {
         let tables = Table::ALL.iter().map(|table| {
             Monitor::new(table.as_str(), table.columns().chain(table.lists().map(|list| list.column)))
         });
-        client.monitor(tables.chain([Monitor::new(GLOBAL, ["external_ids"])])).await?;
+        client.monitor(tables.chain([Monitor::new(GLOBAL, ["external_ids", "options"])])).await?;
         let (inventory, backlog) = Default::default();
         let mut northbound = Self { client, settings, claim, cloud, inventory, backlog };
         northbound.catch_up()?;
@@ -98,6 +98,7 @@ impl<'a> Northbound<'a> {
             tokio::task::yield_now().await;
             self.catch_up()?;
         }
+        self.keep_global_options().await?;
         SERVER.ovn_revision.set(self.cloud.revision);
         SERVER.ovn_failing_resources.set(self.backlog.failures() as u64);
         Ok(written)
@@ -106,6 +107,23 @@ impl<'a> Northbound<'a> {
     /// Raises `nb_cfg`, which each live chassis then echoes in the southbound database.
     pub async fn ping_chassis(&mut self) -> Result<(), Error> {
         self.client.transact(&[Operation::mutate(GLOBAL, .., [Mutation::increment("nb_cfg")])]).await?;
+        Ok(())
+    }
+
+    /// By OVN's own default, the address of a guest that is off would seem to be in use.
+    async fn keep_global_options(&mut self) -> Result<(), Error> {
+        const OPTION: &str = "ignore_lsp_down";
+        let Some((global, row)) = self.client.replica().rows(GLOBAL).next() else { return Ok(()) };
+        let (present, configured) =
+            (row["options"].get(OPTION), self.settings.ignore_lsp_down.map(|it| it.to_string()));
+        let wanted = configured.as_deref().or(present).unwrap_or("false");
+        if present != Some(wanted) {
+            let swap = [
+                Mutation::delete("options", Datum::set([OPTION])),
+                Mutation::insert("options", Datum::map([(OPTION, wanted)])),
+            ];
+            self.client.transact(&[Operation::mutate(GLOBAL, global, swap)]).await?;
+        }
         Ok(())
     }
 

@@ -4,19 +4,21 @@ use baryon_model::{Format, Network, Snapshot};
 use baryon_ovsdb::Datum;
 use itertools::join;
 
-use super::Planned;
+use super::{Planned, Settings};
 use crate::Name;
 use crate::name::label;
 
-pub fn switch(cloud: &Snapshot, network: &Network) -> Vec<Planned> {
-    let switch = Planned::new(Name::Switch(network.id))
-        .with("other_config", Datum::map([("mcast_snoop", "false"), ("vlan-passthru", "false")]))
-        .labelled([
-            (label::NETWORK, &*network.meta.name),
-            ("neutron:mtu", &network.mtu.to_string()),
-            ("neutron:availability_zone_hints", &join(&network.zone_hints, ",")),
-            ("neutron:provnet-network-type", network.segments[0].network_type().as_str()),
-        ]);
+pub fn switch(cloud: &Snapshot, settings: &Settings, network: &Network) -> Vec<Planned> {
+    let is_physical = network.segments.iter().any(|it| it.physnet().is_some());
+    let ageing = is_physical.then(|| ("fdb_age_threshold", settings.fdb_age_threshold.as_secs().to_string()));
+    let config =
+        [("mcast_snoop", "false".into()), ("vlan-passthru", "false".into())].into_iter().chain(ageing);
+    let switch = Planned::new(Name::Switch(network.id)).with("other_config", Datum::map(config)).labelled([
+        (label::NETWORK, &*network.meta.name),
+        ("neutron:mtu", &network.mtu.to_string()),
+        ("neutron:availability_zone_hints", &join(&network.zone_hints, ",")),
+        ("neutron:provnet-network-type", network.segments[0].network_type().as_str()),
+    ]);
     let segments = cloud.segments.by_network(network.id).filter(|it| !it.dynamic);
     let localnets = segments.filter_map(|it| Some((it, it.segment.physnet()?))).map(|(record, physnet)| {
         // While release 0.1 may lead, the usual port needs the name by which that knows it.

@@ -15,9 +15,9 @@ use crate::name::label;
 impl Planner<'_> {
     pub(super) fn port(self, port: &Port) -> Vec<Planned> {
         match port.role {
-            Role::Guest => self.guest_port(port),
+            Role::Guest if !is_health_monitor(port) => self.guest_port(port),
             // A localport is on every chassis at once, and its frames never leave one.
-            Role::Service => {
+            Role::Guest | Role::Service => {
                 vec![self.switch_port(port).with("type", "localport").with("addresses", addresses(port))]
             }
             Role::RouterInterface(router) | Role::RouterGateway(router) => {
@@ -38,19 +38,25 @@ impl Planner<'_> {
     /// What ports of every type have.
     pub(super) fn switch_port(self, port: &Port) -> Planned {
         let switch = Name::Switch(port.network);
+        // Octavia's provider watches this, to balance the floating IP of a load balancer's port too.
+        let floating_ip = self.cloud.floating_ips.by_port(port.id).next().map(|it| it.ip.to_string());
         Planned::new(Name::SwitchPort(port.id))
             .with("enabled", self.cloud.is_enabled(port))
-            .labelled([
-                (label::NETWORK, &*switch.text()),
-                (label::GENERATION, &port.generation.to_string()),
-                ("neutron:cidrs", &join(RouterPort::of(self.cloud, port).cidrs(), " ")),
-                ("neutron:device_id", &port.device_id),
-                ("neutron:device_owner", &port.device_owner),
-                ("neutron:port_name", &port.meta.name),
-                ("neutron:project_id", &port.meta.project),
-                ("neutron:security_group_ids", &join(&port.groups, " ")),
-                ("neutron:vnic_type", port.binding.vnic_type.as_str()),
-            ])
+            .labelled(
+                [
+                    (label::NETWORK, &*switch.text()),
+                    (label::GENERATION, &port.generation.to_string()),
+                    ("neutron:cidrs", &join(RouterPort::of(self.cloud, port).cidrs(), " ")),
+                    ("neutron:device_id", &port.device_id),
+                    ("neutron:device_owner", &port.device_owner),
+                    ("neutron:port_name", &port.meta.name),
+                    ("neutron:project_id", &port.meta.project),
+                    ("neutron:security_group_ids", &join(&port.groups, " ")),
+                    ("neutron:vnic_type", port.binding.vnic_type.as_str()),
+                ]
+                .into_iter()
+                .chain(floating_ip.as_deref().map(|ip| ("neutron:port_fip", ip))),
+            )
             .within([switch])
     }
 
@@ -81,6 +87,13 @@ impl Planner<'_> {
                 .then(|| Datum::map([("virtual-ip", ip.to_string()), ("virtual-parents", parents)]))
         })
     }
+}
+
+/// The source of the health checks of Octavia's OVN provider, which each member's own chassis sends.
+fn is_health_monitor(port: &Port) -> bool {
+    port.device_owner == "ovn-lb-hm:distributed"
+        && port.device_id.starts_with("ovn-lb-hm")
+        && port.binding.host.is_empty()
 }
 
 /// The options that say which chassis may claim the port. While its guest migrates, two do.

@@ -48,16 +48,26 @@ impl Planner<'_> {
     /// A packet too big for one of the router's networks is answered with ICMP instead of being lost.
     fn gateway_options(self, router: &Router) -> Datum {
         let mtus = self.cloud.ports.by_router(router.id).map(|port| self.cloud.networks[port.network].mtu);
-        Datum::map(mtus.min().map(|mtu| ("gateway_mtu", mtu.to_string())))
+        let redirect = self.is_bridged(router).then(|| ("redirect-type", "bridged".into()));
+        Datum::map(mtus.min().map(|mtu| ("gateway_mtu", mtu.to_string())).into_iter().chain(redirect))
     }
 
     /// On a physical network the interface stays with the gateway. Otherwise traffic would reach that through
     /// a tunnel, which the network's MTU leaves no room for.
     fn interface_options(self, router: &Router, port: &Port) -> Datum {
-        let physical = self.cloud.networks[port.network].segments.iter().any(|it| it.physnet().is_some());
         let has_gateway = Gateway::all_of(self.cloud, router).any(|it| !it.port.addresses.is_empty());
-        let central = physical && has_gateway && !self.settings.distributed_floating_ips;
+        let central = self.is_physical(port) && has_gateway && !self.is_bridged(router);
         Datum::map(central.then_some(("reside-on-redirect-chassis", "true")))
+    }
+
+    /// Whether each chassis routes for its own guests, and reaches the gateway over the physical network.
+    fn is_bridged(self, router: &Router) -> bool {
+        self.settings.distributed_floating_ips
+            && self.cloud.ports.by_router(router.id).all(|it| self.is_physical(it))
+    }
+
+    fn is_physical(self, port: &Port) -> bool {
+        self.cloud.networks[port.network].segments.iter().any(|it| it.physnet().is_some())
     }
 
     fn advertisements(self, port: &Port) -> Datum {
@@ -76,6 +86,9 @@ impl Planner<'_> {
             ("send_periodic", "true".into()),
             ("mtu", scope.mtu.to_string()),
         ];
+        let metadata =
+            self.settings.dhcp.metadata.then(|| format!("MEDIUM-{}/128", baryon_model::METADATA_IPV6));
+        config.extend(metadata.map(|route| ("route_info", route)));
         // OVN takes one server, and pastes the domain into a flow between quotes.
         config.extend(scope.name_servers().first().map(|ip| ("rdnss", ip.to_string())));
         let is_plain = scope.domain.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it));

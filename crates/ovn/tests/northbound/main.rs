@@ -19,6 +19,7 @@ static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
     dhcp: baryon_dhcp::Settings { dns_domain: "cloud.test.".into(), dns_servers: Vec::new(), metadata: true },
     lease_time: Duration::from_secs(3600),
     distributed_floating_ips: true,
+    ..Settings::default()
 });
 
 /// Set `BARYON_SEEDS` to try more.
@@ -322,4 +323,40 @@ async fn a_localnet_port_outlasts_its_neighbours_and_keeps_the_name_that_it_has(
     cloud.run(delete("NetworkSegment", first.0)).unwrap();
     converge(&mut northbound, &mut cloud).await;
     assert_eq!((second(), database.nbctl("--bare find Logical_Switch_Port tag=1")), (before, String::new()));
+}
+
+#[tokio::test]
+async fn what_octavia_and_distributed_vlans_need_is_there() {
+    let (database, mut cloud) = (Database::start().await, Cloud::new(1));
+    let vlan = json!({"provider:network_type": "vlan"});
+    let (public, _) =
+        cloud.network("203.0.113.0/24", json!({"router:external": true, "provider:network_type": "vlan"}));
+    let (network, subnet) = cloud.network("10.0.0.0/24", vlan);
+    let router = cloud.create("Router", json!({"external_gateway_info": {"network_id": public}}));
+    cloud.run(json!({"AddInterface": [router, {"subnet_id": subnet}]})).unwrap();
+    let vip = cloud.create("Port", json!({"network_id": network}));
+    cloud.create(
+        "FloatingIp",
+        json!({"floating_network_id": public, "port_id": vip, "floating_ip_address": "203.0.113.7"}),
+    );
+    let monitor =
+        json!({"network_id": network, "device_owner": "ovn-lb-hm:distributed", "device_id": "ovn-lb-hm-1"});
+    let monitor = cloud.create("Port", monitor);
+    sync(&database, &cloud).await.unwrap();
+
+    let get = |what: String| database.nbctl(&format!("get {what}")).trim().trim_matches('"').to_owned();
+    assert_eq!(get(format!("Logical_Switch_Port {vip} external_ids:neutron\\:port_fip")), "203.0.113.7");
+    assert_eq!(get(format!("Logical_Switch_Port {monitor} type")), "localport");
+    assert_eq!(get("NB_Global . options:ignore_lsp_down".into()), "false");
+    let options = || database.nbctl("--bare --columns=options list Logical_Router_Port");
+    assert!(options().contains("redirect-type=bridged") && !options().contains("reside"), "{}", options());
+
+    let (_, overlay) = cloud.network("10.1.0.0/24", json!({}));
+    cloud.run(json!({"AddInterface": [router, {"subnet_id": overlay}]})).unwrap();
+    sync(&database, &cloud).await.unwrap();
+    assert!(
+        !options().contains("redirect-type") && options().matches("reside").count() == 1,
+        "{}",
+        options()
+    );
 }

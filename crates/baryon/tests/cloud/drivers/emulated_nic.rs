@@ -41,8 +41,12 @@ fn a_virtual_function_gets_its_vlan_spoof_check_and_rate() {
     let port = api.port_with(
         &provider_network(&api, "vlan", Some(PHYSNET)),
         json!({"binding:host_id": "host1", "binding:vnic_type": "direct", "binding:profile": {"pci_slot": pci_slot},
-               "qos_policy_id": limit.id()}),
+               "qos_policy_id": limit.id(), "mac_address": "fa:16:3e:00:00:02"}),
     );
+    eventually("the agent waits", || diagnosis(&api, &port).contains("no guest has its virtual function"));
+    // As libvirt does.
+    host.ip("link set pf vf 1 mac fa:16:3e:00:00:02");
+    guest.ip("link set nic down\nlink set nic address fa:16:3e:00:00:02\nlink set nic up");
     api.await_active(&port);
     let shown = function();
     assert!(
@@ -81,9 +85,6 @@ fn share_out_nics(host: &Machine, guest: &Machine, switch: &Machine) -> String {
             machine.ip(&format!("link set {name} up"));
         }
     }
-    // As libvirt does.
-    host.ip("link set pf vf 1 mac fa:16:3e:00:00:02");
-    guest.ip("link set nic address fa:16:3e:00:00:02");
     eventually("the NIC has a link", || host.ip("link show pf").contains("LOWER_UP"));
     sh(format!("basename $(readlink {NIC}/virtfn1)"))
 }

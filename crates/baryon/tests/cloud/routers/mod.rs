@@ -5,5 +5,6 @@ mod nat;
 mod probe;
 mod routing;
 mod site;
+mod status;
 
 pub use site::{INTERNET, Site};
