@@ -74,6 +74,21 @@ macro_rules! tables {
                 }
             }
 
+            /// The project of its record.
+            pub fn project(&self) -> ProjectId {
+                self.after().or(self.before()).map(|record| record.meta().project.clone()).unwrap_or_default()
+            }
+
+            /// What this and a later change of the same record come to.
+            pub fn followed_by(&self, later: &Self) -> Self {
+                match self {
+                    $(Self::$record(first) => {
+                        let new = $record::delta(later).and_then(|it| it.new.clone());
+                        Self::$record(Delta { new, ..first.clone() })
+                    })+
+                }
+            }
+
             pub fn key(&self) -> (Kind, Uuid) {
                 match self {
                     $(Self::$record(delta) => (Kind::$record, delta.id.into())),+

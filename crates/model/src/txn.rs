@@ -152,8 +152,7 @@ impl<'a> Txn<'a> {
         match self.places.entry((R::KIND, delta.id.into())) {
             Entry::Occupied(place) => {
                 let change = &mut self.changes[*place.get()];
-                let old = R::delta(change).and_then(|first| first.old.clone());
-                *change = R::change(Delta { old, ..delta });
+                *change = change.followed_by(&R::change(delta));
             }
             Entry::Vacant(place) => {
                 place.insert(self.changes.len());

@@ -92,12 +92,22 @@ async fn write_northbound(
 
 /// Brings the database up to the newest snapshot, and returns how many keys that wrote.
 async fn make_pass(northbound: &mut Northbound<'_>, feed: &mut Feed, pace: &Pace) -> Result<usize, Error> {
+    let take_news = |northbound: &mut Northbound<'_>, feed: &mut Feed| {
+        feed.try_next().map(|update| northbound.advance(update.snapshot.clone(), update.changes())).is_some()
+    };
     pace.begin_pass();
-    if let Some(update) = feed.try_next() {
-        northbound.advance(update.snapshot.clone(), update.changes());
-    }
-    let written = northbound.reconcile(|written| pace.progress(written)).await?;
+    take_news(northbound, feed);
+    let mut has_news = false;
+    let after_step = |northbound: &mut Northbound<'_>, written| {
+        pace.progress(written);
+        has_news |= take_news(northbound, feed);
+    };
+    let written = northbound.reconcile_with(after_step).await?;
     pace.end_pass();
+    // The writer counts those changes as unseen until a pass has begun after them.
+    if has_news {
+        northbound.ask_for_a_pass();
+    }
     Ok(written)
 }
 

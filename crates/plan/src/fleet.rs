@@ -1,11 +1,12 @@
 //! The plans of all connected consumers, kept up to date change by change.
 
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use baryon_model::{Change, ProjectId, Snapshot, Text};
+use baryon_model::{Change, Snapshot, Text};
 
+use crate::backlog::Backlog;
 use crate::{Planner, Touched};
 
 pub struct Fleet<P: Planner> {
@@ -15,10 +16,8 @@ pub struct Fleet<P: Planner> {
     numbers: BTreeMap<Text, usize>,
     /// Only those that some consumer needs.
     shared: BTreeMap<P::Key, Shared<P>>,
-    /// The shared items that [may lag](Planner::may_lag) and do, each project's oldest first.
-    stale: BTreeMap<ProjectId, VecDeque<P::Key>>,
-    /// Those projects, in the order of their turns.
-    turns: VecDeque<ProjectId>,
+    /// The items that [may lag](Planner::may_lag) and do.
+    lagging: Backlog<Touched<P::Key>>,
     /// At least the consumers that have news.
     with_news: Vec<usize>,
 }
@@ -36,7 +35,6 @@ struct Consumer<P: Planner> {
 struct Shared<P: Planner> {
     item: Option<Arc<P::Item>>,
     holders: BTreeSet<usize>,
-    is_stale: bool,
 }
 
 /// What takes one consumer from its last plan to the present one.
@@ -47,8 +45,8 @@ pub struct Batch<P: Planner> {
 
 impl<P: Planner> Fleet<P> {
     pub fn new(planner: P) -> Self {
-        let (consumers, numbers, shared, stale, turns, with_news) = Default::default();
-        Self { planner, consumers, numbers, shared, stale, turns, with_news }
+        let (consumers, numbers, shared, lagging, with_news) = Default::default();
+        Self { planner, consumers, numbers, shared, lagging, with_news }
     }
 
     /// Starts to follow a consumer, and returns its whole plan. `cloud` is the snapshot of the last update, and
@@ -78,9 +76,17 @@ impl<P: Planner> Fleet<P> {
 
     /// Follows the changes that led to `cloud`, but for the items that may lag.
     pub fn update<'a>(&mut self, cloud: &Snapshot, changes: impl IntoIterator<Item = &'a Change>) {
-        if !self.consumers.is_empty() {
-            self.refresh(cloud, changes.into_iter().flat_map(|change| P::affected(change, cloud)).collect());
+        if self.consumers.is_empty() {
+            return;
         }
+        // A record that has changed a hundred times costs no more than one that has changed once.
+        let mut net = BTreeMap::<_, Change>::new();
+        for change in changes {
+            net.entry(change.key())
+                .and_modify(|it| *it = it.followed_by(change))
+                .or_insert_with(|| change.clone());
+        }
+        self.refresh(cloud, net.values().flat_map(|change| P::affected(change, cloud)).collect());
     }
 
     /// Like [`update`](Self::update), for when anything may have changed.
@@ -94,20 +100,12 @@ impl<P: Planner> Fleet<P> {
     }
 
     pub fn is_lagging(&self) -> bool {
-        !self.stale.is_empty()
+        !self.lagging.is_empty()
     }
 
     /// Brings the next project's oldest lagging item up to `cloud`. Returns whether there are more.
     pub fn catch_up(&mut self, cloud: &Snapshot) -> bool {
-        let Some((project, mut keys)) = self.turns.pop_front().and_then(|it| self.stale.remove_entry(&it))
-        else {
-            return false;
-        };
-        keys.pop_front().into_iter().for_each(|key| self.refresh_shared(cloud, key));
-        if !keys.is_empty() {
-            self.turns.push_back(project.clone());
-            self.stale.insert(project, keys);
-        }
+        self.lagging.pop().into_iter().for_each(|touched| self.refresh_now(cloud, touched));
         self.is_lagging()
     }
 
@@ -130,29 +128,27 @@ impl<P: Planner> Fleet<P> {
 
     fn refresh(&mut self, cloud: &Snapshot, touched: BTreeSet<Touched<P::Key>>) {
         for touched in touched {
-            match touched {
-                Touched::Own(name, key) => self
-                    .numbers
-                    .get(&name)
-                    .copied()
-                    .into_iter()
-                    .for_each(|it| self.refresh_own(cloud, it, key)),
-                Touched::Anyones(key) => {
-                    (0..self.consumers.len()).for_each(|it| self.refresh_own(cloud, it, key))
-                }
-                Touched::Shared(key) => match P::may_lag(cloud, key) {
-                    Some(project) => self.mark_stale(project, key),
-                    None => self.refresh_shared(cloud, key),
-                },
+            let project = match &touched {
+                Touched::Shared(key) if self.shared.contains_key(key) => P::may_lag(cloud, *key),
+                Touched::Dependent(_, key) => P::may_lag(cloud, *key),
+                _ => None,
+            };
+            match project {
+                Some(project) => self.lagging.push(project, touched),
+                None => self.refresh_now(cloud, touched),
             }
         }
     }
 
-    fn mark_stale(&mut self, project: ProjectId, key: P::Key) {
-        if self.shared.get_mut(&key).is_some_and(|it| !std::mem::replace(&mut it.is_stale, true)) {
-            let keys = self.stale.entry(project.clone()).or_default();
-            self.turns.extend(keys.is_empty().then_some(project));
-            keys.push_back(key);
+    fn refresh_now(&mut self, cloud: &Snapshot, touched: Touched<P::Key>) {
+        match touched {
+            Touched::Own(name, key) | Touched::Dependent(name, key) => {
+                self.numbers.get(&name).copied().into_iter().for_each(|it| self.refresh_own(cloud, it, key))
+            }
+            Touched::Anyones(key) => {
+                (0..self.consumers.len()).for_each(|it| self.refresh_own(cloud, it, key))
+            }
+            Touched::Shared(key) => self.refresh_shared(cloud, key),
         }
     }
 
@@ -182,7 +178,6 @@ impl<P: Planner> Fleet<P> {
 
     fn refresh_shared(&mut self, cloud: &Snapshot, key: P::Key) {
         let Some(shared) = self.shared.get_mut(&key) else { return };
-        shared.is_stale = false;
         let (old, new) = (shared.item.as_deref(), self.planner.shared(cloud, key));
         if old == new.as_ref() {
             return;
@@ -221,7 +216,6 @@ impl<P: Planner> Fleet<P> {
         let shared = self.shared.entry(key).or_insert_with(|| Shared {
             item: self.planner.shared(cloud, key).map(Arc::new),
             holders: BTreeSet::new(),
-            is_stale: false,
         });
         shared.holders.insert(number);
         let needs = needs::<P>(shared.item.as_deref());

@@ -3,6 +3,7 @@
 //! A [`Planner`] says what one item is, and which items a change touches. A [`Fleet`] uses one to keep the plans
 //! of many consumers up to date, at a cost that follows the size of each change.
 
+mod backlog;
 mod driver;
 mod fleet;
 mod host;
@@ -35,8 +36,8 @@ pub trait Planner {
         Vec::new()
     }
 
-    /// If a shared item is a list of members, which may be long and have many holders, the project that it belongs to.
-    /// Those are brought up to date after all else, and projects take turns.
+    /// If the item is a list of members or a [dependent](Touched::Dependent) one, the project that it belongs to. One
+    /// change can make much work of those, so they are brought up to date after all else, and projects take turns.
     fn may_lag(_cloud: &Snapshot, _key: Self::Key) -> Option<ProjectId> {
         None
     }
@@ -54,6 +55,8 @@ pub trait Planner {
 pub enum Touched<Key> {
     /// With the consumer's name.
     Own(Text, Key),
+    /// As `Own`, for one of the many items that follow a changed record.
+    Dependent(Text, Key),
     /// An own item whose consumer the snapshot no longer tells.
     Anyones(Key),
     Shared(Key),

@@ -33,8 +33,8 @@ const MAX_STREAMS: usize = 4;
 const REST: u32 = 4;
 const MAX_REST: Duration = Duration::from_millis(10);
 
-/// Lists of members, which one project can make long, are worked out in turns of this length, with rests of their own.
-const LAGGING_TURN: Duration = Duration::from_millis(10);
+/// What may lag, of which one project can cause much, is worked out in turns of this length, with rests of their own.
+const LAGGING_TURN: Duration = Duration::from_millis(5);
 
 /// What other threads spend on sending a line.
 const LINE_COST: Duration = Duration::from_micros(20);

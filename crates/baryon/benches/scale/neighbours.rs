@@ -16,7 +16,7 @@ const DURATION: Duration = Duration::from_secs(4);
 const PAUSE: Duration = Duration::from_millis(5);
 
 /// Waits until the back end has a new port, and returns when that was.
-type Arrival<'a> = &'a dyn Fn(&str) -> Instant;
+type Arrival<'a> = &'a (dyn Fn(&str) -> Instant + Sync);
 
 pub fn quiet_beside_noisy() {
     let server = Server::builder(crate::binary()).config("[ml2]\ntenant_network_types = vxlan").start();
@@ -46,9 +46,9 @@ fn measure(back_end: &str, server: &Server, arrival: Arrival) {
         let is_over = AtomicBool::new(false);
         let ((answers, refusals), row) = thread::scope(|scope| {
             let load = scope.spawn(|| noisy.run(workloads, &is_over));
-            let row = quiet.probe(arrival);
+            let row = scope.spawn(|| quiet.probe(arrival)).join();
             is_over.store(true, Relaxed);
-            (load.join().expect("the load"), row)
+            (load.join().expect("the load"), row.expect("the probe"))
         });
         println!("| {name} | {answers} | {refusals} | {row} |");
     }
@@ -63,7 +63,7 @@ struct Quiet {
 impl Quiet {
     /// It has the role of Nova too, so that its ports are bound as they are made.
     fn build(server: &Server) -> Self {
-        let api = server.api.acting_as("quiet", "member,reader,service");
+        let api = Api::new(&server.url()).acting_as("quiet", "member,reader,service");
         let network = api.network("quiet");
         api.subnet(&network, "10.0.0.0/24");
         Self { api, network }

@@ -95,7 +95,10 @@ pub struct Noisy {
 impl Noisy {
     /// Each port has all the addresses, tags and DHCP options that it may.
     pub fn build(server: &Server) -> Self {
-        let api = server.api.member_of("noisy");
+        // The thread that sends its requests starts here.
+        let api = thread::scope(|scope| scope.spawn(|| polite(|| Api::new(&server.url()))).join())
+            .expect("a client");
+        let api = api.member_of("noisy");
         let network = api.network("noisy");
         let subnet = api.subnet(&network, "10.0.0.0/15");
         let text = |n: usize| format!("{n:0>255}");
@@ -128,17 +131,19 @@ impl Noisy {
                 (if is_whole { answers } else { refusals }).fetch_add(1, Relaxed);
             }
         };
-        thread::scope(|scope| {
-            for workload in workloads {
-                match workload.action {
-                    Action::Repeat(request) => {
-                        (0..CONNECTIONS).for_each(|_| drop(scope.spawn(move || repeat(request))))
-                    }
-                    Action::Stall(count, request) => {
-                        drop(scope.spawn(move || self.stall(count, request, is_over)))
+        polite(|| {
+            thread::scope(|scope| {
+                for workload in workloads {
+                    match workload.action {
+                        Action::Repeat(request) => {
+                            (0..CONNECTIONS).for_each(|_| drop(scope.spawn(move || repeat(request))))
+                        }
+                        Action::Stall(count, request) => {
+                            drop(scope.spawn(move || self.stall(count, request, is_over)))
+                        }
                     }
                 }
-            }
+            })
         });
         (answers.load(Relaxed), refusals.load(Relaxed))
     }
@@ -156,4 +161,10 @@ impl Noisy {
     fn send(&self, method: &str, path: &str, body: Value) -> RequestBuilder {
         self.api.request(method, path).json(&body)
     }
+}
+
+/// A real tenant's clients take none of the server's cores, so these threads, and those they start, yield to it.
+fn polite<T>(work: impl FnOnce() -> T) -> T {
+    rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10).expect("a lower priority");
+    work()
 }

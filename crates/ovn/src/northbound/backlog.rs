@@ -1,8 +1,9 @@
 //! The keys that are still to be looked at, and when.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
+use baryon_model::ProjectId;
 use tokio::time::Instant;
 
 use crate::Key;
@@ -10,9 +11,14 @@ use crate::Key;
 const MIN_RETRY_DELAY: Duration = Duration::from_millis(100);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(30);
 
+/// A project that has caused no more keys than this need not wait for the others'.
+const FEW_KEYS: usize = 64;
+
 #[derive(Default)]
 pub struct Backlog {
     due: BTreeSet<Key>,
+    /// Those that projects' changes have caused.
+    by_project: BTreeMap<ProjectId, BTreeSet<Key>>,
     /// The keys that could not be written, and have not been found in order since.
     failing: HashMap<Key, Failure>,
 }
@@ -28,6 +34,22 @@ impl Backlog {
         self.due.extend(keys);
     }
 
+    pub fn charge(&mut self, project: ProjectId, keys: Vec<Key>) {
+        if !keys.is_empty() {
+            self.by_project.entry(project).or_default().extend(keys);
+        }
+    }
+
+    pub fn has_a_busy_project(&self) -> bool {
+        self.by_project.values().any(|keys| keys.len() > FEW_KEYS)
+    }
+
+    /// The keys of the projects that have few, in their order.
+    pub fn take_quiet(&mut self) -> Vec<Key> {
+        let quiet = self.by_project.extract_if(.., |_, keys| keys.len() <= FEW_KEYS);
+        BTreeSet::from_iter(quiet.flat_map(|(_, keys)| keys)).into_iter().collect()
+    }
+
     /// The keys to look at now, in their order.
     pub fn take(&mut self) -> Vec<Key> {
         let now = Instant::now();
@@ -36,12 +58,13 @@ impl Backlog {
                 self.due.insert(key);
             }
         }
+        self.due.extend(std::mem::take(&mut self.by_project).into_values().flatten());
         std::mem::take(&mut self.due).into_iter().collect()
     }
 
     /// When there is next something to take.
     pub fn next_due(&self) -> Option<Instant> {
-        if self.due.is_empty() {
+        if self.due.is_empty() && self.by_project.is_empty() {
             self.failing.values().filter_map(|it| it.retry_at).min()
         } else {
             Some(Instant::now())

@@ -6,6 +6,7 @@ mod diff;
 mod inventory;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use backlog::Backlog;
 use baryon_model::{Change, Snapshot};
@@ -16,10 +17,11 @@ use claim::GLOBAL;
 use diff::Diff;
 use inventory::Inventory;
 
-use crate::{Error, Key, Settings, Table, affected, plan};
+use crate::{Error, Key, Name, Settings, Table, affected, plan};
 
 /// Enough to spread a transaction's cost, and few enough that the server stays responsive.
 const KEYS_PER_TRANSACTION: usize = 1000;
+const PLANNING_PER_TRANSACTION: Duration = Duration::from_millis(5);
 
 pub struct Northbound<'a> {
     client: Client,
@@ -63,12 +65,16 @@ impl<'a> Northbound<'a> {
         changes: Option<impl IntoIterator<Item = &'c Change>>,
     ) {
         match changes {
-            Some(changes) => {
-                self.backlog.extend(changes.into_iter().flat_map(|change| affected(change, &cloud)))
-            }
+            Some(changes) => changes
+                .into_iter()
+                .for_each(|change| self.backlog.charge(change.project(), affected(change, &cloud))),
             None => self.backlog.extend(Key::all(&cloud).chain(self.inventory.keys())),
         }
         self.cloud = cloud;
+    }
+
+    pub fn ask_for_a_pass(&mut self) {
+        self.backlog.extend([Key::PortSecurity]);
     }
 
     /// Waits until [`Self::reconcile`] has something to do. Safe to cancel.
@@ -76,31 +82,64 @@ impl<'a> Northbound<'a> {
         Ok(self.client.changed_or(self.backlog.next_due()).await?)
     }
 
-    /// Makes one pass over the keys that may be out of order, and returns how many it wrote. `progress` is told
-    /// that of each step.
-    pub async fn reconcile(&mut self, progress: impl Fn(usize)) -> Result<usize, Error> {
+    /// Makes one pass over the keys that may be out of order, and returns how many it wrote.
+    pub async fn reconcile(&mut self) -> Result<usize, Error> {
+        self.reconcile_with(|_, _| {}).await
+    }
+
+    /// `after_step` is told how many keys each step wrote, and may [advance](Self::advance). What quiet projects have
+    /// changed is then written before the pass goes on.
+    pub async fn reconcile_with(
+        &mut self,
+        mut after_step: impl FnMut(&mut Self, usize),
+    ) -> Result<usize, Error> {
         self.catch_up()?;
-        let keys = self.backlog.take();
-        let mut batches: Vec<&[Key]> = keys.chunks(KEYS_PER_TRANSACTION).rev().collect();
-        let mut written = 0;
-        while let Some(batch) = batches.pop() {
-            let outcome = self.write(batch).await;
-            progress(*outcome.as_ref().unwrap_or(&0));
+        let mut written = if self.backlog.has_a_busy_project() { self.write_quiet(&[]).await? } else { 0 };
+        let (cloud, keys) = (self.cloud.clone(), self.backlog.take());
+        let (mut rest, mut most) = (&keys[..], KEYS_PER_TRANSACTION);
+        while !rest.is_empty() {
+            let Step { keys: count, waiting, outcome } =
+                self.write(&cloud, &rest[..most.min(rest.len())]).await;
+            for (key, missing) in waiting {
+                postpone(&mut self.backlog, key, format_args!("it waits for {missing:?}"));
+            }
+            after_step(self, *outcome.as_ref().unwrap_or(&0));
             match outcome {
                 Ok(count) => written += count,
                 // Halving finds the key at fault, and lets all the others through.
-                Err(rejection @ baryon_ovsdb::Error::Rejected { .. }) => match batch {
-                    [key] => postpone(&mut self.backlog, *key, rejection),
-                    _ => batches.extend(batch.chunks(batch.len().div_ceil(2)).rev()),
-                },
+                Err(baryon_ovsdb::Error::Rejected { .. }) if count > 1 => {
+                    most = count / 2;
+                    continue;
+                }
+                Err(rejection @ baryon_ovsdb::Error::Rejected { .. }) => {
+                    postpone(&mut self.backlog, rest[0], rejection)
+                }
                 Err(error) => return Err(error.into()),
             }
+            (rest, most) = (&rest[count..], KEYS_PER_TRANSACTION.min(most * 2));
             tokio::task::yield_now().await;
             self.catch_up()?;
+            if !rest.is_empty() {
+                written += self.write_quiet(rest).await?;
+            }
         }
-        SERVER.ovn_revision.set(self.cloud.revision);
+        SERVER.ovn_revision.set(cloud.revision);
         SERVER.ovn_failing_resources.set(self.backlog.failures() as u64);
         Ok(written)
+    }
+
+    /// One try, ahead of their turn. A key that the pass has yet to reach would be written there as it was before.
+    async fn write_quiet(&mut self, rest_of_pass: &[Key]) -> Result<usize, Error> {
+        let mut keys = self.backlog.take_quiet();
+        // The next pass looks at all of them once more.
+        self.backlog.extend(keys.iter().copied());
+        keys.retain(|key| rest_of_pass.binary_search(key).is_err());
+        let outcome = self.write(&self.cloud.clone(), &keys).await.outcome;
+        self.catch_up()?;
+        match outcome {
+            Err(baryon_ovsdb::Error::Rejected { .. }) => Ok(0),
+            outcome => Ok(outcome?),
+        }
     }
 
     /// Raises `nb_cfg`, which each live chassis then echoes in the southbound database.
@@ -116,23 +155,38 @@ impl<'a> Northbound<'a> {
         self.claim.check(self.client.replica())
     }
 
-    async fn write(&mut self, keys: &[Key]) -> baryon_ovsdb::Result<usize> {
-        let mut diff = Diff::new(self.client.replica(), &self.inventory);
-        let mut differing = 0;
+    /// One transaction, for as many of the first keys as it has room for.
+    async fn write(&mut self, cloud: &Snapshot, keys: &[Key]) -> Step {
+        let (mut diff, started) = (Diff::new(self.client.replica(), &self.inventory), Instant::now());
+        let (mut count, mut differing, mut waiting) = (0, 0, Vec::new());
         for &key in keys {
-            match diff.add(key, &plan(&self.cloud, self.settings, key)) {
+            match diff.add(key, &plan(cloud, self.settings, key)) {
                 Ok(true) => differing += 1,
                 Ok(false) => self.backlog.mark_in_sync(key),
-                Err(missing) => postpone(&mut self.backlog, key, format_args!("it waits for {missing:?}")),
+                Err(missing) => waiting.push((key, missing)),
+            }
+            count += 1;
+            if started.elapsed() > PLANNING_PER_TRANSACTION {
+                break;
             }
         }
+        let mut outcome = Ok(differing);
         if differing > 0 {
-            let mut operations = self.claim.guard(self.client.replica(), self.cloud.epoch);
+            let mut operations = self.claim.guard(self.client.replica(), cloud.epoch);
             operations.extend(diff.finish());
-            self.client.transact(&operations).await?;
+            outcome = self.client.transact(&operations).await.map(|_| differing);
         }
-        Ok(differing)
+        Step { keys: count, waiting, outcome }
     }
+}
+
+struct Step {
+    /// How many it looked at.
+    keys: usize,
+    /// Those that need a row which is not there.
+    waiting: Vec<(Key, Name)>,
+    /// How many it wrote.
+    outcome: baryon_ovsdb::Result<usize>,
 }
 
 fn postpone(backlog: &mut Backlog, key: Key, cause: impl std::fmt::Display) {

@@ -45,14 +45,14 @@ async fn converge(northbound: &mut Northbound<'_>, cloud: &mut Cloud) -> usize {
     northbound.advance(cloud.now(), Some(&take(&mut cloud.changes)));
     // The reply comes after the news of whatever others did before.
     northbound.ping_chassis().await.unwrap();
-    let written = northbound.reconcile(drop).await.unwrap();
-    assert_eq!(northbound.reconcile(drop).await.unwrap(), 0, "one pass must be enough");
+    let written = northbound.reconcile().await.unwrap();
+    assert_eq!(northbound.reconcile().await.unwrap(), 0, "one pass must be enough");
     written
 }
 
 /// What a server that has just started does. Returns how many keys it wrote.
 async fn sync(database: &Database, cloud: &Cloud) -> Result<usize, Error> {
-    connect(database, &mut Claim::default(), cloud).await?.reconcile(drop).await
+    connect(database, &mut Claim::default(), cloud).await?.reconcile().await
 }
 
 #[test]
@@ -221,7 +221,7 @@ async fn a_paused_server_cannot_write_over_its_successor() {
     let successor = || tokio::runtime::Runtime::new().unwrap().block_on(sync(&database, &cloud));
     std::thread::scope(|scope| scope.spawn(successor).join()).unwrap().unwrap();
 
-    assert!(matches!(paused.reconcile(drop).await, Err(Error::Superseded { epoch: 2 })));
+    assert!(matches!(paused.reconcile().await, Err(Error::Superseded { epoch: 2 })));
     assert!(matches!(connect(&database, &mut claim, &cloud).await, Err(Error::Superseded { .. })));
     let switches = database.nbctl("ls-list");
     assert!(switches.contains(&kept.to_string()) && !switches.contains(&stale.to_string()));
@@ -238,7 +238,7 @@ async fn a_row_that_the_database_rejects_holds_up_no_other() {
     let waiting = cloud.create("Port", json!({"network_id": bad}));
     let mut claim = Claim::default();
     let mut northbound = connect(&database, &mut claim, &cloud).await.unwrap();
-    northbound.reconcile(drop).await.unwrap();
+    northbound.reconcile().await.unwrap();
     assert_eq!(database.nbctl("ls-list").lines().count(), cloud.snapshot.networks.len() - 1);
     assert!(database.nbctl("find nat type=dnat_and_snat").contains("203.0.113."));
 
@@ -246,7 +246,7 @@ async fn a_row_that_the_database_rejects_holds_up_no_other() {
     northbound.advance(cloud.now(), Some(&cloud.changes));
     while !database.nbctl("list logical_switch_port").contains(&waiting.to_string()) {
         tokio::time::timeout(Duration::from_secs(60), northbound.needs_work()).await.unwrap().unwrap();
-        northbound.reconcile(drop).await.unwrap();
+        northbound.reconcile().await.unwrap();
     }
 }
 
@@ -322,4 +322,29 @@ async fn a_localnet_port_outlasts_its_neighbours_and_keeps_the_name_that_it_has(
     cloud.run(delete("NetworkSegment", first.0)).unwrap();
     converge(&mut northbound, &mut cloud).await;
     assert_eq!((second(), database.nbctl("--bare find Logical_Switch_Port tag=1")), (before, String::new()));
+}
+
+#[tokio::test]
+async fn a_quiet_projects_port_is_written_before_a_busy_ones_pass_is_over() {
+    let (database, mut cloud, claim) = (Database::start().await, Cloud::new(1), &mut Claim::default());
+    let (network, _) = cloud.network("10.0.0.0/16", json!({}));
+    let mut northbound = connect(&database, claim, &cloud).await.unwrap();
+    converge(&mut northbound, &mut cloud).await;
+    cloud.run(json!({"SetQuota": {"project": "p", "limits": {"port": -1}, "force": true}})).unwrap();
+    cloud.run(baryon_sim::cloud::create_all("Port", vec![json!({"network_id": network}); 2500])).unwrap();
+    northbound.advance(cloud.now(), Some(&take(&mut cloud.changes)));
+
+    let (mut quiet, mut seen) = (None, Vec::new());
+    let after_step = |northbound: &mut Northbound<'_>, _| match quiet {
+        None => {
+            quiet = Some(cloud.create("Port", json!({"network_id": network, "project_id": "quiet"})));
+            northbound.advance(cloud.now(), Some(&take(&mut cloud.changes)));
+        }
+        Some(id) if seen.is_empty() => {
+            seen.push(database.nbctl(&format!("--bare find Logical_Switch_Port name={id}")))
+        }
+        Some(_) => seen.push(String::new()),
+    };
+    northbound.reconcile_with(after_step).await.unwrap();
+    assert!(seen.len() > 1 && !seen[0].is_empty(), "{seen:?}");
 }

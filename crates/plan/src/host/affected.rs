@@ -25,7 +25,7 @@ pub fn by(change: &Change, cloud: &Snapshot) -> Vec<Touched<Key>> {
                 .sides()
                 .take(1)
                 .flat_map(|rule| cloud.ports_under(rule.policy))
-                .for_each(|it| found.on_hosts(it));
+                .for_each(|it| found.dependent(it));
         }
         Change::Router(delta) => found.router(delta),
         Change::SecurityGroup(delta) => found.shared(Key::Group(delta.id)),
@@ -70,7 +70,7 @@ impl Affected<'_> {
     fn network(&mut self, delta: &Delta<Network>) {
         self.shared(Key::Network(delta.id));
         if delta.alters(|network| (network.admin_up, network.qos_policy)) {
-            self.cloud.ports.by_network(delta.id).for_each(|port| self.on_hosts(port));
+            self.cloud.ports.by_network(delta.id).for_each(|port| self.dependent(port));
         }
     }
 
@@ -112,6 +112,11 @@ impl Affected<'_> {
 
     fn on_hosts(&mut self, port: &Port) {
         self.touched.extend(port.bound_hosts().map(|host| Touched::Own(host.clone(), Key::Port(port.id))));
+    }
+
+    fn dependent(&mut self, port: &Port) {
+        self.touched
+            .extend(port.bound_hosts().map(|host| Touched::Dependent(host.clone(), Key::Port(port.id))));
     }
 
     fn on_candidates(&mut self, router: Option<RouterId>) {

@@ -68,6 +68,7 @@ impl Planner for Hosts {
                 cloud.meta(Kind::SecurityGroup, id).or_else(|| cloud.meta(Kind::AddressGroup, id))
             }
             Key::Names(id) => cloud.meta(Kind::Network, id.0),
+            Key::Port(id) => cloud.meta(Kind::Port, id.0),
             _ => None,
         };
         owner.map(|meta| meta.project.clone())

@@ -63,8 +63,9 @@ impl Rows {
         if let Some([before, after]) = &edited {
             sides = [before, after];
         }
-        let owner = change.after().or(change.before()).map(|record| &record.meta().project);
-        let project = serde_json::to_string(owner.filter(|it| !it.is_empty()).unwrap_or(&author.project))?;
+        let project =
+            Some(change.project()).filter(|it| !it.is_empty()).unwrap_or_else(|| author.project.clone());
+        let project = serde_json::to_string(&project)?;
         let ([before, after], author) = (sides, serde_json::to_string(author)?);
         // Pasted together, so that the records are not serialized a second time.
         let body = format!(
