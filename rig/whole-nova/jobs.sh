@@ -1,0 +1,195 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2317  # check and await call them
+# shellcheck disable=SC2016,SC2154  # single quotes hold what a guest, a host or jq expands; scripts/whole-nova sets the rest
+# A guest's life. The guest "web" goes through it, and "peer" stays on the second host.
+
+server() { spawn baryon baryon serve --config-file /etc/baryon/server.conf; }
+baryon_agent() {
+    spawn "$1-baryon" at "$1" setpriv --bounding-set -all,+net_admin,+net_raw,+sys_admin,+net_bind_service,+sys_nice \
+        baryon agent --config-file /etc/baryon/agent.conf
+}
+install_baryon() {
+    openstack user create --password secret baryon
+    openstack role add --user baryon --project service service
+    openstack service create --name baryon network
+    for name in public internal; do openstack endpoint create --region RegionOne network $name http://controller:9696; done
+    printf '%s\n' '[DEFAULT]' state_path=/var/lib/baryon bind_host=0.0.0.0 debug=true \
+        '[keystone_authtoken]' "auth_url=$OS_AUTH_URL" username=baryon password=secret project_name=service \
+        '[nova]' "auth_url=$OS_AUTH_URL" username=nova password=secret project_name=service >/etc/baryon/server.conf
+    [ "$backend" != ovn ] || printf '%s\n' '[ml2]' mechanism_drivers=ovn type_drivers=flat,vlan,geneve \
+        tenant_network_types=geneve '[ovn]' ovn_metadata_enabled=true \
+        "ovn_nb_connection=unix:$LAB/central/nb.sock" "ovn_sb_connection=unix:$LAB/central/sb.sock" >>/etc/baryon/server.conf
+    baryon config check --config-file /etc/baryon/server.conf --for serve
+    baryon_server
+    answers 9696
+    for host in "${hosts[@]}"; do
+        {
+            printf '%s\n' '[DEFAULT]' "host=$host" nova_metadata_host=controller metadata_proxy_shared_secret=METADATA_SECRET \
+                '[baryon]' server_url=http://controller:9696 "token=$(baryon credential issue agent "$host")"
+            if [ "$backend" = ovn ]; then printf '%s\n' backend=ovn '[ovs]' "ovsdb_connection=unix:$LAB/$host/db.sock"
+            else printf '%s\n' '[linux_bridge]' physical_interface_mappings=phys:eth1 '[vxlan]' "local_ip=192.0.2.1${host: -1}"
+            fi
+        } | put "$host" /etc/baryon/agent.conf
+        baryon_agent "$host"
+    done
+    openstack network create --external --provider-network-type flat --provider-physical-network phys public
+    openstack subnet create --network public --subnet-range 203.0.113.0/24 --no-dhcp \
+        --allocation-pool start=203.0.113.100,end=203.0.113.199 public
+    member network create private
+    member subnet create --network private --subnet-range 10.0.0.0/24 private
+    member router create --external-gateway public router
+    member router add subnet router private
+    member security group rule create --protocol icmp default
+    member security group rule create --protocol tcp --dst-port 22 default
+    member keypair create --public-key /etc/ssh/key.pub key
+}
+
+# ---- The jobs. The guest "web" goes through them. "peer" stays on the second host.
+
+server() { api GET "8774/v2.1/servers/detail?all_tenants=1&name=^$1\$" | jq -er ".servers[0] | $2"; }
+net() { api GET "9696/v2.0/$1" | jq -er "$2"; }
+host_of() { server "$1" '."OS-EXT-SRV-ATTR:host"'; }
+other() { if [ "$(host_of web)" = compute-1 ]; then echo compute-2; else echo compute-1; fi; }
+act() { api POST "8774/v2.1/servers/$(server web .id)/action" "$1"; }
+becomes() { # SERVER STATUS
+    await 400 slowly server "$1" '."OS-EXT-STS:task_state" == null and .status != "BUILD"' &&
+        server "$1" ".status, .fault.message, .status == \"$2\""
+}
+console() { api POST "8774/v2.1/servers/$(server "$1" .id)/action" '{"os-getConsoleOutput": {}}' | grep -q "$2"; }
+web() { on outside timeout 120 ssh "root@$floating" "$@"; }
+taps() { for host in "${hosts[@]}"; do ! at "$host" test -e "/sys/class/net/tap${1::11}" || echo "$host"; done; }
+placed() { # HOST: web's port is active there, and has no binding and no tap elsewhere.
+    same "$(net "ports/$port" '.port | "\(.status) \(."binding:host_id") \(."binding:profile".migrating_to)"')" "ACTIVE $1 null" &&
+        same "$(net "ports/$port/bindings" '.bindings[].host')" "$1" && same "$(taps "$port")" "$1"
+}
+well() { # TEXT [HOST]
+    check "$1: Nova says ACTIVE" becomes web ACTIVE
+    await 30 slowly placed "${2:-$(host_of web)}" || true
+    check "$1: one binding and one tap" placed "${2:-$(host_of web)}"
+    check "$1: SSH at the floating IP, metadata and the peer" await 180 slowly web \
+        "wget -qO- http://169.254.169.254/latest/meta-data/hostname | grep ^web && ping -c 1 $peer"
+}
+
+job_boot() {
+    member port create --network private web >/dev/null
+    member server create --image guest --flavor f1 --key-name key --port web web >/dev/null
+    check "web boots on a port that was made for it" becomes web ACTIVE
+    port=$(net ports?name=web '.ports[0].id')
+    member server create --image guest --flavor f1 --key-name key --network private peer >/dev/null
+    check "peer boots on a port that Nova makes" becomes peer ACTIVE
+    [ "$failures" = 0 ] || exit
+    peer=$(server peer '.addresses.private[0].addr')
+    for name in web peer; do
+        check "$name gets its lease" await 180 slowly console $name "lease $(server $name '.addresses.private[0].addr') "
+        check "$name gets its metadata" await 180 slowly console $name "metadata $name"
+    done
+}
+
+job_floating() {
+    floating=$(member floating ip create --port web public -f value -c floating_ip_address)
+    check "the floating IP answers" pings outside "$floating" 30
+    check "Nova lists it" await 30 slowly server web "any(.addresses.private[]; .addr == \"$floating\")"
+    well "floating IP"
+    check "a full-sized packet goes out" web ping -c 1 -s 1400 203.0.113.1
+}
+
+# pinged TEXT COMMAND...: run COMMAND under a ping every 10 ms from outside, and one every 50 ms from web to peer.
+# The guest's kernel counts the latter: BusyBox's ping has too small a socket for the burst that follows a pause.
+pinged() {
+    local outer inner
+    ip netns exec lab-outside ping -nD -i 0.01 "$floating" >"$LAB/ping" &
+    outer=$!
+    web "peer=$peer"'; echoes() { awk "/^Icmp: [0-9]/ { print \$25, \$11 }" /proc/net/snmp; }
+        set -- $(echoes); ping -q -i 0.05 $peer >/dev/null & echo started
+        until rm /tmp/stop 2>/dev/null; do sleep 1; done
+        kill $!; sleep 1; set -- "$@" $(echoes); echo "$(($3 - $1)) sent, $(($4 - $2)) answers"' >"$LAB/ping-peer" &
+    inner=$!
+    await 60 grep -q started "$LAB/ping-peer" || true
+    "${@:2}"
+    kill "$outer"
+    web touch /tmp/stop || kill "$inner" || true
+    check "$1: an open SSH connection lasts" wait "$inner"
+    awk -F 'seq=' '/bytes from/ {
+        n = $2 + 0; if (seen[n]++) twice++; else got++
+        if (n > last) last = n
+        t = substr($0, 2) + 0; if (before && t - before > gap) gap = t - before; before = t
+    } END { printf "note  from outside: %d of %d lost, %d twice, longest gap %d ms. ", last - got, last, twice, gap * 1000 }' \
+        "$LAB/ping"
+    echo "To the peer: $(tail -n 1 "$LAB/ping-peer")"
+}
+migrate() { act "{\"os-migrateLive\": {\"host\": \"$1\", \"block_migration\": \"auto\"}}"; }
+move() { migrate "$1" && well "live migration to $1" "$1"; }
+job_live() { for _ in 1 2 3 4; do pinged "live migration" move "$(other)"; done; }
+
+abort() {
+    local id source
+    source=$(host_of web) id=$(server web .id)
+    at "$source" virsh -q migrate-setspeed "$id" 1
+    migrate "$(other)"
+    await 120 slowly eval "api GET 8774/v2.1/servers/$id/migrations | jq -e '.migrations[0].status == \"running\"'"
+    api DELETE "8774/v2.1/servers/$id/migrations/$(api GET "8774/v2.1/servers/$id/migrations" | jq '.migrations[0].id')"
+    # Nova 34 rolls back, then takes libvirt's "canceled by client" for a failure and marks the guest ERROR.
+    await 30 slowly server web '.status == "ERROR"' 2>/dev/null && act '{"os-resetState": {"state": "active"}}'
+    well "aborted migration" "$source"
+    at "$source" virsh -q migrate-setspeed "$id" 10000
+}
+job_abort() { pinged "aborted migration" abort; }
+
+job_attach() {
+    local second
+    { member network create second; member subnet create --network second --subnet-range 10.0.1.0/24 --gateway none second
+    } >/dev/null
+    check "an interface is attached" member server add network web second
+    second=$(net "ports?device_id=$(server web .id)" ".ports[].id | select(. != \"$port\")")
+    check "it gets its lease" await 60 slowly web 'udhcpc -qn -i eth1 -s /bin/lease && ip addr show eth1 | grep " 10.0.1."'
+    check "it is detached" member server remove network web second
+    check "its port goes" await 60 slowly not net "ports/$second" .
+    check "its tap goes" same "$(taps "$second")" ""
+    well "after the detach"
+}
+
+job_reboot() { act '{"reboot": {"type": "HARD"}}'; well "hard reboot"; }
+
+job_resize() {
+    local source target
+    source=$(host_of web) target=$(other)
+    act '{"resize": {"flavorRef": "2"}}'
+    check "a resize waits for its verdict" becomes web VERIFY_RESIZE
+    check "the guest answers meanwhile" pings outside "$floating" 120
+    act '{"revertResize": null}'
+    well "reverted resize" "$source"
+    act '{"migrate": null}'
+    check "a cold migration waits for its verdict" becomes web VERIFY_RESIZE
+    act '{"confirmResize": null}'
+    await 60 slowly server web '.status == "ACTIVE"' || true
+    well "cold migration" "$target"
+}
+
+job_shelve() {
+    local target
+    target=$(other)
+    act '{"shelve": null}'
+    await 120 slowly server web '.status == "SHELVED_OFFLOADED" or .status == "SHUTOFF"' || true
+    check "the guest is shelved" becomes web SHELVED_OFFLOADED
+    check "its port is down" await 30 slowly net "ports/$port" '.port.status == "DOWN"'
+    check "its tap goes" same "$(taps "$port")" ""
+    act "{\"unshelve\": {\"host\": \"$target\"}}"
+    well unshelve "$target"
+}
+
+clean() {
+    { at "$1" sh -c 'ip -br link; ip netns; nft list ruleset'; [ "$backend" != ovn ] || vsctl "$1" list-ports br-int; } |
+        not grep -E '(tap|brq|meta|qrouter-)[0-9a-f]{8}|vxlan-|fa:16:3e'
+}
+job_delete() {
+    check "both guests are deleted" member server delete --wait web peer
+    check "Nova's port goes, and the other is free" same "$(net ports '.ports[] | select(.name == "web" or
+        (.device_owner | test("^compute"))) | [.name, .status, .device_id, ."binding:host_id", ."binding:vif_type"] | join(",")')" \
+        web,DOWN,,,unbound
+    check "the rest is deleted" eval 'member floating ip delete "$floating" && member port delete web &&
+        member router remove subnet router private && member router delete router &&
+        member network delete $(net "networks?router:external=false" ".networks[].id")'
+    for host in "${hosts[@]}"; do check "$host keeps no device, namespace or rule" await 30 slowly clean "$host"; done
+    check "baryon doctor finds no error" baryon doctor
+    refuse "Nova never gave up on an event" grep -h 'Timeout waiting for' "$LAB"/compute-?-nova.log
+}

@@ -1,0 +1,69 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2016,SC2154  # single quotes hold what a guest, a host or jq expands; scripts/whole-nova sets the rest
+# The controller, which is this shell, and two compute hosts.
+
+hosts=(compute-1 compute-2)
+declare -A holder
+at() { nsenter --target "${holder[$1]}" --net --mount --uts "${@:2}"; }
+put() { at "$1" tee "$2" >/dev/null; }
+spawn() { "${@:2}" >>"$LAB/$1.log" 2>&1 </dev/null & }
+scratch() { for dir; do mount -t tmpfs -o mode=755 lab "$dir"; done; }
+
+machines() {
+    mkdir -p /run/{bin,etc,etc.work,python}
+    cp "$BARYON" /run/bin/baryon
+    mount -t overlay -o "lowerdir=$cache/$suite/usr:/usr" lab /usr
+    mount -t overlay -o "lowerdir=/etc,upperdir=/run/etc,workdir=/run/etc.work" lab /etc
+    scratch /var/{lib,log,cache,tmp} /dev/shm
+    # No KVM. Where only root may open it, libvirt would also probe QEMU anew at every call.
+    [ ! -e /dev/kvm ] || { install -m 0 /dev/null /run/no-kvm; mount --bind /run/no-kvm /dev/kvm; }
+    mkdir -p /etc/{baryon,glance,keystone,libvirt,nova,placement,rabbitmq,ssh} "$HOME"
+    scratch /etc/{baryon,glance,keystone,libvirt,nova,placement,rabbitmq,ssh}
+    ln -s /usr/lib/python3/dist-packages/libvirt* /run/python
+    printf '%s\n' "root:*:0:0::$HOME:/bin/bash" sshd:x:1:1::/:/bin/false libvirt-qemu:x:2:2::/:/bin/false >/etc/passwd
+    printf '%s\n' root:x:0: libvirt-qemu:x:2: >/etc/group
+    rm -f /etc/{hosts,nsswitch.conf,resolv.conf,shadow}
+    printf '%s\n' '127.0.0.1 localhost' 192.0.2.1{'0 controller','1 compute-1','2 compute-2'} >/etc/hosts
+    echo 'nameserver 127.0.0.1' >/etc/resolv.conf
+    hostname controller
+    ip link set lo up
+    ip netns attach lab-controller $$
+    wire mg controller eth0
+    ip addr add 192.0.2.10/24 dev eth0
+    ns_add outside
+    wire ext outside eth0
+    ipn outside addr add 203.0.113.1/24 dev eth0
+    [ "$backend" != ovn ] || ovn_central
+
+    ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/key
+    printf '%s\n' 'HostKey /etc/ssh/key' 'AuthorizedKeysFile /etc/ssh/key.pub' 'StrictModes no' \
+        'Subsystem sftp internal-sftp' >/etc/ssh/sshd_config
+    printf '%s\n' 'IdentityFile /etc/ssh/key' 'StrictHostKeyChecking no' 'UserKnownHostsFile /dev/null' \
+        'BatchMode yes' 'ConnectTimeout 30' 'LogLevel error' 'KexAlgorithms curve25519-sha256' >/etc/ssh/ssh_config
+    for host in "${hosts[@]}"; do
+        link=eth0
+        if [ "$backend" = ovn ]; then
+            link=eth2 # The userspace datapath drops packets if tunnels share its link with the hosts' own traffic.
+            ovn_host "$host" "198.51.100.1${host: -1}"
+            ovn_provider "$host"
+            vsctl "$host" set open . external_ids:ovn-cms-options=enable-chassis-as-gw
+        else
+            ns_add "$host"
+            wire ext "$host" eth1
+        fi
+        wire mg "$host" "$link"
+        ipn "$host" addr add "192.0.2.1${host: -1}/24" dev "$link"
+        # `ip netns exec` also mounts a new /sys, which keeps libvirt away from the machine's cgroups.
+        ip netns exec "lab-$host" unshare --uts --mount bash -ec "$(declare -f scratch)"'
+            scratch /mnt /var/{lib,log,cache} /etc/{baryon,libvirt,nova}
+            for dir in lab bin python; do mount --mkdir --bind "/run/$dir" "/mnt/$dir"; done
+            mount --no-mtab --move /mnt /run
+            mkdir -p /run/sshd /var/lib/nova/instances
+            hostname "$0"
+            touch "/run/lab/$0.up"
+            exec sleep infinity' "$host" &
+        holder[$host]=$!
+        await 60 test -e "$LAB/$host.up"
+        spawn "$host-sshd" at "$host" /usr/sbin/sshd -De
+    done
+}
