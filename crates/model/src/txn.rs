@@ -143,6 +143,8 @@ impl<'a> Txn<'a> {
         if self.counts_bytes && self.work.writes > Work::SMALL {
             self.work.bytes += json_bytes(&record);
         }
+        // The lists of a new record have grown with room to spare, and a clone's have none.
+        let record = if old.is_none() { record.clone() } else { record };
         self.work.keys += self.record(Delta { id, old, new: Some(Arc::new(record)) });
     }
 

@@ -8,8 +8,7 @@ pub fn port_status(cloud: &Snapshot, port: &Port) -> PortStatus {
     let is_carried = |router: &Router| {
         let is_stranded =
             matches!(port.role, Role::RouterGateway(_)) && lacks_live_chassis(cloud, router, port);
-        let has_host = router.provider != Provider::Linux || router.hosts.active.is_some();
-        router.admin_up && router.failure.is_none() && has_host && !is_stranded
+        router.failure.is_none() && !is_stranded
     };
     if port.router().is_none_or(|id| is_carried(&cloud.routers[id])) {
         port.status()
@@ -18,9 +17,10 @@ pub fn port_status(cloud: &Snapshot, port: &Port) -> PortStatus {
     }
 }
 
-/// It is as up as the gateway that it is behind.
+/// It is as up as the gateway that it is behind, unless that only stands by.
 pub fn floating_ip_status(cloud: &Snapshot, floating: &FloatingIp) -> PortStatus {
-    let gateways = floating.router.into_iter().flat_map(|id| cloud.routers[id].gateways());
+    let runs = |router: &Router| router.admin_up && (router.provider != Provider::Linux || router.hosts.active.is_some());
+    let gateways = cloud.routers.all_of(floating.router).filter(|it| runs(it)).flat_map(|it| it.gateways());
     let gateway = gateways.map(|it| &cloud.ports[it.port]).find(|port| port.network == floating.network);
     gateway.map_or(PortStatus::Down, |port| port_status(cloud, port))
 }
