@@ -183,9 +183,8 @@ fn defaults_and_random_files_decide_as_neutron_does() {
     for file in
         ["policy.yaml", "policy.d/10-a.yaml", "policy.d/9-b.json", "policy.d/README", "policy.d/.hidden"]
     {
-        let rules = names
-            .iter()
-            .filter_map(|name| (random.u8(..4) == 0).then(|| (name, random_rule(&mut random, 4))));
+        let some = random.choose_multiple(&names, names.len() / 4);
+        let rules = some.into_iter().map(|name| (name, random_rule(&mut random, 4)));
         fs::write(dir.path().join(file), json!(BTreeMap::from_iter(rules)).to_string()).unwrap();
     }
     let (file, dirs) = (Some(dir.path().join("policy.yaml")), vec![dir.path().join("policy.d")]);

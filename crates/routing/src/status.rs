@@ -19,7 +19,9 @@ pub fn port_status(cloud: &Snapshot, port: &Port) -> PortStatus {
 
 /// It is as up as the gateway that it is behind, unless that only stands by.
 pub fn floating_ip_status(cloud: &Snapshot, floating: &FloatingIp) -> PortStatus {
-    let runs = |router: &Router| router.admin_up && (router.provider != Provider::Linux || router.hosts.active.is_some());
+    let runs = |router: &Router| {
+        router.admin_up && (router.provider != Provider::Linux || router.hosts.active.is_some())
+    };
     let gateways = cloud.routers.all_of(floating.router).filter(|it| runs(it)).flat_map(|it| it.gateways());
     let gateway = gateways.map(|it| &cloud.ports[it.port]).find(|port| port.network == floating.network);
     gateway.map_or(PortStatus::Down, |port| port_status(cloud, port))

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use baryon_config::ServerSettings;
-use baryon_model::{Format, Outcome, Port, Provider, Router, Snapshot, Software, Timestamp, WiringState};
+use baryon_model::{
+    Format, Host, Outcome, Port, Provider, Router, Snapshot, Software, Timestamp, WiringState,
+};
 use baryon_routing::lacks_live_chassis;
 use baryon_rules::segment;
 
@@ -118,7 +120,7 @@ pub(super) fn router(cloud: &Snapshot, router: &Router) -> Option<Finding> {
         )),
         (_, Provider::Linux) => {
             let is_used = cloud.ports.by_router(router.id).next().is_some();
-            let is_alive = |host| cloud.agents.routing_on(host).is_some_and(|(agent, _)| agent.alive);
+            let is_alive = |host: &Host| cloud.agents.routing_on(host).is_some_and(|(agent, _)| agent.alive);
             (is_used && !router.hosts.candidates.iter().any(is_alive)).then(|| unscheduled(cloud, router))
         }
         _ if gateways.any(|it| lacks_live_chassis(cloud, router, it)) => Some(Finding::error(

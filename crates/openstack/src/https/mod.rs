@@ -53,6 +53,7 @@ pub fn client(trust: Trust) -> Result<ClientBuilder> {
     })
 }
 
+#[allow(deprecated, reason = "`client` has installed the provider that they use")]
 fn trusting(file: &Path) -> std::result::Result<ClientConfig, Box<dyn std::error::Error>> {
     let named = CertificateDer::pem_file_iter(file)?.collect::<std::result::Result<Vec<_>, _>>()?;
     let mut authorities = RootCertStore::empty();

@@ -2,9 +2,7 @@
 
 pub mod profile;
 
-use baryon_model::{
-    Flavor, FlavorId, Meta, Provider, ServiceProfile, ServiceProfileId, Snapshot, Text, Uuid,
-};
+use baryon_model::{Flavor, FlavorId, Meta, Provider, ServiceProfile, ServiceProfileId, Text};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{invalid, refuse};
