@@ -17,9 +17,8 @@ for resource in SHARED:
         attributes.RESOURCES.setdefault(resource, {})[field] = {"convert_to": converters.convert_to_boolean}
 
 request = json.load(sys.stdin)
-conf = cfg.ConfigOpts()
-conf(["--config-dir", request["directory"]])
-enforcer = policy.Enforcer(conf)
+cfg.CONF(["--config-dir", request["directory"]])
+enforcer = policy.Enforcer(cfg.CONF)
 enforcer.register_defaults(policies.list_rules())
 enforcer.load_rules(True)
 cases = [

@@ -21,8 +21,7 @@ pub(crate) fn queue(cx: &mut Context) {
 fn append(cx: &mut Context, mut new: NovaEvent) {
     new.id = cx.new_id::<NovaEvent>();
     new.sequence = cx.nova_events.index.by_sequence.entries().next_back().map_or(0, |(last, _)| last + 1);
-    let alike =
-        cx.nova_events.by_port(new.port).filter(|old| (old.event, old.server) == (new.event, new.server));
+    let alike = cx.nova_events.by_news((new.port, new.server, new.event));
     let (mut dropped, project) = (ids(alike), &new.meta.project);
     let limit = SPARE_EVENTS + NovaEventName::ALL.len() as u64 * cx.ports.count_of(project);
     if dropped.is_empty() && cx.nova_events.count_of(project) >= limit {

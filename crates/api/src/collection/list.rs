@@ -19,6 +19,8 @@ const WORK_PER_TURN: usize = 16_384;
 type Records<'a, R> = Box<dyn Iterator<Item = &'a Arc<R>> + Send + 'a>;
 
 pub async fn list<R: Editable>(resource: &'static Resource<R>, mut call: Call) -> Result<Reply> {
+    resource
+        .ensure_format_has(&call, call.query.pairs().map(|(key, _)| key).chain(call.query.all("sort_key")))?;
     if let Some(parent) = resource.enclosing() {
         parent.ensure_visible(&call, call.param("id"))?;
     }

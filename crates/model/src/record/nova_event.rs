@@ -32,6 +32,7 @@ indexes!(NovaEventIndexes for NovaEvent as event {
     by_sequence: u64 = [event.sequence];
     by_queue: (ProjectId, u64) = [(event.meta.project.clone(), event.sequence)];
     by_port: PortId = [event.port];
+    by_news: (PortId, Uuid, NovaEventName) = [(event.port, event.server, event.event)];
 });
 
 impl Table<NovaEvent> {

@@ -39,7 +39,9 @@ impl Planner<'_> {
     pub(super) fn switch_port(self, port: &Port) -> Planned {
         let switch = Name::Switch(port.network);
         // Octavia's provider watches this, to balance the floating IP of a load balancer's port too.
-        let floating_ip = self.cloud.floating_ips.by_port(port.id).next().map(|it| it.ip.to_string());
+        let mut floating_ips = self.cloud.floating_ips.by_port(port.id);
+        let floating_ip = floating_ips.find(|it| it.router.and_then(|id| self.ovn_router(id)).is_some());
+        let floating_ip = floating_ip.map(|it| it.ip.to_string());
         Planned::new(Name::SwitchPort(port.id))
             .with("enabled", self.cloud.is_enabled(port))
             .labelled(

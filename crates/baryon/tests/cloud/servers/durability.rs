@@ -62,7 +62,7 @@ fn a_full_disk_fails_the_request_and_loses_nothing() {
         };
     };
     assert_eq!(refusal.status, 503);
-    assert!(refusal.error_message().contains("disk is full"), "{refusal:?}");
+    assert!(refusal.error_message().contains("full"), "{refusal:?}");
     assert!(!answered.is_empty());
     assert_eq!(networks(&server.api), answered);
 

@@ -104,14 +104,14 @@ fn no_route_reads_a_large_body_from_a_stranger() {
 }
 
 #[test]
-fn strangers_who_never_send_their_bodies_are_counted_and_keep_nobody_out() {
+fn strangers_who_never_send_their_bodies_keep_nobody_out() {
     let server = server();
     let announce = |path: &str| {
         send(&server, &format!("{path} HTTP/1.1\r\nexpect: 100-continue\r\ncontent-length: 9\r\n\r\n"))
     };
-    let strangers = Vec::from_iter((0..256).map(|_| announce("POST /console/token")));
+    let strangers = Vec::from_iter((0..300).map(|_| announce("POST /console/token")));
     strangers.iter().for_each(|stream| assert_eq!(status_line(stream), "HTTP/1.1 100 Continue"));
-    assert_eq!(status_line(&announce("POST /console/token")), "HTTP/1.1 429 Too Many Requests");
+    assert_ne!(server.api.post("/console/token", json!({})).status, 429);
     for _ in 0..10_000 {
         assert!(std::io::read_to_string(announce("GET /healthcheck")).unwrap().starts_with("HTTP/1.1 200"));
     }
