@@ -125,7 +125,7 @@ impl State {
             {
                 request[at..at + to.len()].copy_from_slice(to.as_bytes());
             }
-            let is_commit = length < 32 && find(request, "COMMIT").is_some();
+            let is_commit = length < 64 && find(request, "COMMIT").is_some();
             let cut = if is_commit { self.faults.lock().cuts.pop() } else { None };
             if cut.is_some() {
                 client.shutdown(Shutdown::Both)?;

@@ -100,7 +100,7 @@ impl SqlServer {
         let (own, pooler, dir) = (self.address, loopback_address(), self.directory.path());
         let config = format!(
             "[databases]\n* = host={} port={}\n[pgbouncer]\nlisten_addr = {}\nlisten_port = {}\n\
-             unix_socket_dir =\nauth_type = md5\nauth_file = users\ndefault_pool_size = 50\n",
+             unix_socket_dir =\nauth_type = md5\nauth_file = users\ndefault_pool_size = 50\nserver_idle_timeout = 1\n",
             own.ip(),
             own.port(),
             pooler.ip(),
@@ -235,9 +235,9 @@ impl SqlServer {
         mariadb.args([self.path_option("datadir"), self.path_option("socket")]);
         mariadb.args([format!("--bind-address={ip}"), format!("--port={port}")]);
         if self.product == Product::MySql {
-            // The rig may be in a home that nobody else can enter.
+            // Without TLS, so that a relay can see the commits. The rig may be in a home that nobody else can enter.
             mariadb
-                .args(["--mysqlx=OFF", "--performance-schema=OFF"])
+                .args(["--mysqlx=OFF", "--performance-schema=OFF", "--tls-version="])
                 .args(geteuid().is_root().then_some("--user=root"));
         }
         if self.product == Product::Galera {
