@@ -12,7 +12,9 @@ use crate::memory;
 use crate::noisy::{HOSTS, Noisy, WORKLOADS};
 use crate::watcher::Watcher;
 
+/// A row takes this long, and then until it has so many ports that its p99 is not just its slowest.
 const DURATION: Duration = Duration::from_secs(4);
+const MIN_PORTS: usize = 400;
 const PAUSE: Duration = Duration::from_millis(5);
 
 /// Waits until the back end has a new port, and returns when that was.
@@ -74,7 +76,7 @@ impl Quiet {
         let new =
             json!({"port": {"network_id": self.network.id(), "binding:host_id": format!("host{HOSTS}")}});
         let (start, mut errors, mut times) = (Instant::now(), 0, [const { Vec::new() }; 3]);
-        while start.elapsed() < DURATION {
+        while start.elapsed() < DURATION || times[0].len() + errors < MIN_PORTS {
             thread::sleep(PAUSE);
             let sent = Instant::now();
             let made = self.api.post("ports", new.clone());
