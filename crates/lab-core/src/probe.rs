@@ -151,9 +151,16 @@ impl Download {
         let port = listener.local_addr().expect("its address").port();
         let mut client = wait_for("the guest connects", || guest.connect(ip, port).ok());
         client.set_read_timeout(Some(WAIT_TIMEOUT)).expect("a timeout");
-        let own = client.local_addr().ok();
-        let (server, _) =
-            wait_for("it is accepted", || listener.accept().ok().filter(|it| Some(it.1) == own));
+        // This tells it from an attempt that was given up. Its address would not, behind SNAT.
+        client.write_all(b"?").expect("a first byte");
+        let server = wait_for("it is accepted", || {
+            let (mut server, _) = listener.accept().ok()?;
+            server
+                .set_read_timeout(Some(Duration::from_secs(1)))
+                .and_then(|()| server.read_exact(&mut [0]))
+                .ok()?;
+            Some(server)
+        });
         server.set_nodelay(true).expect("a socket option");
         let (mut writer, received) =
             (server.try_clone().expect("a second handle"), Arc::<AtomicUsize>::default());
