@@ -44,7 +44,7 @@ impl<'a> Writer<'a> {
 
         let port = json!({"name": "load", "device_owner": "compute:nova", "binding:host_id": host});
         let port = api.port_with(&site.network, port);
-        assert_eq!(api.show("ports", port.id())["binding:vif_type"], "bridge");
+        assert_eq!(api.show("ports", port.id())["binding:vif_type"], "tap");
         stored.ports.push_back(port);
         self.writes.fetch_add(2, Relaxed);
         if stored.ports.len() > MAX_PORTS {
