@@ -49,7 +49,7 @@ pub struct Hello {
 pub struct Report {
     pub ports: Vec<PortReport>,
     pub routers: Vec<RouterReport>,
-    /// The agent is about to end, and counts as dead from now on.
+    /// The agent is about to end, and shows as dead from now on.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub stopping: bool,
 }

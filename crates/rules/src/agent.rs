@@ -61,8 +61,10 @@ pub(crate) fn register(cx: &mut Context, host: &Host, software: Software, jobs: 
         let software = software.clone();
         let same_job = known.iter().position(|agent| discriminant(&agent.job) == discriminant(&job));
         let agent = match same_job.map(|index| known.swap_remove(index)) {
-            Some(agent) if agent.alive && (&agent.job, &agent.software) == (&job, &software) => agent,
-            Some(agent) => Agent { job, software, alive: true, started_at: cx.now(), ..agent },
+            Some(agent) if agent.is_running() && (&agent.job, &agent.software) == (&job, &software) => agent,
+            Some(agent) => {
+                Agent { job, software, alive: true, stopped: false, started_at: cx.now(), ..agent }
+            }
             None => Agent {
                 id: cx.new_id::<Agent>(),
                 meta: Meta::default(),
@@ -71,6 +73,7 @@ pub(crate) fn register(cx: &mut Context, host: &Host, software: Software, jobs: 
                 software,
                 admin_up: true,
                 alive: true,
+                stopped: false,
                 started_at: cx.now(),
             },
         };
@@ -91,10 +94,16 @@ pub(crate) fn register(cx: &mut Context, host: &Host, software: Software, jobs: 
 
 pub(crate) fn set_alive(cx: &mut Context, host: &Host, alive: bool) {
     for agent in agents_on(cx, host) {
-        cx.put(Agent { alive, ..agent });
+        cx.put(Agent { alive, stopped: false, ..agent });
     }
     if alive {
         offer_waiting_work(cx, host);
+    }
+}
+
+pub(crate) fn set_stopped(cx: &mut Context, host: &Host) {
+    for agent in agents_on(cx, host) {
+        cx.put(Agent { stopped: true, ..agent });
     }
 }
 

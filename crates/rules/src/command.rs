@@ -98,6 +98,7 @@ pub enum Command {
 
     RegisterAgent(Host, Software, Vec<Job>),
     SetAgentAlive(Host, bool),
+    SetAgentStopped(Host),
     ObserveChassis(Vec<chassis::Observation>),
     /// What a host's back end has seen.
     Observe {
@@ -162,6 +163,7 @@ impl Command {
             Self::DeleteTopology(project) => topology::delete(cx, &project)?,
             Self::RegisterAgent(host, software, jobs) => agent::register(cx, &host, software, jobs),
             Self::SetAgentAlive(host, alive) => agent::set_alive(cx, &host, alive),
+            Self::SetAgentStopped(host) => agent::set_stopped(cx, &host),
             Self::ObserveChassis(all) => all.into_iter().for_each(|seen| chassis::observe(cx, seen)),
             Self::Observe { host, ports, routers } => {
                 ports.into_iter().for_each(|seen| binding::observe_own(cx, &host, seen));

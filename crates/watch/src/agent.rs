@@ -1,6 +1,6 @@
 //! An agent's two calls.
 
-use baryon_model::{CredentialRole, Job, Timestamp, WiringState};
+use baryon_model::{CredentialRole, Format, Job, Timestamp, WiringState};
 use baryon_protocol::agent::{Hello, PortReport, PortState, Report, RouterReport, RouterState};
 use baryon_rules::Command;
 use baryon_rules::agent::sends_heartbeats;
@@ -42,10 +42,13 @@ impl Watch {
         let cloud = self.store.snapshot();
         let host = identify(&cloud, token, CredentialRole::Agent)?.meta.name.clone();
         if report.stopping {
-            return self.submit(Command::SetAgentAlive(host, false)).await.map(drop);
+            if cloud.format >= Format::V2 {
+                self.submit(Command::SetAgentStopped(host)).await?;
+            }
+            return Ok(());
         }
         self.store.heartbeats().record(&host);
-        if cloud.agents.by_host(host.clone()).any(|agent| sends_heartbeats(agent) && !agent.alive) {
+        if cloud.agents.by_host(host.clone()).any(|agent| sends_heartbeats(agent) && !agent.is_running()) {
             self.submit(Command::SetAgentAlive(host.clone(), true)).await?;
         }
         if report == Report::default() {

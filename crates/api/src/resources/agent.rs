@@ -33,7 +33,7 @@ fn attributes() -> Vec<Attribute<Agent>> {
         }),
         attribute("topic", Shape::TEXT, |_, _| "n/a".into()),
         attribute("admin_state_up", Shape::Bool, |_, it: &Agent| it.admin_up.into()).changeable(),
-        attribute("alive", Shape::Bool, |_, it| it.alive.into()),
+        attribute("alive", Shape::Bool, |_, it| it.is_running().into()),
         attribute("availability_zone", Shape::TEXT.nullable(), |_, it| {
             it.chassis().map(|it| it.zones.join(", ")).into()
         }),

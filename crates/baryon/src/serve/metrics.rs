@@ -65,8 +65,10 @@ fn progress(binding: &Binding) -> Option<&'static str> {
 fn measure_agents(cloud: &Snapshot) {
     for kind in ["linuxbridge", "routed", "sriov", "l3", "migration", "chassis"] {
         for (state, alive) in [("alive", true), ("dead", false)] {
-            let agents =
-                cloud.agents.iter().filter(|it| it.admin_up && it.alive == alive && kind_of(&it.job) == kind);
+            let agents = cloud
+                .agents
+                .iter()
+                .filter(|it| it.admin_up && it.is_running() == alive && kind_of(&it.job) == kind);
             SERVER.agents.with([kind, state]).set(agents.count() as u64);
         }
     }

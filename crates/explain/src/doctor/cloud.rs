@@ -58,8 +58,12 @@ fn agents(cloud: &Snapshot) -> Vec<Finding> {
         return vec![Finding::warning("agents", "No host has registered, so no port can be wired.", advice)];
     }
     // One process is several agents.
-    let by_text =
-        cloud.agents.iter().filter(|agent| !agent.alive).map(|it| dead(it)).map(|it| (it.text.clone(), it));
+    let by_text = cloud
+        .agents
+        .iter()
+        .filter(|agent| !agent.is_running())
+        .map(|it| dead(it))
+        .map(|it| (it.text.clone(), it));
     BTreeMap::from_iter(by_text).into_values().collect()
 }
 
@@ -120,7 +124,8 @@ pub(super) fn router(cloud: &Snapshot, router: &Router) -> Option<Finding> {
         )),
         (_, Provider::Linux) => {
             let is_used = cloud.ports.by_router(router.id).next().is_some();
-            let is_alive = |host: &Host| cloud.agents.routing_on(host).is_some_and(|(agent, _)| agent.alive);
+            let is_alive =
+                |host: &Host| cloud.agents.routing_on(host).is_some_and(|(agent, _)| agent.is_running());
             (is_used && !router.hosts.candidates.iter().any(is_alive)).then(|| unscheduled(cloud, router))
         }
         _ if gateways.any(|it| lacks_live_chassis(cloud, router, it)) => Some(Finding::error(
@@ -141,7 +146,7 @@ pub(super) fn unscheduled(cloud: &Snapshot, router: &Router) -> Finding {
     } else if hosts.pinned {
         let text = format!("No host runs {name}, because an operator has taken it off all of them.");
         (text, format!("openstack network agent add router --l3 AGENT {}", router.id))
-    } else if cloud.agents.routing(()).any(|agent| agent.alive && agent.admin_up) {
+    } else if cloud.agents.routing(()).any(|agent| agent.is_running() && agent.admin_up) {
         let text =
             format!("No host runs {name}, because none of those that run routers has all of its networks.");
         (

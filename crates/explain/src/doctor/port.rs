@@ -96,7 +96,7 @@ fn on_host(cloud: &Snapshot, port: &Port, binding: &Binding, is_on: bool) -> Vec
     let mut findings = vec![Finding::ok("binding", format!("{driver} has bound it on {host}."))];
     let mut agents = agents_of(cloud, host, driver).peekable();
     if let Some(&first) = agents.peek()
-        && !agents.any(|agent| agent.alive)
+        && !agents.any(|agent| agent.is_running())
     {
         // What a dead agent last said is no longer news.
         findings.push(dead(first));
@@ -119,8 +119,8 @@ fn on_host(cloud: &Snapshot, port: &Port, binding: &Binding, is_on: bool) -> Vec
 }
 
 fn refused(cloud: &Snapshot, host: &str, Refusal { driver, reason }: &Refusal) -> Finding {
-    let advice = match agents_of(cloud, host, driver).max_by_key(|agent| agent.alive) {
-        Some(agent) if !agent.alive => dead(agent).advice.unwrap_or_default(),
+    let advice = match agents_of(cloud, host, driver).max_by_key(|agent| agent.is_running()) {
+        Some(agent) if !agent.is_running() => dead(agent).advice.unwrap_or_default(),
         Some(_) => format!("Correct that on {host}, and the port binds by itself. Or choose another host."),
         None => format!(
             "Run that back end on {host}, under the very name that Nova has for it. \

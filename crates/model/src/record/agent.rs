@@ -23,6 +23,8 @@ pub struct Agent {
     pub admin_up: bool,
     /// Heartbeats are not stored: only their stopping and resuming is.
     pub alive: bool,
+    /// It has said that it ends. That is mostly for a restart, so it is given work for as long as it is `alive`.
+    pub stopped: bool,
     pub started_at: Timestamp,
 }
 
@@ -72,6 +74,11 @@ indexes!(AgentIndexes for Agent as agent {
 });
 
 impl Agent {
+    /// What an operator is told.
+    pub fn is_running(&self) -> bool {
+        self.alive && !self.stopped
+    }
+
     pub fn chassis(&self) -> Option<&Chassis> {
         if let Job::Chassis(chassis) = &self.job { Some(chassis) } else { None }
     }

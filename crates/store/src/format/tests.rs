@@ -37,13 +37,16 @@ fn every_kind_of_record_is_written_in_format_1_as_the_first_release_wrote_it() {
 }
 
 #[test]
-fn format_2_adds_the_software_of_agents_and_drivers() {
+fn format_2_adds_its_fields_with_the_values_that_format_1_implies() {
     for mut stored in released_records() {
         let record = read(&stored).unwrap();
         if matches!(record.key().0, Kind::Agent | Kind::MechanismDriver) {
             stored["body"]["software"] = json!({"release": "0.1.0", "features": [
                 "router_ports", "udplite_dccp_ports", "egress_limit", "ingress_limit", "dscp_marking", "minimum_bandwidth",
             ]});
+        }
+        if record.key().0 == Kind::Agent {
+            stored["body"]["stopped"] = json!(false);
         }
         assert_eq!(written(Format::V2, &record).unwrap(), stored["body"]);
         assert_eq!(written(Format::V2, &read(&stored).unwrap()).unwrap(), stored["body"]);

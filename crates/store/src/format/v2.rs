@@ -7,6 +7,7 @@ use super::step::NewField;
 
 pub const NEW_FIELDS: &[NewField] = &[
     NewField { kind: Kind::Agent, name: "software", implied: agents_software },
+    NewField { kind: Kind::Agent, name: "stopped", implied: |_| json!(false) },
     NewField { kind: Kind::MechanismDriver, name: "software", implied: |_| json!(Software::first_release()) },
 ];
 

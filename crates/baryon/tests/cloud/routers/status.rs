@@ -34,6 +34,8 @@ fn a_router_that_no_host_runs_has_its_addresses_down_and_the_doctor_knows_why() 
     assert!(cloud.hosts[0].agent().take().unwrap().terminate().success());
     assert!(api.list("agents").iter().all(|agent| agent["alive"] == false));
     assert!(findings().contains("has a dead agent: host1"), "{}", findings());
+    let during_restart = api.port_with(&network, json!({"binding:host_id": "host1"}));
+    assert_eq!(during_restart["binding:vif_type"], "tap");
     cloud.hosts[0].start_agent();
     eventually("it is back", || api.list("agents").iter().all(|agent| agent["alive"] == true));
 }
