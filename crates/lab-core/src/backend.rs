@@ -18,7 +18,7 @@ pub trait Backend: Send + Sync {
     fn prepare_host(&self, host: &Host) -> String;
 
     /// Readies the machine beyond the cloud.
-    fn prepare_outside(&self, _outside: &Machine) {}
+    fn prepare_outside(&self, _outside: &Machine, _link: &str) {}
 
     /// Does a hypervisor's part, once the port's tap is up on the host. Its other end is the guest's `eth0`.
     fn plug(&self, _host: &Machine, _guest: &Machine, _port: &Resource) {}

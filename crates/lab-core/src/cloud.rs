@@ -137,7 +137,7 @@ impl Cloud {
             outside.ip(&format!(
                 "address add {OUTSIDE_IP}/24 dev eth1\naddress add {OUTSIDE_IPV6}/64 dev eth1 nodad"
             ));
-            self.backend.prepare_outside(&outside);
+            self.backend.prepare_outside(&outside, "eth1");
             outside
         })
     }
@@ -202,6 +202,16 @@ impl Cloud {
     #[track_caller]
     pub fn attach(&self, host: usize, port: &Resource) -> Guest {
         self.make_guest(&self.next_guest_name(), host, port)
+    }
+
+    /// A machine for a port that has no tap: its `eth0` is on the switch of [`PHYSNET`], untagged.
+    #[track_caller]
+    pub fn bare_metal(&self, port: &Resource) -> Guest {
+        let machine = self.controller.sibling(&self.next_guest_name());
+        let guest = Guest::new(machine, self.switches(), port.clone(), 1500, Arc::new(LinuxBridge));
+        self.switches().ip(&format!("link set {} master eth1", port.tap_name()));
+        self.backend.prepare_outside(&guest, "eth0");
+        guest
     }
 
     fn next_guest_name(&self) -> String {

@@ -102,8 +102,8 @@ impl Backend for Ovn {
         format!("[ovs]\novsdb_connection = unix:/run/openvswitch/db.sock\n[baryon]\nelection_ip = {ip}\n")
     }
 
-    fn prepare_outside(&self, outside: &Machine) {
-        finish_checksums(outside, "eth1");
+    fn prepare_outside(&self, outside: &Machine, link: &str) {
+        finish_checksums(outside, link);
     }
 
     fn plug(&self, host: &Machine, guest: &Machine, port: &Resource) {

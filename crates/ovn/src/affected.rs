@@ -63,6 +63,10 @@ struct Affected<'a> {
 
 impl Affected<'_> {
     fn agent(&mut self, delta: &Delta<Agent>) {
+        if delta.alters(|agent| (agent.chassis().map(|it| &it.name), agent.alive)) {
+            let here = delta.sides().flat_map(|agent| self.cloud.ports.by_host(agent.host.clone()));
+            here.for_each(|port| self.all_served_through(port));
+        }
         let is_gateway = delta.sides().filter_map(Agent::chassis).any(|chassis| chassis.gateway);
         if is_gateway && delta.alters(|agent| (&agent.job, agent.admin_up, agent.meta.created_at)) {
             let gateways = self.cloud.routers.by_provider(Provider::Ovn).flat_map(|router| router.gateways());
@@ -110,6 +114,9 @@ impl Affected<'_> {
                 }
             }
         }
+        if delta.alters(|port| (&port.binding, &port.inactive_bindings)) {
+            delta.sides().take(1).for_each(|port| self.all_served_through(port));
+        }
         if delta.alters(|port| &port.allowed_addresses) {
             for port in delta.sides() {
                 let shared = port.allowed_ips().flat_map(|ip| cloud.ports.by_ip(ip));
@@ -123,6 +130,10 @@ impl Affected<'_> {
         if delta.alters(|port| port.binding.bottom()) {
             self.keys.extend(cloud.floating_ips.by_port(delta.id).map(|it| Key::FloatingIp(it.id)));
         }
+    }
+
+    fn all_served_through(&mut self, service: &Port) {
+        self.keys.extend(self.cloud.served_through(service).map(|port| Key::Port(port.id)));
     }
 
     fn all_on_network(&mut self, network: NetworkId) {

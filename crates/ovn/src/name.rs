@@ -56,6 +56,9 @@ pub enum Name {
     SwitchPort(PortId),
     PortDhcp(PortId, SubnetId),
     PortDns(PortId),
+    /// Names the chassis that serves an external port.
+    ChassisGroup(PortId),
+    GroupChassis(PortId, Text),
     Qos(PortId, Direction),
     RouterPort(PortId),
     GatewayChassis(PortId, Text),
@@ -85,6 +88,8 @@ impl Name {
             Self::SwitchPort(id)
             | Self::PortDhcp(id, _)
             | Self::PortDns(id)
+            | Self::ChassisGroup(id)
+            | Self::GroupChassis(id, _)
             | Self::Qos(id, _)
             | Self::RouterPort(id)
             | Self::GatewayChassis(id, _) => Key::Port(id),
@@ -101,6 +106,8 @@ impl Name {
             Self::Localnet(..) | Self::SwitchPort(_) => Table::SwitchPort,
             Self::NetworkDns(_) | Self::PortDns(_) => Table::Dns,
             Self::SubnetDhcp(_) | Self::PortDhcp(..) => Table::Dhcp,
+            Self::ChassisGroup(_) => Table::ChassisGroup,
+            Self::GroupChassis(..) => Table::GroupChassis,
             Self::Qos(..) => Table::Qos,
             Self::Router(_) => Table::Router,
             Self::Snat(..) | Self::FloatingNat(_) => Table::Nat,
@@ -123,6 +130,7 @@ impl Name {
             Self::Switch(id) => format!("neutron-{id}"),
             Self::Router(id) => format!("neutron-{id}"),
             Self::SwitchPort(id) => id.to_string(),
+            Self::ChassisGroup(id) => format!("neutron-extport-{id}"),
             Self::RouterPort(id) => format!("lrp-{id}"),
             Self::GatewayChassis(id, chassis) => format!("lrp-{id}_{chassis}"),
             Self::Forwardings(id, protocol) => format!("pf-floatingip-{id}-{protocol}"),
@@ -164,6 +172,7 @@ impl Name {
                 }
             }
             Table::SwitchPort => Self::SwitchPort(text.parse().ok()?),
+            Table::ChassisGroup => Self::ChassisGroup(id_after("neutron-extport-", text)?),
             Table::RouterPort => Self::RouterPort(id_after("lrp-", text)?),
             Table::GatewayChassis => {
                 let (port, chassis) = text.split_once('_')?;
@@ -173,7 +182,13 @@ impl Name {
                 let (floating_ip, protocol) = text.rsplit_once('-')?;
                 Self::Forwardings(id_after("pf-floatingip-", floating_ip)?, protocol.parse().ok()?)
             }
-            Table::Acl | Table::Dhcp | Table::Dns | Table::Nat | Table::Qos | Table::Route => return None,
+            Table::Acl
+            | Table::Dhcp
+            | Table::Dns
+            | Table::GroupChassis
+            | Table::Nat
+            | Table::Qos
+            | Table::Route => return None,
         })
     }
 
@@ -207,6 +222,9 @@ impl Name {
             (Self::Switch(id), Table::SwitchPort) => {
                 let physnet = row["options"].get("network_name").unwrap_or_default();
                 Some(Self::Localnet(*id, physnet.into(), row["tag"].as_integer()))
+            }
+            (Self::ChassisGroup(id), Table::GroupChassis) => {
+                Some(Self::GroupChassis(*id, text("chassis_name")?))
             }
             (Self::Router(id), Table::Nat) if text("type")? == "snat" => {
                 Some(Self::Snat(*id, text("logical_ip")?))

@@ -8,6 +8,8 @@ words!(
         Switch = "Logical_Switch",
         Router = "Logical_Router",
         PortGroup = "Port_Group",
+        ChassisGroup = "HA_Chassis_Group",
+        GroupChassis = "HA_Chassis",
         SwitchPort = "Logical_Switch_Port",
         RouterPort = "Logical_Router_Port",
         GatewayChassis = "Gateway_Chassis",
@@ -44,6 +46,7 @@ const LISTS: &[List] = &[
     list(Table::Switch, "qos_rules", Table::Qos, false),
     list(Table::PortGroup, "ports", Table::SwitchPort, true),
     list(Table::PortGroup, "acls", Table::Acl, false),
+    list(Table::ChassisGroup, "ha_chassis", Table::GroupChassis, false),
     list(Table::Router, "ports", Table::RouterPort, false),
     list(Table::Router, "nat", Table::Nat, false),
     list(Table::Router, "static_routes", Table::Route, false),
@@ -58,7 +61,8 @@ impl Table {
         let columns: &[&str] = match self {
             Self::Switch => &["name", "other_config"],
             Self::Router => &["name", "enabled", "options"],
-            Self::PortGroup => &["name"],
+            Self::PortGroup | Self::ChassisGroup => &["name"],
+            Self::GroupChassis => &["chassis_name", "priority"],
             Self::SwitchPort => &[
                 "name",
                 "type",
@@ -70,6 +74,7 @@ impl Table {
                 "tag_request",
                 "dhcpv4_options",
                 "dhcpv6_options",
+                "ha_chassis_group",
             ],
             Self::RouterPort => {
                 &["name", "enabled", "mac", "networks", "options", "ipv6_ra_configs", "ha_chassis_group"]

@@ -132,7 +132,8 @@ fn bind_elsewhere(cloud: &Snapshot, random: &mut Rng, flat: Uuid) -> Option<Valu
 }
 
 fn assert_closed(plan: &Plan) {
-    let networks: BTreeSet<_> = plan.ports.values().map(|port| port.network).collect();
+    let networks: BTreeSet<_> =
+        plan.ports.values().chain(plan.external_ports.values()).map(|port| port.network).collect();
     assert_eq!(networks, plan.networks.keys().copied().collect());
     let filters = plan.ports.values().filter_map(|port| port.filter.as_ref());
     let groups: BTreeSet<_> = filters.flat_map(|filter| &filter.groups).collect();

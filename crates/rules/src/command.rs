@@ -233,6 +233,7 @@ impl Apply for Engine {
         let cx = &mut Context { txn, caller: &caller, settings: &self.settings, random: &mut self.random };
         let output = command.run(cx)?;
         routes::ensure_still_valid(cx)?;
+        crate::port::external::elect_hosts(cx);
         binding::external::restart_stale(cx);
         segment::dynamic::release_unused(cx);
         budget::check(cx)?;

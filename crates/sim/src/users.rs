@@ -127,6 +127,7 @@ impl User<'_> {
             change(json!({"allowed_address_pairs": [{"ip_address": shared}]})),
             change(json!({"extra_dhcp_opts": [{"opt_name": "wpad", "opt_value": flag.then_some("x")}]})),
             change(json!({"dns_name": "v".repeat(n.into())})),
+            change(json!({"binding:vnic_type": if n % 2 == 0 { "baremetal" } else { "normal" }})),
             delete("Port", id),
         ]))
     }

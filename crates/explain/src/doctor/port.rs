@@ -14,7 +14,7 @@ use crate::label;
 pub fn port(cloud: &Snapshot, port: &Port, now: Timestamp) -> Vec<Finding> {
     let mut findings = Vec::from_iter(admin_down(cloud, port));
     match (port.role, port.router().map(|id| &*cloud.routers[id])) {
-        (Role::Service | Role::FloatingIp(_), _) => {
+        (Role::Service | Role::FloatingIp(_), _) if port.binding.host.is_empty() => {
             findings.push(Finding::ok("binding", "It only reserves an address, and needs no host."));
         }
         (_, Some(router)) if port.binding.host.is_empty() => findings.push(of_router(cloud, router)),
@@ -145,6 +145,18 @@ fn agents_of<'a>(
 }
 
 /// What leaves a wired guest without a network all the same.
+fn of_external(cloud: &Snapshot, port: &Port) -> Finding {
+    match cloud.serving_binding(port) {
+        Some(binding) => Finding::ok("dhcp", format!("It has no tap, and is served by {}.", binding.host)),
+        None => Finding::warning(
+            "dhcp",
+            "It has no tap, and no host on its segment gives it DHCP and metadata.",
+            "That takes a flat or VLAN network, and on it a Linux bridge agent with the feature external_ports, \
+             or an OVN chassis with enable-chassis-as-gw.",
+        ),
+    }
+}
+
 fn of_guest(cloud: &Snapshot, port: &Port) -> Vec<Finding> {
     let mut findings = Vec::new();
     if port.fixed_ips.is_empty() {
@@ -156,6 +168,9 @@ fn of_guest(cloud: &Snapshot, port: &Port) -> Vec<Finding> {
         let advice =
             format!("Configure the guest another way, or: openstack subnet set --dhcp {}", subnet.id);
         findings.push(Finding::warning("addresses", text, advice));
+    }
+    if port.external_subnet().is_some_and(|subnet| cloud.subnets[subnet].dhcp) {
+        findings.push(of_external(cloud, port));
     }
     let on_ovn =
         baryon_dhcp::ovn::unsupported(&port.dhcp_options).filter(|_| port.binding.is_carried_by(OVN));

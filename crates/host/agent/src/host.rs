@@ -142,6 +142,7 @@ impl Host {
         }
         if changed {
             self.handovers.converge(plan);
+            self.services.prepare(plan).unwrap_or_else(|error| warn!("{error}"));
             self.shaper
                 .iter_mut()
                 .try_for_each(|it| it.converge(plan))

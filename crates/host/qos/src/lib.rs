@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use baryon_host_kernel::{Result, nft};
 use baryon_model::{Direction, Limit, PortId, Qos};
-use baryon_protocol::host::{Plan, Port, Wiring};
+use baryon_protocol::host::Plan;
 
 /// A guest that offloads segmentation sends 64 KiB at once, which must fit the bucket.
 const MIN_BUCKET_BYTES: u64 = 2 << 16;
@@ -28,8 +28,7 @@ impl Shaper {
     }
 
     pub fn converge(&mut self, plan: &Plan) -> Result<()> {
-        let is_on_tap = |it: &&Port| matches!(it.wiring, Wiring::LinuxBridge { .. } | Wiring::Routed { .. });
-        let on_taps = plan.ports.values().filter(is_on_tap);
+        let on_taps = plan.ports.values().filter(|port| port.wiring.is_on_tap());
         let wanted = on_taps.filter(|port| !port.qos.is_empty()).map(|port| (port.id, port.qos)).collect();
         if self.installed.as_ref() != Some(&wanted) {
             self.installed = None;

@@ -29,6 +29,9 @@ const CONNECTION_TIMEOUT: Duration = Duration::from_secs(60);
 
 const MAX_FRAMES_PER_ROUND: usize = 200;
 
+/// How such a frame's destination starts.
+const IPV6_MULTICAST: [u8; 2] = [0x33, 0x33];
+
 /// Between advertisements: a few in quick succession after each change, in case one is lost, and then steady.
 const ADVERTISEMENT_INTERVALS: [Duration; 3] =
     [Duration::from_secs(4), Duration::from_secs(16), Duration::from_secs(120)];
@@ -90,7 +93,7 @@ impl GuestSocket {
             return Ok(());
         }
         let new = if old.port == *port { old.moved_to(services) } else { Client::new(port, services) };
-        if new.service_mac() != old.service_mac() && port.wiring != Wiring::Ovn {
+        if new.service_mac() != old.service_mac() && port.wiring.is_on_tap() {
             self.device.set_service_mac(new.service_mac())?;
         }
         self.client.send_replace(new.into());
@@ -157,7 +160,13 @@ impl Guest for GuestSocket {
     }
 
     fn send(&self, frame: &[u8]) {
-        self.device.send(frame);
+        let client = self.client();
+        if client.port.wiring == Wiring::External && frame.starts_with(&IPV6_MULTICAST) {
+            // An advertisement is for this machine alone, and must not teach the switches that its router is here.
+            self.device.send(&[&client.port.mac.0, &client.service_mac().0, &frame[12..]].concat());
+        } else {
+            self.device.send(frame);
+        }
     }
 
     async fn serve(self: Arc<Self>, stream: TcpStream, source: IpAddr) {

@@ -3,6 +3,7 @@
 //! The agent serves them itself, on the guest's own host, with no process or namespace for each network. It reads
 //! a guest's frames from the guest's tap, and writes the answers onto that tap. So the tap says who is asking,
 //! whatever the frame claims, and no answer ever enters a bridge, where every host would use the same addresses.
+//! Machines that have no tap are the exception: one host serves them all, through [`service_tap`].
 //!
 //! ```text
 //!  tap ─▶ guest_socket ─▶ respond ───┬─ neighbour, advertisement, dhcp: a frame at once
@@ -24,6 +25,8 @@ mod metadata;
 mod neighbour;
 mod respond;
 mod service_filter;
+mod service_tap;
+mod shared_device;
 mod tcp;
 #[cfg(test)]
 mod tests;
@@ -44,6 +47,7 @@ use crate::device::Device;
 use crate::guest_socket::{GuestSocket, Shared};
 use crate::localport::Localports;
 use crate::service_filter::ServiceFilter;
+use crate::service_tap::ServiceTaps;
 
 /// Serves until it is dropped. Must be made and used within a Tokio runtime.
 pub struct Services {
@@ -51,6 +55,7 @@ pub struct Services {
     networks: BTreeMap<NetworkId, Arc<NetworkServices>>,
     taps: BTreeMap<PortId, Tap>,
     filter: ServiceFilter,
+    service_taps: ServiceTaps,
     /// Present on a host of OVN.
     localports: Option<Localports>,
 }
@@ -72,24 +77,29 @@ impl Services {
             networks: BTreeMap::new(),
             taps: BTreeMap::new(),
             filter: ServiceFilter::default(),
+            service_taps: ServiceTaps::default(),
             localports: (settings.agent.backend == Backend::Ovn)
                 .then(|| Localports::new(&settings.ovs))
                 .transpose()?,
         })
     }
 
-    /// Serves the guests of `plan`. `attached` gives the index of each tap that is in its bridge.
-    ///
-    /// The kernel is asked only about what changed. One port's failure does not hold up the others.
-    pub fn converge(&mut self, plan: &Plan, attached: &BTreeMap<PortId, u32>) -> Result<()> {
+    /// Takes in a new plan's networks, and makes the service ports' taps, which the bridges are to wire.
+    pub fn prepare(&mut self, plan: &Plan) -> Result<()> {
         let old = std::mem::take(&mut self.networks);
         for (&id, network) in &plan.networks {
             self.networks.insert(id, NetworkServices::updated(old.get(&id), network, plan.names.get(&id)));
         }
-        let guests =
-            plan.ports.values().filter(|port| port.enabled && matches!(port.owner, Owner::Guest { .. }));
-        // A function's frames never pass through the host.
-        let guests = guests.filter(|port| !matches!(port.wiring, Wiring::Sriov(_)));
+        self.service_taps.converge(&self.shared, plan, &self.networks)
+    }
+
+    /// Serves the guests of the [prepared](Self::prepare) plan. `attached` gives the index of each tap that is in its bridge.
+    ///
+    /// The kernel is asked only about what changed. One port's failure does not hold up the others.
+    pub fn converge(&mut self, plan: &Plan, attached: &BTreeMap<PortId, u32>) -> Result<()> {
+        let guests = plan.ports.values().chain(plan.external_ports.values());
+        let guests = guests.filter(|port| port.enabled && matches!(port.owner, Owner::Guest { .. }));
+        let guests = guests.filter(|port| port.wiring.is_on_tap() || port.wiring == Wiring::Ovn);
         let guests = guests.filter_map(|port| Some((port, self.networks.get(&port.network)?)));
         let (on_ovn, bridged): (Vec<_>, Vec<_>) = guests.partition(|(port, _)| port.wiring == Wiring::Ovn);
 
@@ -112,6 +122,7 @@ impl Services {
     /// Makes the next [`converge`](Self::converge) put back what somebody may have removed.
     pub fn mark_for_resync(&mut self) {
         self.filter.check();
+        self.service_taps.check();
         self.localports.iter_mut().for_each(Localports::mark_for_resync);
     }
 }

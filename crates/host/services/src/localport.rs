@@ -1,30 +1,19 @@
 //! Metadata on OVN networks, where the service port is a `localport`: OVN gives it the frames of this host's guests
 //! alone.
 //!
-//! All guests of a network arrive on one device, so a frame's MAC has to say whose it is. Port security makes that
-//! true. Without it a guest can forge the question, but OVN still delivers the answer to the MAC's real owner.
+//! All guests of a network arrive on one device, and port security makes sure that a frame's MAC is its sender's.
+//! Without it a guest can forge the question, but OVN still delivers the answer to the MAC's real owner.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use baryon_config::Ovs;
 use baryon_host_kernel::{Kernel, Result, Setting, Tun, sysctl};
 use baryon_host_ovs::{IntegrationBridge, Plugged};
-use baryon_model::{Mac, NetworkId, PortId, device_name};
-use baryon_protocol::host::Port;
-use parking_lot::Mutex;
-use tokio::task::JoinSet;
+use baryon_model::{NetworkId, PortId, device_name};
 
-use crate::client::{Client, NetworkServices};
-use crate::device::Device;
-use crate::frame::field;
-use crate::guest_socket::{GuestSocket, Shared};
-
-/// Ten guests' worth.
-const MAX_FRAMES_PER_ROUND: usize = 2000;
-
-type Guests<'a> = [(&'a Port, &'a Arc<NetworkServices>)];
-type Sockets = Mutex<HashMap<Mac, Arc<GuestSocket>>>;
+use crate::guest_socket::Shared;
+use crate::shared_device::{Guests, SharedDevice};
 
 pub struct Localports {
     bridge: IntegrationBridge,
@@ -37,9 +26,7 @@ struct Localport {
     port: PortId,
     /// Of the device.
     index: u32,
-    device: Arc<Device>,
-    sockets: Arc<Sockets>,
-    _task: JoinSet<()>,
+    device: SharedDevice,
 }
 
 impl Localports {
@@ -65,7 +52,8 @@ impl Localports {
         for ((network, port), guests) in wanted {
             let localport =
                 self.open.remove(&network).map_or_else(|| Localport::open(&self.bridge, port), Ok);
-            let serve = |localport| self.open.entry(network).or_insert(localport).serve(shared, &guests);
+            let serve =
+                |localport| self.open.entry(network).or_insert(localport).device.serve(shared, &guests);
             outcome = outcome.and(localport.and_then(serve));
         }
         outcome
@@ -107,34 +95,8 @@ impl Localport {
         kernel.set_link(&link, [Setting::Mtu(MAX_FRAME_BYTES), Setting::Up(true)])?;
         bridge.plug(&name, Some(port))?;
         tap.persist()?;
-
-        let (device, sockets) = (Arc::new(Device::of(tap)?), Arc::default());
-        let task = JoinSet::from_iter([listen(device.clone(), Arc::clone(&sockets))]);
-        Ok(Self { port, index: link.index, device, sockets, _task: task })
+        Ok(Self { port, index: link.index, device: SharedDevice::new(tap)? })
     }
-
-    fn serve(&self, shared: &Arc<Shared>, guests: &Guests) -> Result<()> {
-        let mut sockets = self.sockets.lock();
-        let mut before = std::mem::take(&mut *sockets);
-        for &(port, services) in guests {
-            // A MAC can pass to another port, which must not inherit the connections.
-            let known = before.remove(&port.mac).filter(|socket| socket.client().port.id == port.id);
-            let socket = known.unwrap_or_else(|| {
-                GuestSocket::new(shared, self.device.clone(), Client::new(port, services))
-            });
-            socket.update(port, services)?;
-            sockets.insert(port.mac, socket);
-        }
-        Ok(())
-    }
-}
-
-async fn listen(device: Arc<Device>, sockets: Arc<Sockets>) {
-    let receive = |frame: &[u8]| {
-        let socket = field(frame, 6).and_then(|source| sockets.lock().get(&Mac(source)).cloned());
-        socket.inspect(|socket| socket.receive(frame));
-    };
-    device.receive_all(MAX_FRAMES_PER_ROUND, receive).await;
 }
 
 fn name(service_port: PortId) -> String {

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
 use crate::{
-    AgentId, Chassis, Host, LinuxBridge, Meta, Physnet, Routed, Routing, Segment, Software, Sriov, Table,
-    Text, Timestamp,
+    AgentId, Capability, Chassis, Host, LinuxBridge, Meta, Physnet, Routed, Routing, Segment, Software,
+    Sriov, Table, Text, Timestamp,
 };
 
 /// One job on one host. A `baryon agent` that wires ports and runs routers is two of these.
@@ -88,6 +88,10 @@ impl Table<Agent> {
     /// What `baryon agent` on the host is. All of its jobs say the same.
     pub fn software_on(&self, host: &str) -> Option<&Software> {
         self.by_host(host.into()).find_map(|agent| agent.software.as_ref())
+    }
+
+    pub fn has_feature_on(&self, host: &str, feature: Capability) -> bool {
+        self.software_on(host).is_some_and(|software| software.features.contains(&feature))
     }
 
     pub fn linux_bridge_on(&self, host: &str) -> Option<(&Agent, &LinuxBridge)> {

@@ -6,6 +6,7 @@ mod agent;
 mod binding;
 mod credential;
 mod details;
+mod external_port;
 mod flavor;
 mod floating_ip;
 mod migration;

@@ -182,6 +182,8 @@ indexes!(PortIndexes for Port as port {
     routing_on: NetworkId = port.router().map(|_| port.network);
     routing_at: FixedIp = port.fixed_ips.iter().copied().filter(|_| port.router().is_some());
     serving_on: NetworkId = (port.role == Role::Service).then_some(port.network);
+    external_on: NetworkId = port.external_subnet().map(|_| port.network);
+    external_in: SubnetId = port.external_subnet();
     named_on: NetworkId = (!port.dns_name.is_empty()).then_some(port.network);
 } runs {
     addresses: SubnetId = port.fixed_ips.iter().map(|fixed| (fixed.subnet, IpRange::number(fixed.ip)));

@@ -4,7 +4,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::Capability::{
-    DscpMarking, EgressLimit, IngressLimit, MinimumBandwidth, RouterPorts, UdpLiteDccpPorts,
+    DscpMarking, EgressLimit, ExternalPorts, IngressLimit, MinimumBandwidth, RouterPorts, UdpLiteDccpPorts,
 };
 use crate::{Capabilities, Format, Snapshot, driver};
 
@@ -20,10 +20,9 @@ pub struct Software {
 impl Software {
     /// A feature that the agent gains is added here.
     pub fn this_release() -> Self {
-        Self {
-            release: env!("CARGO_PKG_VERSION").parse().expect("Cargo has checked it"),
-            ..Self::first_release()
-        }
+        let mut features = Self::first_release().features;
+        features.insert(ExternalPorts);
+        Self { release: env!("CARGO_PKG_VERSION").parse().expect("Cargo has checked it"), features }
     }
 
     /// Release 0.1 announces nothing, so this list never changes.

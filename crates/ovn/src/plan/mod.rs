@@ -5,6 +5,7 @@
 
 mod dhcp;
 mod dns;
+mod external_port;
 mod floating_ip;
 mod network;
 mod port;

@@ -65,7 +65,7 @@ impl Planner<'_> {
     fn guest_port(self, port: &Port) -> Vec<Planned> {
         let row = self.switch_port(port);
         let row = if port.port_security { secured(row, port) } else { open(row, port) };
-        let mut row = match self.virtual_options(port) {
+        let mut row = match self.virtual_options(port).filter(|_| !port.is_external()) {
             Some(options) => {
                 row.with("type", "virtual").with("addresses", addresses(port)).with("options", options)
             }
@@ -74,6 +74,9 @@ impl Planner<'_> {
         let mut rows = Vec::from_iter(self.dns(port));
         for version in [IpVersion::V4, IpVersion::V6] {
             rows.extend(self.port_dhcp(port, version, &mut row));
+        }
+        if port.is_external() {
+            rows.extend(self.external_port(port, &mut row));
         }
         rows.push(row);
         rows

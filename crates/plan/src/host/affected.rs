@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use baryon_model::{Agent, Change, Delta, Network, Port, Role, Router, RouterId, Snapshot};
+use baryon_model::{
+    Agent, Binding, Change, Delta, Host, Level, Network, Port, Role, Router, RouterId, Snapshot,
+};
 use baryon_protocol::host::Key;
 
 use super::port::is_routed;
@@ -54,10 +56,17 @@ struct Affected<'a> {
 
 impl Affected<'_> {
     fn agent(&mut self, delta: &Delta<Agent>) {
+        let cloud = self.cloud;
+        if delta.alters(|agent| &agent.software) {
+            let here = delta.sides().take(1).flat_map(|agent| cloud.ports.by_host(agent.host.clone()));
+            for service in here.filter(|port| port.role == Role::Service) {
+                self.on_hosts(service);
+                self.all_served_through(service);
+            }
+        }
         if !delta.alters(|agent| &agent.job) {
             return;
         }
-        let cloud = self.cloud;
         for host in delta.sides().map(|agent| &agent.host).collect::<BTreeSet<_>>() {
             for port in cloud.ports.by_host(host.clone()) {
                 self.shared(Key::Peers(port.network));
@@ -71,6 +80,7 @@ impl Affected<'_> {
         self.shared(Key::Network(delta.id));
         if delta.alters(|network| (network.admin_up, network.qos_policy)) {
             self.cloud.ports.by_network(delta.id).for_each(|port| self.dependent(port));
+            self.cloud.ports.serving_on(delta.id).for_each(|service| self.all_served_through(service));
         }
     }
 
@@ -82,6 +92,13 @@ impl Affected<'_> {
         for port in delta.sides() {
             self.on_hosts(port);
             self.on_candidates(port.router());
+            if port.role == Role::Service && delta.alters(|it| Vec::from_iter(it.bindings().map(place))) {
+                self.touched.extend(port.bound_hosts().cloned().map(Touched::Held));
+                self.all_served_through(port);
+            }
+            if port.external_subnet().is_some() {
+                self.on_serving_hosts(port);
+            }
             if has_moved && port.bound_hosts().next().is_some() {
                 self.shared(Key::Peers(port.network));
             }
@@ -119,6 +136,18 @@ impl Affected<'_> {
             .extend(port.bound_hosts().map(|host| Touched::Dependent(host.clone(), Key::Port(port.id))));
     }
 
+    fn all_served_through(&mut self, service: &Port) {
+        for port in self.cloud.served_through(service) {
+            let key = Key::ExternalPort(port.id);
+            self.touched.extend(service.bound_hosts().map(|host| Touched::Dependent(host.clone(), key)));
+        }
+    }
+
+    fn on_serving_hosts(&mut self, port: &Port) {
+        let hosts = self.cloud.ports.serving_on(port.network).flat_map(|service| service.bound_hosts());
+        self.touched.extend(hosts.map(|host| Touched::Own(host.clone(), Key::ExternalPort(port.id))));
+    }
+
     fn on_candidates(&mut self, router: Option<RouterId>) {
         for router in self.cloud.routers.all_of(router) {
             let hosts = router.hosts.candidates.iter();
@@ -129,4 +158,8 @@ impl Affected<'_> {
     fn shared(&mut self, key: Key) {
         self.touched.push(Touched::Shared(key));
     }
+}
+
+fn place(binding: &Binding) -> (&Host, &[Level]) {
+    (&binding.host, binding.levels())
 }

@@ -22,13 +22,16 @@ impl Planner for Hosts {
     type Item = Item;
 
     fn candidates(&self, cloud: &Snapshot, host: &Text) -> Vec<Key> {
-        let ports = cloud.ports.by_host(host.clone()).map(|port| Key::Port(port.id));
-        ports.chain(cloud.routers.by_host(host.clone()).map(|router| Key::Router(router.id))).collect()
+        let ports = || cloud.ports.by_host(host.clone());
+        let external = ports().flat_map(|it| cloud.served_through(it)).map(|it| Key::ExternalPort(it.id));
+        let routers = cloud.routers.by_host(host.clone()).map(|router| Key::Router(router.id));
+        ports().map(|port| Key::Port(port.id)).chain(external).chain(routers).collect()
     }
 
     fn own(&self, cloud: &Snapshot, host: &Text, key: Key) -> Option<Item> {
         match key {
             Key::Port(id) => port::plan(cloud, host, id).map(Item::Port),
+            Key::ExternalPort(id) => port::external(cloud, host, id).map(Item::ExternalPort),
             Key::Router(id) => router::plan(cloud, host, id).map(Item::Router),
             _ => None,
         }
@@ -42,13 +45,13 @@ impl Planner for Hosts {
             Key::GuestRoutes(id) => Some(Item::GuestRoutes(network::guest_routes(cloud, id))),
             Key::Group(id) => security::group(cloud, id).map(Item::Group),
             Key::Addresses(id) => Some(Item::Addresses(security::addresses(cloud, id))),
-            Key::Port(_) | Key::Router(_) => None,
+            Key::Port(_) | Key::ExternalPort(_) | Key::Router(_) => None,
         }
     }
 
     fn needs(item: &Item) -> Vec<Key> {
         match item {
-            Item::Port(port) => needs_of(port),
+            Item::Port(port) | Item::ExternalPort(port) => needs_of(port),
             Item::Group(group) => {
                 group.rules.iter().filter_map(|rule| rule.remote.group_id()).map(Key::Addresses).collect()
             }
@@ -68,7 +71,7 @@ impl Planner for Hosts {
                 cloud.meta(Kind::SecurityGroup, id).or_else(|| cloud.meta(Kind::AddressGroup, id))
             }
             Key::Names(id) => cloud.meta(Kind::Network, id.0),
-            Key::Port(id) => cloud.meta(Kind::Port, id.0),
+            Key::Port(id) | Key::ExternalPort(id) => cloud.meta(Kind::Port, id.0),
             _ => None,
         };
         owner.map(|meta| meta.project.clone())
@@ -92,6 +95,7 @@ fn needs_of(port: &Port) -> Vec<Key> {
     if let Wiring::Routed { .. } = port.wiring {
         keys.extend([Key::Names(port.network), Key::GuestRoutes(port.network)]);
     }
+    keys.extend((port.wiring == Wiring::External).then_some(Key::Names(port.network)));
     keys.extend(port.filter.iter().flat_map(|filter| &filter.groups).copied().map(Key::Group));
     keys
 }

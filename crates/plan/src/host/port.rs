@@ -1,29 +1,48 @@
 //! A port, as one of the hosts that it is bound on sees it.
 
 use baryon_model::driver::{LINUX_BRIDGE, OVN, ROUTED, SRIOV};
-use baryon_model::{self as model, Binding, PortId, Role, Segment, Snapshot, VnicType};
-use baryon_protocol::host::{Address, Filter, Function, Handover, Owner, Port, Side, Wiring};
+use baryon_model::{self as model, Binding, Capability, PortId, Qos, Role, Segment, Snapshot, VnicType};
+use baryon_protocol::host::{Address, ExternalPort, Filter, Function, Handover, Owner, Port, Side, Wiring};
 
 pub fn plan(cloud: &Snapshot, host: &str, id: PortId) -> Option<Port> {
     let port = cloud.ports.get(id)?;
     let binding = port.binding_on(host)?;
-    let wiring = wiring(port, binding)?;
+    view(cloud, host, port, binding.generation, wiring(port, binding)?)
+}
+
+/// For the host that serves it.
+pub fn external(cloud: &Snapshot, host: &str, id: PortId) -> Option<ExternalPort> {
+    let port = cloud.ports.get(id)?;
+    let service = cloud.serving_binding(port).filter(|it| it.host == host && serves_external(cloud, host))?;
+    let wiring = match service.bottom()?.driver.as_str() {
+        LINUX_BRIDGE => Wiring::External,
+        OVN => Wiring::Ovn,
+        _ => return None,
+    };
+    view(cloud, host, port, 0, wiring).map(|port| Port { handover: None, qos: Qos::default(), ..port })
+}
+
+fn serves_external(cloud: &Snapshot, host: &str) -> bool {
+    cloud.agents.has_feature_on(host, Capability::ExternalPorts)
+}
+
+fn view(cloud: &Snapshot, host: &str, port: &model::Port, generation: u64, wiring: Wiring) -> Option<Port> {
     let owner = match port.role {
         Role::Guest => {
             Owner::Guest { device_id: port.device_id.clone(), project_id: port.meta.project.clone() }
         }
         Role::RouterInterface(id) | Role::RouterGateway(id) => Owner::Router { id },
+        Role::Service if serves_external(cloud, host) => Owner::Service,
         Role::Service | Role::FloatingIp(_) => return None,
     };
-    let is_filtered_here = matches!(wiring, Wiring::LinuxBridge { .. } | Wiring::Routed { .. });
-    let filter = (port.port_security && is_filtered_here).then(|| Filter {
+    let filter = (port.port_security && wiring.is_on_tap()).then(|| Filter {
         pairs: port.allowed_addresses.iter().map(model::AllowedAddress::pair).collect(),
         groups: port.groups.clone(),
     });
     Some(Port {
-        id,
+        id: port.id,
         network: port.network,
-        generation: binding.generation,
+        generation,
         wiring,
         enabled: cloud.is_enabled(port),
         mac: port.mac,

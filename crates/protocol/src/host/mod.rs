@@ -75,6 +75,7 @@ plan! {
     #[serde(rename = "whereabouts")]
     GuestRoutes(NetworkId) in guest_routes,
     Port(PortId) in ports,
+    ExternalPort(PortId) in external_ports,
     Group(SecurityGroupId) in groups,
     Addresses(Uuid) in addresses,
     Router(RouterId) in routers,
@@ -170,6 +171,10 @@ pub struct Port {
     pub qos: Qos,
 }
 
+/// The port of a machine that has no tap. This host serves it, because the network's service port is bound here.
+/// Only for an agent with the feature `external_ports`, as is [`Owner::Service`].
+pub type ExternalPort = Port;
+
 /// The destination's agent fetches from the source's the frames that came while the guest was paused.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Handover {
@@ -197,6 +202,15 @@ pub enum Wiring {
         active: bool,
     },
     Sriov(Function),
+    /// Of an [`ExternalPort`]: its frames come through the bridge, to the service port's tap.
+    External,
+}
+
+impl Wiring {
+    /// Whether the agent itself wires a tap for the port.
+    pub fn is_on_tap(&self) -> bool {
+        matches!(self, Self::LinuxBridge { .. } | Self::Routed { .. })
+    }
 }
 
 /// The part of a NIC that a guest has.
@@ -218,6 +232,8 @@ pub enum Owner {
     Router {
         id: RouterId,
     },
+    /// The network's service port, whose tap the agent makes.
+    Service,
 }
 
 /// Port security: the port may use only its own addresses and `pairs`, for what its groups allow.

@@ -41,6 +41,7 @@ pub(super) fn row(capability: Capability) -> Row {
         IngressLimit     => Drivers([Yes,         Yes, Yes,    No,        No,        Yes]),
         DscpMarking      => Drivers([Yes,         Yes, Yes,    No,        No,        Yes]),
         MinimumBandwidth => Drivers([Yes,         Yes, No,     Yes,       Yes,       Yes]),
+        ExternalPorts    => Drivers([Yes,         Yes, No,     No,        No,        No]),
         //                             linux  ovn  external
         Routers          => Providers([Yes,   Yes, Yes]),
         RouterScheduling => Providers([Yes,   No,  No]),

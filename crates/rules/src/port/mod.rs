@@ -1,5 +1,6 @@
 //! Ports.
 
+pub(crate) mod external;
 mod security;
 pub(crate) mod service;
 

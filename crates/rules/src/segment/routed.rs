@@ -27,7 +27,8 @@ pub fn segment_of<'a>(cloud: &'a Snapshot, port: &Port) -> Option<&'a Arc<Networ
 
 /// The segments that a port may be bound to.
 pub(crate) fn open_to<'a>(cloud: &'a Snapshot, port: &Port) -> &'a [Segment] {
-    match segment_of(cloud, port) {
+    // A service port has addresses on every segment.
+    match segment_of(cloud, port).filter(|_| port.role != Role::Service) {
         Some(record) => std::slice::from_ref(&record.segment),
         None => &cloud.networks[port.network].segments,
     }

@@ -2,6 +2,7 @@
 
 mod dhcp;
 mod dns;
+mod external_ports;
 mod ipv6;
 mod leases;
 mod metadata;

@@ -1,0 +1,137 @@
+//! Which host serves a network's [external ports](Port::is_external): its service port is bound there.
+//!
+//! A network gets one such host, and a routed one gets one for each segment. Two would both claim the service
+//! port's MAC. A host keeps the job for as long as it can do it.
+
+use std::collections::BTreeSet;
+
+use baryon_model::{
+    Agent, Binding, Capability, Change, Host, Job, NetworkId, Port, Segment, SegmentId, Snapshot, Uuid,
+};
+
+use crate::{Context, binding};
+
+/// Follows this transaction's changes.
+pub(crate) fn elect_hosts(cx: &mut Context) {
+    let (mut networks, mut has_agent_changed) = (BTreeSet::new(), false);
+    for change in cx.changes() {
+        match change {
+            Change::Port(delta) if delta.alters(|port| (port.role, port.external_subnet())) => {
+                networks.extend(delta.sides().map(|port| port.network))
+            }
+            Change::Subnet(delta) => networks.extend(delta.sides().map(|subnet| subnet.network)),
+            Change::NetworkSegment(delta) => networks.extend(delta.sides().map(|segment| segment.network)),
+            Change::Agent(_) => has_agent_changed = true,
+            _ => {}
+        }
+    }
+    if has_agent_changed {
+        networks.extend(cx.ports.index.external_on.keys_from(Uuid::nil().into()));
+    }
+    networks.into_iter().for_each(|network| elect(cx, network));
+}
+
+fn elect(cx: &mut Context, network: NetworkId) {
+    let Some(stored) = cx.ports.serving_on(network).next().cloned() else { return };
+    if stored.binding.host.is_empty() && !cx.ports.index.external_on.contains(network) {
+        return;
+    }
+    let (mut port, mut bindings) = (Port::clone(&stored), Vec::<Binding>::new());
+    for segments in links(cx, network) {
+        let is_free = |host: &Host| bindings.iter().all(|taken| taken.host != *host);
+        let suits = |agent: &Agent| is_free(&agent.host) && can_serve(cx, agent, &segments);
+        let present = stored.bindings().find(|binding| {
+            binding.levels().first().is_none_or(|top| segments.contains(&top.segment))
+                && cx.agents.by_host(binding.host.clone()).any(|agent| suits(agent))
+        });
+        let binding = present.cloned().or_else(|| {
+            // Ids are random, so starting at the network's own spreads networks over the hosts.
+            let agent = cx.agents.after(network.0).chain(cx.agents.iter()).find(|agent| suits(agent))?;
+            Some(binding::bind(cx, &mut port, Binding { host: agent.host.clone(), ..Binding::default() }))
+        });
+        bindings.extend(binding);
+    }
+    let mut bindings = bindings.into_iter();
+    port.binding = bindings.next().unwrap_or_default();
+    port.inactive_bindings = bindings.collect();
+    cx.put(port);
+}
+
+/// For each broadcast domain that has external ports, the segments by which a host can reach them.
+fn links(cloud: &Snapshot, network: NetworkId) -> Vec<Vec<Segment>> {
+    let used = cloud.subnets.by_network(network).filter(|it| cloud.ports.index.external_in.contains(it.id));
+    let physical = |id: Option<SegmentId>| {
+        let own = id.map(|id| std::slice::from_ref(&cloud.segments[id].segment));
+        let segments = own.unwrap_or(&cloud.networks[network].segments).iter();
+        Vec::from_iter(segments.filter(|segment| segment.physnet().is_some()).cloned())
+    };
+    let ids = BTreeSet::from_iter(used.map(|subnet| subnet.segment));
+    ids.into_iter().map(physical).filter(|segments| !segments.is_empty()).collect()
+}
+
+fn can_serve(cloud: &Snapshot, agent: &Agent, segments: &[Segment]) -> bool {
+    let is_willing = || match &agent.job {
+        Job::LinuxBridge(_) => cloud.agents.has_feature_on(&agent.host, Capability::ExternalPorts),
+        Job::Chassis(chassis) => chassis.gateway,
+        Job::Routed(_) | Job::Sriov(_) | Job::Routing(_) | Job::Handover(_) => false,
+    };
+    agent.is_running() && agent.admin_up && segments.iter().any(|it| agent.job.reaches(it)) && is_willing()
+}
+
+#[cfg(test)]
+mod tests {
+    use baryon_model::Software;
+
+    use super::*;
+    use crate::testing::*;
+
+    fn server_of(cloud: &Cloud, port: &Port) -> Option<String> {
+        cloud.snapshot.serving_binding(&cloud.port(port.id.0)).map(|binding| binding.host.to_string())
+    }
+
+    fn bare_metal() -> Value {
+        json!({"binding:vnic_type": "baremetal"})
+    }
+
+    #[test]
+    fn a_host_on_the_segment_serves_until_it_stops_or_the_last_machine_goes() {
+        let mut cloud = Cloud::new("linuxbridge");
+        let network = cloud.provider_network("vlan", Some("rack1"));
+        cloud.host("elsewhere", json!({"linux_bridge": bridges("rack2")}));
+        cloud.host_with("old", Software::first_release(), json!({"linux_bridge": bridges("rack1")}));
+        let machine = cloud.new_port(network, bare_metal());
+        assert_eq!(server_of(&cloud, &machine), None);
+
+        for host in ["host1", "host2", "host3"] {
+            cloud.host(host, json!({"linux_bridge": bridges("rack1")}));
+            assert_eq!(server_of(&cloud, &machine).unwrap(), "host1");
+        }
+        cloud.run(json!({"SetAgentAlive": ["host2", false]})).unwrap();
+        cloud.run(json!({"SetAgentStopped": "host1"})).unwrap();
+        assert_eq!(server_of(&cloud, &machine).unwrap(), "host3");
+
+        let guest = cloud.bind(network, json!({}));
+        assert_eq!(server_of(&cloud, &guest), None);
+        cloud.run(delete("Port", machine.id.0)).unwrap();
+        assert_eq!(cloud.snapshot.ports.by_host("host3".into()).count(), 0);
+    }
+
+    #[test]
+    fn each_segment_of_a_routed_network_gets_a_host_of_its_own() {
+        let mut cloud = Cloud::new("linuxbridge");
+        let on = |rack| json!({"provider:network_type": "vlan", "provider:physical_network": rack});
+        let network = cloud.create("Network", on("rack1"));
+        let first = cloud.snapshot.segments.by_network(network.into()).next().unwrap().id.0;
+        let second = json!({"network_id": network, "network_type": "vlan", "physical_network": "rack2"});
+        let second = cloud.create("NetworkSegment", second);
+        let machines = [(1, first), (2, second)].map(|(rack, segment)| {
+            cloud.host(&format!("host{rack}"), json!({"linux_bridge": bridges(&format!("rack{rack}"))}));
+            let subnet = json!({"network_id": network, "segment_id": segment, "ip_version": 4,
+                                "cidr": format!("10.{rack}.0.0/24")});
+            let mut port = bare_metal();
+            port["fixed_ips"] = json!([{"subnet_id": cloud.create("Subnet", subnet)}]);
+            cloud.new_port(network, port)
+        });
+        assert_eq!(machines.map(|port| server_of(&cloud, &port).unwrap()), ["host1", "host2"]);
+    }
+}
