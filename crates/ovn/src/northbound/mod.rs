@@ -135,12 +135,17 @@ impl<'a> Northbound<'a> {
         // The next pass looks at all of them once more.
         self.backlog.extend(keys.iter().copied());
         keys.retain(|key| rest_of_pass.binary_search(key).is_err());
-        let outcome = self.write(&self.cloud.clone(), &keys).await.outcome;
-        self.catch_up()?;
-        match outcome {
-            Err(baryon_ovsdb::Error::Rejected { .. }) => Ok(0),
-            outcome => Ok(outcome?),
+        let (cloud, mut rest, mut written) = (self.cloud.clone(), &keys[..], 0);
+        while !rest.is_empty() {
+            let step = self.write(&cloud, rest).await;
+            self.catch_up()?;
+            written += match step.outcome {
+                Err(baryon_ovsdb::Error::Rejected { .. }) => 0,
+                outcome => outcome?,
+            };
+            rest = &rest[step.keys..];
         }
+        Ok(written)
     }
 
     /// Raises `nb_cfg`, which each live chassis then echoes in the southbound database.
