@@ -84,10 +84,11 @@ pub(crate) fn section_name(name: &str) -> String {
 }
 
 pub(crate) fn looks_commented(value: &str) -> bool {
-    value.contains(" #") || value.contains(" ;")
+    [" #", " ;", "\t#", "\t;", "\n#", "\n;"].iter().any(|start| value.contains(start))
 }
 
 fn unquote(value: &str) -> &str {
-    let inside = |quote| value.strip_prefix(quote)?.strip_suffix(quote);
-    inside('"').or_else(|| inside('\'')).unwrap_or(value)
+    // A lone quote both opens and closes.
+    let is_quoted = ['"', '\''].into_iter().any(|quote| value.starts_with(quote) && value.ends_with(quote));
+    if is_quoted { value.get(1..value.len() - 1).unwrap_or_default() } else { value }
 }

@@ -9,7 +9,7 @@ use crate::ini::{self, Entry};
 use crate::key::Key;
 use crate::substitute::substitute;
 use crate::value::{Value, items};
-use crate::{AgentSettings, Error, Place, Result, ServerSettings, Sources, Verdict, Warning, stray};
+use crate::{AgentSettings, Error, Place, Result, ServerSettings, Sources, Verdict, Warning, neutron, stray};
 
 /// How long a chain of `$name` may be. A longer one is a loop.
 const MAX_DEPTH: usize = 16;
@@ -40,13 +40,7 @@ impl Reader {
             Some(entry) => self.expand(&entry.value, key.section, 0),
             None => self.default_of(key, 0),
         };
-        let text = text.map_err(|problem| self.refuse(key.section, key.name, problem))?;
-        if items(&text).any(|item| item.contains('\n')) {
-            // Refused before any parser can quote it, since that line may set a password.
-            let problem =
-                "the indented line below is read as part of this value: remove the indent, or add a comma";
-            return Err(self.refuse(key.section, key.name, problem));
-        }
+        let text = text.and_then(unbroken).map_err(|problem| self.refuse(key.section, key.name, problem))?;
         if ini::looks_commented(&text) {
             self.warn(key.section, key.name, ini::COMMENT_IN_VALUE);
         }
@@ -136,6 +130,7 @@ impl Reader {
         for entry in self.files.iter().flatten().filter(|entry| key.answers_to(&entry.section, &entry.key)) {
             self.used.borrow_mut().insert(entry.place.clone());
             self.expand(&entry.value, key.section, 0)
+                .and_then(unbroken)
                 .and_then(|text| all.add(&text).map_err(|invalid| invalid.0))
                 .map_err(|problem| entry.refuse(problem))?;
         }
@@ -169,10 +164,28 @@ impl Reader {
                 Some(entry) => Some(self.expand(&entry.value, section, depth + 1)),
                 None => self.declaration(section, name).map(|key| self.default_of(key, depth + 1)),
             };
-            value_in(&ini::section_name(section))
-                .or_else(|| if reference == name { value_in("DEFAULT") } else { None })
+            let section = ini::section_name(section);
+            let mut sections = vec![section.as_str()];
+            sections.extend((reference == name).then_some("DEFAULT"));
+            // oslo.config does not see a line that is in the wrong section.
+            sections.sort_by_key(|section| {
+                self.declaration(section, name).is_none() && !neutron::has(section, name)
+            });
+            sections
+                .into_iter()
+                .find_map(value_in)
                 // The name is not quoted: it is most often the tail of a password.
                 .unwrap_or_else(|| Err("the word after $ is not a key: write $$ for a dollar sign".into()))
         })
     }
+}
+
+/// Refuses a line break within an item before any parser can quote it, since the next line may set a password.
+fn unbroken(text: String) -> Result<String, String> {
+    if items(&text).any(|item| item.contains('\n')) {
+        return Err(
+            "the indented line below is read as part of this value: remove the indent, or add a comma".into(),
+        );
+    }
+    Ok(text)
 }

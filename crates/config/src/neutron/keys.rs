@@ -20,6 +20,7 @@ pub(super) const UNSUPPORTED: &[Row] = &[
      "Baryon loads no extension drivers: port security, QoS and guests' DNS names are always there"),
     ("agent", "extensions=qos|port_forwarding|metadata|dhcp", "the agent loads no extensions: QoS and port forwarding are always there"),
     ("DEFAULT", "api_extensions_path ipam_driver=internal", "Baryon loads no Python code"),
+    ("DEFAULT", "config_source", "settings come from files alone: write the source's keys into one"),
     ("quotas", "quota_router_route=30", "[DEFAULT] max_routes limits each router's routes"),
     ("DEFAULT", "log_file log_dir logfile logdir log_config_append use_syslog=false", "the log goes to standard error"),
     ("DEFAULT", "router_distributed=false agent_mode=legacy", "there are no distributed routers"),
@@ -109,7 +110,7 @@ pub(super) const NOT_NEEDED: &[Row] = &[
      "verbose log_* logging_* use_stderr use_journal syslog_log_facility max_logfile_* default_log_levels publish_errors \
       instance_format instance_uuid_format rate_limit_* fatal_deprecations watch_log_file",
      "debug and use_json are all that the log needs"),
-    ("DEFAULT", "config_file config_dir config_source", "files are named on the command line"),
+    ("DEFAULT", "config_file config_dir", "files are named on the command line"),
     ("DEFAULT", "my_ip my_ipv6", "nothing refers to it"),
     ("DEFAULT",
      "interface_driver ovs_use_veth external_network_bridge resync_* num_sync_threads cleanup_on_shutdown \

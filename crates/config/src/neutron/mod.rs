@@ -13,8 +13,9 @@ const LACKING_DRIVERS: [&str; 2] = ["openvswitch", "macvtap"];
 
 /// The verdict and its reason, if the key is Neutron's.
 pub(crate) fn judge(entry: &Entry) -> Option<(Verdict, String)> {
-    let Some((harmless, reason)) = look_up(UNSUPPORTED, entry) else {
-        return look_up(NOT_NEEDED, entry).map(|(_, reason)| (Verdict::NotNeeded, reason.into()));
+    let Some((harmless, reason)) = look_up(UNSUPPORTED, &entry.section, &entry.key) else {
+        return look_up(NOT_NEEDED, &entry.section, &entry.key)
+            .map(|(_, reason)| (Verdict::NotNeeded, reason.into()));
     };
     let is_harmless = |item: &&str| harmless.split('|').any(|known| means_the_same(known, item));
     let requested = Vec::from_iter(items(&entry.value).filter(|item| !is_harmless(item)));
@@ -26,6 +27,10 @@ pub(crate) fn judge(entry: &Entry) -> Option<(Verdict, String)> {
         _ if is_quotable => (Verdict::Unsupported, format!("no {}; {reason}", requested.join(", no "))),
         _ => (Verdict::Unsupported, reason.into()),
     })
+}
+
+pub(crate) fn has(section: &str, name: &str) -> bool {
+    [UNSUPPORTED, NOT_NEEDED].iter().any(|table| look_up(table, section, name).is_some())
 }
 
 /// What a key that Baryon does read asks for in vain, if anything.
@@ -46,11 +51,10 @@ pub(crate) fn names() -> impl Iterator<Item = (&'static str, &'static str)> {
 }
 
 /// The key's harmless values, and its row's reason.
-fn look_up(table: &[Row], entry: &Entry) -> Option<(&'static str, &'static str)> {
-    let mut rows =
-        table.iter().filter(|(sections, ..)| sections.split(' ').any(|it| fits(it, &entry.section)));
+fn look_up(table: &[Row], section: &str, name: &str) -> Option<(&'static str, &'static str)> {
+    let mut rows = table.iter().filter(|(sections, ..)| sections.split(' ').any(|it| fits(it, section)));
     rows.find_map(|(_, keys, reason)| {
-        keys.split(' ').map(parts).find(|(key, _)| fits(key, &entry.key)).map(|(_, values)| (values, *reason))
+        keys.split(' ').map(parts).find(|(key, _)| fits(key, name)).map(|(_, values)| (values, *reason))
     })
 }
 

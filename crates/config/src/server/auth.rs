@@ -66,7 +66,7 @@ fn default_strategy(reader: &Reader) -> String {
 impl Auth {
     /// Leaves only the policy's files and directories that exist. Packages often name one that they do not ship.
     pub(super) fn find_policy(&mut self, reader: &mut Reader) {
-        if !reader.is_set("oslo_policy", "policy_dirs") {
+        if self.policy_dirs.is_empty() {
             self.policy_dirs = vec![PolicyDir("policy.d".into())];
         }
         let mut find = |key, name: &PathBuf| {

@@ -1,13 +1,14 @@
-//! Operators' files, as they write them, and beside the real oslo.config.
+//! Operators' files, as they write them.
+
+mod beside_oslo;
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
-use baryon_config::{AgentSettings, AuthStrategy, Database, ServerSettings, Sources, reference};
-use baryon_lab::{output_of, rig};
+use baryon_config::{
+    AgentSettings, AuthStrategy, Database, Program, ServerSettings, Sources, Verdict, check, reference,
+};
 use baryon_model::NetworkType;
-use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// Writes each text as `0.conf`, `1.conf` and so on.
@@ -110,8 +111,26 @@ fn what_is_not_obeyed_gets_one_warning_without_its_value() {
 
 #[test]
 fn a_comment_after_a_value_is_pointed_out() {
-    let (_, warnings) = server("[DEFAULT]\ndns_domain = example.org  # ours").unwrap();
-    assert!(warnings[0].starts_with("0.conf:2: dns_domain: what looks like a comment"), "{warnings:?}");
+    for value in ["ovn  # ours", "ovn\t; ours", "ovn,\n  # linuxbridge"] {
+        let (_, warnings) = server(&format!("[ml2]\nmechanism_drivers = {value}")).unwrap();
+        assert!(
+            warnings[0].starts_with("0.conf:2: mechanism_drivers: what looks like a comment"),
+            "{warnings:?}"
+        );
+    }
+}
+
+#[test]
+fn an_empty_line_of_policy_dirs_drops_no_directory() {
+    let (dir, sources) = files(&["[oslo_policy]\npolicy_dirs = own.d\npolicy_dirs ="]);
+    fs::create_dir(dir.path().join("own.d")).unwrap();
+    assert_eq!(ServerSettings::load(&sources).unwrap().0.auth.policy_dirs[0].0, dir.path().join("own.d"));
+}
+
+#[test]
+fn settings_from_elsewhere_than_files_are_not_lost_in_silence() {
+    let (_, warnings) = server("[DEFAULT]\nconfig_source = vault").unwrap();
+    assert!(warnings[0].contains("config_source is unsupported"), "{warnings:?}");
 }
 
 #[test]
@@ -126,6 +145,10 @@ fn a_mistake_names_its_file_line_and_key_and_no_password() {
             "0.conf:2: bind_port: \"65536\" is not a whole number from 0 to 65535",
         ),
         ("[DEFAULT]\nbind_port = 1\n  password = hunter2", "0.conf:2: bind_port: the indented line"),
+        (
+            "[service_providers]\nservice_provider = a:b\n  password = hunter2",
+            "0.conf:2: service_provider: the indented line",
+        ),
         ("[DEFAULT]\nuse_ssl = maybe", "0.conf:2: use_ssl: \"maybe\" is not a boolean"),
         ("[DEFAULT]\nuse_ssl = true", "0.conf:2: use_ssl: needs a certificate"),
         ("[DEFAULT]\ndns_domain = $dns_domain", "0.conf:2: dns_domain: its $name refers back"),
@@ -167,60 +190,24 @@ fn the_old_agents_file_is_understood() {
 }
 
 #[test]
-fn files_mean_what_they_mean_to_oslo_config() {
-    let Some(python) = rig::python("keystone") else { return };
-    let cases: &[&[&str]] = &[
-        &["[DEFAULT]\ndns_domain = a\ndns_domain = b", "[DEFAULT]\nbind_port = 7"],
-        &["[DEFAULT]\ndns_domain = a", "[DEFAULT]\ndns_domain ="],
-        &["[DEFAULT]\ndns_domain: a=b # no comment\n; comment\nbind_port='+8'"],
-        &["[DEFAULT]\ndns_domain = \" a \""],
-        &["[DEFAULT]\ndns_domain = \"a'"],
-        &["[DEFAULT]\ndns_domain = ''a''"],
-        &["[DEFAULT]\ndns_domain = $$a \\$b $ $1 ${ ${bind_port}x $bind_port-"],
-        &["[DEFAULT]\ndns_domain = ${ml2.path_mtu}/$ml2.path_mtu\n[ml2]\npath_mtu = $bind_port"],
-        &["[default]\nbind_port = 1\n[DEFAULT]\nBIND_PORT = 2\n[ML2]\npath_mtu = 3"],
-        &["[DEFAULT]\nenable_snat_by_default = OFF"],
-        &["[DEFAULT]\nenable_snat_by_default = n"],
-        &["[ml2]\nmechanism_drivers = a ,\n\tb,\n  c,,\n\n[DEFAULT]\rbind_port = 4"],
-        &["[ml2]\nmechanism_drivers = 'a, b'", "[ml2]\ntenant_network_types ="],
-        &["[ml2]\nproject_network_types = vlan\ntenant_network_types = geneve"],
-        &["[ml2]\nproject_network_types = vlan", "[ml2]\ntenant_network_types = geneve"],
-        &[
-            "[service_providers]\nservice_provider = a:b:c\nservice_provider = a:d:e",
-            "[service_providers]\nservice_provider = a:f:g",
-        ],
-        &["[DEFAULT]\ndns_domain = $unknown"],
-        &["[DEFAULT]\n# comment\n  dns_domain = a"],
-        &["[DEFAULT] # comment"],
-        &["[]"],
-        &["[DEFAULT]\n= a"],
-    ];
-    let written: Vec<_> = cases.iter().map(|texts| files(texts)).collect();
-    let paths = json!(written.iter().map(|(_, sources)| &sources.files).collect::<Vec<_>>());
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/oslo_reads.py");
-    let theirs: Vec<Value> =
-        serde_json::from_str(&output_of(Command::new(python).arg(script).arg(paths.to_string()))).unwrap();
-    assert_eq!(theirs.len(), cases.len());
-    for (((_, sources), theirs), case) in written.iter().zip(theirs).zip(cases) {
-        let ours = ServerSettings::load(sources).map_or(
-            Value::Null,
-            |(ServerSettings { http, networking, ml2, .. }, _)| {
-                let providers = networking.service_providers.iter();
-                let providers: Vec<_> =
-                    providers.map(|p| format!("{}:{}:{}", p.service_type, p.name, p.driver)).collect();
-                json!([
-                    http.bind_port,
-                    networking.dns_domain,
-                    networking.enable_snat_by_default,
-                    ml2.path_mtu,
-                    ml2.mechanism_drivers,
-                    ml2.project_network_types,
-                    providers
-                ])
-            },
-        );
-        assert_eq!(ours, theirs, "{case:?}");
-    }
+fn each_extension_driver_that_baryon_lacks_is_named() {
+    let text = "[ml2]\nextension_drivers = port_security, dns_domain_ports,\n  qos,uplink_status_propagation";
+    let expected = "no dns_domain_ports, no uplink_status_propagation;";
+    let findings = check(&files(&[text]).1, &[Program::Serve]).unwrap();
+    assert!(
+        findings[0].verdict == Verdict::Unsupported && findings[0].reason.starts_with(expected),
+        "{findings:?}"
+    );
+    assert!(server(text).unwrap().1[0].contains(expected));
+}
+
+#[test]
+fn nova_is_told_with_the_login_that_checks_tokens() {
+    let (settings, warnings) =
+        server(&format!("{KEYSTONE}hunter2\n[nova]\nauth_section = keystone_authtoken\ntimeout = 30.0"))
+            .unwrap();
+    assert!(settings.notifies_nova() && warnings.is_empty(), "{warnings:?}");
+    assert_eq!(settings.nova_login.password, Some("hunter2".into()));
 }
 
 #[test]
