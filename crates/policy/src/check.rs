@@ -1,5 +1,7 @@
 //! A compiled rule, and its evaluation.
 
+use std::borrow::Cow;
+
 use baryon_model::Text;
 use regex_lite::Regex;
 
@@ -14,8 +16,12 @@ pub(crate) enum Check {
     All(Vec<Check>),
     Any(Vec<Check>),
     Rule(Rule),
+    /// `is_admin:True`, whose rule has the caller for its target.
+    OfCaller(Box<Check>),
     /// `role:admin`
     CallerIs(Attribute, Text),
+    /// `service_user_id:None`
+    CallerLacks(Attribute),
     /// `project_id:%(network:project_id)s`
     CallerMatchesField(Attribute, Text),
     /// `field:networks:shared=True`
@@ -75,6 +81,16 @@ impl Attribute {
     }
 }
 
+impl Target for Credentials {
+    fn matches(&self, field: &str, value: &str) -> bool {
+        self.text(field).is_some_and(|text| text == value)
+    }
+
+    fn text(&self, field: &str) -> Option<Cow<'_, str>> {
+        Some(Attribute::named(field)?.of(self).first()?.as_str().into())
+    }
+}
+
 impl Check {
     /// `None` if the answer depends on a target, and there is none.
     pub fn decide(&self, rules: &[Check], caller: &Credentials, target: Option<&dyn Target>) -> Option<bool> {
@@ -86,7 +102,9 @@ impl Check {
             Self::All(checks) => short_circuit(false, checks.iter().map(decide)),
             Self::Any(checks) => short_circuit(true, checks.iter().map(decide)),
             Self::Rule(rule) => decide(&rules[rule.0]),
+            Self::OfCaller(check) => check.decide(rules, caller, Some(caller)),
             Self::CallerIs(attribute, value) => Some(attribute.of(caller).contains(value)),
+            Self::CallerLacks(attribute) => Some(attribute.of(caller).is_empty()),
             Self::CallerMatchesField(attribute, field) => short_circuit(
                 true,
                 attribute.of(caller).iter().map(|value| Some(target?.matches(field, value))),

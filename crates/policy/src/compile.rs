@@ -5,18 +5,34 @@ use std::collections::{BTreeMap, HashMap};
 use baryon_model::Text;
 
 use crate::check::Check;
-use crate::files::Overrides;
+use crate::files::{self, Overrides};
 use crate::syntax::{self, Scope};
 use crate::{Policy, Remark, Rule};
 
 /// How long a chain of `rule:` may be.
 const MAX_CHAIN: usize = 32;
 
-pub(crate) fn compile(
-    defaults: BTreeMap<Text, String>,
-    mut overrides: Overrides,
-    default_rule: &str,
-) -> Result<Policy, Remark> {
+/// Neutron asks for these and defines none, so the default rule decides.
+const LEFT_TO_THE_DEFAULT_RULE: [&str; 9] = [
+    "create_network:mtu",
+    "update_network:mtu",
+    "create_network:qos_policy_id",
+    "update_network:qos_policy_id",
+    "create_port:qos_policy_id",
+    "update_port:qos_policy_id",
+    "create_floatingip:qos_policy_id",
+    "update_floatingip:qos_policy_id",
+    "create_router:flavor_id",
+];
+
+/// How the names of Neutron's rules for requests begin.
+const VERBS: [&str; 6] = ["get_", "create_", "update_", "delete_", "add_", "remove_"];
+
+pub(crate) fn compile(mut overrides: Overrides, default_rule: &str) -> Result<Policy, Remark> {
+    let mut defaults = files::defaults();
+    let has_default = defaults.contains_key(default_rule) || overrides.contains_key(default_rule);
+    let fallback = if has_default { format!("rule:{default_rule}") } else { "!".into() };
+    defaults.extend(LEFT_TO_THE_DEFAULT_RULE.map(|name| (name.into(), fallback.clone())));
     let renamed = follow_renames(&defaults, &mut overrides);
     // `get_port:name` has no default, but counts. `get_trunk` is of a feature that is absent, and may refer to
     // that feature's other defaults, so it is left alone.
@@ -46,7 +62,7 @@ fn follow_renames(defaults: &BTreeMap<Text, String>, overrides: &mut Overrides) 
             .into();
         let Some(old) = overrides.get(&old_name).cloned() else { continue };
         // A generated sample has `"old": "rule:new"` for each.
-        if old.text != format!("rule:{name}") {
+        if old.text.trim() != format!("rule:{name}") {
             overrides.entry(name.clone()).or_insert(old);
         }
         renamed.push(old_name);
@@ -75,7 +91,8 @@ impl<'a> Linker<'a> {
             return Ok(*rule);
         }
         if let Some(start) = self.chain.iter().position(|waiting| waiting == name) {
-            return Err(format!("it refers to itself: {} -> {name}", self.chain[start..].join(" -> ")));
+            let circle = self.chain[start..].join(" -> ");
+            return Err(format!("it refers to itself: {circle} -> {name}: remove one of these references"));
         }
         if self.chain.len() > MAX_CHAIN {
             return Err(format!("it ends a chain of more than {MAX_CHAIN} rules"));
@@ -102,6 +119,10 @@ impl Scope for Linker<'_> {
         let default = self.default_rule;
         match (self.text_of(name), self.text_of(default)) {
             (Some(_), _) => self.link(name).map(Check::Rule),
+            // Neutron may define it, for a feature that is absent here, and more strictly than the default rule.
+            (None, _) if VERBS.iter().any(|verb| name.starts_with(verb)) => {
+                Ok(self.undecided(&format!("rule:{name} is not defined")))
+            }
             (None, Some(_)) => {
                 self.warn(format!("rule:{name} is not defined, so rule:{default} stands in for it"));
                 self.link(default).map(Check::Rule)

@@ -11,13 +11,19 @@ use serde_json::Value;
 use crate::Remark;
 
 /// The operator's policy, as `[oslo_policy]` names it.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Files {
     pub file: Option<PathBuf>,
     /// Their files come after `file`, sorted by name. A later rule replaces an earlier one.
     pub dirs: Vec<PathBuf>,
     /// Stands in for a `rule:` that is not defined.
     pub default_rule: Text,
+}
+
+impl Default for Files {
+    fn default() -> Self {
+        Self { file: None, dirs: Vec::new(), default_rule: "default".into() }
+    }
 }
 
 /// One of the operator's rules.
@@ -73,7 +79,10 @@ fn read(file: &Path) -> Result<Overrides, Remark> {
         fs::read_to_string(file).map_err(|cause| remark(file, 0, format!("cannot read it: {cause}")))?;
     let text = text.trim_start_matches('\u{feff}');
     // YAML reads a bare ! as a tag on an empty string, and an empty rule allows everyone.
-    let has_bare_denial = |line: &str| line.split('#').next().unwrap_or(line).trim_end().ends_with(": !");
+    let has_bare_denial = |line: &str| {
+        let before = line.split('#').next().unwrap_or(line).trim_end().strip_suffix('!');
+        before.is_some_and(|key| key.ends_with([' ', '\t']) && key.trim_end().ends_with(':'))
+    };
     if let Some(index) = text.lines().position(has_bare_denial) {
         return Err(remark(file, index + 1, "put the ! in quotes".into()));
     }
@@ -112,7 +121,13 @@ fn rule_text(value: &Value) -> Option<String> {
     let joined = |items: &[Value], word, text: &dyn Fn(&Value) -> Option<String>| {
         items.iter().map(text).collect::<Option<Vec<_>>>().map(|texts| texts.join(word))
     };
-    let check = |value: &Value| value.as_str().map(str::to_owned);
+    // An item is one check, whatever is in it. Joined as it is, it could become several or none.
+    let check = |value: &Value| {
+        let is_one_check = |text: &&str| {
+            !text.contains(char::is_whitespace) && !text.starts_with('(') && !text.ends_with(')')
+        };
+        value.as_str().filter(is_one_check).map(|text| if text.is_empty() { "!" } else { text }.to_owned())
+    };
     let alternative = |value: &Value| match value {
         Value::Array(checks) if checks.is_empty() => Some("!".to_owned()),
         Value::Array(checks) => joined(checks, " and ", &check),
@@ -120,6 +135,6 @@ fn rule_text(value: &Value) -> Option<String> {
     };
     match value {
         Value::Array(alternatives) => joined(alternatives, " or ", &alternative),
-        _ => check(value),
+        _ => value.as_str().map(str::to_owned),
     }
 }

@@ -52,9 +52,10 @@ impl Credentials {
 /// | `project_id:%(network:project_id)s` | `network:project_id` |
 /// | `project_id:%(ext_parent:project_id)s` | `parent:project_id` |
 /// | `field:networks:shared=True` | `networks:shared`, with the value `True` |
+/// | `True:%(router:external)s` | `target:router:external`, with the value `True` |
 /// | `field:port:device_owner=~^network:` | the text of `port:device_owner` |
 pub trait Target {
-    /// False for a field that this target does not have.
+    /// False for a field that this target does not have. A boolean matches each of its spellings.
     fn matches(&self, field: &str, value: &str) -> bool;
 
     fn text(&self, field: &str) -> Option<Cow<'_, str>>;
@@ -74,7 +75,7 @@ pub struct Policy {
 impl Policy {
     /// Neutron's defaults, with the rules of the operator's files in place of theirs.
     pub fn new(files: &Files) -> Result<Self, Remark> {
-        compile::compile(files::defaults(), files.overrides()?, &files.default_rule)
+        compile::compile(files.overrides()?, &files.default_rule)
     }
 
     pub fn rule(&self, name: &str) -> Option<Rule> {

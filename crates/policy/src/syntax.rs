@@ -17,6 +17,12 @@ pub(crate) trait Scope {
     fn rule(&mut self, name: &str) -> Result<Check>;
 
     fn warn(&mut self, problem: String);
+
+    /// For a check that only Neutron could answer.
+    fn undecided(&mut self, cause: &str) -> Check {
+        self.warn(format!("{cause}, so what depends on it is denied: use roles"));
+        Check::Undecided
+    }
 }
 
 pub(crate) fn parse(text: &str, scope: &mut dyn Scope) -> Result<Check> {
@@ -27,7 +33,7 @@ pub(crate) fn parse(text: &str, scope: &mut dyn Scope) -> Result<Check> {
     let check = parser.any(0)?;
     match parser.tokens.next() {
         None => Ok(check),
-        Some(")") => Err("a ) has no ( before it".into()),
+        Some(")") => Err("a ) has no ( before it: remove it, or add one".into()),
         Some(token) => Err(format!("write 'and' or 'or' before {token}")),
     }
 }
@@ -76,7 +82,7 @@ impl<'text, Tokens: Iterator<Item = &'text str>> Parser<'_, Tokens> {
         }
         if self.takes("(") {
             let check = self.any(depth + 1)?;
-            return if self.takes(")") { Ok(check) } else { Err("a ( is not closed".into()) };
+            return if self.takes(")") { Ok(check) } else { Err("a ( is not closed: add a )".into()) };
         }
         let word = self.tokens.next().ok_or("it ends where a check should follow")?;
         self.simple(word)
@@ -84,6 +90,7 @@ impl<'text, Tokens: Iterator<Item = &'text str>> Parser<'_, Tokens> {
 
     fn simple(&mut self, word: &str) -> Result<Check> {
         match word.split_once(':') {
+            _ if unquoted(word).is_some() => Err(format!("remove the quotes around {word}")),
             None if word == "@" || word == "!" => Ok(Check::Always(word == "@")),
             None => Err(format!("'{word}' is not a check: write one like role:admin or rule:owner")),
             Some(("rule", name)) => self.scope.rule(name),
@@ -92,13 +99,11 @@ impl<'text, Tokens: Iterator<Item = &'text str>> Parser<'_, Tokens> {
                 if flag == "has_global_access" {
                     rules.push(self.scope.rule("context_with_global_access")?);
                 }
-                Ok(if value == "True" { Check::Any(rules) } else { Check::Not(Box::new(Check::Any(rules))) })
+                let holds = Check::OfCaller(Box::new(Check::Any(rules)));
+                Ok(if value == "True" { holds } else { Check::Not(Box::new(holds)) })
             }
-            Some(("http" | "https", _)) => {
-                self.scope
-                    .warn("no URL is called, so what depends on its answer is denied: use roles".into());
-                Ok(Check::Undecided)
-            }
+            Some(("http" | "https", _)) => Ok(self.scope.undecided("no URL is called")),
+            Some(("can_set_project_id", _)) => Ok(self.scope.undecided("can_set_project_id is not known")),
             Some(("field", test)) => field_check(test),
             Some((left, right)) => comparison(left, right, self.scope),
         }
@@ -110,13 +115,16 @@ fn field_check(test: &str) -> Result<Check> {
         .split_once('=')
         .filter(|(field, _)| field.contains(':'))
         .ok_or_else(|| format!("write field:{test} as field:resource:attribute=value"))?;
-    let field = field_name(field);
+    // As in Neutron, it is the target's own attribute, whichever resource is named.
+    let field = match field.split_once(':') {
+        Some((_, "project_id" | "tenant_id")) => "project_id".into(),
+        _ => Text::from(field),
+    };
     if let Some(pattern) = value.strip_prefix('~') {
         let anchored = Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})")));
         let pattern = anchored.map_err(|cause| format!("'{pattern}' is not a supported pattern: {cause}"))?;
         return Ok(Check::FieldIsLike(field, pattern));
     }
-    let value = ["True", "False"].into_iter().find(|word| word.eq_ignore_ascii_case(value)).unwrap_or(value);
     Ok(Check::FieldIs(field, value.into()))
 }
 
@@ -131,6 +139,11 @@ fn comparison(left: &str, right: &str, scope: &mut dyn Scope) -> Result<Check> {
             field.map_or(Check::Always(constant == right), |field| Check::FieldIs(field, constant.into()))
         );
     }
+    if !is_name(left) {
+        return Err(format!(
+            "'{left}' is no attribute of a token: write a check like role:admin, or 'text':%(field)s"
+        ));
+    }
     let Some(attribute) = Attribute::named(left) else {
         scope.warn(format!("a token has no {left}, so {left}:{right} holds for nobody"));
         return Ok(Check::Always(false));
@@ -138,21 +151,36 @@ fn comparison(left: &str, right: &str, scope: &mut dyn Scope) -> Result<Check> {
     Ok(match (field, attribute.part) {
         (Some(field), _) => Check::CallerMatchesField(attribute, field),
         (None, Part::Role) => Check::CallerIs(attribute, right.to_lowercase().into()),
+        // Python spells an attribute that is not set so.
+        (None, Part::Text(_)) if right == "None" => Check::CallerLacks(attribute),
         (None, _) => Check::CallerIs(attribute, right.into()),
     })
 }
 
 fn constant(word: &str) -> Option<&str> {
-    let inside = |quote| word.strip_prefix(quote)?.strip_suffix(quote);
-    let is_bare = matches!(word, "True" | "False") || word.parse::<i64>().is_ok();
-    inside('\'').or_else(|| inside('"')).or(is_bare.then_some(word))
+    let is_number = word.parse::<i64>().is_ok_and(|number| number.to_string() == word);
+    unquoted(word).or((is_number || matches!(word, "True" | "False")).then_some(word))
 }
 
-/// One spelling for each field, so that a target need know no other.
+fn unquoted(word: &str) -> Option<&str> {
+    let inside = |quote| word.strip_prefix(quote)?.strip_suffix(quote);
+    inside('\'').or_else(|| inside('"'))
+}
+
+/// oslo.policy gives any other word to Python, which takes it for a value or fails.
+fn is_name(word: &str) -> bool {
+    word != "None"
+        && word.starts_with(|it: char| it.is_ascii_alphabetic())
+        && word.chars().all(|it| it.is_ascii_alphanumeric() || it == '_' || it == '.')
+}
+
+/// One spelling for each `%(field)s`, so that a target need know no other.
 fn field_name(field: &str) -> Text {
     let field = field.replace("tenant_id", "project_id");
     match field.split_once(':') {
+        None if field == "network_project_id" => "network:project_id".into(),
         Some((parent, attribute)) if parent.starts_with("ext_parent") => format!("parent:{attribute}").into(),
-        _ => field.into(),
+        None | Some((_, "project_id")) => field.into(),
+        Some(_) => format!("target:{field}").into(),
     }
 }
