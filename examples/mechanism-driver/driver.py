@@ -42,7 +42,8 @@ def follow(url: str, token: str, racks: dict[str, str]) -> None:
 
     plan: dict[str, dict[str, Json]] = {"question": {}, "port": {}}
     whole = False
-    with urlopen(call("watch", {"versions": [1], "release": "0.2.0", "connectivity": "l2"}), timeout=15) as stream:
+    hello = {"versions": [1], "release": "0.2.0", "connectivity": "l2"}
+    with urlopen(call("watch", hello), timeout=15) as stream:
         for message in map(json.loads, stream):
             for key in message.get("delete", []):
                 plan.get(key["kind"], {}).pop(key["id"], None)

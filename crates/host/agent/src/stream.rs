@@ -19,6 +19,7 @@ pub struct StreamReader {
 }
 
 #[derive(Default)]
+#[allow(clippy::large_enum_variant, reason = "an agent has one")]
 enum Phase {
     #[default]
     Connecting,
