@@ -10,6 +10,8 @@ import json
 import pathlib
 import sys
 
+import northbound
+import northbound_deliberate
 import tape
 from deliberate import CASES
 from identity import Keystone
@@ -18,7 +20,7 @@ from service import Service
 
 # Each round has projects of its own, so that lists stay short.
 ROUND = 500
-DOCS = pathlib.Path(__file__).parents[4] / "docs/api.md"
+DOCS = pathlib.Path(__file__).parents[4] / "docs"
 
 
 @dataclasses.dataclass
@@ -49,16 +51,16 @@ class Tally:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("keystone", "password", "baryon", "neutron"):
+    for name in ("keystone", "password", "baryon", "baryon-nb", "neutron", "neutron-nb"):
         parser.add_argument(f"--{name}", required=True)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--requests", type=int, default=10_000)
     parser.add_argument("--tapes", type=pathlib.Path)
     options = parser.parse_args()
 
-    docs = DOCS.read_text()
-    if unexplained := [case for case in CASES if f"| {case} |" not in docs]:
-        sys.exit(f"{DOCS} lacks a row for each of {unexplained}")
+    for page, cases in ((DOCS / "api.md", CASES), (DOCS / "ovn.md", northbound_deliberate.CASES)):
+        if unexplained := [case for case in cases if f"| {case} |" not in page.read_text()]:
+            sys.exit(f"{page} lacks a row for each of {unexplained}")
 
     keystone, tally, number = Keystone(options.keystone, options.password), Tally(), 0
     while (missing := options.requests - tally.statuses.total()) > 0:
@@ -71,7 +73,12 @@ def main():
         Replay(seed, Service(options.baryon, callers), tally).play(exchanges)
         number += 1
     tally.print()
-    sys.exit(1 if tally.unlisted else 0)
+
+    callers = keystone.new_callers()
+    baryon, neutron = Service(options.baryon, callers), Service(options.neutron, callers)
+    rows = northbound.compare((baryon, options.baryon_nb), (neutron, options.neutron_nb))
+    print(*rows, f"{len(rows)} unlisted differences in the northbound databases", sep="\n")
+    sys.exit(1 if tally.unlisted or rows else 0)
 
 
 if __name__ == "__main__":
