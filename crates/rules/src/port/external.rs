@@ -1,13 +1,15 @@
 //! Which host serves a network's [external ports](Port::is_external): its service port is bound there.
 //!
 //! A network gets one such host, and a routed one gets one for each segment. Two would both claim the service
-//! port's MAC. A host keeps the job for as long as it can do it.
+//! port's MAC. A host keeps the job for as long as it can do it, unless OVN's router needs it elsewhere.
 
 use std::collections::BTreeSet;
 
 use baryon_model::{
-    Agent, Binding, Capability, Change, Host, Job, NetworkId, Port, Segment, SegmentId, Snapshot, Uuid,
+    Agent, Binding, Capability, Change, Host, Job, NetworkId, Port, Provider, Role, Segment, SegmentId,
+    Snapshot, Uuid,
 };
+use baryon_routing::gateway_chassis;
 
 use crate::{Context, binding};
 
@@ -21,6 +23,9 @@ pub(crate) fn elect_hosts(cx: &mut Context) {
             }
             Change::Subnet(delta) => networks.extend(delta.sides().map(|subnet| subnet.network)),
             Change::NetworkSegment(delta) => networks.extend(delta.sides().map(|segment| segment.network)),
+            Change::Router(delta) if delta.alters(|router| (router.gateways(), &router.zone_hints)) => {
+                networks.extend(cx.ports.by_router(delta.id).map(|port| port.network))
+            }
             Change::Agent(_) => has_agent_changed = true,
             _ => {}
         }
@@ -40,13 +45,16 @@ fn elect(cx: &mut Context, network: NetworkId) {
     for segments in links(cx, network) {
         let is_free = |host: &Host| bindings.iter().all(|taken| taken.host != *host);
         let suits = |agent: &Agent| is_free(&agent.host) && can_serve(cx, agent, &segments);
+        let gateway = gateway_of(cx, network).filter(|agent| suits(agent));
         let present = stored.bindings().find(|binding| {
             binding.levels().first().is_none_or(|top| segments.contains(&top.segment))
+                && gateway.is_none_or(|agent| agent.host == binding.host)
                 && cx.agents.by_host(binding.host.clone()).any(|agent| suits(agent))
         });
         let binding = present.cloned().or_else(|| {
             // Ids are random, so starting at the network's own spreads networks over the hosts.
-            let agent = cx.agents.after(network.0).chain(cx.agents.iter()).find(|agent| suits(agent))?;
+            let mut ring = cx.agents.after(network.0).chain(cx.agents.iter()).map(|agent| &**agent);
+            let agent = gateway.or_else(|| ring.find(|agent| suits(agent)))?;
             Some(binding::bind(cx, &mut port, Binding { host: agent.host.clone(), ..Binding::default() }))
         });
         bindings.extend(binding);
@@ -55,6 +63,18 @@ fn elect(cx: &mut Context, network: NetworkId) {
     port.binding = bindings.next().unwrap_or_default();
     port.inactive_bindings = bindings.collect();
     cx.put(port);
+}
+
+/// Where OVN runs the gateway of the network's router. Only an external port's own chassis answers its ARP for the
+/// router, and only this one has the router's interface.
+fn gateway_of(cloud: &Snapshot, network: NetworkId) -> Option<&Agent> {
+    let interfaces =
+        cloud.ports.routing_on(network).filter(|port| matches!(port.role, Role::RouterInterface(_)));
+    let routers = cloud.routers.all_of(interfaces.filter_map(|port| port.router()));
+    routers.filter(|router| router.provider == Provider::Ovn).find_map(|router| {
+        let chassis = gateway_chassis(cloud, router, &cloud.ports[router.gateways().first()?.port]);
+        chassis.into_iter().map(|(agent, _)| agent).find(|agent| agent.alive)
+    })
 }
 
 /// For each broadcast domain that has external ports, the segments by which a host can reach them.
@@ -114,6 +134,26 @@ mod tests {
         assert_eq!(server_of(&cloud, &guest), None);
         cloud.run(delete("Port", machine.id.0)).unwrap();
         assert_eq!(cloud.snapshot.ports.by_host("host3".into()).count(), 0);
+    }
+
+    #[test]
+    fn on_ovn_the_host_is_that_of_the_routers_gateway() {
+        let mut cloud = Cloud::new("ovn");
+        (1..=5).for_each(|number| cloud.chassis(number));
+        let public = json!({"router:external": true, "provider:network_type": "flat", "provider:physical_network": "rack1"});
+        let (public, _) = cloud.network("203.0.113.0/24", public);
+        for _ in 0..5 {
+            let network = cloud.provider_network("vlan", Some("rack1"));
+            let (machine, router) =
+                (cloud.new_port(network, bare_metal()), cloud.create("Router", json!({})));
+            cloud.run(json!({"AddInterface": [router, {"subnet_id": machine.fixed_ips[0].subnet}]})).unwrap();
+            cloud
+                .run(update("Router", router, json!({"external_gateway_info": {"network_id": public}})))
+                .unwrap();
+            let (now, router) = (&cloud.snapshot, &cloud.snapshot.routers[router.into()]);
+            let (first, _) = gateway_chassis(now, router, &now.ports[router.gateways()[0].port])[0];
+            assert_eq!(server_of(&cloud, &machine).unwrap(), first.host);
+        }
     }
 
     #[test]

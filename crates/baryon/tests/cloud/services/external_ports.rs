@@ -1,12 +1,17 @@
 //! Machines on a physical network, which have no tap on any host.
 
+use std::net::IpAddr;
+
 use baryon_lab::{Cloud, CloudBuilder, NovaMetadata, PHYSNET, Resource, eventually, require_lab, wait_for};
 use serde_json::{Value, json};
 
 use super::{has_address, service_port};
 use crate::BARYON;
 
-on_both_backends!(bare_metal_boots_by_pxe_and_gets_its_metadata_from_whichever_host_is_left);
+on_both_backends!(
+    bare_metal_boots_by_pxe_and_gets_its_metadata_from_whichever_host_is_left,
+    bare_metal_reaches_its_routers_gateway
+);
 
 const INSTANCE_ID: &str = "/latest/meta-data/instance-id";
 
@@ -63,6 +68,24 @@ fn bare_metal_boots_by_pxe_and_gets_its_metadata_from_whichever_host_is_left(clo
 
     api.delete("ports", machines[0].1.port.id());
     eventually("a deleted port gets no lease", || machines[0].1.try_lease(&[]).is_none());
+}
+
+fn bare_metal_reaches_its_routers_gateway(cloud: CloudBuilder) {
+    let cloud = cloud.hosts(3).start();
+    let (api, network) = (&cloud.api, physical_network(&cloud));
+    let machine = cloud.bare_metal(&api.port_with(&network, node("one")));
+    machine.lease();
+    let outside = api.create("networks", json!({"router:external": true}));
+    api.subnet(&outside, "198.51.100.0/24");
+    let router = api.router(
+        "router",
+        &[&api.show("subnets", machine.port["fixed_ips"][0]["subnet_id"].as_str().unwrap())],
+    );
+    let router =
+        api.update("routers", router.id(), json!({"external_gateway_info": {"network_id": outside.id()}}));
+    let gateway = &router["external_gateway_info"]["external_fixed_ips"][0]["ip_address"];
+    cloud.wait_for_flows();
+    machine.await_ping(gateway.as_str().unwrap().parse::<IpAddr>().unwrap());
 }
 
 #[test]
