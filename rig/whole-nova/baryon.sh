@@ -20,6 +20,8 @@ install_baryon() {
         tenant_network_types=geneve '[ovn]' ovn_metadata_enabled=true "per_port_bridge=$port_bridges" \
         "ovn_nb_connection=unix:$LAB/central/nb.sock" "ovn_sb_connection=unix:$LAB/central/sb.sock" \
         '[service_providers]' service_provider=L3_ROUTER_NAT:linux:linux >>/etc/baryon/server.conf
+    [ "$backend" != routed ] || printf '%s\n' '[ml2]' mechanism_drivers=routed >>/etc/baryon/server.conf
+    ! $old_nova || printf '%s\n' '[linux_bridge]' vif_type=bridge >>/etc/baryon/server.conf
     baryon config check --config-file /etc/baryon/server.conf --for serve
     baryon_server
     answers 9696
@@ -29,11 +31,20 @@ install_baryon() {
                 '[baryon]' server_url=http://controller:9696 "token=$(baryon credential issue agent "$host")"
             if [ "$backend" = ovn ]; then printf '%s\n' backend=ovn '[ovs]' "ovsdb_connection=unix:$LAB/$host/db.sock" \
                 "per_port_bridge=$port_bridges"
+            elif [ "$backend" = routed ]; then printf '%s\n' backend=routed '[routed]' physical_networks=phys interfaces=eth1 \
+                "local_ips=203.0.113.1${host: -1}"
             else printf '%s\n' '[linux_bridge]' physical_interface_mappings=phys:eth1 '[vxlan]' "local_ip=192.0.2.1${host: -1}"
             fi
         } | put "$host" /etc/baryon/agent.conf
         baryon_agent "$host"
     done
+    if [ "$backend" = routed ]; then routed_network; else networks_with_a_router; fi
+    member security group rule create --protocol icmp default
+    member security group rule create --protocol tcp --dst-port 22 default
+    member keypair create --public-key /etc/ssh/key.pub key
+}
+
+networks_with_a_router() {
     openstack network create --external --provider-network-type flat --provider-physical-network phys public
     openstack subnet create --network public --subnet-range 203.0.113.0/24 --no-dhcp \
         --allocation-pool start=203.0.113.100,end=203.0.113.199 public
@@ -41,7 +52,9 @@ install_baryon() {
     member subnet create --network private --subnet-range 10.0.0.0/24 private
     member router create --external-gateway public router
     member router add subnet router private
-    member security group rule create --protocol icmp default
-    member security group rule create --protocol tcp --dst-port 22 default
-    member keypair create --public-key /etc/ssh/key.pub key
+}
+
+routed_network() {
+    openstack network create --project demo --provider-network-type flat --provider-physical-network phys private
+    member subnet create --network private --subnet-range 10.0.0.0/24 private
 }

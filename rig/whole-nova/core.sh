@@ -6,6 +6,11 @@ job_addressless() {
     local bare mac
     bare=$(member port create --network private --no-fixed-ip --disable-port-security bare -f value -c id)
     mac=$(net "ports/$bare" .port.mac_address)
+    if [ "$backend" = routed ]; then
+        refuse "a port with no address is not attached by an l3 driver" member server add port web "$bare"
+        member port delete "$bare"
+        return
+    fi
     check "Nova attaches a port with no address" member server add port web "$bare"
     check "it is active" await 60 slowly net "ports/$bare" '.port.status == "ACTIVE"'
     check "the guest has it" await 60 slowly web "ip link | grep $mac"

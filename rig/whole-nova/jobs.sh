@@ -42,6 +42,12 @@ job_boot() {
 }
 
 job_floating() {
+    if [ "$backend" = routed ]; then # It has none: the guest is reached at its own address, through the peer's host.
+        floating=$(server web '.addresses.private[0].addr')
+        ipn outside route add 10.0.0.0/24 via "203.0.113.1$(host_of peer | tail -c 2)"
+        well "routed"
+        return
+    fi
     floating=$(member floating ip create --port web public -f value -c floating_ip_address)
     check "the floating IP answers" pings outside "$floating" 30
     check "Nova lists it" await 30 slowly server web "any(.addresses.private[]; .addr == \"$floating\")"
@@ -93,6 +99,7 @@ job_abort() { pinged "aborted migration" abort; }
 
 job_attach() {
     local second
+    [ "$backend" != routed ] || return 0 # A project cannot make a flat network.
     { member network create second; member subnet create --network second --subnet-range 10.0.1.0/24 --gateway none second
     } >/dev/null
     check "an interface is attached" member server add network web second
@@ -137,14 +144,18 @@ clean() {
     { at "$1" sh -c 'ip -br link; ip netns; nft list ruleset'; [ "$backend" != ovn ] || vsctl "$1" list-ports br-int; } |
         not grep -E '(tap|brq|meta|qrouter-)[0-9a-f]{8}|vxlan-|fa:16:3e'
 }
+delete_the_rest() {
+    [ "$backend" = routed ] || { member floating ip delete "$floating" && member router remove subnet router private &&
+        member router delete router; } || return
+    # shellcheck disable=SC2046  # a list of ids
+    member port delete web && member network delete $(net networks '.networks[] | select(.name != "public") | .id')
+}
 job_delete() {
     check "both guests are deleted" member server delete --wait web peer
     check "Nova's port goes, and the other is free" same "$(net ports '.ports[] | select(.name == "web" or
         (.device_owner | test("^compute"))) | [.name, .status, .device_id, ."binding:host_id", ."binding:vif_type"] | join(",")')" \
         web,DOWN,,,unbound
-    check "the rest is deleted" eval 'member floating ip delete "$floating" && member port delete web &&
-        member router remove subnet router private && member router delete router &&
-        member network delete $(net "networks?router:external=false" ".networks[].id")'
+    check "the rest is deleted" delete_the_rest
     for host in "${hosts[@]}"; do check "$host keeps no device, namespace or rule" await 30 slowly clean "$host"; done
     check "baryon doctor finds no error" baryon doctor
     refuse "Nova never gave up on an event" grep -h 'Timeout waiting for' "$LAB"/compute-?-nova.log

@@ -12,7 +12,10 @@ scratch() { for dir; do mount -t tmpfs -o mode=755 lab "$dir"; done; }
 machines() {
     mkdir -p /run/{bin,etc,etc.work,python}
     cp "$BARYON" /run/bin/baryon
-    mount -t overlay -o "lowerdir=$cache/$suite/usr:/usr" lab /usr
+    local layers=$cache/$suite/usr
+    ! $old_nova || layers+=:$cache/old-nova/usr
+    mount -t overlay -o "lowerdir=$layers:/usr" lab /usr
+    ! $old_nova || old_nova_commands
     mount -t overlay -o "lowerdir=/etc,upperdir=/run/etc,workdir=/run/etc.work" lab /etc
     scratch /var/{lib,log,cache,tmp} /dev/shm
     # No KVM. Where only root may open it, libvirt would also probe QEMU anew at every call.
@@ -50,6 +53,7 @@ machines() {
         else
             ns_add "$host"
             wire ext "$host" eth1
+            [ "$backend" != routed ] || ipn "$host" addr add "203.0.113.1${host: -1}/24" dev eth1
         fi
         wire mg "$host" "$link"
         ipn "$host" addr add "192.0.2.1${host: -1}/24" dev "$link"

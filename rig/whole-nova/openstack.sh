@@ -47,6 +47,8 @@ compute_driver = libvirt.LibvirtDriver
 rpc_response_timeout = 180
 service_down_time = 180
 shutdown_timeout = 0
+osapi_compute_workers = 1
+metadata_workers = 1
 [conductor]
 workers = 1
 [scheduler]
@@ -62,6 +64,8 @@ disable_deep_image_inspection = true
 lock_path = /var/lib/nova
 [nova_sys_admin]
 helper_command = privsep-helper
+[vif_plug_linux_bridge_privileged]
+helper_command = privsep-helper
 [vif_plug_ovs_privileged]
 helper_command = privsep-helper
 $(login service_user nova)
@@ -71,6 +75,15 @@ $(login neutron nova)
 service_metadata_proxy = true
 metadata_proxy_shared_secret = METADATA_SECRET
 EOF
+}
+
+old_nova_commands() { # They come before the new Nova's on PATH.
+    local command
+    for command in api compute conductor manage scheduler; do
+        printf '%s\n' '#!/usr/bin/python3' "from nova.cmd.$command import main" 'raise SystemExit(main())' >"/run/bin/nova-$command"
+        chmod +x "/run/bin/nova-$command"
+    done
+    ln -s /usr/bin/privsep-helper /run/bin
 }
 
 controller() {
@@ -96,6 +109,7 @@ controller() {
     } >/etc/nova/nova.conf
     cp "$cache/python/etc/glance/glance-api-paste.ini" /etc/glance
     cp "$cache/python/etc/nova/api-paste.ini" /etc/nova
+    ! $old_nova || cp /usr/share/nova-common/api-paste.ini /etc/nova
 
     spawn nova-manage sh -ec 'nova-manage api_db sync; nova-manage cell_v2 map_cell0
         nova-manage cell_v2 create_cell; nova-manage db sync'
@@ -118,8 +132,12 @@ controller() {
     endpoint compute 8774/v2.1
     wsgi glance.wsgi.api 9292
     await 300 listening controller 5672
-    wsgi nova.wsgi.osapi_compute 8774
-    wsgi nova.wsgi.metadata 8775
+    if $old_nova; then
+        spawn nova-api nova-api
+    else
+        wsgi nova.wsgi.osapi_compute 8774
+        wsgi nova.wsgi.metadata 8775
+    fi
     spawn nova-conductor nova-conductor
     spawn nova-scheduler nova-scheduler
 }
