@@ -4,6 +4,7 @@ mod backlog;
 mod claim;
 mod diff;
 mod inventory;
+mod octavia;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -29,6 +30,7 @@ pub struct Northbound<'a> {
     claim: &'a mut Claim,
     cloud: Arc<Snapshot>,
     inventory: Inventory,
+    members: octavia::Members,
     backlog: Backlog,
 }
 
@@ -45,8 +47,8 @@ impl<'a> Northbound<'a> {
             Monitor::new(table.as_str(), table.columns().chain(table.lists().map(|list| list.column)))
         });
         client.monitor(tables.chain([Monitor::new(GLOBAL, ["external_ids", "options"])])).await?;
-        let (inventory, backlog) = Default::default();
-        let mut northbound = Self { client, settings, claim, cloud, inventory, backlog };
+        let (inventory, members, backlog) = Default::default();
+        let mut northbound = Self { client, settings, claim, cloud, inventory, members, backlog };
         northbound.catch_up()?;
         claim::check_same_cloud(northbound.client.replica(), &northbound.inventory, &northbound.cloud)?;
         northbound.backlog.extend(Key::all(&northbound.cloud));
@@ -175,6 +177,7 @@ impl<'a> Northbound<'a> {
     fn catch_up(&mut self) -> Result<(), Error> {
         let changes = self.client.take_changes()?;
         self.backlog.extend(self.inventory.update(self.client.replica(), &changes));
+        self.backlog.extend(self.members.update(self.client.replica(), &changes, &self.cloud));
         self.claim.check(self.client.replica())
     }
 
@@ -183,7 +186,9 @@ impl<'a> Northbound<'a> {
         let (mut diff, started) = (Diff::new(self.client.replica(), &self.inventory), Instant::now());
         let (mut count, mut differing, mut waiting) = (0, 0, Vec::new());
         for &key in keys {
-            match diff.add(key, &plan(cloud, self.settings, key)) {
+            let mut rows = plan(cloud, self.settings, key);
+            rows.iter_mut().for_each(|row| self.members.centralise(cloud, row));
+            match diff.add(key, &rows) {
                 Ok(true) => differing += 1,
                 Ok(false) => self.backlog.mark_in_sync(key),
                 Err(missing) => waiting.push((key, missing)),

@@ -13,12 +13,18 @@ pub fn switch(cloud: &Snapshot, settings: &Settings, network: &Network) -> Vec<P
     let ageing = is_physical.then(|| ("fdb_age_threshold", settings.fdb_age_threshold.as_secs().to_string()));
     let config =
         [("mcast_snoop", "false".into()), ("vlan-passthru", "false".into())].into_iter().chain(ageing);
-    let switch = Planned::new(Name::Switch(network.id)).with("other_config", Datum::map(config)).labelled([
+    // Octavia's provider keeps its load balancers off a switch that has this.
+    let physnet = network.segments[0].physnet().map(|it| ("neutron:provnet-physical-network", it.as_str()));
+    let (mtu, zones) = (network.mtu.to_string(), join(&network.zone_hints, ","));
+    let labels = [
         (label::NETWORK, &*network.meta.name),
-        ("neutron:mtu", &network.mtu.to_string()),
-        ("neutron:availability_zone_hints", &join(&network.zone_hints, ",")),
+        ("neutron:mtu", &mtu),
+        ("neutron:availability_zone_hints", &zones),
         ("neutron:provnet-network-type", network.segments[0].network_type().as_str()),
-    ]);
+    ];
+    let switch = Planned::new(Name::Switch(network.id))
+        .with("other_config", Datum::map(config))
+        .labelled(labels.into_iter().chain(physnet));
     let segments = cloud.segments.by_network(network.id).filter(|it| !it.dynamic);
     let localnets = segments.filter_map(|it| Some((it, it.segment.physnet()?))).map(|(record, physnet)| {
         // While release 0.1 may lead, the usual port needs the name by which that knows it.

@@ -69,6 +69,7 @@ impl Planner<'_> {
             Some(options) => {
                 row.with("type", "virtual").with("addresses", addresses(port)).with("options", options)
             }
+            None if is_balancer_vip(port) => row.with("addresses", Datum::EMPTY),
             None => row.with("options", requested_chassis(port)),
         };
         let mut rows = Vec::from_iter(self.dns(port));
@@ -98,6 +99,13 @@ impl Planner<'_> {
 fn is_health_monitor(port: &Port) -> bool {
     port.device_owner == "ovn-lb-hm:distributed"
         && port.device_id.starts_with("ovn-lb-hm")
+        && port.binding.host.is_empty()
+}
+
+/// A port that only reserves an address for that provider. The router must be alone in answering ARP for it.
+fn is_balancer_vip(port: &Port) -> bool {
+    port.meta.name.starts_with("ovn-lb-vip-")
+        && matches!(&*port.device_owner, "" | "ovn-lb:vip")
         && port.binding.host.is_empty()
 }
 

@@ -334,7 +334,8 @@ async fn what_octavia_and_distributed_vlans_need_is_there() {
     let (network, subnet) = cloud.network("10.0.0.0/24", vlan);
     let router = cloud.create("Router", json!({"external_gateway_info": {"network_id": public}}));
     cloud.run(json!({"AddInterface": [router, {"subnet_id": subnet}]})).unwrap();
-    let vip = cloud.create("Port", json!({"network_id": network}));
+    let vip = json!({"network_id": network, "name": "ovn-lb-vip-1", "device_owner": "ovn-lb:vip"});
+    let vip = cloud.create("Port", vip);
     cloud.create(
         "FloatingIp",
         json!({"floating_network_id": public, "port_id": vip, "floating_ip_address": "203.0.113.7"}),
@@ -346,7 +347,12 @@ async fn what_octavia_and_distributed_vlans_need_is_there() {
 
     let get = |what: String| database.nbctl(&format!("get {what}")).trim().trim_matches('"').to_owned();
     assert_eq!(get(format!("Logical_Switch_Port {vip} external_ids:neutron\\:port_fip")), "203.0.113.7");
+    assert_eq!(get(format!("Logical_Switch_Port {vip} addresses")), "[]");
     assert_eq!(get(format!("Logical_Switch_Port {monitor} type")), "localport");
+    assert_eq!(
+        get(format!("Logical_Switch neutron-{public} external_ids:neutron\\:provnet-physical-network")),
+        "physnet1"
+    );
     assert_eq!(get("NB_Global . options:ignore_lsp_down".into()), "false");
     let options = || database.nbctl("--bare --columns=options list Logical_Router_Port");
     assert!(options().contains("redirect-type=bridged") && !options().contains("reside"), "{}", options());
@@ -359,6 +365,45 @@ async fn what_octavia_and_distributed_vlans_need_is_there() {
         "{}",
         options()
     );
+}
+
+#[tokio::test]
+async fn a_members_floating_ip_stays_on_the_gateway_while_its_load_balancer_has_one() {
+    let (database, mut cloud, claim) = (Database::start().await, Cloud::new(1), &mut Claim::default());
+    cloud.run(chassis(1, true)).unwrap();
+    let (public, _) = cloud.network("203.0.113.0/24", json!({"router:external": true}));
+    let (network, subnet) = cloud.network("10.0.0.0/24", json!({}));
+    let (_, twin) = cloud.network("10.0.0.0/24", json!({}));
+    let router = cloud.create("Router", json!({"external_gateway_info": {"network_id": public}}));
+    cloud.run(json!({"AddInterface": [router, {"subnet_id": subnet}]})).unwrap();
+    let port =
+        json!({"network_id": network, "binding:host_id": "host1", "fixed_ips": [{"ip_address": "10.0.0.9"}]});
+    let port = cloud.create("Port", port);
+    cloud.create("FloatingIp", json!({"floating_network_id": public, "port_id": port}));
+    let mut northbound = connect(&database, claim, &cloud).await.unwrap();
+
+    let add = |name: &str, subnet| {
+        let pool = format!("member_a_10.0.0.8:80_{subnet},member_b_10.0.0.9:80_{subnet}");
+        format!("create Load_Balancer name={name} external_ids:pool_1=\"{pool}\"")
+    };
+    let float =
+        |name: &str, label: &str| format!("add Load_Balancer {name} external_ids {label}=203.0.113.7");
+    let steps = [
+        (add("twin", twin), true),
+        (float("twin", "neutron\\:vip_fip"), true),
+        (add("first", subnet), true),
+        (float("first", "neutron\\:vip_fip"), false),
+        (add("second", subnet), false),
+        (float("second", "neutron\\:additional_vip_fips"), false),
+        ("lb-del first".into(), false),
+        ("remove Load_Balancer second external_ids pool_1".into(), true),
+    ];
+    for (step, is_distributed) in steps {
+        database.nbctl(&step);
+        converge(&mut northbound, &mut cloud).await;
+        let set = database.nbctl("--bare --columns=external_mac,logical_port find NAT type=dnat_and_snat");
+        assert_eq!(set.lines().count(), if is_distributed { 2 } else { 0 }, "after {step}");
+    }
 }
 
 #[tokio::test]
