@@ -25,13 +25,13 @@ start_baryon() { # [LINE...], to follow those of [ovn]
         '[ovn]' "ovn_nb_connection=$northbound" "ovn_sb_connection=$southbound" "$@" >"$LAB/baryon.conf"
     rig/keystone authtoken-conf | grep -v memcached >>"$LAB/baryon.conf"
     "$BARYON" serve --config-file "$LAB/baryon.conf" >>"$LAB/baryon.log" 2>&1 &
-    baryon=$!
+    baryon_pid=$!
     await 60 slowly network GET networks
 }
 
 restart_baryon() { # [LINE...], to follow those of [ovn]
-    kill "$baryon"
-    wait "$baryon"
+    kill "$baryon_pid"
+    wait "$baryon_pid"
     start_baryon "$@"
 }
 

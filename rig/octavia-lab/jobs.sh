@@ -42,8 +42,8 @@ rows() { # TABLE COLUMNS
 # The load balancers, and the lists that hold them. A row's _version changes at each write.
 balancer_rows() {
     local table
-    for table in Load_Balancer{,_Health_Check}; do rows $table '"_uuid", "_version"'; done
-    for table in Logical_{Switch,Router}; do rows $table '"name", "load_balancer"'; done
+    for table in Load_Balancer{,_Health_Check}; do rows "$table" '"_uuid", "_version"'; done
+    for table in Logical_{Switch,Router}; do rows "$table" '"name", "load_balancer"'; done
 }
 
 leftovers() {
