@@ -58,7 +58,8 @@ fn hosts_that_are_behind_are_listed_by_release() {
     }
     let texts = |cloud| Vec::from_iter(cloud::releases(cloud).into_iter().map(|it| it.text));
     let partial = format!("Hosts whose agents count as release {} without router_ports: 1 (d).", new.release);
-    assert_eq!(texts(&cloud.snapshot), ["Hosts whose agents count as release 0.1.0: 2 (a, c).", &partial]);
+    let old = "Hosts whose agents count as release 0.1.0 without external_ports: 2 (a, c).";
+    assert_eq!(texts(&cloud.snapshot), [old, &partial]);
     let mut older = cloud.snapshot.clone();
     older.format = Format::V1;
     assert!(texts(&older)[0].starts_with("The store has format 1"));
