@@ -8,7 +8,8 @@ job_addressless() {
     mac=$(net "ports/$bare" .port.mac_address)
     if [ "$backend" = routed ]; then
         refuse "a port with no address is not attached by an l3 driver" member server add port web "$bare"
-        member port delete "$bare"
+        check "the reason is its connectivity" net "baryon/ports/$bare/diagnosis" 'tostring | test("needs l2 connectivity")'
+        openstack port delete "$bare" # Nova has left it as the guest's, which a member may not delete.
         return
     fi
     check "Nova attaches a port with no address" member server add port web "$bare"
