@@ -7,7 +7,8 @@ job_addressless() {
     bare=$(member port create --network private --no-fixed-ip --disable-port-security bare -f value -c id)
     mac=$(net "ports/$bare" .port.mac_address)
     if [ "$backend" = routed ]; then
-        refuse "a port with no address is not attached by an l3 driver" member server add port web "$bare"
+        # Not to web: Nova would ask for this port at each later migration.
+        refuse "a port with no address is not attached by an l3 driver" member server add port peer "$bare"
         check "the reason is its connectivity" net "baryon/ports/$bare/diagnosis" 'tostring | test("needs l2 connectivity")'
         openstack port delete "$bare" # Nova has left it as the guest's, which a member may not delete.
         return
