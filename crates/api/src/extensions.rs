@@ -95,6 +95,20 @@ const EXTENSIONS: &[(&str, Option<Capability>, &str)] = &[
     ("tag-creation", None, "Adding several tags at once"),
 ];
 
+/// The openstack client, Manila and Nova 24 look for these by Neutron's names. The others' name is their alias.
+const NAMES: &[(&str, &str)] = &[
+    ("availability_zone", "Availability Zone"),
+    ("binding", "Port Binding"),
+    ("binding-extended", "Port Bindings Extended"),
+    ("dns-integration", "DNS Integration"),
+    ("fip-port-details", "Floating IP Port Details Extension"),
+    ("ip-substring-filtering", "IP address substring filtering"),
+    ("multi-provider", "Multi Provider Network"),
+    ("port-resource-request-groups", "Port Resource Request Groups"),
+    ("provider", "Provider Network"),
+    ("segment", "Segment"),
+];
+
 /// Those that are not offered while the store has an older format.
 const SINCE: &[(&str, Format)] = &[("agent-release", Format::V2)];
 
@@ -117,8 +131,7 @@ fn offered(settings: &ServerSettings, format: Format) -> impl Iterator<Item = Va
         })
         .map(|(alias, _, description)| {
             let updated = "2026-12-25T00:00:00-00:00";
-            // The openstack client looks for this one by its name.
-            let name = if *alias == "availability_zone" { "Availability Zone" } else { alias };
+            let name = NAMES.iter().find(|(named, _)| named == alias).map_or(alias, |(_, name)| name);
             json!({"name": name, "alias": alias, "description": description, "updated": updated, "links": []})
         })
 }
@@ -147,6 +160,14 @@ mod tests {
 
     const BACK_ENDS: [&str; 3] = ["linuxbridge", "ovn", "routed"];
     const HEADING: &str = "## Extensions by back end\n";
+
+    #[test]
+    fn an_extension_has_the_name_that_clients_look_for() {
+        let offered = Vec::from_iter(offered(&ServerSettings::default(), Format::NEWEST));
+        for &(alias, name) in NAMES {
+            assert!(offered.iter().any(|it| it["alias"] == alias && it["name"] == name), "{alias}");
+        }
+    }
 
     #[test]
     fn the_manual_lists_each_back_ends_extensions() {
