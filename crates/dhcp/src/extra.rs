@@ -42,9 +42,9 @@ pub(crate) fn for_client(extras: &[DhcpOption], version: IpVersion, is_ipxe: boo
 fn parse(option: &DhcpOption) -> Result<Extra, String> {
     let spelling = option.opt_name.trim().to_lowercase().replace('_', "-");
     let (for_ipxe, name) = match spelling.split_once(',') {
-        // Option 175 is what iPXE is known by.
+        // Option 175 is what iPXE is known by. Ironic writes its absence without `tag:`.
         Some(("tag:ipxe" | "tag:ipxe6" | "tag:175", name)) => (Some(true), name),
-        Some(("tag:!ipxe" | "tag:!ipxe6" | "tag:!175", name)) => (Some(false), name),
+        Some(("tag:!ipxe" | "tag:!ipxe6" | "tag:!175" | "!175", name)) => (Some(false), name),
         Some(_) => return Err("the only tags are ipxe, ipxe6 and 175".into()),
         None if spelling == "bootfile-name-alt" => (Some(false), "bootfile-name"),
         None => (None, &*spelling),
@@ -80,6 +80,7 @@ mod tests {
             ("option:mtu", "1400", 26, &[5, 120]),
             ("26", "9", 26, &[0, 9]),
             ("tag:!175,67", "undionly.kpxe", 67, b"undionly.kpxe"),
+            ("!175,67", "undionly.kpxe", 67, b"undionly.kpxe"),
             ("T1", "60", 58, &[0, 0, 0, 60]),
             ("ip_forward_enable", "True", 19, &[1]),
             ("time-offset", "-1", 2, &[255; 4]),
