@@ -9,7 +9,7 @@ mod tests;
 
 use baryon_config::ServerSettings;
 use baryon_model::Capability::{DscpMarking, EgressLimit, IngressLimit, MinimumBandwidth};
-use baryon_model::{Binding, Capabilities, Capability, Port, Provider, Snapshot, Text, VnicType};
+use baryon_model::{Binding, Capabilities, Capability, DhcpOption, Port, Provider, Snapshot, Text, VnicType};
 pub use table::{Driver, Support, provider_has};
 use table::{Row, row};
 
@@ -23,8 +23,15 @@ const ONCE_STORED_UNCHECKED: [Capability; 2] = [Capability::UdpLiteDccpPorts, Ca
 /// Only OVN lacks any DHCP option, so no agent has to announce that.
 fn needs(cloud: &Snapshot, port: &Port) -> Capabilities {
     let mut needs = cloud.needs_of(port);
-    needs.extend(baryon_dhcp::ovn::unsupported(&port.dhcp_options).next().map(|_| Capability::AnyDhcpOption));
+    needs.extend(dhcp_options_beyond_ovn(port).next().map(|_| Capability::AnyDhcpOption));
     needs
+}
+
+/// Those that the port needs and OVN cannot send, and why. Bare metal needs none of them: Ironic sets the options of
+/// both IP versions in one request, so refusing one would keep the machine from booting by the other.
+pub(crate) fn dhcp_options_beyond_ovn(port: &Port) -> impl Iterator<Item = (&DhcpOption, &'static str)> {
+    baryon_dhcp::ovn::unsupported(&port.dhcp_options)
+        .filter(|_| port.binding.vnic_type != VnicType::Baremetal)
 }
 
 /// Whether one of the cloud's back ends has it.

@@ -231,6 +231,22 @@ fn ovn_refuses_a_new_dhcp_option_that_it_would_not_send() {
 }
 
 #[test]
+fn bare_metal_may_have_options_that_ovn_leaves_out() {
+    let (mut cloud, network, _) = mixed("ovn");
+    let bare_metal = |mut request: Value| {
+        request["binding:vnic_type"] = "baremetal".into();
+        request
+    };
+    let port = cloud.bind(network, bare_metal(options(&[("60", "HTTPClient")])));
+    let mut boot_file = options(&[("tag:!ipxe6,59", "tftp://[2001:db8::1]/snponly.efi")]);
+    boot_file["extra_dhcp_opts"][0]["ip_version"] = 6.into();
+    assert_eq!(cloud.update_port(&port, boot_file.clone()).dhcp_options.len(), 2);
+
+    let guest = cloud.bind(network, json!({}));
+    cloud.assert_refused(change(&guest, boot_file), UNSUPPORTED);
+}
+
+#[test]
 fn in_a_mixed_cloud_such_an_option_chooses_the_driver() {
     let (mut cloud, network, _) = mixed("ovn,linuxbridge");
     assert_eq!(bound_by(&cloud.bind(network, options(&[("224", "x")]))), ["linuxbridge"]);

@@ -76,6 +76,7 @@ impl Managed for Port {
             ipam::assign_default(cx, &mut port)?;
         }
         binding::change(cx, &mut port, binding)?;
+        ensure_dhcp_options_can_be_sent(cx, &[], &port)?;
         if !port.fixed_ips.is_empty() {
             port.ip_allocation = IpAllocation::Immediate;
         }
@@ -95,6 +96,7 @@ impl Managed for Port {
         if (&old.fixed_ips, &old.binding.host) != (&port.fixed_ips, &port.binding.host) {
             routed::ensure_in_reach(cx, &port)?;
         }
+        ensure_dhcp_options_can_be_sent(cx, &old.dhcp_options, &port)?;
         capability::ensure_port_can_change(cx, &old, &port)?;
         qos::ensure_port_can_follow(cx, &old, &port)?;
         floating_ip::ensure_targets_remain(cx, &port)?;
@@ -204,7 +206,7 @@ fn apply(cx: &mut Context, port: &mut Port, changes: Changes) -> Result<()> {
         port.qos_policy = qos::chosen(cx, port.qos_policy, policy)?;
     }
     if let Some(options) = changes.extra_dhcp_opts {
-        change_dhcp_options(cx, port, options)?;
+        change_dhcp_options(port, options)?;
     }
     changes.security.apply(cx, port)
 }
@@ -243,13 +245,11 @@ fn host_label(cx: &Context, name: &str) -> Result<Text> {
     }
 }
 
-/// An option that makes no sense is taken, as in Neutron. One that only the back end would leave out is not.
-fn change_dhcp_options(cx: &Context, port: &mut Port, changes: Vec<DhcpOptionChange>) -> Result<()> {
+fn change_dhcp_options(port: &mut Port, changes: Vec<DhcpOptionChange>) -> Result<()> {
     // Enough to remove every option and set as many new ones.
     if changes.len() > 2 * MAX_DHCP_OPTIONS {
         invalid!("a port can have {MAX_DHCP_OPTIONS} extra_dhcp_opts");
     }
-    let left_out = Vec::from_iter(unsupported(&port.dhcp_options).map(|(option, _)| option.clone()));
     for DhcpOptionChange { opt_name, opt_value, ip_version } in changes {
         let ip_version = ip_version.unwrap_or(IpVersion::V4);
         port.dhcp_options.retain(|option| (&option.opt_name, option.ip_version) != (&opt_name, ip_version));
@@ -258,8 +258,17 @@ fn change_dhcp_options(cx: &Context, port: &mut Port, changes: Vec<DhcpOptionCha
             invalid!("a port can have {MAX_DHCP_OPTIONS} extra_dhcp_opts");
         }
     }
-    let Some((option, why)) = unsupported(&port.dhcp_options).find(|(option, _)| !left_out.contains(option))
-    else {
+    Ok(())
+}
+
+/// An option that makes no sense is taken, as in Neutron. One that only the back end would leave out is not.
+fn ensure_dhcp_options_can_be_sent(cx: &Context, old: &[DhcpOption], port: &Port) -> Result<()> {
+    if old == port.dhcp_options {
+        return Ok(());
+    }
+    let left_out = Vec::from_iter(unsupported(old).map(|(option, _)| option));
+    let mut needed = capability::dhcp_options_beyond_ovn(port);
+    let Some((option, why)) = needed.find(|(option, _)| !left_out.contains(option)) else {
         return Ok(());
     };
     capability::ensure_offered(cx, Capability::AnyDhcpOption)
