@@ -172,8 +172,8 @@ fn of_guest(cloud: &Snapshot, port: &Port) -> Vec<Finding> {
     if port.external_subnet().is_some_and(|subnet| cloud.subnets[subnet].dhcp) {
         findings.push(of_external(cloud, port));
     }
-    let on_ovn =
-        baryon_dhcp::ovn::unsupported(&port.dhcp_options).filter(|_| port.binding.is_carried_by(OVN));
+    let is_on_ovn = cloud.serving_binding(port).unwrap_or(&port.binding).is_carried_by(OVN);
+    let on_ovn = baryon_dhcp::ovn::unsupported(&port.dhcp_options).filter(|_| is_on_ovn);
     for (option, why) in
         baryon_dhcp::ignored(&port.dhcp_options).chain(on_ovn.map(|(it, why)| (it, why.into())))
     {
