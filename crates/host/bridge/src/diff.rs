@@ -171,8 +171,9 @@ pub fn unused<'a>(layout: &Layout, links: &'a Links) -> Vec<&'a Link> {
     links.iter().filter(is_unused).sorted_by_key(is_bridge).collect()
 }
 
+/// A hypervisor that joins its tap itself must not see the bridge go just before.
 pub fn is_needed(bridge: &Bridge, links: &Links) -> bool {
-    bridge.taps.keys().any(|tap| links.get(tap).is_some())
+    bridge.taps.iter().any(|(name, tap)| tap.joins_itself || links.get(name).is_some())
 }
 
 /// What a link of the agent's needs, `None` being one that was just made. IPv6 goes before the link comes up.
@@ -220,7 +221,8 @@ mod tests {
 
     #[test]
     fn a_tap_is_up_only_once_it_is_in_its_bridge_and_then_needs_nothing_more() {
-        let (home, wanted) = (link(1, "brq", BRIDGE), Tap { port: id(1), enabled: true, filtered: true });
+        let (home, wanted) =
+            (link(1, "brq", BRIDGE), Tap { port: id(1), enabled: true, filtered: true, joins_itself: false });
         let new = Link { up: false, ..link(2, "tap", LinkKind::Tap) };
         let steps = tap(&wanted, &new, 1500, &home, &Links::default());
         assert_eq!(steps[0], Step::DisableIpv6);

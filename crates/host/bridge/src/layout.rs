@@ -78,6 +78,7 @@ pub struct Tap {
     pub port: PortId,
     pub enabled: bool,
     pub filtered: bool,
+    pub joins_itself: bool,
 }
 
 impl Layout {
@@ -93,7 +94,8 @@ impl Layout {
             let name = port.id.tap_name();
             let reason = match home.as_ref().map(|home| layout.bridges.get_mut(home)) {
                 Ok(Some(bridge)) if taps.insert(name.clone()) => {
-                    let tap = Tap { port: port.id, enabled: port.enabled, filtered: port.filter.is_some() };
+                    let (enabled, filtered) = (port.enabled, port.filter.is_some());
+                    let tap = Tap { port: port.id, enabled, filtered, joins_itself: port.joins_itself };
                     bridge.taps.insert(name, tap);
                     continue;
                 }

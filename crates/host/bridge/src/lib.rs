@@ -11,7 +11,9 @@ mod testing;
 
 pub use layout::Fabric;
 
+use std::collections::BTreeMap;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::time::{Duration, Instant};
 
 use baryon_host_dataplane::{DataPlane, Outcomes};
 use baryon_host_firewall::{Firewall, Protection};
@@ -24,17 +26,23 @@ use crate::devices::Devices;
 use crate::diff::Step;
 use crate::layout::{Bridge, Layout, Manager, Tap};
 
+/// How long a hypervisor has to join a new tap itself. A later pass then does it.
+const JOIN_TIMEOUT: Duration = Duration::from_secs(5);
+
 pub struct Bridges {
     fabric: Fabric,
     devices: Devices,
     firewall: Firewall,
     layout: Layout,
+    /// Since when each such tap has been waiting, by its index.
+    joining: BTreeMap<u32, Instant>,
 }
 
 impl Bridges {
     /// Changes nothing yet.
     pub fn open(fabric: Fabric) -> Result<Self> {
-        Ok(Self { fabric, devices: Devices::open()?, firewall: Firewall::open()?, layout: Layout::default() })
+        let (layout, joining) = Default::default();
+        Ok(Self { fabric, devices: Devices::open()?, firewall: Firewall::open()?, layout, joining })
     }
 }
 
@@ -56,6 +64,7 @@ impl DataPlane for Bridges {
         // A tap leaves its bridge before its rules go, and joins after they have come.
         self.release_strays(plan, &layout);
         self.firewall.converge(plan, &layout.switches(plan), changed || layout != self.layout);
+        self.note_joining(&layout);
         let mut outcomes = Outcomes::new();
         for bridge in layout.bridges.values() {
             let home = self.build(bridge);
@@ -106,6 +115,16 @@ impl Bridges {
         }
     }
 
+    /// libvirt makes a tap, joins it and then raises it.
+    fn note_joining(&mut self, layout: &Layout) {
+        let taps =
+            layout.bridges.values().flat_map(|bridge| &bridge.taps).filter(|(_, tap)| tap.joins_itself);
+        let links = taps.filter_map(|(name, _)| self.devices.links().get(name));
+        let since = |link: &Link| self.joining.get(&link.index).copied().unwrap_or_else(Instant::now);
+        let new = links.filter(|link| !link.up && link.controller.is_none());
+        self.joining = new.map(|link| (link.index, since(link))).collect();
+    }
+
     /// Makes the bridge and its uplink, once a tap needs them, and returns the bridge's link.
     fn build(&mut self, bridge: &Bridge) -> Result<Link, String> {
         if !diff::is_needed(bridge, self.devices.links()) {
@@ -126,6 +145,9 @@ impl Bridges {
     fn wire(&mut self, name: &str, tap: &Tap, mtu: u32, home: &Result<Link, String>) -> Result<u32, String> {
         let link =
             self.devices.links().get(name).ok_or_else(|| format!("{name} does not exist on this host"))?;
+        if self.joining.get(&link.index).is_some_and(|since| since.elapsed() < JOIN_TIMEOUT) {
+            return Err(format!("the hypervisor has yet to put {name} into its bridge"));
+        }
         let (index, in_service) = (link.index, link.controller.is_some() && tap.enabled);
         let (reason, may_stay) = match (self.firewall.protection(tap.port), home) {
             (Protection::Missing(reason), _) => (reason.clone(), false),

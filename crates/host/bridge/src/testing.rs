@@ -42,6 +42,7 @@ pub fn add_port(plan: &mut Plan, number: u32, segment: Segment, groups: Option<V
         dns_name: "".into(),
         dhcp_options: Vec::new(),
         handover: None,
+        joins_itself: false,
         qos: Default::default(),
         filter: groups.map(|groups| Filter { pairs: Vec::new(), groups }),
     }));

@@ -45,6 +45,8 @@ fn view(cloud: &Snapshot, host: &str, port: &model::Port, generation: u64, wirin
         generation,
         wiring,
         enabled: cloud.is_enabled(port),
+        joins_itself: port.role == Role::Guest
+            && port.binding_on(host).is_some_and(|it| it.vif_type() == "bridge"),
         mac: port.mac,
         addresses: addresses(port),
         owner,

@@ -156,6 +156,9 @@ pub struct Port {
     pub wiring: Wiring,
     /// False if the port or its network is administratively down.
     pub enabled: bool,
+    /// With the `vif_type` `bridge`, the hypervisor puts the tap into its bridge, and fails if it is there already.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub joins_itself: bool,
     pub mac: Mac,
     pub addresses: Vec<Address>,
     pub owner: Owner,

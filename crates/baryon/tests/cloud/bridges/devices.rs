@@ -73,11 +73,11 @@ fn with_vif_type_bridge_the_agent_takes_over_the_bridge_that_nova_made() {
     let cloud = Cloud::builder(BARYON).server_config("[linux_bridge]\nvif_type = bridge").start();
     let (host, network) = (&cloud.hosts[0], network(&cloud, "vxlan"));
     let (peer, bridge) = (guest(&cloud, 1, &network), bridge_of(&network));
+    host.kill_agent();
     let port = cloud.api.port_with(&network, json!({"binding:host_id": host.name()}));
     assert_eq!(port["binding:vif_type"], "bridge");
     assert_eq!(port["binding:vif_details"]["bridge_name"], bridge);
 
-    host.kill_agent();
     let early = cloud.attach(0, &port);
     host.ip(&format!("link add {bridge} up type bridge\nlink set {} master {bridge}", port.tap_name()));
     host.start_agent();
@@ -85,6 +85,26 @@ fn with_vif_type_bridge_the_agent_takes_over_the_bridge_that_nova_made() {
     early.lease();
     early.await_ping(peer.ip());
     assert!(!host.ip(&format!("address show {bridge}")).contains("inet"));
+}
+
+#[test]
+fn with_vif_type_bridge_a_new_tap_is_left_for_libvirt_to_join() {
+    require_lab!();
+    let cloud = Cloud::builder(BARYON).hosts(1).server_config("[linux_bridge]\nvif_type = bridge").start();
+    let (host, network) = (&cloud.hosts[0], network(&cloud, "vxlan"));
+    let [joined, forgotten] =
+        [0, 1].map(|_| cloud.api.port_with(&network, json!({"binding:host_id": host.name()})));
+    let (tap, bridge) = (joined.tap_name(), bridge_of(&network));
+    eventually("the bridge is ready", || host.ip("link show").contains(&bridge));
+
+    host.ip(&format!("tuntap add {tap} mode tap\ntuntap add {} mode tap", forgotten.tap_name()));
+    let diagnosis =
+        || cloud.api.get(&format!("baryon/ports/{}/diagnosis", joined.id())).expect(200).to_string();
+    eventually("the agent has seen the tap", || diagnosis().contains("the hypervisor has yet to put"));
+    // As in libvirt, this call fails if the tap is in a bridge.
+    host.sh(&format!("busybox brctl addif {bridge} {tap}"));
+    cloud.api.await_active(&joined);
+    cloud.api.await_active(&forgotten);
 }
 
 #[test]
