@@ -148,9 +148,10 @@ impl<P: Planner> Fleet<P> {
             Touched::Anyones(key) => {
                 (0..self.consumers.len()).for_each(|it| self.refresh_own(cloud, it, key))
             }
-            Touched::Held(name) => {
+            Touched::Held(name, first, last) => {
                 let Some(&number) = self.numbers.get(&name) else { return };
-                let keys = Vec::from_iter(self.consumers[number].own.keys().copied());
+                let keys =
+                    Vec::from_iter(self.consumers[number].own.range(first..=last).map(|(&key, _)| key));
                 keys.into_iter().for_each(|key| self.refresh_own(cloud, number, key))
             }
             Touched::Shared(key) => self.refresh_shared(cloud, key),

@@ -59,7 +59,7 @@ pub enum Touched<Key> {
     Dependent(Text, Key),
     /// An own item whose consumer the snapshot no longer tells.
     Anyones(Key),
-    /// All own items that this consumer has, where the snapshot no longer tells which those are.
-    Held(Text),
+    /// The own items that this consumer has from one key to another, where the snapshot no longer tells which those are.
+    Held(Text, Key, Key),
     Shared(Key),
 }

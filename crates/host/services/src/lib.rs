@@ -105,7 +105,7 @@ impl Services {
 
         // The filter goes by a tap's name, so it is in place before the tap exists, and `nft` never delays a boot.
         let mut outcome =
-            self.filter.converge(bridged.iter().map(|(port, services)| (*port, &services.network)));
+            self.filter.converge(plan, bridged.iter().map(|(port, services)| (*port, &services.network)));
 
         let mut before = std::mem::take(&mut self.taps);
         for (port, services) in bridged {

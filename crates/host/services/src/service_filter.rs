@@ -2,12 +2,14 @@
 //!
 //! No bridge ever learns the service MAC, so it would flood those frames to every guest on every host. This filter
 //! comes before the firewall, and after the socket on the tap has taken its copy.
+//!
+//! A service port's own tap gets only the frames of its external ports, so that no guest's broadcasts crowd those out.
 
 use std::collections::BTreeSet;
 
 use baryon_host_kernel::{Result, nft};
 use baryon_model::{IpVersion, METADATA_IPV4, METADATA_IPV6, Mac, PortId};
-use baryon_protocol::host::{Network, Port};
+use baryon_protocol::host::{Network, Plan, Port, Wiring};
 
 use crate::client::service_mac;
 use crate::dhcp;
@@ -29,8 +31,13 @@ struct Element {
 }
 
 impl ServiceFilter {
-    pub fn converge<'a>(&mut self, guests: impl Iterator<Item = (&'a Port, &'a Network)>) -> Result<()> {
-        let wanted: BTreeSet<Element> = guests.flat_map(|(port, network)| elements(port, network)).collect();
+    pub fn converge<'a>(
+        &mut self,
+        plan: &Plan,
+        guests: impl Iterator<Item = (&'a Port, &'a Network)>,
+    ) -> Result<()> {
+        let of_guests = guests.flat_map(|(port, network)| elements(port, network));
+        let wanted: BTreeSet<Element> = of_guests.chain(external_elements(plan)).collect();
         let script = match self.installed.take() {
             Some(installed) => changes(&installed, &wanted),
             // A host that has never had a bridged guest, such as one on OVN, may lack the bridge family.
@@ -57,6 +64,15 @@ fn elements(port: &Port, network: &Network) -> impl Iterator<Item = Element> {
     sets.map(|(set, mac)| Element { port: port.id, set, mac })
 }
 
+fn external_elements(plan: &Plan) -> impl Iterator<Item = Element> {
+    let machines = plan.external_ports.values().filter(|port| port.wiring == Wiring::External);
+    let served =
+        machines.filter_map(|it| Some((plan.networks.get(&it.network)?.service_port.as_ref()?.id, it.mac)));
+    served.flat_map(|(port, mac)| {
+        [("service_taps", None), ("external", Some(mac))].map(|(set, mac)| Element { port, set, mac })
+    })
+}
+
 /// Replaces the table, whether or not it exists.
 fn table() -> String {
     format!(
@@ -67,6 +83,12 @@ fn table() -> String {
             set service {{ type ifname . ether_addr; }}
             set dhcp4 {{ type ifname . ether_addr; }}
             set dhcp6 {{ type ifname . ether_addr; }}
+            set service_taps {{ type ifname; }}
+            set external {{ type ifname . ether_addr; }}
+            chain admit {{
+                type filter hook forward priority -400;
+                oifname @service_taps oifname . ether saddr != @external drop;
+            }}
             chain {CHAIN} {{ type filter hook prerouting priority -400; {}; }}
         }}\n",
         rules().join("; ")

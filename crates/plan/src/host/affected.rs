@@ -61,6 +61,7 @@ impl Affected<'_> {
             let here = delta.sides().take(1).flat_map(|agent| cloud.ports.by_host(agent.host.clone()));
             for service in here.filter(|port| port.role == Role::Service) {
                 self.on_hosts(service);
+                service.bound_hosts().for_each(|host| self.external_ports_on(host));
                 self.all_served_through(service);
             }
         }
@@ -93,7 +94,10 @@ impl Affected<'_> {
             self.on_hosts(port);
             self.on_candidates(port.router());
             if port.role == Role::Service && delta.alters(|it| Vec::from_iter(it.bindings().map(place))) {
-                self.touched.extend(port.bound_hosts().cloned().map(Touched::Held));
+                let stays = |host: &Host| {
+                    delta.new.as_ref().is_some_and(|new| new.bound_hosts().any(|it| it == host))
+                };
+                port.bound_hosts().filter(|host| !stays(host)).for_each(|host| self.external_ports_on(host));
                 self.all_served_through(port);
             }
             if port.external_subnet().is_some() {
@@ -141,6 +145,11 @@ impl Affected<'_> {
             let key = Key::ExternalPort(port.id);
             self.touched.extend(service.bound_hosts().map(|host| Touched::Dependent(host.clone(), key)));
         }
+    }
+
+    fn external_ports_on(&mut self, host: &Host) {
+        let [first, last] = [Uuid::nil(), Uuid::max()].map(|id| Key::ExternalPort(id.into()));
+        self.touched.push(Touched::Held(host.clone(), first, last));
     }
 
     fn on_serving_hosts(&mut self, port: &Port) {

@@ -115,6 +115,13 @@ pub(crate) fn bind(cx: &Context, port: &mut Port, binding: Binding) -> Binding {
     Binding { generation: port.generation, outcome, wiring: WiringState::Unreported, ..binding }
 }
 
+/// As [`bind`], on a new host and to one of these segments.
+pub(crate) fn bind_among(cx: &Context, port: &mut Port, host: &Host, segments: &[Segment]) -> Binding {
+    port.generation += 1;
+    let binding = Binding { host: host.clone(), generation: port.generation, ..Binding::default() };
+    Binding { outcome: search::run(cx, port, &binding, segments, Vec::new()), ..binding }
+}
+
 /// What would come of a binding.
 pub(crate) fn attempt(cx: &Context, port: &Port, binding: &Binding) -> Outcome {
     if binding.host.is_empty() {

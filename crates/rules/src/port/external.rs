@@ -55,7 +55,7 @@ fn elect(cx: &mut Context, network: NetworkId) {
             // Ids are random, so starting at the network's own spreads networks over the hosts.
             let mut ring = cx.agents.after(network.0).chain(cx.agents.iter()).map(|agent| &**agent);
             let agent = gateway.or_else(|| ring.find(|agent| suits(agent)))?;
-            Some(binding::bind(cx, &mut port, Binding { host: agent.host.clone(), ..Binding::default() }))
+            Some(binding::bind_among(cx, &mut port, &agent.host, &segments))
         });
         bindings.extend(binding);
     }
@@ -165,7 +165,9 @@ mod tests {
         let second = json!({"network_id": network, "network_type": "vlan", "physical_network": "rack2"});
         let second = cloud.create("NetworkSegment", second);
         let machines = [(1, first), (2, second)].map(|(rack, segment)| {
-            cloud.host(&format!("host{rack}"), json!({"linux_bridge": bridges(&format!("rack{rack}"))}));
+            let mut job = bridges("rack1");
+            job["interface_mappings"][format!("rack{rack}")] = "eth2".into();
+            cloud.host(&format!("host{rack}"), json!({"linux_bridge": job}));
             let subnet = json!({"network_id": network, "segment_id": segment, "ip_version": 4,
                                 "cidr": format!("10.{rack}.0.0/24")});
             let mut port = bare_metal();

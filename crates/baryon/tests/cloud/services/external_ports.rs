@@ -89,7 +89,7 @@ fn bare_metal_reaches_its_routers_gateway(cloud: CloudBuilder) {
 }
 
 #[test]
-fn an_advertisement_reaches_its_own_machine_alone() {
+fn the_service_port_and_other_machines_hear_nothing_of_each_other() {
     require_lab!();
     let cloud = Cloud::builder(BARYON).hosts(1).start();
     let (api, network) = (&cloud.api, physical_network(&cloud));
@@ -99,4 +99,11 @@ fn an_advertisement_reaches_its_own_machine_alone() {
     eventually("it has its IPv6 address", || has_address(&machine, machine.ipv6()));
     assert!(!on_ipv4.sh("ip address show eth0").contains("fd00:"));
     assert!(on_ipv4.try_lease(&[]).is_none(), "a port that is not external was served");
+
+    let tap = service_port(&cloud, &network).tap_name();
+    let frames = || cloud.hosts[0].sh(&format!("cat /sys/class/net/{tap}/statistics/tx_packets"));
+    machine.sh("ip link set eth0 down");
+    let before = frames();
+    assert!(on_ipv4.try_lease(&[]).is_none());
+    assert_eq!(frames(), before, "another machine's broadcasts reached the agent");
 }
