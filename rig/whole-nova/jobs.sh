@@ -118,7 +118,7 @@ job_resize() {
     source=$(host_of web) target=$(other)
     act '{"resize": {"flavorRef": "2"}}'
     check "a resize waits for its verdict" becomes web VERIFY_RESIZE
-    check "the guest answers meanwhile" pings outside "$floating" 120
+    check "the guest answers meanwhile" await 120 slowly pings outside "$floating"
     act '{"revertResize": null}'
     well "reverted resize" "$source"
     act '{"migrate": null}'

@@ -76,8 +76,13 @@ impl Routes {
         let mut actual = match self.routes.take() {
             Some(known) => known,
             None => {
-                let forward = |uplink| sysctl::set(&format!("net/ipv4/conf/{uplink}/forwarding"), "1");
-                self.uplinks.iter().try_for_each(forward)?;
+                let set = |link: &str, key, value| sysctl::set(&format!("net/ipv4/conf/{link}/{key}"), value);
+                for uplink in &self.uplinks {
+                    set(uplink, "forwarding", "1")?;
+                    // A redirect outlives the guest's stay on the host that it names. Either switch would allow one.
+                    set(uplink, "send_redirects", "0")?;
+                    set("all", "send_redirects", "0")?;
+                }
                 self.kernel.own_routes()?
             }
         };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use baryon_model::{
-    Agent, Binding, Change, Delta, Host, Level, Network, Port, Role, Router, RouterId, Snapshot,
+    Agent, Binding, Change, Delta, Host, Level, Network, Port, Role, Router, RouterId, Snapshot, Uuid,
 };
 use baryon_protocol::host::Key;
 

@@ -55,6 +55,18 @@ fn guests_reach_each_other_through_host_routes_with_or_without_the_agent() {
 }
 
 #[test]
+fn a_router_beyond_the_hosts_is_not_redirected_to_where_a_guest_is_now() {
+    require_lab!();
+    let (cloud, _, [_, _, far]) = three_guests();
+    cloud.api.update("ports", far.port.id(), json!({"port_security_enabled": false, "security_groups": []}));
+    let (router, first_hop) = (cloud.switches(), cloud.hosts[0].underlay_ip());
+    router.ip(&format!("address add 198.18.0.254/24 dev underlay0\nroute add 10.0.0.0/24 via {first_hop}"));
+    router.await_ping(far.ip());
+    let counter = cloud.hosts[0].sh("nstat -asz IcmpOutRedirects");
+    assert_eq!(counter.split_whitespace().nth(2), Some("0"), "{counter}");
+}
+
+#[test]
 fn security_groups_and_port_security_hold_and_the_host_is_out_of_reach() {
     require_lab!();
     let (cloud, network, [a, b, c]) = three_guests();
