@@ -21,7 +21,7 @@ use super::connections::Busy;
 const MAX_PROJECT_WRITES: u32 = 64;
 
 /// A long read keeps a snapshot and part of its answer in memory, for as long as its client likes.
-const MAX_PROJECT_LONG_READS: usize = 16;
+const MAX_PROJECT_LONG_READS: usize = 8;
 const MAX_LONG_READS: usize = 256;
 
 static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));

@@ -17,7 +17,8 @@ impl Watcher {
         let (watcher, address) = (Self::default(), address.to_owned());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
         let follower = watcher.clone();
-        thread::spawn(move || runtime.block_on(follower.follow(&address)).expect("the northbound database"));
+        // It ends with the database. If that is too soon, a port never arrives.
+        thread::spawn(move || runtime.block_on(follower.follow(&address)));
         watcher
     }
 
