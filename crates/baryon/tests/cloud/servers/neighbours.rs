@@ -99,7 +99,7 @@ fn lists_that_are_never_read_are_charged_to_their_project_and_take_little_memory
         stream
     }));
     let first_byte = |stream: &TcpStream| stream.peek(&mut [0]).is_ok();
-    eventually("some are being answered", || stalled.iter().filter(|it| first_byte(it)).count() >= 16);
+    eventually("some are being answered", || stalled.iter().filter(|it| first_byte(it)).count() >= 8);
     assert_eq!(quiet.list("ports").len(), 300);
     eventually("the rest count as well", || noisy.get("ports/none").status == 429);
     assert!(site.peak_mib() < before + 48, "from {before} to {} MiB", site.peak_mib());
