@@ -34,6 +34,6 @@ pub use own_route::Hop;
 pub use packet::{PacketSocket, link_address};
 pub use route::Route;
 pub use sniffer::{Counters, Direction, Sniffer};
-pub use tap::{TapOptions, Tun, add_tap};
+pub use tap::{TapOptions, Tun, add_tap, tap_mac};
 pub use vf::{VfSetting, is_vf_assigned, vf_number};
 pub use waker::{Job, Waker};

@@ -5,6 +5,8 @@ use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
 
+use baryon_model::Mac;
+
 use crate::error::{Context, Result};
 use crate::ioctl::{checked, request_for};
 
@@ -26,6 +28,13 @@ pub fn add_tap(name: &str, options: TapOptions) -> Result<()> {
         tap.set(libc::TUNSETPERSIST, 1)
     };
     make().to(|| format!("make the tap {name}"))
+}
+
+/// For the host's end of a link whose other end has `peer`. A bridge takes the lowest MAC among its ports, and the
+/// host may be known by the one that it has.
+pub fn tap_mac(mut peer: Mac) -> Mac {
+    peer.0[0] = if peer.0[0] == 0xfe { 0xfa } else { 0xfe };
+    peer
 }
 
 /// The end of a device at which this process reads and writes, without blocking.

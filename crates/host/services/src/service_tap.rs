@@ -5,8 +5,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use baryon_host_kernel::{Kernel, Result, Setting, Tun};
-use baryon_model::{Mac, NetworkId, PortId};
+use baryon_host_kernel::{Kernel, Result, Setting, Tun, tap_mac};
+use baryon_model::{NetworkId, PortId};
 use baryon_protocol::host::{Owner, Plan, Port, Wiring};
 use itertools::Itertools;
 
@@ -50,8 +50,6 @@ impl ServiceTaps {
 fn open(port: &Port) -> Result<SharedDevice> {
     let (name, kernel) = (port.id.tap_name(), Kernel::open()?);
     let tap = Tun::for_frames(&name)?;
-    // A bridge takes the lowest MAC among its members for its own.
-    let [_, b, c, d, e, f] = port.mac.0;
-    kernel.set_link(&kernel.existing_link(&name)?, [Setting::Mac(Mac([0xfe, b, c, d, e, f]))])?;
+    kernel.set_link(&kernel.existing_link(&name)?, [Setting::Mac(tap_mac(port.mac))])?;
     SharedDevice::new(tap)
 }

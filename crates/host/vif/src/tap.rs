@@ -1,6 +1,8 @@
 //! The port's tap.
 
-use baryon_host_kernel::{Error, Kernel, Link, LinkKind, Result, Setting, TapOptions, add_tap, sysctl};
+use baryon_host_kernel::{
+    Error, Kernel, Link, LinkKind, Result, Setting, TapOptions, add_tap, sysctl, tap_mac,
+};
 use baryon_model::PortId;
 
 use crate::binding::Vif;
@@ -13,11 +15,8 @@ pub fn make(kernel: &Kernel, vif: &Vif, options: TapOptions) -> Result<()> {
     }
     add_tap(&name, options)?;
     sysctl::disable_ipv6(&name)?;
-    // A bridge takes the lowest MAC among its ports, and the host may be known by the one that it has.
-    let mut mac = vif.mac;
-    mac.0[0] = if mac.0[0] == 0xfe { 0xfa } else { 0xfe };
     // Left down: the agent raises it once it is behind its firewall.
-    kernel.set_link(&kernel.existing_link(&name)?, [Setting::Mac(mac), Setting::Mtu(vif.mtu)])
+    kernel.set_link(&kernel.existing_link(&name)?, [Setting::Mac(tap_mac(vif.mac)), Setting::Mtu(vif.mtu)])
 }
 
 pub fn remove(kernel: &Kernel, port: PortId) -> Result<()> {
