@@ -9,7 +9,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use baryon_model::{
-    Capacity, Invalid, InventoryDefaults, IpVersion, Mac, NetworkType, Physnet, Text, VlanTag, Vni,
+    Capacity, Invalid, InventoryDefaults, IpVersion, Mac, NetworkType, PacketRates, Physnet, Text, VlanTag,
+    Vni,
 };
 use url::Url;
 
@@ -39,7 +40,7 @@ macro_rules! parsed {
 }
 pub(crate) use parsed;
 
-parsed!(Capacity, Mac, NetworkType);
+parsed!(Capacity, Mac, NetworkType, PacketRates);
 
 impl Value for InventoryDefaults {
     fn parse(text: &str) -> Result<Self, Invalid> {

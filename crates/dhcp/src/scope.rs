@@ -18,8 +18,7 @@ pub struct Settings {
 impl Settings {
     /// In lower case, without a final dot. May be empty.
     pub fn domain(&self, cloud: &Snapshot, network: NetworkId) -> String {
-        let own = &cloud.networks[network].dns_domain;
-        let domain = if own.is_empty() { &self.dns_domain } else { own };
+        let domain = cloud.networks[network].search_domain().unwrap_or(&self.dns_domain);
         domain.trim_end_matches('.').to_lowercase()
     }
 }

@@ -148,6 +148,12 @@ impl<K: Ord + Clone> Runs<K> {
         (free <= last).then_some(free)
     }
 
+    /// Whether none of the prefix's addresses is taken.
+    pub fn is_free(&self, space: &K, prefix: IpNet) -> bool {
+        let Span(first, last) = prefix.into();
+        self.gaps(space, first, last).next() == Some((first, last))
+    }
+
     /// The first and the last number of each free stretch from `first` to `last`, in order.
     pub fn gaps(&self, space: &K, first: u128, last: u128) -> impl Iterator<Item = (u128, u128)> {
         let gap_from = move |from: u128| {

@@ -185,8 +185,12 @@ macro_rules! tables {
 
 tables! {
     address_groups: AddressGroup(AddressGroupId) = "address_group",
+    address_scopes: AddressScope(AddressScopeId) = "address_scope",
     agents: Agent(AgentId) = "agent",
     credentials: Credential(CredentialId) = "credential",
+    default_rules: DefaultRule(DefaultRuleId) = "default_security_group_rule",
+    default_statefulness: DefaultStatefulness(DefaultStatefulnessId) = "default_statefulness",
+    dns_names: DnsName(DnsNameId) = "dns_name",
     flavors: Flavor(FlavorId) = "flavor",
     floating_ips: FloatingIp(FloatingIpId) = "floatingip",
     mechanism_drivers: MechanismDriver(MechanismDriverId) = "mechanism_driver",
@@ -201,9 +205,11 @@ tables! {
     routers: Router(RouterId) = "router",
     security_groups: SecurityGroup(SecurityGroupId) = "security_group",
     security_rules: SecurityRule(SecurityRuleId) = "security_group_rule",
+    segment_ranges: SegmentRange(SegmentRangeId) = "network_segment_range",
     segments: NetworkSegment(SegmentId) = "segment",
     service_profiles: ServiceProfile(ServiceProfileId) = "service_profile",
     subnet_pools: SubnetPool(SubnetPoolId) = "subnetpool",
     subnets: Subnet(SubnetId) = "subnet",
     topologies: Topology(TopologyId) = "topology",
+    trunks: Trunk(TrunkId) = "trunk",
 }

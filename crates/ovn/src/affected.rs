@@ -27,12 +27,23 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Key> {
         Change::QosRule(delta) => {
             let ports = delta.sides().take(1).flat_map(|rule| cloud.ports_under(rule.policy));
             found.keys.extend(ports.map(|port| Key::Port(port.id)));
+            let floating_ips =
+                delta.sides().take(1).flat_map(|rule| cloud.floating_ips.by_qos_policy(rule.policy));
+            found.keys.extend(floating_ips.map(|it| Key::FloatingIp(it.id)));
         }
         Change::Router(delta) => {
             found.keys.push(Key::Router(delta.id));
-            if delta.alters(|router| (router.gateways(), &router.zone_hints)) {
+            if delta.alters(|router| (router.gateway_placement(), router.ecmp)) {
                 found.all_of_router(delta.id);
             }
+            // With several gateways, each has its own SNAT rules, and those follow the routes.
+            found.keys.extend(
+                delta
+                    .sides()
+                    .filter(|it| !it.extra_gateways.is_empty())
+                    .flat_map(|it| it.gateways())
+                    .map(|it| Key::Port(it.port)),
+            );
         }
         Change::SecurityGroup(delta) => {
             found.keys.push(Key::Group(delta.id));
@@ -42,6 +53,9 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Key> {
         }
         Change::SecurityRule(delta) => found.keys.push(Key::Rule(delta.id)),
         Change::Subnet(delta) => found.subnet(delta),
+        Change::SubnetPool(delta) if delta.alters(|pool| pool.address_scope) => {
+            cloud.router_ports_in(delta.id).for_each(|port| found.port_and_its_router(port))
+        }
         Change::Credential(_)
         | Change::Flavor(_)
         | Change::MechanismDriver(_)
@@ -51,7 +65,13 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Key> {
         | Change::RbacPolicy(_)
         | Change::ServiceProfile(_)
         | Change::SubnetPool(_)
-        | Change::Topology(_) => {}
+        | Change::Topology(_)
+        | Change::AddressScope(_)
+        | Change::DefaultRule(_)
+        | Change::DefaultStatefulness(_)
+        | Change::DnsName(_)
+        | Change::SegmentRange(_)
+        | Change::Trunk(_) => {}
     }
     found.keys
 }
@@ -91,6 +111,10 @@ impl Affected<'_> {
                     self.cloud.ports.by_network(network).filter(|it| !it.dhcp_options.is_empty());
                 self.keys.extend(with_own_row.map(|port| Key::Port(port.id)));
             }
+        }
+        if delta.alters(|it| it.subnet_pool) {
+            let routing = delta.sides().take(1).flat_map(|it| self.cloud.ports.routing_on(it.network));
+            routing.for_each(|port| self.port_and_its_router(port));
         }
         if delta.alters(|it| {
             (it.cidr, it.gateway, it.dhcp, &it.dns_servers, &it.routes, it.address_mode, it.ra_mode)

@@ -21,6 +21,7 @@ pub mod label {
     pub const PORT: &str = "port_id";
     pub const SUBNET: &str = "subnet_id";
     pub const SWITCH: &str = "ls_name";
+    pub const GATEWAY: &str = "baryon:gateway_port";
     pub const PURPOSE: &str = "baryon:purpose";
     /// The port's newest binding. `ovn-northd` copies it to the southbound database.
     pub const GENERATION: &str = "baryon:generation";
@@ -51,8 +52,10 @@ pub enum Name {
     Router(RouterId),
     /// With the prefix that it translates.
     Snat(RouterId, Text),
-    /// With its destination and next hop.
-    Route(RouterId, Text, Text),
+    /// With its destination, its next hop and its port, if it names one.
+    Route(RouterId, Text, Text, Text),
+    /// With its port and next hop.
+    Bfd(RouterId, Text, Text),
     SwitchPort(PortId),
     PortDhcp(PortId, SubnetId),
     PortDns(PortId),
@@ -62,7 +65,12 @@ pub enum Name {
     Qos(PortId, Direction),
     RouterPort(PortId),
     GatewayChassis(PortId, Text),
+    /// As `Snat`, on a router with several gateways.
+    GatewaySnat(PortId, Text),
     FloatingNat(FloatingIpId),
+    FloatingQos(FloatingIpId, Direction),
+    /// Sends what a floating IP's target sends through that address's gateway.
+    FloatingPolicy(FloatingIpId),
     Forwardings(FloatingIpId, Transport),
 }
 
@@ -84,7 +92,7 @@ impl Name {
             Self::Acl(id) => Key::Rule(id),
             Self::Switch(id) | Self::Localnet(id, ..) | Self::NetworkDns(id) => Key::Network(id),
             Self::SubnetDhcp(id) => Key::Subnet(id),
-            Self::Router(id) | Self::Snat(id, _) | Self::Route(id, ..) => Key::Router(id),
+            Self::Router(id) | Self::Snat(id, _) | Self::Route(id, ..) | Self::Bfd(id, ..) => Key::Router(id),
             Self::SwitchPort(id)
             | Self::PortDhcp(id, _)
             | Self::PortDns(id)
@@ -92,8 +100,12 @@ impl Name {
             | Self::GroupChassis(id, _)
             | Self::Qos(id, _)
             | Self::RouterPort(id)
+            | Self::GatewaySnat(id, _)
             | Self::GatewayChassis(id, _) => Key::Port(id),
-            Self::FloatingNat(id) | Self::Forwardings(id, _) => Key::FloatingIp(id),
+            Self::FloatingNat(id)
+            | Self::FloatingQos(id, _)
+            | Self::FloatingPolicy(id)
+            | Self::Forwardings(id, _) => Key::FloatingIp(id),
         }
     }
 
@@ -108,9 +120,11 @@ impl Name {
             Self::SubnetDhcp(_) | Self::PortDhcp(..) => Table::Dhcp,
             Self::ChassisGroup(_) => Table::ChassisGroup,
             Self::GroupChassis(..) => Table::GroupChassis,
-            Self::Qos(..) => Table::Qos,
+            Self::Qos(..) | Self::FloatingQos(..) => Table::Qos,
             Self::Router(_) => Table::Router,
-            Self::Snat(..) | Self::FloatingNat(_) => Table::Nat,
+            Self::Snat(..) | Self::GatewaySnat(..) | Self::FloatingNat(_) => Table::Nat,
+            Self::Bfd(..) => Table::Bfd,
+            Self::FloatingPolicy(_) => Table::Policy,
             Self::Route(..) => Table::Route,
             Self::RouterPort(_) => Table::RouterPort,
             Self::GatewayChassis(..) => Table::GatewayChassis,
@@ -183,6 +197,8 @@ impl Name {
                 Self::Forwardings(id_after("pf-floatingip-", floating_ip)?, protocol.parse().ok()?)
             }
             Table::Acl
+            | Table::Bfd
+            | Table::Policy
             | Table::Dhcp
             | Table::Dns
             | Table::GroupChassis
@@ -194,14 +210,27 @@ impl Name {
 
     fn from_labels(table: Table, row: &Row) -> Option<Self> {
         let labels = &row["external_ids"];
+        let text = |column| row[column].as_str().map(Text::from);
+        let floating_ip = labels.get(label::FLOATING_IP).and_then(|id| id.parse().ok());
         let port = labels.get(label::PORT).and_then(|id| id.parse().ok());
         Some(match table {
             Table::Acl => Self::Acl(labels.get(label::RULE)?.parse().ok()?),
-            Table::Nat => Self::FloatingNat(labels.get(label::FLOATING_IP)?.parse().ok()?),
+            Table::Nat => match labels.get(label::GATEWAY) {
+                Some(gateway) => Self::GatewaySnat(gateway.parse().ok()?, text("logical_ip")?),
+                None => Self::FloatingNat(floating_ip?),
+            },
+            Table::Policy => Self::FloatingPolicy(floating_ip?),
+            Table::Bfd => {
+                let router = id_after("neutron-", labels.get(label::ROUTER)?)?;
+                Self::Bfd(router, text("logical_port")?, text("dst_ip")?)
+            }
             Table::Qos => {
                 let is_egress = row["direction"].as_str()? == "from-lport";
                 let direction = if is_egress { Direction::Egress } else { Direction::Ingress };
-                Self::Qos(labels.get(label::QOS_PORT)?.parse().ok()?, direction)
+                match floating_ip {
+                    Some(id) => Self::FloatingQos(id, direction),
+                    None => Self::Qos(labels.get(label::QOS_PORT)?.parse().ok()?, direction),
+                }
             }
             Table::Dhcp => {
                 let subnet = labels.get(label::SUBNET)?.parse().ok()?;
@@ -229,7 +258,12 @@ impl Name {
             (Self::Router(id), Table::Nat) if text("type")? == "snat" => {
                 Some(Self::Snat(*id, text("logical_ip")?))
             }
-            (Self::Router(id), Table::Route) => Some(Self::Route(*id, text("ip_prefix")?, text("nexthop")?)),
+            (Self::Router(id), Table::Route) => Some(Self::Route(
+                *id,
+                text("ip_prefix")?,
+                text("nexthop")?,
+                text("output_port").unwrap_or_default(),
+            )),
             _ => None,
         }
     }

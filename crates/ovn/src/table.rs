@@ -19,7 +19,9 @@ words!(
         Dhcp = "DHCP_Options",
         Dns = "DNS",
         Nat = "NAT",
-        Route = "Logical_Router_Static_Route",
+        Bfd = "BFD",
+    Route = "Logical_Router_Static_Route",
+    Policy = "Logical_Router_Policy",
         LoadBalancer = "Load_Balancer",
     }
 );
@@ -50,6 +52,7 @@ const LISTS: &[List] = &[
     list(Table::Router, "ports", Table::RouterPort, false),
     list(Table::Router, "nat", Table::Nat, false),
     list(Table::Router, "static_routes", Table::Route, false),
+    list(Table::Router, "policies", Table::Policy, false),
     list(Table::Router, "load_balancer", Table::LoadBalancer, true),
     list(Table::RouterPort, "gateway_chassis", Table::GatewayChassis, false),
 ];
@@ -70,6 +73,7 @@ impl Table {
                 "addresses",
                 "port_security",
                 "options",
+                "parent_name",
                 "tag",
                 "tag_request",
                 "dhcpv4_options",
@@ -88,7 +92,9 @@ impl Table {
             Self::Nat => {
                 &["type", "external_ip", "external_mac", "logical_ip", "logical_port", "gateway_port"]
             }
-            Self::Route => &["ip_prefix", "nexthop", "policy", "output_port"],
+            Self::Route => &["ip_prefix", "nexthop", "policy", "output_port", "bfd"],
+            Self::Bfd => &["logical_port", "dst_ip"],
+            Self::Policy => &["priority", "match", "action", "nexthops"],
             Self::LoadBalancer => &["name", "protocol", "vips"],
         };
         columns.iter().copied().chain(["external_ids"])

@@ -38,7 +38,7 @@ impl Planner for Drivers {
                 Some(match key {
                     Key::Gateway(_) => Item::Gateway(Gateway {
                         port,
-                        snat: router.gateways().iter().find(|it| it.port == id)?.snat,
+                        snat: router.gateways().find(|it| it.port == id)?.snat,
                     }),
                     _ => Item::Interface(port),
                 })
@@ -64,7 +64,7 @@ impl Planner for Drivers {
         let parts: Vec<Part> = match change {
             Change::Router(delta) => {
                 let touched = delta.sides().flat_map(|router| {
-                    let keys = router.gateways().iter().map(|it| Key::Gateway(it.port));
+                    let keys = router.gateways().map(|it| Key::Gateway(it.port));
                     let keys = keys.chain([Key::Router(router.id)]);
                     keys.filter_map(|key| Some(Touched::Own(driver_of(router)?.clone(), key)))
                 });
@@ -75,6 +75,9 @@ impl Planner for Drivers {
                 on_network(delta.id).collect()
             }
             Change::Subnet(delta) => delta.sides().flat_map(|subnet| on_network(subnet.network)).collect(),
+            Change::SubnetPool(delta) if delta.alters(|pool| pool.address_scope) => {
+                cloud.router_ports_in(delta.id).filter_map(port_part).collect()
+            }
             Change::FloatingIp(delta) => delta.sides().filter_map(floating_part).collect(),
             Change::PortForwarding(delta) => {
                 let floating_ips = cloud.floating_ips.all_of(delta.sides().map(|it| it.floating_ip));
@@ -96,7 +99,13 @@ impl Planner for Drivers {
             | Change::RbacPolicy(_)
             | Change::ServiceProfile(_)
             | Change::SubnetPool(_)
-            | Change::Topology(_) => Vec::new(),
+            | Change::Topology(_)
+            | Change::AddressScope(_)
+            | Change::DefaultRule(_)
+            | Change::DefaultStatefulness(_)
+            | Change::DnsName(_)
+            | Change::SegmentRange(_)
+            | Change::Trunk(_) => Vec::new(),
         };
         let touched = parts.into_iter().filter_map(|(router, key)| match cloud.routers.get(router) {
             Some(router) => Some(Touched::Own(driver_of(router)?.clone(), key)),
@@ -131,13 +140,20 @@ fn router(router: &model::Router) -> Router {
         metainfo: router.metainfo.clone(),
         enabled: router.admin_up,
         routes: router.routes.clone(),
+        standalone: router.standalone,
     }
 }
 
 pub(crate) fn addresses(cloud: &Snapshot, port: &model::Port) -> Vec<Address> {
     let addresses = RouterPort::of(cloud, port).addresses.into_iter();
     addresses
-        .map(|it| Address { ip: it.ip, subnet_id: it.subnet, cidr: it.cidr, gateway: it.gateway })
+        .map(|it| Address {
+            ip: it.ip,
+            subnet_id: it.subnet,
+            cidr: it.cidr,
+            gateway: it.gateway,
+            address_scope_id: it.scope,
+        })
         .collect()
 }
 

@@ -33,8 +33,12 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Touched<Key>> {
         Change::Network(delta) if delta.alters(|it| (it.admin_up, it.mtu, it.qos_policy)) => {
             cloud.ports.by_network(delta.id).map(AsRef::as_ref).collect()
         }
-        Change::Subnet(delta) if delta.alters(|it| it.gateway) => {
+        Change::Subnet(delta) if delta.alters(|it| (it.gateway, it.subnet_pool)) => {
             cloud.ports.by_subnet(delta.id).map(AsRef::as_ref).collect()
+        }
+        Change::SubnetPool(delta) if delta.alters(|pool| pool.address_scope) => {
+            let subnets = cloud.subnets.by_subnet_pool(delta.id);
+            subnets.flat_map(|subnet| cloud.ports.by_subnet(subnet.id)).map(AsRef::as_ref).collect()
         }
         Change::QosRule(delta) => {
             delta.sides().take(1).flat_map(|rule| cloud.ports_under(rule.policy)).map(AsRef::as_ref).collect()
@@ -57,7 +61,13 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Touched<Key>> {
         | Change::SecurityRule(_)
         | Change::ServiceProfile(_)
         | Change::SubnetPool(_)
-        | Change::Topology(_) => Vec::new(),
+        | Change::Topology(_)
+        | Change::AddressScope(_)
+        | Change::DefaultRule(_)
+        | Change::DefaultStatefulness(_)
+        | Change::DnsName(_)
+        | Change::SegmentRange(_)
+        | Change::Trunk(_) => Vec::new(),
     };
     ports.into_iter().flat_map(parts).map(|(driver, key)| Touched::Own(driver.clone(), key)).collect()
 }

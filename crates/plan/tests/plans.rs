@@ -107,7 +107,7 @@ fn operate(cloud: &mut Cloud, random: &mut Rng) -> Option<Value> {
         agent(random.u8(1..4), random.u8(..4)),
         agent(random.u8(1..4), 1),
         delete("Agent", some_agent.id.0),
-        json!({"ScheduleRouter": [router, some_agent.id]}),
+        json!({"ScheduleRouter": [router, some_agent.id, null]}),
         json!({"UnscheduleRouter": [router, some_agent.id]}),
         json!({"Observe": {"host": host, "ports": [], "routers": [[router, "Active"]]}}),
         update("Port", port.id.0, json!({"binding:host_id": host})),

@@ -73,6 +73,14 @@
   check: role:reader and project_id:%(project_id)s or rule:shared or rule:external_network or rule:admin_only
     or (role:reader and rule:network_owner)
 
+# Address scope
+- rules: [create_address_scope, update_address_scope, delete_address_scope]
+  check: rule:admin_only or (role:member and project_id:%(project_id)s)
+- rules: [create_address_scope:shared, update_address_scope:shared]
+  check: rule:admin_only
+- rules: [get_address_scope]
+  check: rule:admin_only or role:reader and project_id:%(project_id)s or rule:shared_address_scopes
+
 # Subnet pool
 - rules: [shared_subnetpools]
   check: field:subnetpools:shared=True
@@ -146,6 +154,13 @@
 - rules: [create_port_binding, delete_port_binding, activate]
   check: rule:service_api
 
+# Trunk
+- rules: [create_trunk, create_trunk:tags, update_trunk, update_trunk:tags, delete_trunk, delete_trunk:tags,
+    add_subports, remove_subports]
+  check: rule:admin_only or (role:member and project_id:%(project_id)s)
+- rules: [get_trunk, get_trunk:tags, get_subports]
+  check: rule:admin_only or (role:reader and project_id:%(project_id)s)
+
 # Router
 - rules: [create_router, create_router:external_gateway_info, create_router:external_gateway_info:network_id,
     create_router:tags, update_router, update_router:external_gateway_info,
@@ -210,6 +225,17 @@
 - rules: [get_security_group_rule]
   check: rule:admin_only or (role:reader and rule:sg_owner)
 
+# What new security groups start with
+- rules: [create_default_security_group_rule, delete_default_security_group_rule]
+  check: rule:admin_only
+- rules: [get_default_security_group_rule]
+  check: role:reader
+- rules: [create_security_groups_default_statefulness, update_security_groups_default_statefulness,
+    delete_security_groups_default_statefulness]
+  check: rule:admin_only or (role:manager and project_id:%(project_id)s)
+- rules: [get_security_groups_default_statefulness]
+  check: rule:admin_only or (role:reader and project_id:%(project_id)s)
+
 # Address group
 - rules: [shared_address_groups]
   check: field:address_groups:shared=True
@@ -272,7 +298,10 @@
   check: rule:admin_only or rule:service_api
 
 # Segment
-- rules: [create_segment, get_segment, update_segment, delete_segment]
+- rules: [create_segment, get_segment, update_segment, delete_segment, create_network_segment_range,
+    create_network_segment_range:tags, get_network_segment_range, get_network_segment_range:tags,
+    update_network_segment_range, update_network_segment_range:tags, delete_network_segment_range,
+    delete_network_segment_range:tags]
   check: rule:admin_only
 
 # QoS
@@ -286,12 +315,22 @@
 - rules: [get_rule_type]
   check: role:reader
 - rules: [get_policy_bandwidth_limit_rule, get_policy_dscp_marking_rule, get_policy_minimum_bandwidth_rule,
-    get_alias_bandwidth_limit_rule, get_alias_dscp_marking_rule, get_alias_minimum_bandwidth_rule]
+    get_alias_bandwidth_limit_rule, get_alias_dscp_marking_rule, get_alias_minimum_bandwidth_rule,
+    get_policy_packet_rate_limit_rule, get_policy_minimum_packet_rate_rule]
   check: rule:admin_only or (role:reader and rule:ext_parent_owner)
 - rules: [create_policy_bandwidth_limit_rule, update_policy_bandwidth_limit_rule,
     delete_policy_bandwidth_limit_rule, create_policy_dscp_marking_rule, update_policy_dscp_marking_rule,
     delete_policy_dscp_marking_rule, create_policy_minimum_bandwidth_rule,
     update_policy_minimum_bandwidth_rule, delete_policy_minimum_bandwidth_rule,
     update_alias_bandwidth_limit_rule, delete_alias_bandwidth_limit_rule, update_alias_dscp_marking_rule,
-    delete_alias_dscp_marking_rule, update_alias_minimum_bandwidth_rule, delete_alias_minimum_bandwidth_rule]
+    delete_alias_dscp_marking_rule, update_alias_minimum_bandwidth_rule, delete_alias_minimum_bandwidth_rule,
+    create_policy_packet_rate_limit_rule, update_policy_packet_rate_limit_rule,
+    delete_policy_packet_rate_limit_rule, create_policy_minimum_packet_rate_rule,
+    update_policy_minimum_packet_rate_rule, delete_policy_minimum_packet_rate_rule]
   check: rule:admin_only or (role:manager and rule:ext_parent_owner)
+- rules: [get_alias_minimum_packet_rate_rule]
+  check: rule:get_policy_minimum_packet_rate_rule
+- rules: [update_alias_minimum_packet_rate_rule]
+  check: rule:update_policy_minimum_packet_rate_rule
+- rules: [delete_alias_minimum_packet_rate_rule]
+  check: rule:delete_policy_minimum_packet_rate_rule

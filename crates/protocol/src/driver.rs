@@ -5,8 +5,8 @@
 use std::net::{IpAddr, Ipv4Addr};
 
 use baryon_model::{
-    Declaration, FlavorId, FloatingIpId, IpNet, Mac, NetworkId, PortId, ProjectId, Route, RouterId, Segment,
-    SubnetId, Text,
+    AddressScopeId, Declaration, FlavorId, FloatingIpId, IpNet, Mac, NetworkId, PortId, ProjectId, Route,
+    RouterId, Segment, SubnetId, Text,
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ use crate::agent::PortReport;
 use crate::announcement::Announcement;
 use crate::host::Forwarding;
 use crate::mechanism::{Answer, Bound, Question};
-use crate::wire::{self, As};
+use crate::wire::{self, As, is_unset};
 
 /// Takes a [`Hello`], and answers with the stream of the [`Item`]s of the driver that the token was issued for.
 pub const WATCH_PATH: &str = "/baryon/driver/watch";
@@ -82,6 +82,9 @@ pub struct Router {
     pub enabled: bool,
     #[serde(with = "As::<Vec<wire::Route>>")]
     pub routes: Vec<Route>,
+    /// The user has asked for no standbys, with `ha: false`.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub standalone: bool,
 }
 
 /// Where a router meets a network.
@@ -103,6 +106,9 @@ pub struct Address {
     pub cidr: IpNet,
     /// The subnet's gateway: on an external network, the router's next hop.
     pub gateway: Option<IpAddr>,
+    /// A router should not translate between two addresses of one scope.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub address_scope_id: Option<AddressScopeId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -15,6 +15,11 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub use serde_with::As;
 use serde_with::{DeserializeAs, SerializeAs};
 
+/// A member that a later release added is left out unless it is used.
+pub fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 /// Lets `#[serde(with = "As::<Vec<wire::Route>>")]` write a `Vec<model::Route>`, and so on.
 macro_rules! mirrors {
     ($($name:ident),+ $(,)?) => {$(
@@ -32,7 +37,7 @@ macro_rules! mirrors {
     )+};
 }
 
-mirrors!(Segment, Level, Route, AddressPair, DhcpOption, PortRange, Traffic, Limit);
+mirrors!(Segment, Level, Route, AddressPair, DhcpOption, PortRange, Traffic, Limit, PacketLimit);
 mirrors!(LinuxBridge, Routed, Sriov, Routing, Capacity);
 
 #[derive(Serialize, Deserialize)]
@@ -127,6 +132,17 @@ pub struct Qos {
     dscp: Option<Dscp>,
     egress_min_kbps: Option<u32>,
     ingress_min_kbps: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "As::<Option<PacketLimit>>")]
+    egress_packet_limit: Option<model::PacketLimit>,
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "As::<Option<PacketLimit>>")]
+    ingress_packet_limit: Option<model::PacketLimit>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "model::PacketLimit")]
+struct PacketLimit {
+    kpps: u32,
+    burst_kpackets: u32,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -183,6 +199,16 @@ struct Bandwidth {
     hypervisor: Option<Text>,
     #[serde(default)]
     inventory: InventoryDefaults,
+    #[serde(default, skip_serializing_if = "is_unset", with = "PacketRates")]
+    packet_rates: model::PacketRates,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "model::PacketRates")]
+struct PacketRates {
+    any: u32,
+    egress: u32,
+    ingress: u32,
 }
 
 #[derive(Serialize, Deserialize)]

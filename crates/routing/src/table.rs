@@ -36,10 +36,13 @@ impl RouterView {
         for gateway in &self.gateways {
             let port = gateway.port.id;
             let upstream = gateway.port.addresses.iter().filter_map(|it| Some((it.subnet, it.gateway?)));
-            for (subnet, router) in upstream.clone() {
-                // The first for each IP version.
-                let default = table.entry(IpNet::new_assert(router, 0).trunc());
-                default.or_insert([hop(port, Some(router), Origin::Default(subnet))].into());
+            // One for each IP version.
+            let first = |is_ipv4| upstream.clone().find(|(_, router)| router.is_ipv4() == is_ipv4);
+            for (subnet, router) in [true, false].into_iter().filter_map(first) {
+                let hops = table.entry(IpNet::new_assert(router, 0).trunc()).or_default();
+                if self.ecmp || hops.is_empty() {
+                    hops.insert(hop(port, Some(router), Origin::Default(subnet)));
+                }
             }
             let far_routers = upstream.map(|(_, router)| router).filter(|&it| !gateway.port.reaches(it));
             let on_link = gateway.on_link.iter().copied().chain(far_routers.map(IpNet::from));
@@ -52,7 +55,8 @@ impl RouterView {
             hops.retain(|hop| hop.origin == Origin::Extra);
             hops.insert(hop(port.id, Some(route.nexthop), Origin::Extra));
         }
-        for port in self.ports() {
+        // Of several gateways on one subnet, the first counts.
+        for port in Vec::from_iter(self.ports()).into_iter().rev() {
             table.extend(
                 port.addresses.iter().map(|it| (it.cidr, [hop(port.id, None, Origin::Connected)].into())),
             );
@@ -71,6 +75,7 @@ mod tests {
     fn port(number: u128, address: &str, gateway: &str) -> RouterPort {
         let (id, address) = (Uuid::from_u128(number), address.parse::<IpNet>().unwrap());
         let address = Address {
+            scope: None,
             ip: address.addr(),
             subnet: id.into(),
             cidr: address.trunc(),
@@ -86,6 +91,7 @@ mod tests {
             nexthop: via.parse().unwrap(),
         };
         RouterView {
+            ecmp: false,
             interfaces: vec![port(1, "10.0.0.1/24", "10.0.0.1")],
             gateways: vec![Gateway { port: port(2, "203.0.113.9/24", upstream), snat: true, on_link }],
             extra_routes: routes.iter().map(route).collect(),
@@ -138,7 +144,7 @@ mod tests {
     fn what_is_routed_inward_is_behind_the_router_too() {
         let view = view("203.0.113.1", &[("10.8.0.9/16", "10.0.0.7"), ("172.16.0.0/12", "203.0.113.7")]);
         assert_eq!(
-            Vec::from_iter(view.inside().iter().map(IpNet::to_string)),
+            Vec::from_iter(view.translated_by(&view.gateways[0]).iter().map(IpNet::to_string)),
             ["10.0.0.0/24", "10.8.0.0/16"]
         );
     }

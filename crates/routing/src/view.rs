@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use baryon_model::{IpNet, NetworkId, Port, PortId, Provider, Role, Route, Router, Snapshot, SubnetId};
+use baryon_model::{
+    AddressScopeId, IpNet, IpVersion, NetworkId, Port, PortId, Provider, Role, Route, Router, Snapshot,
+    SubnetId,
+};
 
 #[derive(Debug, Clone, Default)]
 pub struct RouterView {
@@ -11,6 +14,8 @@ pub struct RouterView {
     pub gateways: Vec<Gateway>,
     /// The user's.
     pub extra_routes: Vec<Route>,
+    /// Whether every gateway has a default route, and not just the first.
+    pub ecmp: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -27,6 +32,7 @@ pub struct Address {
     pub cidr: IpNet,
     /// The subnet's: on an external network, the router's next hop.
     pub gateway: Option<IpAddr>,
+    pub scope: Option<AddressScopeId>,
 }
 
 #[derive(Debug, Clone)]
@@ -45,6 +51,7 @@ impl RouterView {
             interfaces: interfaces.map(|port| RouterPort::of(cloud, port)).collect(),
             gateways: Gateway::all_of(cloud, router).collect(),
             extra_routes: router.routes.clone(),
+            ecmp: router.ecmp,
         }
     }
 
@@ -52,11 +59,13 @@ impl RouterView {
         self.interfaces.iter().chain(self.gateways.iter().map(|gateway| &gateway.port))
     }
 
-    /// The IPv4 prefixes behind the router: its subnets, and what it routes to through them.
-    pub fn inside(&self) -> BTreeSet<IpNet> {
-        let subnets = self.interfaces.iter().flat_map(|port| &port.addresses).map(|address| address.cidr);
-        let inward =
-            self.extra_routes.iter().filter(|it| self.interfaces.iter().any(|port| port.reaches(it.nexthop)));
+    /// The IPv4 prefixes that need this gateway's SNAT: the router's subnets, and what it routes to through them,
+    /// apart from those in the gateway's own address scope.
+    pub fn translated_by(&self, gateway: &Gateway) -> BTreeSet<IpNet> {
+        let interfaces =
+            || self.interfaces.iter().filter(|port| !port.shares_scope_with(&gateway.port, IpVersion::V4));
+        let subnets = interfaces().flat_map(|port| &port.addresses).map(|address| address.cidr);
+        let inward = self.extra_routes.iter().filter(|it| interfaces().any(|port| port.reaches(it.nexthop)));
         let prefixes = subnets.chain(inward.map(|route| route.destination.trunc()));
         prefixes.filter(|prefix| prefix.addr().is_ipv4()).collect()
     }
@@ -66,7 +75,13 @@ impl RouterPort {
     pub fn of(cloud: &Snapshot, port: &Port) -> Self {
         let addresses = port.fixed_ips.iter().map(|fixed| {
             let subnet = &cloud.subnets[fixed.subnet];
-            Address { ip: fixed.ip, subnet: subnet.id, cidr: subnet.cidr, gateway: subnet.gateway }
+            Address {
+                ip: fixed.ip,
+                subnet: subnet.id,
+                cidr: subnet.cidr,
+                gateway: subnet.gateway,
+                scope: cloud.scope_of(subnet),
+            }
         });
         Self { id: port.id, network: port.network, addresses: addresses.collect() }
     }
@@ -74,6 +89,15 @@ impl RouterPort {
     /// Each address with its subnet's prefix length.
     pub fn cidrs(&self) -> impl Iterator<Item = IpNet> {
         self.addresses.iter().filter_map(|address| IpNet::new(address.ip, address.cidr.prefix_len()).ok())
+    }
+
+    pub fn scope(&self, version: IpVersion) -> Option<AddressScopeId> {
+        self.addresses.iter().find(|address| IpVersion::of(address.ip) == version)?.scope
+    }
+
+    /// Whether both are in one address scope, so that packets between them are not translated.
+    pub fn shares_scope_with(&self, other: &Self, version: IpVersion) -> bool {
+        self.scope(version).is_some_and(|scope| other.scope(version) == Some(scope))
     }
 
     pub fn reaches(&self, neighbour: IpAddr) -> bool {
@@ -84,7 +108,7 @@ impl RouterPort {
 impl Gateway {
     /// Cheaper than the whole view.
     pub fn all_of(cloud: &Snapshot, router: &Router) -> impl Iterator<Item = Self> {
-        router.gateways().iter().map(|gateway| {
+        router.gateways().map(|gateway| {
             let port = &cloud.ports[gateway.port];
             // OVN reaches the other subnets through the upstream router.
             let subnets = (router.provider != Provider::Ovn).then(|| cloud.subnets.by_network(port.network));

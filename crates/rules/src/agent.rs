@@ -3,9 +3,10 @@
 
 use std::mem::discriminant;
 
-use baryon_model::{Agent, AgentId, Host, Job, Meta, Software};
+use baryon_model::{Agent, AgentId, Host, Job, Meta, Network, Software};
 use serde::{Deserialize, Serialize};
 
+use crate::context::ids;
 use crate::error::invalid;
 use crate::router::schedule;
 use crate::{Context, Managed, Result, binding, set};
@@ -115,6 +116,11 @@ pub(crate) fn offer_waiting_work(cx: &mut Context, host: &Host) {
 
 fn forget(cx: &mut Context, agent: &Agent) {
     cx.remove::<Agent>(agent.id);
+    if !cx.agents.index.by_host.contains(agent.host.clone()) {
+        for id in ids(cx.networks.by_dhcp_host(agent.host.clone())) {
+            cx.edit::<Network>(id, |network| network.dhcp_hosts.retain(|host| *host != agent.host));
+        }
+    }
     if matches!(agent.job, Job::Routing(_)) {
         schedule::withdraw_host(cx, &agent.host);
     }

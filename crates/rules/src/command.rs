@@ -9,10 +9,11 @@ use rand::SeedableRng;
 use rand::rngs::{StdRng, SysRng};
 use serde::{Deserialize, Serialize};
 
-use crate::router::{interface, routes, schedule};
+use crate::router::{self, gateway, interface, routes, schedule};
+use crate::subnet::prefixes;
 use crate::{
-    Caller, Context, Edit, Error, Managed, Result, agent, binding, budget, chassis, flavor, nova_event,
-    provider, quota, security, segment, topology,
+    Caller, Context, Edit, Error, Managed, Result, agent, binding, budget, chassis, dns, flavor, nova_event,
+    port, provider, quota, security, segment, topology, trunk,
 };
 
 /// A kind of record whose edits are commands.
@@ -52,8 +53,11 @@ macro_rules! edits {
 
 edits! {
     AddressGroup,
+    AddressScope,
     Agent,
     Credential,
+    DefaultRule,
+    DefaultStatefulness,
     Flavor,
     FloatingIp,
     Network,
@@ -66,9 +70,11 @@ edits! {
     Router,
     SecurityGroup,
     SecurityRule,
+    SegmentRange,
     ServiceProfile,
     Subnet,
     SubnetPool,
+    Trunk,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -80,13 +86,26 @@ pub enum Command {
     RemoveInterface(RouterId, interface::InterfaceRequest),
     AddRoutes(RouterId, Vec<Route>),
     RemoveRoutes(RouterId, Vec<Route>),
-    ScheduleRouter(RouterId, AgentId),
+    EditGateways(RouterId, gateway::Action, Vec<gateway::GatewayRequest>),
+    /// With a priority, if the agent is a chassis.
+    ScheduleRouter(RouterId, AgentId, Option<u16>),
+    PrioritizeChassis(RouterId, AgentId, u16),
     UnscheduleRouter(RouterId, AgentId),
+    ScheduleNetwork(NetworkId, AgentId),
+    UnscheduleNetwork(NetworkId, AgentId),
+    AddSubports(TrunkId, Vec<trunk::SubportRequest>),
+    RemoveSubports(TrunkId, Vec<trunk::SubportRequest>),
+    AddPrefixes(SubnetPoolId, Vec<IpNet>),
+    RemovePrefixes(SubnetPoolId, Vec<IpNet>),
+    OnboardSubnets(SubnetPoolId, NetworkId),
     AddProfile(FlavorId, ServiceProfileId),
     RemoveProfile(FlavorId, ServiceProfileId),
     AddAddresses(AddressGroupId, Vec<IpNet>),
     RemoveAddresses(AddressGroupId, Vec<IpNet>),
     EnsureDefaultGroup(ProjectId),
+    /// These two store what is built in or configured, so that it can be listed.
+    StoreDefaultRules,
+    StoreDefaultRanges,
     SetQuota {
         project: ProjectId,
         limits: BTreeMap<Kind, i64>,
@@ -116,6 +135,7 @@ pub enum Command {
     ExpireQuestions,
     /// Nova has these, or will never take them.
     ForgetNovaEvents(Vec<NovaEventId>),
+    SettleDnsNames(Vec<dns::Settlement>),
 }
 
 /// What a command tells its caller, beyond the records that it leaves.
@@ -148,13 +168,28 @@ impl Command {
             }
             Self::AddRoutes(router, routes) => routes::add(cx, router, routes)?,
             Self::RemoveRoutes(router, routes) => routes::remove(cx, router, &routes)?,
-            Self::ScheduleRouter(router, agent) => schedule::add_candidate(cx, router, agent)?,
-            Self::UnscheduleRouter(router, agent) => schedule::remove_candidate(cx, router, agent)?,
+            Self::EditGateways(router, action, requests) => {
+                router::edit_gateways(cx, router, action, requests)?
+            }
+            Self::ScheduleRouter(router, agent, priority) => router::add_agent(cx, router, agent, priority)?,
+            Self::PrioritizeChassis(router, agent, priority) => {
+                router::chassis::prioritize(cx, router, agent, priority)?
+            }
+            Self::UnscheduleRouter(router, agent) => router::remove_agent(cx, router, agent)?,
+            Self::ScheduleNetwork(network, agent) => port::external::add_host(cx, network, agent)?,
+            Self::UnscheduleNetwork(network, agent) => port::external::remove_host(cx, network, agent)?,
+            Self::AddSubports(id, subports) => trunk::add(cx, id, &subports)?,
+            Self::RemoveSubports(id, subports) => trunk::remove(cx, id, &subports)?,
+            Self::AddPrefixes(pool, prefixes) => prefixes::add(cx, pool, prefixes)?,
+            Self::RemovePrefixes(pool, prefixes) => prefixes::remove(cx, pool, prefixes)?,
+            Self::OnboardSubnets(pool, network) => prefixes::onboard(cx, pool, network)?,
             Self::AddProfile(id, profile) => flavor::add_profile(cx, id, profile)?,
             Self::RemoveProfile(id, profile) => flavor::remove_profile(cx, id, profile)?,
             Self::AddAddresses(group, addresses) => security::address_group::add(cx, group, addresses)?,
             Self::RemoveAddresses(group, addresses) => security::address_group::remove(cx, group, addresses)?,
             Self::EnsureDefaultGroup(project) => drop(security::group::default_of(cx, &project)),
+            Self::StoreDefaultRules => security::default_rule::store_built_in(cx),
+            Self::StoreDefaultRanges => segment::range::store_defaults(cx),
             Self::SetQuota { project, limits, force } => quota::set(cx, &project, limits, force)?,
             Self::ResetQuota(project) => quota::reset(cx, &project)?,
             Self::AllocateTopology(project) => {
@@ -181,6 +216,7 @@ impl Command {
             }
             Self::ExpireQuestions => binding::external::expire(cx),
             Self::ForgetNovaEvents(events) => events.into_iter().for_each(|id| cx.remove::<NovaEvent>(id)),
+            Self::SettleDnsNames(all) => all.into_iter().for_each(|it| dns::settle(cx, it)),
         }
         Ok(Output::Nothing)
     }
@@ -233,12 +269,14 @@ impl Apply for Engine {
         let cx = &mut Context { txn, caller: &caller, settings: &self.settings, random: &mut self.random };
         let output = command.run(cx)?;
         routes::ensure_still_valid(cx)?;
-        crate::port::external::elect_hosts(cx);
+        trunk::follow_parents(cx);
+        port::external::elect_hosts(cx);
         binding::external::restart_stale(cx);
         segment::dynamic::release_unused(cx);
         budget::check(cx)?;
         // Nova fails a boot if its event is lost, so the event shares the commit of the change.
         nova_event::queue(cx);
+        dns::queue(cx);
         Ok(output)
     }
 }

@@ -9,10 +9,12 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};
 
+use crate::error::refuse;
 use crate::{Error, Managed, Result};
 
 /// On whose behalf a command runs.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Caller {
     pub project: ProjectId,
     /// An admin or another service, which works across projects.
@@ -20,6 +22,9 @@ pub struct Caller {
     /// For the history, as is `request_id`.
     pub user: Text,
     pub request_id: Text,
+    /// For the keywords in a `dns_domain`.
+    pub user_name: Text,
+    pub project_name: Text,
 }
 
 impl Caller {
@@ -45,6 +50,15 @@ impl Context<'_, '_> {
     pub(crate) fn find<R: Managed>(&self, id: R::Id) -> Result<Arc<R>> {
         let record = R::table(self).get(id).filter(|record| self.caller.sees(self, &***record));
         record.cloned().ok_or_else(|| Error::not_found(R::KIND, id))
+    }
+
+    /// As [`find`](Self::find), for a record that the caller is about to put to its own use.
+    pub(crate) fn find_own<R: Managed>(&self, id: R::Id) -> Result<Arc<R>> {
+        let record = self.find::<R>(id)?;
+        if !self.caller.owns(&*record) {
+            refuse!(Forbidden "PolicyNotAuthorized", "The {} {id} belongs to another project.", R::KIND);
+        }
+        Ok(record)
     }
 
     /// An id whose first 11 characters are new too, because hosts name devices after those.

@@ -56,6 +56,11 @@ impl Error {
     pub fn not_found(kind: Kind, id: impl Display) -> Self {
         let name = match kind {
             Kind::AddressGroup => "AddressGroup",
+            Kind::AddressScope => "AddressScope",
+            Kind::DefaultRule => "DefaultSecurityGroupRule",
+            Kind::DefaultStatefulness => "SecurityGroupDefaultStatefulness",
+            Kind::SegmentRange => "NetworkSegmentRange",
+            Kind::Trunk => "Trunk",
             Kind::Agent => "Agent",
             Kind::Credential => "Credential",
             Kind::Flavor => "Flavor",
@@ -74,7 +79,9 @@ impl Error {
             Kind::Subnet => "Subnet",
             Kind::SubnetPool => "SubnetPool",
             // No request names one of these.
-            Kind::MechanismDriver | Kind::NovaEvent | Kind::Quota | Kind::Topology => "Resource",
+            Kind::DnsName | Kind::MechanismDriver | Kind::NovaEvent | Kind::Quota | Kind::Topology => {
+                "Resource"
+            }
         };
         Self::new(Class::NotFound, format!("{name}NotFound"), format!("{name} {id} could not be found."))
     }

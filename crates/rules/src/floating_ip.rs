@@ -3,15 +3,15 @@
 use std::net::IpAddr;
 
 use baryon_model::{
-    FixedIp, FloatingIp, FloatingIpId, IpVersion, Meta, NetworkId, Port, PortId, Role, RouterId, Subnet,
-    SubnetId, Target,
+    Capability, FixedIp, FloatingIp, FloatingIpId, IpVersion, Meta, NetworkId, Port, PortId, QosPolicyId,
+    Role, Router, RouterId, Subnet, SubnetId, Target, Text,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::context::ids;
 use crate::error::refuse;
 use crate::router::gateway;
-use crate::{Context, Managed, Result, ipam, port, port_forwarding};
+use crate::{Context, Managed, Result, capability, ipam, port, port_forwarding, qos};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +19,10 @@ pub struct New {
     pub floating_network_id: NetworkId,
     pub subnet_id: Option<SubnetId>,
     pub floating_ip_address: Option<IpAddr>,
+    #[serde(default)]
+    pub dns_name: Text,
+    #[serde(default)]
+    pub dns_domain: Text,
     #[serde(flatten)]
     pub changes: Changes,
 }
@@ -29,6 +33,10 @@ pub struct Changes {
     #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
     pub port_id: Option<Option<PortId>>,
     pub fixed_ip_address: Option<IpAddr>,
+    /// For a port that is behind a further router.
+    pub router_id: Option<RouterId>,
+    #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
+    pub qos_policy_id: Option<Option<QosPolicyId>>,
 }
 
 impl Managed for FloatingIp {
@@ -38,12 +46,19 @@ impl Managed for FloatingIp {
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<FloatingIpId> {
         let (id, network) = (cx.new_id::<Self>(), new.floating_network_id);
         gateway::ensure_external(cx, network)?;
+        let New { dns_name, dns_domain, .. } = new.clone();
+        if dns_name.is_empty() != dns_domain.is_empty() || dns_name.ends_with('.') {
+            refuse!(Invalid "BadRequest", "A floating IP's dns_name has no final dot, and comes with a dns_domain.");
+        }
         let mut port = port::blank(cx, Meta::default(), network, Role::FloatingIp(id))?;
         let mut subnets = ipam::subnets_of(cx, network);
         subnets.retain(|subnet| subnet.ip_version() == IpVersion::V4);
         match (new.subnet_id, new.floating_ip_address) {
             _ if subnets.is_empty() => refuse!(Invalid "BadRequest", "Network {network} has no IPv4 subnet."),
-            (None, None) => ipam::assign_from_any(cx, &mut port, &subnets)?,
+            (None, None) => {
+                let open = ipam::open_to(&port, &subnets)?;
+                ipam::assign_from_any(cx, &mut port, &open)?
+            }
             (subnet_id, ip_address) => {
                 ipam::assign(cx, &mut port, &[ipam::FixedIpRequest { subnet_id, ip_address }])?
             }
@@ -51,7 +66,18 @@ impl Managed for FloatingIp {
         let Some(IpAddr::V4(ip)) = port.ips().next() else {
             refuse!(Invalid "ExternalIpAddressExhausted", "Floating IPs are IPv4 only.")
         };
-        let floating = Self { id, meta, network, ip, floating_port: port.id, target: None, router: None };
+        let floating = Self {
+            id,
+            meta,
+            network,
+            ip,
+            floating_port: port.id,
+            target: None,
+            router: None,
+            qos_policy: None,
+            dns_name,
+            dns_domain,
+        };
         cx.put(port);
         Self::update(cx, floating, new.changes)?;
         Ok(id)
@@ -63,10 +89,19 @@ impl Managed for FloatingIp {
             (None | Some(None), Some(_)) => {
                 refuse!(Invalid "BadRequest", "fixed_ip_address needs a port_id.")
             }
-            (Some(Some(port)), ip) => attach(cx, &mut floating, port, ip)?,
+            (Some(Some(port)), ip) => attach(cx, &mut floating, port, ip, changes.router_id)?,
             (Some(None), None) if !has_forwardings => (floating.target, floating.router) = (None, None),
+            (None, None) if changes.router_id.is_some() => {
+                if let Some(Target { port, ip }) = floating.target {
+                    attach(cx, &mut floating, port, Some(ip.into()), changes.router_id)?;
+                }
+            }
             (_, None) => {}
         }
+        if let Some(policy) = changes.qos_policy_id {
+            floating.qos_policy = qos::chosen(cx, floating.qos_policy, policy)?;
+        }
+        floating.router.into_iter().try_for_each(|router| ensure_qos_holds(cx, &floating, router))?;
         if has_forwardings && floating.target.is_some() {
             refuse!(Conflict "FipInUseByPortForwarding", "Floating IP {} has port forwardings.", floating.ip);
         }
@@ -84,8 +119,17 @@ impl Managed for FloatingIp {
     }
 }
 
-fn attach(cx: &Context, floating: &mut FloatingIp, port: PortId, ip: Option<IpAddr>) -> Result<()> {
-    let (target, router) = find_path(cx, floating, port, ip)?;
+fn attach(
+    cx: &Context,
+    floating: &mut FloatingIp,
+    port: PortId,
+    ip: Option<IpAddr>,
+    router: Option<RouterId>,
+) -> Result<()> {
+    let (target, router) = match router {
+        Some(router) => (find_target(cx, floating, port, ip)?.0, chosen_router(cx, floating, router)?),
+        None => find_path(cx, floating, port, ip)?,
+    };
     let is_rival = |other: &FloatingIp| {
         other.id != floating.id && other.network == floating.network && other.target == Some(target)
     };
@@ -96,6 +140,26 @@ fn attach(cx: &Context, floating: &mut FloatingIp, port: PortId, ip: Option<IpAd
     Ok(())
 }
 
+fn chosen_router(cx: &Context, floating: &FloatingIp, id: RouterId) -> Result<RouterId> {
+    if !leads_out(cx, &*cx.find::<Router>(id)?, floating.network) {
+        refuse!(Conflict "Conflict", "Router {id} has no gateway on network {}.", floating.network);
+    }
+    Ok(id)
+}
+
+fn leads_out(cx: &Context, router: &Router, network: NetworkId) -> bool {
+    router.gateways().any(|gateway| cx.ports[gateway.port].network == network)
+}
+
+/// Fails if the floating IP has a policy that this router would not enforce.
+pub(crate) fn ensure_qos_holds(cx: &Context, floating: &FloatingIp, router: RouterId) -> Result<()> {
+    let Some(router) = floating.qos_policy.map(|_| &cx.routers[router]) else { return Ok(()) };
+    capability::ensure_provider_has(cx, &router.provider, Capability::FloatingIpQos)?;
+    router.gateways().try_for_each(|it| {
+        capability::ensure_bindings_have(cx, &cx.ports[it.port], Capability::FloatingIpQos)
+    })
+}
+
 /// The port's address that the floating IP would lead to, and the router that joins the two.
 pub(crate) fn find_path(
     cx: &Context,
@@ -103,6 +167,22 @@ pub(crate) fn find_path(
     id: PortId,
     ip: Option<IpAddr>,
 ) -> Result<(Target, RouterId)> {
+    let (target, subnet) = find_target(cx, floating, id, ip)?;
+    let Some(router) = router_between(cx, &cx.subnets[subnet], floating) else {
+        refuse!(
+            NotFound "ExternalGatewayForFloatingIPNotFound",
+            "No router joins subnet {subnet} to external network {}.", floating.network
+        );
+    };
+    Ok((target, router))
+}
+
+fn find_target(
+    cx: &Context,
+    floating: &FloatingIp,
+    id: PortId,
+    ip: Option<IpAddr>,
+) -> Result<(Target, SubnetId)> {
     let port = cx.find::<Port>(id)?;
     if port.meta.project != floating.meta.project && !cx.caller.privileged {
         refuse!(Invalid "BadRequest", "Port {id} and the floating IP belong to different projects.");
@@ -118,22 +198,14 @@ pub(crate) fn find_path(
         [] => refuse!(Invalid "BadRequest", "Port {id} has no such IPv4 address."),
         _ => refuse!(Invalid "BadRequest", "Port {id} has several IPv4 addresses: choose one."),
     };
-    let Some(router) = router_between(cx, &cx.subnets[subnet], floating) else {
-        refuse!(
-            NotFound "ExternalGatewayForFloatingIPNotFound",
-            "No router joins subnet {subnet} to external network {}.", floating.network
-        );
-    };
-    Ok((Target { port: id, ip }, router))
+    Ok((Target { port: id, ip }, subnet))
 }
 
 /// Replies go to the subnet's gateway, so the router at that address is preferred. A stranger's router
 /// on a shared subnet is never used.
 fn router_between(cx: &Context, subnet: &Subnet, floating: &FloatingIp) -> Option<RouterId> {
-    let leads_out =
-        |id: RouterId| cx.routers[id].gateway.is_some_and(|it| cx.ports[it.port].network == floating.network);
     let way_out = |port: &Port| match port.role {
-        Role::RouterInterface(router) if leads_out(router) => Some(router),
+        Role::RouterInterface(router) if leads_out(cx, &cx.routers[router], floating.network) => Some(router),
         _ => None,
     };
     let at_gateway =

@@ -1,9 +1,10 @@
 //! IPAM: hands out IP and MAC addresses. Nothing here keeps state: an address is taken while a stored port has it.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use baryon_model::{FixedIp, IpNet, IpRange, IpVersion, Mac, NetworkId, Port, Subnet, SubnetId};
+use baryon_model::{FixedIp, IpNet, IpRange, IpVersion, Mac, NetworkId, Port, Role, Subnet, SubnetId};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +38,7 @@ pub(crate) fn assign_default(cx: &mut Context, port: &mut Port) -> Result<()> {
 
 /// As [`assign_default`], from these subnets alone.
 pub(crate) fn assign_among(cx: &mut Context, port: &mut Port, subnets: &[Arc<Subnet>]) -> Result<()> {
+    let subnets = open_to(port, subnets)?;
     let (implied, pooled): (Vec<_>, Vec<_>) = subnets.iter().partition(|subnet| subnet.is_autoconfigured());
     for version in [IpVersion::V4, IpVersion::V6] {
         let choices: Vec<_> =
@@ -46,6 +48,33 @@ pub(crate) fn assign_among(cx: &mut Context, port: &mut Port, subnets: &[Arc<Sub
         }
     }
     implied.into_iter().try_for_each(|subnet| add_implied(cx, port, subnet))
+}
+
+/// Those that serve the port's `device_owner`, first those that name it. Fails if that leaves none of some.
+pub(crate) fn open_to(port: &Port, subnets: &[Arc<Subnet>]) -> Result<Vec<Arc<Subnet>>> {
+    let mut open = Vec::from_iter(subnets.iter().filter(|subnet| subnet.serves(&port.device_owner)).cloned());
+    if open.is_empty() && !subnets.is_empty() {
+        refuse!(
+            Conflict "IpAddressGenerationFailure",
+            "No subnet of network {} has '{}' among its service_types.", port.network, port.device_owner
+        );
+    }
+    open.sort_by_key(|subnet| subnet.service_types.is_empty());
+    Ok(open)
+}
+
+/// A new port that has named some addresses also gets those that its guest will give itself.
+pub(crate) fn add_all_implied(cx: &Context, port: &mut Port) -> Result<()> {
+    let is_interface = port.device_owner.starts_with("network:router_interface");
+    let Some(first) = port.fixed_ips.first().filter(|_| !is_interface) else { return Ok(()) };
+    let segment = cx.subnets[first.subnet].segment;
+    let held = BTreeSet::from_iter(port.fixed_ips.iter().map(|fixed| fixed.subnet));
+    for subnet in cx.subnets.by_version((port.network, IpVersion::V6)) {
+        if subnet.segment == segment && subnet.serves(&port.device_owner) && !held.contains(&subnet.id) {
+            add_implied(cx, port, subnet)?;
+        }
+    }
+    Ok(())
 }
 
 /// Gives the port an address from the first of these subnets that has one left.
@@ -75,6 +104,11 @@ pub(crate) fn assign(cx: &mut Context, port: &mut Port, requests: &[FixedIpReque
             |fixed: &FixedIp| fixed.subnet == subnet.id && request.ip_address.is_none_or(|ip| ip == fixed.ip);
         match (held.iter().position(fits), request.ip_address) {
             (Some(index), _) => port.fixed_ips.push(held.remove(index)),
+            _ if !subnet.serves(&port.device_owner)
+                && !matches!(port.role, Role::Service | Role::RouterInterface(_)) =>
+            {
+                invalid!("subnet {} does not have '{}' among its service_types", subnet.id, port.device_owner)
+            }
             (None, Some(ip)) => assign_chosen(cx, port, &subnet, ip)?,
             (None, None) if subnet.is_autoconfigured() => assign_implied(cx, port, &subnet)?,
             (None, None) => assign_from_any(cx, port, &[subnet])?,

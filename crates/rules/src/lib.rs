@@ -4,6 +4,7 @@
 //! Inputs are named as on the wire, and have been checked for form. Policy has been checked too: rules only
 //! keep callers from referring to what their project cannot see.
 
+pub mod address_scope;
 pub mod agent;
 pub mod binding;
 pub mod budget;
@@ -12,6 +13,7 @@ pub mod chassis;
 mod command;
 mod context;
 pub mod credential;
+pub mod dns;
 mod error;
 pub mod flavor;
 pub mod floating_ip;
@@ -32,6 +34,7 @@ pub mod subnet;
 #[cfg(test)]
 mod testing;
 pub mod topology;
+pub mod trunk;
 
 pub use command::{Command, Editable, Engine, Output, Request};
 pub use context::{Caller, Context};

@@ -1,23 +1,24 @@
 //! Networks.
 
 use baryon_model::{
-    Access, FloatingIp, IpVersion, Meta, Network, NetworkId, NetworkSegment, Port, QosPolicyId, Role, Subnet,
-    Text, Topology,
+    Access, Capability, FloatingIp, IpVersion, Meta, Network, NetworkId, NetworkSegment, NetworkType, Port,
+    QosPolicyId, Role, Subnet, Text, Topology,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::context::ids;
 use crate::error::{invalid, refuse};
 use crate::segment::SegmentRequest;
-use crate::{Context, Managed, Result, qos, rbac, security, segment, set};
-
-pub(crate) const MIN_IPV6_MTU: u32 = 1280;
-const MIN_MTU: u32 = 68;
+use crate::{Context, Managed, Result, capability, qos, rbac, security, segment, set};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct New {
     #[serde(default)]
     pub availability_zone_hints: Vec<Text>,
+    #[serde(default)]
+    pub vlan_transparent: bool,
+    #[serde(default)]
+    pub qinq: bool,
     /// Gets all other fields, and refuses the unknown ones.
     #[serde(flatten)]
     pub changes: Changes,
@@ -49,7 +50,7 @@ impl Managed for Network {
     fn create(
         cx: &mut Context,
         meta: Meta,
-        New { availability_zone_hints, mut changes }: New,
+        New { availability_zone_hints, vlan_transparent, qinq, mut changes }: New,
     ) -> Result<NetworkId> {
         let requests = match changes.segments.take().filter(|requests| !requests.is_empty()) {
             None => vec![std::mem::take(&mut changes.segment)],
@@ -73,11 +74,15 @@ impl Managed for Network {
             dns_domain: Text::default(),
             zone_hints: availability_zone_hints,
             qos_policy,
+            vlan_transparent,
+            qinq,
+            dhcp_hosts: Vec::new(),
         };
         for request in requests {
             let meta = Meta::of(&network.meta.project);
             segment::add(cx, &mut network, meta, &request)?;
         }
+        ensure_tags_can_pass(cx, &network)?;
         cx.put(network.clone());
         let id = network.id;
         Self::update(cx, network, changes)?;
@@ -85,6 +90,7 @@ impl Managed for Network {
     }
 
     fn update(cx: &mut Context, mut network: Self, changes: Changes) -> Result<()> {
+        segment::retag(cx, &mut network, &changes.segment)?;
         ensure_same_segments(&network, &changes)?;
         set(&mut network.admin_up, changes.admin_state_up);
         set(&mut network.port_security, changes.port_security_enabled);
@@ -134,8 +140,37 @@ fn ensure_same_segments(network: &Network, changes: &Changes) -> Result<()> {
     let all_are_met = |requests: &Vec<SegmentRequest>| {
         requests.len() == network.segments.len() && requests.iter().all(is_met)
     };
-    if !is_met(&changes.segment) || !changes.segments.as_ref().is_none_or(all_are_met) {
+    if !(changes.segment.is_empty() || is_met(&changes.segment))
+        || !changes.segments.as_ref().is_none_or(all_are_met)
+    {
         invalid!("a network's segments cannot be changed: add and delete them under /segments");
+    }
+    Ok(())
+}
+
+/// On a flat network a guest's tag would be taken for that of a VLAN network.
+pub(crate) fn ensure_tags_can_pass(cx: &Context, network: &Network) -> Result<()> {
+    let has = |kind| network.segments.iter().filter(|it| it.network_type() == kind).count();
+    match (network.vlan_transparent, network.qinq) {
+        (false, false) => Ok(()),
+        (true, true) => {
+            refuse!(Invalid "BadRequest", "A network can have vlan_transparent or qinq, not both.")
+        }
+        (true, false) if has(NetworkType::Flat) > 0 => {
+            refuse!(Invalid "VlanTransparencyDriverError", "A flat network cannot carry guests' VLAN tags.")
+        }
+        (false, true) if has(NetworkType::Vlan) < network.segments.len() => {
+            refuse!(Invalid "VlanQinqDriverError", "Only a VLAN network can have qinq.")
+        }
+        (true, false) => capability::ensure_offered(cx, Capability::GuestVlans),
+        (false, true) => capability::ensure_offered(cx, Capability::QinQ),
+    }
+}
+
+pub(crate) fn ensure_mtu_suits(mtu: u32, version: IpVersion) -> Result<()> {
+    let least = if version == IpVersion::V4 { 68 } else { 1280 };
+    if mtu < least {
+        refuse!(Conflict "NetworkMTUSubnetConflict", "An {} subnet needs an MTU of {least}, not {mtu}.", version.ethertype());
     }
     Ok(())
 }
@@ -143,13 +178,13 @@ fn ensure_same_segments(network: &Network, changes: &Changes) -> Result<()> {
 fn checked_mtu(cx: &Context, network: &Network, wanted: u32) -> Result<u32> {
     let max = segment::max_mtu(cx.settings, &network.segments);
     let mtu = if wanted == 0 { max } else { wanted };
-    if !(MIN_MTU..=max).contains(&mtu) {
-        invalid!("the MTU of this network must be between {MIN_MTU} and {max}");
+    if mtu > max {
+        invalid!("the MTU of this network can be at most {max}");
     }
-    if mtu < MIN_IPV6_MTU
-        && cx.subnets.by_network(network.id).any(|subnet| subnet.ip_version() == IpVersion::V6)
-    {
-        refuse!(Conflict "NetworkMTUSubnetConflict", "The network has an IPv6 subnet, which needs an MTU of {MIN_IPV6_MTU}.");
+    for version in [IpVersion::V4, IpVersion::V6] {
+        if cx.subnets.index.by_version.contains((network.id, version)) {
+            ensure_mtu_suits(mtu, version)?;
+        }
     }
     Ok(mtu)
 }

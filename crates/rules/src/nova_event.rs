@@ -46,7 +46,8 @@ fn events_of(cx: &Context, change: &Change) -> Vec<NovaEvent> {
         | Change::Network(_) | Change::NetworkSegment(_) | Change::NovaEvent(_) | Change::PortForwarding(_)
         | Change::QosPolicy(_) | Change::QosRule(_) | Change::Quota(_) | Change::RbacPolicy(_) | Change::Router(_)
         | Change::SecurityGroup(_) | Change::SecurityRule(_) | Change::ServiceProfile(_) | Change::Subnet(_)
-        | Change::SubnetPool(_) | Change::Topology(_) => Vec::new(),
+        | Change::SubnetPool(_) | Change::Topology(_) | Change::AddressScope(_) | Change::DefaultRule(_)
+        | Change::DefaultStatefulness(_) | Change::DnsName(_) | Change::SegmentRange(_) | Change::Trunk(_) => Vec::new(),
     };
     let is_wanted = |event: NovaEventName| match event {
         NovaEventName::Changed => cx.settings.nova.notify_nova_on_port_data_changes,

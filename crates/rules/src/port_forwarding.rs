@@ -190,6 +190,7 @@ fn store(cx: &mut Context, new: PortForwarding) -> Result<()> {
         capability::ensure_provider_has(cx, &cx.routers[router].provider, Capability::DccpForwarding)?;
     }
     ensure_affordable(cx, &new, router)?;
+    floating_ip::ensure_qos_holds(cx, &floating, router)?;
     cx.put(new);
     cx.edit::<FloatingIp>(floating.id, |floating| floating.router = Some(router));
     cx.touch::<FloatingIp>(floating.id);

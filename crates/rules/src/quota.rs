@@ -8,7 +8,7 @@ use baryon_model::{Kind, Meta, Quota, Snapshot};
 use crate::error::refuse;
 use crate::{Context, Result};
 
-pub const LIMITED: [Kind; 10] = [
+pub const LIMITED: [Kind; 11] = [
     Kind::Network,
     Kind::Subnet,
     Kind::SubnetPool,
@@ -19,6 +19,7 @@ pub const LIMITED: [Kind; 10] = [
     Kind::SecurityGroup,
     Kind::SecurityRule,
     Kind::AddressGroup,
+    Kind::Trunk,
 ];
 
 /// The project's limit, or -1 for none.

@@ -29,12 +29,7 @@ impl<'q, R: Editable> Filter<'q, R> {
             let has_members =
                 resource.attribute(key).is_some_and(|it| matches!(it.shape.single(), Shape::Object(_)));
             let member = value.split_once('=').filter(|_| has_members).map_or("", |(member, _)| member);
-            // As on Neutron's MySQL, a word of a fixed list matches in any case.
-            let word = match resource.attribute(key).map(|it| it.shape.single()) {
-                Some(Shape::Word(words)) => words.iter().find(|word| word.eq_ignore_ascii_case(value)),
-                _ => None,
-            };
-            groups.entry((key, member)).or_default().add(word.map_or(value, String::as_str));
+            groups.entry((key, member)).or_default().add(value);
         }
         if let Some(parent) = resource.enclosing() {
             groups.entry((parent.attribute(), "in the path")).or_default().add(call.param("id"));
@@ -88,7 +83,7 @@ impl<'q, R: Editable> Test<'q, R> {
         resource: &'static Resource<R>,
         view: &View,
         key: &str,
-        wanted: Box<Wanted<'q>>,
+        mut wanted: Box<Wanted<'q>>,
     ) -> Result<Self> {
         let values = wanted.texts();
         let column = |name| {
@@ -114,6 +109,10 @@ impl<'q, R: Editable> Test<'q, R> {
                     for value in values {
                         conformed::<bool>(key, shape, (*value).into())?;
                     }
+                }
+                // As on Neutron's MySQL, but for a name, and for what an index knows a record by.
+                if key != "name" && column.attribute.lookup.is_none() {
+                    wanted.ignore_case();
                 }
                 Ok(Self::OneOf(column, wanted))
             }

@@ -13,7 +13,11 @@ const RECORDS_PER_TURN: usize = 256;
 pub async fn create<R: Editable>(resource: &'static Resource<R>, mut call: Call) -> Result<Reply> {
     // The rest of the body's tree is dropped before anything is waited for.
     let input = match call.object()? {
-        mut body if body.contains_key(resource.plural) => {
+        mut body
+            if body
+                .get(resource.plural)
+                .is_some_and(|it| it.is_array() || resource.plural != resource.name) =>
+        {
             Input::Bulk(items(resource.plural, body[resource.plural].take())?)
         }
         body => Input::Single(wrapped(body, resource.name)?),

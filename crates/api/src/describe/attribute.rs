@@ -142,6 +142,14 @@ impl<R: Record> Attribute<R> {
         })
     }
 
+    /// For a resource that [may lack one](super::Resource::may_lack_project).
+    pub fn optional_project() -> [Self; 2] {
+        let [project, tenant] =
+            Self::project().map(|it| Self { shape: Shape::TEXT.nullable(), lookup: None, ..it });
+        let read: Read<R> = |_, it| Some(&it.meta().project).filter(|project| !project.is_empty()).into();
+        [Self { read: Some(read), ..project }, tenant.unshown()]
+    }
+
     pub fn history() -> [Self; 3] {
         [
             attribute("created_at", Shape::Time, |_, it: &R| it.meta().created_at.into()),

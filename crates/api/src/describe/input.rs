@@ -82,7 +82,8 @@ impl<R: Editable> Resource<R> {
         if project != view.project() && !view.caller.privileged {
             return Err(Fault::bad_request("Only an admin can create a resource for another project."));
         }
-        if project == "" {
+        let project = if project.is_null() { "".into() } else { project };
+        if project == "" && !self.may_lack_project {
             return Err(Fault::bad_request(
                 "The resource needs a project: give project_id, or use a project's token.",
             ));

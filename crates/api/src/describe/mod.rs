@@ -36,6 +36,10 @@ pub struct Resource<R> {
     pub parent: Option<Parent>,
     pub operations: &'static [Operation],
     pub attributes: Vec<Attribute<R>>,
+    /// It does not exist while the store has an older format.
+    pub since: Format,
+    /// Whether an operator may make one that is no project's.
+    pub may_lack_project: bool,
     /// Whether a record is one of this resource, where several resources share a kind of record.
     pub includes: fn(&R) -> bool,
     /// Checks and completes a valid input to create one, before the rules get it.
@@ -85,6 +89,8 @@ impl<R: Editable> Resource<R> {
             parent: None,
             operations: &[Operation::Create, Operation::Update, Operation::Delete],
             attributes: Vec::new(),
+            since: Format::V1,
+            may_lack_project: false,
             includes: |_| true,
             prepare: |_, _| Ok(()),
             is_pending: |_| false,
@@ -101,6 +107,9 @@ impl<R: Editable> Resource<R> {
     pub fn ensure_format_has<'a>(&self, view: &View, mut names: impl Iterator<Item = &'a str>) -> Result<()> {
         if view.format == Format::NEWEST {
             return Ok(());
+        }
+        if self.since > view.format {
+            return Err(Fault::not_found(needs_upgrade(self.plural, self.since)));
         }
         let newer = names.find_map(|name| self.attribute(name).filter(|it| it.since > view.format));
         newer.map_or(Ok(()), |it| Err(Fault::bad_request(needs_upgrade(it.name, it.since))))

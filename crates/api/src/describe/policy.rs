@@ -133,16 +133,25 @@ impl<R: Editable> Resource<R> {
         record: Option<&R>,
         input: &Object,
     ) -> Result<()> {
-        let name = format_compact!("{operation}_{}", self.policy_name);
+        self.authorize_action(view, &format_compact!("{operation}_{}", self.policy_name), record, input)
+    }
+
+    /// As [`authorize_input`](Self::authorize_input), under any rule. Without a record, it is a creation.
+    pub fn authorize_action(
+        &self,
+        view: &View,
+        name: &str,
+        record: Option<&R>,
+        input: &Object,
+    ) -> Result<()> {
         let subject = Subject { resource: self, view, record, input: Some(input) };
-        view.authorize(&name, &subject)?;
+        view.authorize(name, &subject)?;
         let check = |name: &str| match view.api.policy().rule(name) {
             Some(rule) if !view.passes(rule, &subject) => Err(Fault::denied(name)),
             _ => Ok(()),
         };
         for (key, value) in input {
-            if operation == Operation::Create && self.attribute(key).is_some_and(|it| asks_nothing(it, value))
-            {
+            if record.is_none() && self.attribute(key).is_some_and(|it| asks_nothing(it, value)) {
                 continue;
             }
             check(&format_compact!("{name}:{key}"))?;

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use std::str::FromStr;
 
 use baryon_model::{IpNet, Kind, Mac, Timestamp, Uuid};
+use baryon_rules::dns::KEYWORDS as DNS_KEYWORDS;
 use serde_json::Value;
 
 use crate::http::Object;
@@ -27,6 +28,9 @@ pub enum Shape {
     /// An id, where any other text is just another record that does not exist.
     Reference(Kind),
     Ip,
+    /// An address that keeps its spelling.
+    IpAsWritten,
+    /// With its length, or with a netmask.
     Prefix,
     /// An address stands for the prefix that holds it alone.
     IpOrPrefix,
@@ -34,7 +38,7 @@ pub enum Shape {
     Time,
     /// One of these.
     Word(Vec<String>),
-    /// Empty, or a DNS name. If it is a domain, it must end with a dot.
+    /// Empty, or a DNS name. A domain must end with a dot, and may have keywords such as `<project_id>`.
     Dns {
         is_domain: bool,
     },
@@ -154,7 +158,10 @@ impl Shape {
     fn scalar(&self, value: &Value) -> Option<Value> {
         let text = match (self, value) {
             (Self::Bool, Value::Bool(_)) => return Some(value.clone()),
-            (Self::Bool | Self::Int(..) | Self::TextOrNumber, Value::Number(number)) => &number.to_string(),
+            // `22.0` is a whole number too.
+            (Self::Bool | Self::Int(..) | Self::TextOrNumber, Value::Number(number)) => {
+                &number.to_string().trim_end_matches(".0").to_owned()
+            }
             (_, Value::String(text)) if !text.contains('\0') => text,
             _ => return None,
         };
@@ -168,15 +175,20 @@ impl Shape {
             Self::Name | Self::TextOrNumber => Self::TEXT.scalar(&text.as_str().into()),
             Self::Id => canonical::<Uuid>(text),
             Self::Ip => canonical::<IpAddr>(text),
-            Self::Prefix => canonical::<IpNet>(text),
-            Self::IpOrPrefix => canonical::<IpNet>(text)
-                .or_else(|| Some(IpNet::from(text.parse::<IpAddr>().ok()?).to_string().into())),
+            Self::IpAsWritten => text.parse::<IpAddr>().ok().map(|_| text.as_str().into()),
+            Self::Prefix => prefix(text).map(|it| it.to_string().into()),
+            Self::IpOrPrefix => {
+                prefix(text).or(text.parse::<IpAddr>().ok().map(IpNet::from)).map(|it| it.to_string().into())
+            }
             Self::Mac => {
                 text.parse::<Mac>().ok().filter(|mac| mac.is_unicast()).map(|mac| mac.to_string().into())
             }
             Self::Word(words) => words.contains(text).then(|| text.as_str().into()),
             Self::Dns { is_domain } => {
-                let is_valid = text.is_empty() || is_dns_name(text) && (!is_domain || text.ends_with('.'));
+                let keywords = DNS_KEYWORDS.iter().filter(|_| *is_domain);
+                let name = keywords.fold(text.to_lowercase(), |name, keyword| name.replace(keyword, "x"));
+                let is_valid = text.is_empty()
+                    || text.len() <= 255 && is_dns_name(&name) && (!is_domain || text.ends_with('.'));
                 is_valid.then(|| text.to_lowercase().into())
             }
             _ => None,
@@ -206,7 +218,7 @@ impl Shape {
             Self::Name => "a string of 1 to 255 characters",
             Self::TextOrNumber => "a string or a number",
             Self::Id | Self::Reference(_) => "a valid UUID",
-            Self::Ip => "a valid IP address",
+            Self::Ip | Self::IpAsWritten => "a valid IP address",
             Self::Prefix => "a valid IP subnet, such as 10.0.0.0/24",
             Self::IpOrPrefix => "a valid IP address or subnet",
             Self::Mac => "a valid unicast MAC address",
@@ -245,6 +257,15 @@ fn conform_members(members: &[Member], given: &mut Object) -> Result<(), ShapeEr
         Some(member) => member.shape.conform(value),
         None => Err(format!("{} is not a known key", quoted(&name.as_str().into())).into()),
     })
+}
+
+fn prefix(text: &str) -> Option<IpNet> {
+    let with_mask = || {
+        let (ip, mask) = text.split_once('/')?;
+        let (ip, mask): (IpAddr, IpAddr) = (ip.parse().ok()?, mask.parse().ok()?);
+        IpNet::with_netmask(ip, mask).ok().filter(|_| ip.is_ipv4() == mask.is_ipv4())
+    };
+    text.parse().ok().or_else(with_mask)
 }
 
 fn canonical<T: FromStr + Display>(text: &str) -> Option<Value> {

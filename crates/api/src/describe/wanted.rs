@@ -17,6 +17,8 @@ const MAX_ADDRESS_BYTES: usize = 45;
 #[derive(Default)]
 pub struct Wanted<'q> {
     texts: BTreeSet<&'q str>,
+    /// The texts in lower case, if the case of a text does not count.
+    folded: Option<BTreeSet<String>>,
     bools: OnceLock<BTreeSet<bool>>,
     ints: OnceLock<BTreeSet<i64>>,
     ids: OnceLock<BTreeSet<Uuid>>,
@@ -34,6 +36,11 @@ impl<'q> Wanted<'q> {
         self.texts.insert(text);
     }
 
+    /// After the last text has been added.
+    pub fn ignore_case(&mut self) {
+        self.folded = Some(self.texts.iter().map(|text| text.to_lowercase()).collect());
+    }
+
     pub fn texts(&self) -> &BTreeSet<&'q str> {
         &self.texts
     }
@@ -42,7 +49,11 @@ impl<'q> Wanted<'q> {
     pub fn includes(&self, datum: &Datum) -> bool {
         match datum {
             Datum::Null => self.texts.contains(""),
-            Datum::Text(text) => self.texts.contains(&**text),
+            Datum::Text(text) => match &self.folded {
+                Some(folded) if text.chars().any(char::is_uppercase) => folded.contains(&text.to_lowercase()),
+                Some(folded) => folded.contains(&**text),
+                None => self.texts.contains(&**text),
+            },
             Datum::Bool(value) => self.has(&self.bools, boolean, value),
             Datum::Int(value) => self.has(&self.ints, |text| text.parse().ok(), value),
             Datum::Id(value) => self.has(&self.ids, |text| text.parse().ok(), value),

@@ -127,7 +127,11 @@ impl Routes {
     }
 
     pub(super) fn find(&self, method: &Method, path: &str) -> Result<Found<'_>> {
-        let path = path.trim_end_matches('/');
+        // An endpoint that ends in a slash leaves two.
+        let tidied = path.contains("//").then(|| {
+            path.split('/').filter(|it| !it.is_empty()).flat_map(|it| ["/", it]).collect::<String>()
+        });
+        let path = tidied.as_deref().unwrap_or(path).trim_end_matches('/');
         let path = path.strip_suffix(".json").filter(|_| !path.contains("/tags/")).unwrap_or(path);
         let Ok(found) = self.matcher.at(if path.is_empty() { "/" } else { path }) else {
             return Err(Fault::not_found("The resource could not be found."));
@@ -146,36 +150,14 @@ impl Routes {
     }
 }
 
-/// Neutron takes a collection's name with dashes or with underscores, and clients use both.
+/// Neutron takes each part of a path with dashes or with underscores, and clients use both.
 fn spellings(path: &str) -> Vec<String> {
     let Some(rest) = path.strip_prefix("/v2.0/") else { return vec![path.into()] };
-    let (collection, tail) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    let mut names = vec![collection.replace('_', "-"), collection.replace('-', "_")];
-    names.dedup();
-    names.iter().map(|name| format!("{VERSION}/{name}{tail}")).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_spelling_of_a_path_finds_its_route() {
-        let routes = crate::routes(Policy::default());
-        let find = |method, path| match routes.find(&method, path) {
-            Ok((route, params)) => {
-                params.iter().fold(route.path.clone(), |text, (_, value)| text + " " + value)
-            }
-            Err(fault) => fault.name().into(),
-        };
-        for (method, path, found) in [
-            (Method::GET, "/v2.0/security_groups/", "/v2.0/security-groups"),
-            (Method::HEAD, "/v2.0/networks/a.json", "/v2.0/networks/{id} a"),
-            (Method::PUT, "/v2.0/ports/a/tags/b%20c.json", "/v2.0/ports/{id}/tags/{tag} a b c.json"),
-            (Method::PATCH, "/v2.0/networks", "HTTPMethodNotAllowed"),
-            (Method::GET, "/v2.0/nothing", "HTTPNotFound"),
-        ] {
-            assert_eq!(find(method, path), found);
-        }
+    let mut all = vec![VERSION.to_owned()];
+    for part in rest.split('/') {
+        let mut names = vec![part.replace('_', "-"), part.replace('-', "_")];
+        names.dedup();
+        all = all.iter().flat_map(|start| names.iter().map(move |name| format!("{start}/{name}"))).collect();
     }
+    all
 }

@@ -48,6 +48,8 @@ impl View {
             privileged: api.privileges.iter().any(passes),
             user: credentials.user_id.clone(),
             request_id,
+            user_name: credentials.user_name.clone(),
+            project_name: credentials.project_name.clone(),
         };
         let snapshot = api.store.fresh_snapshot().await.map_err(|_| Fault::no_database())?;
         Ok(Self { snapshot, api, credentials, caller, permit })

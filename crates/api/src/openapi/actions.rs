@@ -2,6 +2,7 @@
 
 use baryon_model::VnicType;
 use baryon_rules::quota::LIMITED;
+use baryon_rules::router::gateway::Action;
 use serde_json::{Value, json};
 
 use super::collection::links;
@@ -9,6 +10,7 @@ use super::schema::{Side, array, envelope, named, with_member};
 use super::{Contract, Document};
 use crate::describe::{Shape, optional};
 use crate::http::Method;
+use crate::resources::{gateway, trunk};
 
 impl Document {
     /// After the collections, whose schemas these use.
@@ -20,6 +22,9 @@ impl Document {
         self.add_flavor_actions();
         self.add_addresses();
         self.add_rule_types();
+        self.add_scheduling();
+        self.add_subports();
+        self.add_pool_actions();
 
         let token = with_member(self.schemas["credential"].clone(), "token", &Shape::TEXT);
         let issue = Contract::new("Issue a token, which only this answer shows")
@@ -86,24 +91,14 @@ impl Document {
             self.describe(Method::PUT, &path, contract.gives(200, envelope("router", named("router"))));
         }
 
-        let agent =
-            with_member(self.schemas["agent"].clone(), "ha_state", &Shape::word(&["active", "standby"]));
-        self.get("/routers/{id}/l3-agents", "List a router's agents", "agents", array(agent));
-        self.get(
-            "/networks/{id}/dhcp-agents",
-            "List a network's DHCP agents: there are none",
-            "agents",
-            array(named("agent")),
-        );
-        self.get("/agents/{id}/l3-routers", "List an agent's routers", "routers", array(named("router")));
-        let add = Contract::new("Let an agent run a router")
-            .takes(envelope("router_id", Shape::Id.schema(Side::Request)));
-        self.describe(Method::POST, "/agents/{id}/l3-routers", add.gives(201, json!({"type": "null"})));
-        self.describe(
-            Method::DELETE,
-            "/agents/{id}/l3-routers/{child}",
-            Contract::new("Take a router off an agent"),
-        );
+        let gateways =
+            envelope("router", envelope("external_gateways", gateway::shape().list().schema(Side::Request)));
+        for action in Action::ALL {
+            let contract =
+                Contract::new(format!("Edit a router's gateways: {action}")).takes(gateways.clone());
+            let path = format!("/routers/{{id}}/{action}_external_gateways");
+            self.describe(Method::PUT, &path, contract.gives(200, envelope("router", named("router"))));
+        }
 
         let (path, topology) =
             ("/auto-allocated-topology/{id}", record(["id", "project_id", "tenant_id"], []));
@@ -114,6 +109,70 @@ impl Document {
             topology,
         );
         self.describe(Method::DELETE, path, Contract::new("Delete a project's automatic network"));
+    }
+
+    fn add_scheduling(&mut self) {
+        let priority = ("ha_chassis_priority", Shape::Int(1, 32767));
+        let agent =
+            with_member(self.schemas["agent"].clone(), "ha_state", &Shape::word(&["active", "standby"]));
+        self.get(
+            "/routers/{id}/l3-agents",
+            "List a router's agents",
+            "agents",
+            array(with_member(agent, priority.0, &priority.1)),
+        );
+        self.get(
+            "/networks/{id}/dhcp-agents",
+            "List the agents that serve a network's machines without a tap",
+            "agents",
+            array(named("agent")),
+        );
+        let nothing = || json!({"type": "null"});
+        for (list, name, plural, members) in [
+            ("l3-routers", "router", "routers", vec![("router_id", Shape::Id), priority.clone()]),
+            ("dhcp-networks", "network", "networks", vec![("network_id", Shape::Id)]),
+        ] {
+            let all = format!("/agents/{{id}}/{list}");
+            self.get(&all, &format!("List an agent's {plural}"), plural, array(named(name)));
+            let add = Contract::new(format!("Put a {name} on an agent"))
+                .takes(shape([], members).schema(Side::Request));
+            self.describe(Method::POST, &all, add.gives(201, nothing()));
+            self.describe(
+                Method::DELETE,
+                &format!("{all}/{{child}}"),
+                Contract::new(format!("Take a {name} off an agent")),
+            );
+        }
+        let change = Contract::new("Give a router's chassis another priority")
+            .takes(shape([], [priority]).schema(Side::Request));
+        self.describe(Method::PUT, "/agents/{id}/l3-routers/{child}", change.gives(200, nothing()));
+    }
+
+    fn add_subports(&mut self) {
+        let subports = |side| trunk::subports_shape().schema(side);
+        self.get("/trunks/{id}/get_subports", "List a trunk's subports", "sub_ports", subports(Side::Answer));
+        for (verb, summary) in [("add", "Add"), ("remove", "Remove")] {
+            let contract = Contract::new(format!("{summary} subports"))
+                .takes(envelope("sub_ports", subports(Side::Request)));
+            self.describe(
+                Method::PUT,
+                &format!("/trunks/{{id}}/{verb}_subports"),
+                contract.gives(200, named("trunk")),
+            );
+        }
+    }
+
+    fn add_pool_actions(&mut self) {
+        let prefixes = |side| envelope("prefixes", Shape::Prefix.list().schema(side));
+        for (verb, summary) in [("add", "Add"), ("remove", "Remove")] {
+            let contract = Contract::new(format!("{summary} prefixes")).takes(prefixes(Side::Request));
+            let path = format!("/subnetpools/{{id}}/{verb}_prefixes");
+            self.describe(Method::PUT, &path, contract.gives(200, prefixes(Side::Answer)));
+        }
+        let onboard = Contract::new("Move a network's subnets into a pool")
+            .takes(envelope("network_id", Shape::Id.schema(Side::Request)))
+            .gives(200, array(record([], [("id", Shape::Id), ("cidr", Shape::Prefix)])));
+        self.describe(Method::PUT, "/subnetpools/{id}/onboard_network_subnets", onboard);
     }
 
     fn add_quotas(&mut self) {

@@ -29,7 +29,7 @@ impl Shape {
                 json!({"type": "string"})
             }
             (Self::Id | Self::Reference(_), _) => text("uuid"),
-            (Self::Ip, _) => text("ip"),
+            (Self::Ip | Self::IpAsWritten, _) => text("ip"),
             (Self::Prefix, _) | (Self::IpOrPrefix, Side::Answer) => text("cidr"),
             (Self::IpOrPrefix, Side::Request) => text("ip-or-cidr"),
             (Self::Mac, _) => text("mac"),

@@ -2,18 +2,17 @@
 
 use std::sync::LazyLock;
 
-use baryon_model::{FloatingIp, IpVersion, Kind, Port};
+use baryon_model::{FloatingIp, Format, IpVersion, Kind, Port};
 use serde_json::json;
 
 use super::look_up;
 use super::port_forwarding::FORWARDING;
 use crate::collection::{Columns, filter_objects};
 use crate::describe::{Attribute, Datum, Owned, Resource, Shape, attribute, input_only};
-use crate::http::{Call, Fault, Object, Reply, Result, Routes};
+use crate::http::{Call, Reply, Result, Routes};
 
 pub static FLOATING_IP: LazyLock<Resource<FloatingIp>> = LazyLock::new(|| Resource {
     attributes: attributes(),
-    prepare: |_, input| ensure_nameless(input),
     items: |view, it| view.port_forwardings.index.by_floating_ip.ids(it.id).count(),
     ..Resource::new("floatingip", "floatingips", "/floatingips")
 });
@@ -42,6 +41,7 @@ fn attributes() -> Vec<Attribute<FloatingIp>> {
         })
         .writable(),
         attribute("router_id", Shape::Id.nullable(), |_, it: &FloatingIp| Datum::id_or_null(it.router))
+            .writable()
             .indexed(|cloud, id| look_up(&cloud.floating_ips.index.by_router, id)),
         attribute("status", Shape::TEXT, |view, it| {
             baryon_routing::floating_ip_status(view, it).as_str().into()
@@ -55,18 +55,16 @@ fn attributes() -> Vec<Attribute<FloatingIp>> {
                 view.port_forwardings.by_floating_ip(it.id).map(|forwarding| columns.datum(view, forwarding)),
             )
         }),
-        attribute("dns_name", Shape::TEXT, |_, _| "".into()).initial(),
-        attribute("dns_domain", Shape::TEXT, |_, _| "".into()).initial(),
+        attribute("dns_name", Shape::Dns { is_domain: false }, |_, it: &FloatingIp| (&it.dns_name).into())
+            .initial(),
+        attribute("dns_domain", Shape::Dns { is_domain: true }, |_, it: &FloatingIp| (&it.dns_domain).into())
+            .initial(),
+        attribute("qos_policy_id", Shape::Id.nullable(), |_, it: &FloatingIp| {
+            Datum::id_or_null(it.qos_policy)
+        })
+        .writable()
+        .since(Format::V2),
     ])
-}
-
-fn ensure_nameless(input: &mut Object) -> Result<()> {
-    match ["dns_name", "dns_domain"].iter().find(|key| input.remove(**key).is_some_and(|value| value != "")) {
-        Some(key) => {
-            Err(Fault::bad_request(format!("{key} must be empty: Baryon drives no outside DNS service.")))
-        }
-        None => Ok(()),
-    }
 }
 
 fn port_details(port: &Port) -> Datum<'_> {

@@ -1,6 +1,7 @@
 //! The resources: one description each, and the routes that only that resource has.
 
 mod address_group;
+mod address_scope;
 mod agent;
 mod availability;
 mod binding;
@@ -8,6 +9,8 @@ mod credential;
 mod diagnosis;
 mod flavor;
 mod floating_ip;
+pub mod gateway;
+mod group_defaults;
 mod history;
 mod network;
 mod port;
@@ -19,10 +22,12 @@ mod router;
 mod scheduler;
 mod security;
 mod segment;
+mod segment_range;
 mod subnet;
 mod subnet_pool;
 mod topology;
 mod trace;
+pub mod trunk;
 mod zone;
 
 use std::fmt::Display;
@@ -36,6 +41,7 @@ use crate::http::Routes;
 
 pub fn register(routes: &mut Routes) {
     address_group::register(routes);
+    address_scope::register(routes);
     agent::register(routes);
     availability::register(routes);
     binding::register(routes);
@@ -43,6 +49,8 @@ pub fn register(routes: &mut Routes) {
     diagnosis::register(routes);
     flavor::register(routes);
     floating_ip::register(routes);
+    gateway::register(routes);
+    group_defaults::register(routes);
     history::register(routes);
     network::register(routes);
     port::register(routes);
@@ -54,10 +62,12 @@ pub fn register(routes: &mut Routes) {
     scheduler::register(routes);
     security::register(routes);
     segment::register(routes);
+    segment_range::register(routes);
     subnet::register(routes);
     subnet_pool::register(routes);
     topology::register(routes);
     trace::register(routes);
+    trunk::register(routes);
     zone::register(routes);
 }
 
@@ -84,9 +94,11 @@ fn in_text_order<T, K: Display>(items: impl IntoIterator<Item = T>, key: impl Fn
 }
 
 fn routes_shape() -> Shape {
+    route_shape().set().clearable()
+}
+
+fn route_shape() -> Shape {
     Shape::Object(vec![required("destination", Shape::Prefix), required("nexthop", Shape::Ip)])
-        .set()
-        .clearable()
 }
 
 fn routes(all: &[Route]) -> Datum<'_> {

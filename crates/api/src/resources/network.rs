@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use baryon_model::{Network, NetworkType, Segment};
+use baryon_model::{Format, IpVersion, Network, NetworkType, Segment};
 use baryon_rules::segment::routed;
 
 use super::zone;
@@ -61,7 +61,19 @@ fn attributes() -> Vec<Attribute<Network>> {
             Datum::list(&it.zone_hints)
         })
         .initial(),
-        attribute("availability_zones", Shape::TEXT.list(), |_, _| Datum::List(Vec::new())),
+        attribute("availability_zones", Shape::TEXT.list(), |_, it| Datum::list(&it.zone_hints)),
+        attribute("ipv4_address_scope", Shape::Id.nullable(), |view, it: &Network| {
+            Datum::id_or_null(view.scope_of_network(it.id, IpVersion::V4))
+        })
+        .since(Format::V2),
+        attribute("ipv6_address_scope", Shape::Id.nullable(), |view, it: &Network| {
+            Datum::id_or_null(view.scope_of_network(it.id, IpVersion::V6))
+        })
+        .since(Format::V2),
+        attribute("vlan_transparent", Shape::Bool, |_, it: &Network| it.vlan_transparent.into())
+            .initial()
+            .since(Format::V2),
+        attribute("qinq", Shape::Bool, |_, it: &Network| it.qinq.into()).initial().since(Format::V2),
         attribute("qos_policy_id", Shape::Id.nullable(), |_, it: &Network| Datum::id_or_null(it.qos_policy))
             .writable(),
         attribute("l2_adjacency", Shape::Bool, |view, it| (!routed::is_routed(view, it.id)).into()),
@@ -76,7 +88,7 @@ fn attributes() -> Vec<Attribute<Network>> {
             .writable()
             .filtered_by(|_, it| any_segment(it, 2)),
         attribute("segments", Shape::Object(segment).list(), |_, it: &Network| match &it.segments[..] {
-            [_] => Datum::Absent,
+            [] | [_] => Datum::Absent,
             several => Datum::list(several.iter().map(describe)),
         })
         .writable(),
@@ -98,6 +110,7 @@ fn any_segment(network: &Network, part: usize) -> Datum<'_> {
 /// A network with several segments shows them in `segments` instead.
 fn only_segment(network: &Network, part: usize) -> Datum<'_> {
     match &network.segments[..] {
+        [] => Datum::Null,
         [segment] => describe(segment)[part].1.clone(),
         _ => Datum::Absent,
     }

@@ -3,21 +3,25 @@
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
-use baryon_model::{AllowedAddress, Binding, Mac, Network, Port, Snapshot, VnicType};
+use baryon_model::{AllowedAddress, Binding, Format, Mac, Network, NumaAffinity, Port, Snapshot, VnicType};
 
-use super::{fixed_ips, fixed_ips_shape, in_text_order, look_up, qos};
+use super::{fixed_ips, fixed_ips_shape, in_text_order, look_up, qos, trunk};
 use crate::describe::{Attribute, Datum, Ids, Parent, Resource, Shape, attribute, optional, required};
 use crate::http::{Routes, View};
 
 pub static PORT: LazyLock<Resource<Port>> = LazyLock::new(|| Resource {
     attributes: Attribute::standard(
-        [basics(), security(), services(), quality(), binding()].into_iter().flatten(),
+        [basics(), security(), services(), quality(), binding(), hints().into()].into_iter().flatten(),
     ),
     parent: Parent::new::<Network>("network_id"),
     is_pending: Port::is_asking,
-    items: |_, it| {
+    items: |view, it| {
         // Each address is shown twice: in `dns_assignment` too.
-        2 * it.fixed_ips.len() + it.groups.len() + it.allowed_addresses.len() + it.dhcp_options.len()
+        2 * it.fixed_ips.len()
+            + it.groups.len()
+            + it.allowed_addresses.len()
+            + it.dhcp_options.len()
+            + view.ports.index.by_parent.ids(it.id).count()
     },
     ..Resource::new("port", "ports", "/ports")
 });
@@ -113,6 +117,9 @@ fn services() -> Vec<Attribute<Port>> {
         .refused_as("InvalidInput"),
         attribute("dns_name", Shape::Dns { is_domain: false }, |_, it: &Port| (&it.dns_name).into())
             .writable(),
+        attribute("dns_domain", Shape::Dns { is_domain: true }, |_, it: &Port| (&it.dns_domain).into())
+            .writable()
+            .since(Format::V2),
         attribute("dns_assignment", name.list(), |view, it| {
             Datum::list(in_text_order(it.ips(), |ip| *ip).into_iter().map(|ip| dns_assignment(view, it, ip)))
         }),
@@ -120,7 +127,9 @@ fn services() -> Vec<Attribute<Port>> {
 }
 
 fn dns_assignment<'a>(view: &View, port: &'a Port, ip: IpAddr) -> Datum<'a> {
-    let domain = view.settings().networking.dns_domain.trim_end_matches('.');
+    let published = view.dns_names.get(port.id.0.into()).and_then(|name| name.wanted.as_ref());
+    let domain =
+        published.map_or(&view.settings().networking.dns_domain, |it| &it.zone).trim_end_matches('.');
     let hostname = match port.dns_name.as_str() {
         "" => baryon_model::generated_name(ip),
         name => name.into(),
@@ -160,6 +169,23 @@ fn binding() -> Vec<Attribute<Port>> {
         attribute("binding:vif_type", Shape::TEXT, |_, it| it.binding.vif_type().into()),
         attribute("binding:vif_details", Shape::Free, |_, it| vif_details(&it.binding)),
     ]
+}
+
+/// What Nova and the host need to know to attach it.
+fn hints() -> [Attribute<Port>; 4] {
+    let numa = Shape::word(NumaAffinity::ALL).nullable();
+    [
+        attribute("trunk_details", Shape::Free, trunk::details),
+        attribute("device_profile", Shape::TEXT.nullable(), |_, it: &Port| it.device_profile.as_ref().into())
+            .initial(),
+        attribute("numa_affinity_policy", numa, |_, it: &Port| {
+            it.numa_affinity.map(NumaAffinity::as_str).into()
+        })
+        .writable(),
+        attribute("propagate_uplink_status", Shape::Bool, |_, it: &Port| (!it.ignores_uplink).into())
+            .writable(),
+    ]
+    .map(|it| it.since(Format::V2))
 }
 
 /// The driver's details, with who bound the port and what that back end carries.

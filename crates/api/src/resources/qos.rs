@@ -1,9 +1,11 @@
-//! QoS policies, their three kinds of rule, and the types of rule that the cloud's drivers take.
+//! QoS policies, their rules, and the types of rule that the cloud's drivers take.
 
 use std::sync::LazyLock;
 
 use baryon_config::ServerSettings;
-use baryon_model::{Demand, Direction, Dscp, Limit, Port, QosPolicy, QosRule, QosRuleType, VnicType};
+use baryon_model::{
+    Demand, Dscp, Limit, PacketLimit, Port, QosPolicy, QosRule, QosRuleType, RuleDirection, VnicType,
+};
 use baryon_rules::binding::bandwidth;
 use baryon_rules::capability::{Driver, Support};
 use http::StatusCode;
@@ -13,7 +15,7 @@ use super::look_up;
 use crate::describe::{Attribute, Datum, Operation, Owned, Parent, Resource, Shape, attribute};
 use crate::http::{Call, Fault, Reply, Result, Routes, View};
 
-const MAX_KBPS: i64 = i32::MAX as i64;
+const MAX_AMOUNT: i64 = i32::MAX as i64;
 
 static POLICY: LazyLock<Resource<QosPolicy>> = LazyLock::new(|| Resource {
     attributes: Attribute::<QosPolicy>::standard([
@@ -62,33 +64,37 @@ macro_rules! rules {
 }
 
 /// In the order of [`QosRuleType::ALL`].
-static RULES: LazyLock<[[Resource<QosRule>; 2]; 3]> = LazyLock::new(|| {
+static RULES: LazyLock<[[Resource<QosRule>; 2]; 5]> = LazyLock::new(|| {
     [
         rules!(BandwidthLimit, "bandwidth_limit"),
         rules!(DscpMarking, "dscp_marking"),
         rules!(MinimumBandwidth, "minimum_bandwidth"),
+        rules!(PacketRateLimit, "packet_rate_limit"),
+        rules!(MinimumPacketRate, "minimum_packet_rate"),
     ]
 });
 
 pub fn register(routes: &mut Routes) {
     routes.collection(&POLICY);
-    RULES.iter().flatten().for_each(|resource| routes.collection(resource));
+    // Neutron has no alias for this one type, and so no policy for it.
+    let known = RULES.iter().flatten().filter(|resource| resource.name != "alias_packet_rate_limit_rule");
+    known.for_each(|resource| routes.collection(resource));
     routes.get("/qos/rule-types", list_types);
     routes.get("/qos/rule-types/{type}", show_type);
 }
 
 fn rule_attributes(rule_type: QosRuleType) -> Vec<Attribute<QosRule>> {
-    let kbps = |name, read| attribute(name, Shape::Int(0, MAX_KBPS), read).writable();
+    let amount = |name, read| attribute(name, Shape::Int(0, MAX_AMOUNT), read).writable();
     let direction = || {
-        attribute("direction", Shape::word(Direction::ALL), |_, it: &QosRule| {
+        attribute("direction", Shape::word(rule_type.directions()), |_, it: &QosRule| {
             it.demand.direction().as_str().into()
         })
         .writable()
     };
     let own = match rule_type {
         QosRuleType::BandwidthLimit => vec![
-            kbps("max_kbps", |_, it: &QosRule| limit(it).map(|limit| limit.kbps).into()).required(),
-            kbps("max_burst_kbps", |_, it| limit(it).map(|limit| limit.burst_kbits).into()),
+            amount("max_kbps", |_, it: &QosRule| limit(it).map(|limit| limit.kbps).into()).required(),
+            amount("max_burst_kbps", |_, it| limit(it).map(|limit| limit.burst_kbits).into()),
             direction(),
         ],
         QosRuleType::DscpMarking => vec![
@@ -100,8 +106,20 @@ fn rule_attributes(rule_type: QosRuleType) -> Vec<Attribute<QosRule>> {
             .changeable(),
         ],
         QosRuleType::MinimumBandwidth => vec![
-            kbps("min_kbps", |_, it| {
+            amount("min_kbps", |_, it| {
                 if let Demand::Minimum(_, kbps) = it.demand { kbps.into() } else { Datum::Absent }
+            })
+            .required(),
+            direction(),
+        ],
+        QosRuleType::PacketRateLimit => vec![
+            amount("max_kpps", |_, it| packet_limit(it).map(|limit| limit.kpps).into()).required(),
+            amount("max_burst_kpps", |_, it| packet_limit(it).map(|limit| limit.burst_kpackets).into()),
+            direction(),
+        ],
+        QosRuleType::MinimumPacketRate => vec![
+            amount("min_kpps", |_, it| {
+                if let Demand::PacketMinimum(_, kpps) = it.demand { kpps.into() } else { Datum::Absent }
             })
             .required(),
             direction(),
@@ -121,6 +139,10 @@ fn limit(rule: &QosRule) -> Option<Limit> {
     if let Demand::Limit(_, limit) = rule.demand { Some(limit) } else { None }
 }
 
+fn packet_limit(rule: &QosRule) -> Option<PacketLimit> {
+    if let Demand::PacketLimit(_, limit) = rule.demand { Some(limit) } else { None }
+}
+
 /// Whoever sees a policy sees its rules there.
 fn in_policy<'a>(view: &'a View, rule: &'a QosRule) -> Datum<'a> {
     let rule_type = rule.demand.rule_type();
@@ -133,21 +155,27 @@ fn in_policy<'a>(view: &'a View, rule: &'a QosRule) -> Datum<'a> {
 
 /// What Nova asks Placement for, on the port's behalf.
 pub fn resource_request<'a>(view: &'a View, port: &'a Port) -> Datum<'a> {
-    let Some(request) = bandwidth::request(view, port) else { return Datum::Null };
-    let resources = request.amounts.into_iter().map(|(class, amount)| (class, amount.into()));
-    let group = [
-        ("id", Datum::id(request.id)),
-        ("required", Datum::list(request.traits)),
-        ("resources", Datum::Object(resources.collect())),
-    ];
-    [("request_groups", Datum::list([group])), ("same_subtree", Datum::ids([request.id]))].into()
+    let requests = bandwidth::requests(view, port);
+    if requests.is_empty() {
+        return Datum::Null;
+    }
+    let ids = Datum::ids(requests.iter().map(|request| request.id));
+    let groups = requests.into_iter().map(|request| {
+        let resources = request.amounts.into_iter().map(|(class, amount)| (class, amount.into()));
+        [
+            ("id", Datum::id(request.id)),
+            ("required", Datum::list(request.traits)),
+            ("resources", Datum::Object(resources.collect())),
+        ]
+    });
+    [("request_groups", Datum::list(groups)), ("same_subtree", ids)].into()
 }
 
 /// The directions in which each configured driver takes a type of rule, for the drivers that take it at all.
-fn supporting_drivers(settings: &ServerSettings, rule_type: QosRuleType) -> Vec<(&str, Vec<Direction>)> {
+fn supporting_drivers(settings: &ServerSettings, rule_type: QosRuleType) -> Vec<(&str, Vec<RuleDirection>)> {
     let drivers = settings.ml2.mechanism_drivers.iter().map(|name| {
         let takes = |&it: &_| Driver::of(name, VnicType::Normal).support(rule_type.need(it)) == Support::Yes;
-        let directions = Direction::ALL.iter().copied().filter(takes);
+        let directions = rule_type.directions().iter().copied().filter(takes);
         (name.as_str(), Vec::from_iter(directions))
     });
     drivers.filter(|(_, directions)| !directions.is_empty()).collect()
@@ -182,13 +210,15 @@ async fn show_type(call: Call) -> Result<Reply> {
     Ok(Reply::ok(&json!({"rule_type": {"type": rule_type, "drivers": Vec::from_iter(drivers)}})))
 }
 
-fn parameters(rule_type: QosRuleType, directions: &[Direction]) -> Vec<Value> {
+fn parameters(rule_type: QosRuleType, directions: &[RuleDirection]) -> Vec<Value> {
     let parameter = |name, kind, values| json!({"parameter_name": name, "parameter_type": kind, "parameter_values": values});
-    let kbps = |name| parameter(name, "range", json!({"start": 0, "end": MAX_KBPS}));
+    let amount = |name| parameter(name, "range", json!({"start": 0, "end": MAX_AMOUNT}));
     let direction = parameter("direction", "choices", json!(directions));
     match rule_type {
-        QosRuleType::BandwidthLimit => vec![kbps("max_kbps"), kbps("max_burst_kbps"), direction],
+        QosRuleType::BandwidthLimit => vec![amount("max_kbps"), amount("max_burst_kbps"), direction],
         QosRuleType::DscpMarking => vec![parameter("dscp_mark", "choices", json!(Dscp::VALID))],
-        QosRuleType::MinimumBandwidth => vec![kbps("min_kbps"), direction],
+        QosRuleType::MinimumBandwidth => vec![amount("min_kbps"), direction],
+        QosRuleType::PacketRateLimit => vec![amount("max_kpps"), amount("max_burst_kpps"), direction],
+        QosRuleType::MinimumPacketRate => vec![amount("min_kpps"), direction],
     }
 }

@@ -2,23 +2,22 @@
 
 use std::sync::LazyLock;
 
-use baryon_model::{Kind, Provider, Route, Router, RouterId};
+use baryon_model::{Format, Kind, Provider, Route, Router, RouterId};
 use baryon_rules::router::interface::{Interface, InterfaceRequest};
 use baryon_rules::{Command, Output};
 use serde_json::json;
 
-use super::{fixed_ips, fixed_ips_shape, look_up, routes, routes_shape, zone};
+use super::{gateway, look_up, route_shape, routes, routes_shape, zone};
 use crate::describe::{Attribute, Datum, Resource, Shape, attribute, conformed, optional, wrapped};
-use crate::http::{Call, Fault, Reply, Result, Routes, View};
+use crate::http::{Call, Fault, Reply, Result, Routes};
 
 pub static ROUTER: LazyLock<Resource<Router>> = LazyLock::new(|| Resource {
     attributes: attributes(),
     prepare: |view, input| zone::ensure_hints_exist(view, input),
     items: |view, it| {
-        let gateway = it.gateway.and_then(|gateway| view.ports.get(gateway.port));
-        it.routes.len()
-            + gateway
-                .map_or(0, |port| port.fixed_ips.len() + view.agents.index.gateway_chassis.ids(()).count())
+        let addresses: usize = it.gateways().map(|gateway| view.ports[gateway.port].fixed_ips.len()).sum();
+        let chassis = it.gateway.map_or(0, |_| view.agents.index.gateway_chassis.ids(()).count());
+        it.routes.len() + 2 * addresses + chassis
     },
     ..Resource::new("router", "routers", "/routers")
 });
@@ -40,11 +39,7 @@ pub fn register(routes: &mut Routes) {
 }
 
 fn attributes() -> Vec<Attribute<Router>> {
-    let gateway = Shape::Object(vec![
-        optional("network_id", Shape::Id),
-        optional("enable_snat", Shape::Bool.nullable()),
-        optional("external_fixed_ips", fixed_ips_shape().nullable()),
-    ]);
+    let flag = |name, read| attribute(name, Shape::Bool.nullable(), read).writable().since(Format::V2);
     Attribute::<Router>::standard([
         Attribute::name(),
         attribute("admin_state_up", Shape::Bool, |_, it: &Router| it.admin_up.into()).writable(),
@@ -56,11 +51,16 @@ fn attributes() -> Vec<Attribute<Router>> {
             let may_know = view.caller.privileged || matches!(it.provider, Provider::External(_));
             it.failure.as_deref().filter(|_| may_know).map_or(Datum::Absent, Datum::from)
         }),
-        attribute("external_gateway_info", gateway.clone().clearable(), |view, it| {
-            gateway_info(view, it).into()
-        })
-        .writable()
-        .shown_as(gateway.nullable()),
+        attribute("external_gateway_info", gateway::shape().clearable(), gateway::first)
+            .writable()
+            .shown_as(gateway::shape().nullable()),
+        attribute("external_gateways", gateway::shape().list(), gateway::all).since(Format::V2),
+        flag("enable_default_route_ecmp", |_, it: &Router| it.ecmp.into()),
+        flag("enable_default_route_bfd", |_, it| it.bfd.into()),
+        flag("ha", |_, it| (!it.standalone).into()),
+        flag("distributed", |view, it| {
+            (it.provider == Provider::Ovn && view.settings().ovn.enable_distributed_floating_ip).into()
+        }),
         attribute("enable_snat", Shape::Bool, |view, it| {
             it.gateway
                 .map_or(view.settings().networking.enable_snat_by_default, |gateway| gateway.snat)
@@ -78,16 +78,6 @@ fn attributes() -> Vec<Attribute<Router>> {
             Datum::list(zone::of_router(view, it))
         }),
     ])
-}
-
-fn gateway_info<'a>(view: &'a View, router: &Router) -> Option<Datum<'a>> {
-    let gateway = router.gateway?;
-    let port = view.ports.get(gateway.port)?;
-    Some(Datum::from([
-        ("network_id", Datum::id(port.network)),
-        ("external_fixed_ips", fixed_ips(&port.fixed_ips)),
-        ("enable_snat", gateway.snat.into()),
-    ]))
 }
 
 async fn edit_interfaces(
@@ -124,6 +114,6 @@ async fn edit_routes(
 ) -> Result<Reply> {
     let id = ROUTER.acted_on(&call, rule)?.id;
     let given = wrapped(call.object()?, "router")?.remove("routes").unwrap_or_default();
-    call.submit(command(id, conformed("routes", &routes_shape(), given)?)).await?;
+    call.submit(command(id, conformed("routes", &route_shape().list().clearable(), given)?)).await?;
     ROUTER.reply_after(&call, id).await
 }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use baryon_model::{Direction, IpNet, Kind, Protocol, Remote, SecurityGroup, SecurityRule};
+use baryon_model::{Direction, IpNet, Kind, Protocol, Remote, SecurityGroup, SecurityRule, Text, Traffic};
 use baryon_rules::Command;
 use baryon_rules::security::rule::Ethertype;
 use serde_json::Value;
@@ -59,39 +59,13 @@ fn group_attributes() -> Vec<Attribute<SecurityGroup>> {
 }
 
 fn rule_attributes() -> Vec<Attribute<SecurityRule>> {
-    let port = |name, read| {
-        attribute(name, Shape::Int(i32::MIN.into(), i32::MAX.into()).nullable(), read)
-            .initial()
-            .refused_as("SecurityGroupInvalidPortValue")
-    };
-    Attribute::<SecurityRule>::standard([
+    let own = [
         attribute("security_group_id", Shape::Reference(Kind::SecurityGroup), |_, it: &SecurityRule| {
             Datum::id(it.group)
         })
         .required()
         .indexed(|cloud, id| look_up(&cloud.security_rules.index.by_group, id)),
-        attribute("direction", Shape::word(Direction::ALL), |_, it: &SecurityRule| {
-            it.traffic.direction.as_str().into()
-        })
-        .required(),
-        attribute("ethertype", Shape::word(Ethertype::ALL), |_, it: &SecurityRule| {
-            it.traffic.ip_version.ethertype().into()
-        })
-        .initial()
-        .normalized_by(ethertype_in_any_case)
-        .refused_as("SecurityGroupRuleInvalidEtherType"),
-        attribute("protocol", Shape::TextOrNumber.nullable(), |_, it: &SecurityRule| {
-            it.protocol_name.as_ref().into()
-        })
-        .initial()
-        .refused_as("SecurityGroupRuleInvalidProtocol"),
-        port("port_range_min", |_, it: &SecurityRule| port_range(it)[0].into()),
-        port("port_range_max", |_, it| port_range(it)[1].into()),
-        attribute("remote_ip_prefix", Shape::IpOrPrefix.nullable(), |_, it| prefix(it).into())
-            .initial()
-            .normalized_by(empty_as_null)
-            .refused_as("InvalidCIDR"),
-        attribute("normalized_cidr", Shape::Prefix.nullable(), |_, it| {
+        attribute("normalized_cidr", Shape::Prefix.nullable(), |_, it: &SecurityRule| {
             prefix(it).map(|it| it.trunc()).into()
         }),
         attribute(
@@ -102,18 +76,61 @@ fn rule_attributes() -> Vec<Attribute<SecurityRule>> {
             },
         )
         .initial(),
-        attribute(
-            "remote_address_group_id",
-            Shape::Reference(Kind::AddressGroup).nullable(),
-            |_, it: &SecurityRule| {
-                if let Remote::AddressGroup(id) = it.traffic.remote { Datum::id(id) } else { Datum::Null }
-            },
-        )
-        .initial(),
         attribute("belongs_to_default_sg", Shape::Bool, |view, it| {
             view.security_groups.get(it.group).is_some_and(|group| group.is_default).into()
         }),
-    ])
+    ];
+    Attribute::standard(own.into_iter().chain(traffic_attributes()))
+}
+
+/// A group's rule, or one that new groups start with.
+pub trait Rule {
+    fn traffic(&self) -> Traffic;
+    fn protocol_name(&self) -> Option<&Text>;
+}
+
+impl Rule for SecurityRule {
+    fn traffic(&self) -> Traffic {
+        self.traffic
+    }
+
+    fn protocol_name(&self) -> Option<&Text> {
+        self.protocol_name.as_ref()
+    }
+}
+
+/// All but the remote group.
+pub fn traffic_attributes<R: Rule>() -> [Attribute<R>; 7] {
+    let port = |name, read| {
+        attribute(name, Shape::Int(i32::MIN.into(), i32::MAX.into()).nullable(), read)
+            .initial()
+            .refused_as("SecurityGroupInvalidPortValue")
+    };
+    [
+        attribute("direction", Shape::word(Direction::ALL), |_, it: &R| {
+            it.traffic().direction.as_str().into()
+        })
+        .required(),
+        attribute("ethertype", Shape::word(Ethertype::ALL), |_, it: &R| {
+            it.traffic().ip_version.ethertype().into()
+        })
+        .initial()
+        .normalized_by(ethertype_in_any_case)
+        .refused_as("SecurityGroupRuleInvalidEtherType"),
+        attribute("protocol", Shape::TextOrNumber.nullable(), |_, it: &R| it.protocol_name().into())
+            .initial()
+            .refused_as("SecurityGroupRuleInvalidProtocol"),
+        port("port_range_min", |_, it: &R| port_range(it)[0].into()),
+        port("port_range_max", |_, it| port_range(it)[1].into()),
+        attribute("remote_ip_prefix", Shape::IpOrPrefix.nullable(), |_, it: &R| prefix(it).into())
+            .initial()
+            .normalized_by(empty_as_null)
+            .refused_as("InvalidCIDR"),
+        attribute("remote_address_group_id", Shape::Reference(Kind::AddressGroup).nullable(), |_, it: &R| {
+            if let Remote::AddressGroup(id) = it.traffic().remote { Datum::id(id) } else { Datum::Null }
+        })
+        .initial(),
+    ]
 }
 
 fn empty_as_null(value: &mut Value) {
@@ -130,13 +147,13 @@ fn ethertype_in_any_case(value: &mut Value) {
     }
 }
 
-fn prefix(rule: &SecurityRule) -> Option<IpNet> {
-    if let Remote::Prefix(prefix) = rule.traffic.remote { Some(prefix) } else { None }
+fn prefix(rule: &impl Rule) -> Option<IpNet> {
+    if let Remote::Prefix(prefix) = rule.traffic().remote { Some(prefix) } else { None }
 }
 
 /// For ICMP, these two hold the type and the code.
-fn port_range(rule: &SecurityRule) -> [Option<u16>; 2] {
-    match rule.traffic.protocol {
+fn port_range(rule: &impl Rule) -> [Option<u16>; 2] {
+    match rule.traffic().protocol {
         Protocol::Icmp { r#type, code } => [r#type.map(u16::from), code.map(u16::from)],
         Protocol::Number { ports: Some(ports), .. } => [Some(ports.first), Some(ports.last)],
         Protocol::Number { ports: None, .. } | Protocol::Any => [None, None],

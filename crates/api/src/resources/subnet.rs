@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use baryon_model::{Access, Ipv6Mode, Network, Subnet};
+use baryon_model::{Access, Format, Ipv6Mode, Network, Subnet};
 
 use super::{look_up, routes, routes_shape};
 use crate::describe::{Attribute, Datum, Parent, Resource, Shape, attribute, input_only, required};
@@ -11,7 +11,9 @@ use crate::http::Routes;
 pub static SUBNET: LazyLock<Resource<Subnet>> = LazyLock::new(|| Resource {
     attributes: attributes(),
     parent: Parent::new::<Network>("network_id"),
-    items: |_, it| it.allocation_pools.len() + it.dns_servers.len() + it.routes.len(),
+    items: |_, it| {
+        it.allocation_pools.len() + it.dns_servers.len() + it.routes.len() + it.service_types.len()
+    },
     ..Resource::new("subnet", "subnets", "/subnets")
 });
 
@@ -41,10 +43,21 @@ fn attributes() -> Vec<Attribute<Subnet>> {
         .writable()
         .refused_as("InvalidInput"),
         attribute("enable_dhcp", Shape::Bool, |_, it: &Subnet| it.dhcp.into()).writable(),
-        attribute("dns_nameservers", Shape::Ip.set().clearable(), |_, it: &Subnet| {
-            Datum::list(it.dns_servers.iter().copied())
+        attribute("dns_nameservers", Shape::IpAsWritten.set().clearable(), |_, it: &Subnet| {
+            match &it.dns_spellings[..] {
+                [] => Datum::list(it.dns_servers.iter().copied()),
+                written => Datum::list(written),
+            }
         })
         .writable(),
+        attribute("dns_publish_fixed_ip", Shape::Bool, |_, it: &Subnet| it.dns_publish.into())
+            .writable()
+            .since(Format::V2),
+        attribute("service_types", Shape::Name.list().clearable(), |_, it: &Subnet| {
+            Datum::list(&it.service_types)
+        })
+        .writable()
+        .since(Format::V2),
         attribute("host_routes", routes_shape(), |_, it: &Subnet| routes(&it.routes)).writable(),
         attribute("ipv6_address_mode", mode(), |_, it: &Subnet| it.address_mode.map(Ipv6Mode::as_str).into())
             .initial(),

@@ -3,9 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use baryon_model::{Change, Direction, IpRange, IpVersion, NetworkSegment, SegmentId, Snapshot, Uuid};
+use baryon_model::{
+    Change, Direction, IpRange, IpVersion, NetworkSegment, PacketRates, RuleDirection, SegmentId, Snapshot,
+    Uuid,
+};
 use baryon_openstack::placement::{Known, Parent, Placement, Provider};
-use baryon_rules::binding::bandwidth::{BandwidthProvider, physnet_trait, resource_class, vnic_trait};
+use baryon_rules::binding::bandwidth::{
+    BandwidthProvider, packet_class, physnet_trait, resource_class, vnic_trait,
+};
 use baryon_watch::Store;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
@@ -57,22 +62,28 @@ fn of_agent(supplier: &BandwidthProvider) -> Vec<Provider> {
     let vnic_traits: BTreeSet<String> = supplier.vnic_types.iter().copied().map(vnic_trait).collect();
     let (id, name) = supplier.provider();
     let parent = Some(Parent::Host(supplier.hypervisor.clone()));
-    let agent =
-        Provider { id, name, parent, traits: vnic_traits, inventories: BTreeMap::new(), aggregate: None };
+    let inventories = |totals: &[(&'static str, u32)]| {
+        BTreeMap::from_iter(totals.iter().filter(|(_, total)| *total > 0).map(|&(class, total)| {
+            let mut inventory = json!(supplier.bandwidth.inventory);
+            inventory["total"] = total.into();
+            (class, inventory)
+        }))
+    };
+    let PacketRates { any, egress, ingress } = supplier.bandwidth.packet_rates;
+    let rates =
+        [(RuleDirection::Any, any), (RuleDirection::Egress, egress), (RuleDirection::Ingress, ingress)];
+    let rates = inventories(&rates.map(|(direction, total)| (packet_class(direction), total)));
+    let agent = Provider { id, name, parent, traits: vnic_traits, inventories: rates, aggregate: None };
     let devices = supplier.devices().map(|(capacity, physnet)| {
         let (id, name) = supplier.provider_of(capacity);
         let totals = [(Direction::Egress, capacity.egress), (Direction::Ingress, capacity.ingress)];
-        let inventories = totals.into_iter().filter(|(_, total)| *total > 0).map(|(direction, total)| {
-            let mut inventory = json!(supplier.bandwidth.inventory);
-            inventory["total"] = total.into();
-            (resource_class(direction), inventory)
-        });
+        let inventories = inventories(&totals.map(|(direction, total)| (resource_class(direction), total)));
         let traits = agent.traits.iter().cloned().chain([physnet_trait(physnet)]).collect();
         let parent = Some(Parent::Own(agent.id));
-        Provider { id, name, parent, traits, inventories: inventories.collect(), aggregate: None }
+        Provider { id, name, parent, traits, inventories, aggregate: None }
     });
     let devices: Vec<_> = devices.collect();
-    if devices.is_empty() { devices } else { [vec![agent], devices].concat() }
+    if devices.is_empty() && agent.inventories.is_empty() { devices } else { [vec![agent], devices].concat() }
 }
 
 fn of_segment(cloud: &Snapshot, record: &NetworkSegment) -> Provider {

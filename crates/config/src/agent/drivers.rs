@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use baryon_model::{Bandwidth, Capacity, Invalid, InventoryDefaults, Physnet, Text};
+use baryon_model::{Bandwidth, Capacity, Invalid, InventoryDefaults, PacketRates, Physnet, Text};
 use itertools::Itertools;
 
 use crate::Result;
@@ -38,6 +38,9 @@ keys! {
         resource_provider_default_hypervisor: Option<Text> = "";
         /// A list of `field:number` for each inventory, such as `allocation_ratio:0.9`.
         resource_provider_inventory_defaults: InventoryDefaults = "";
+        /// `:kpps`, the thousands of packets a second that the scheduler may promise on this host, or `:egress:ingress`.
+        resource_provider_packet_processing_without_direction: Option<PacketRates> = "",
+            alias("resource_provider_packet_processing_with_direction");
     }
 }
 
@@ -93,6 +96,7 @@ impl Providers {
             devices: self.resource_provider_bandwidths.clone(),
             hypervisor: self.resource_provider_default_hypervisor.clone(),
             inventory: self.resource_provider_inventory_defaults.clone(),
+            packet_rates: self.resource_provider_packet_processing_without_direction.unwrap_or_default(),
         }
     }
 

@@ -5,32 +5,30 @@
 
 pub(super) type Row = (&'static str, &'static str, &'static str);
 
-const LOGINS: &str = "keystone_authtoken nova placement";
+const LOGINS: &str = "keystone_authtoken nova placement designate";
 
 /// Baryon would not do what these ask for.
 #[rustfmt::skip]
 pub(super) const UNSUPPORTED: &[Row] = &[
     ("DEFAULT", "core_plugin=ml2|neutron.plugins.ml2.plugin.Ml2Plugin", "ML2 is the only core plug-in"),
     ("DEFAULT",
-     "service_plugins=router|ovn-router|qos|segments|flavors|port_forwarding|placement|auto_allocate|tag|timestamp|\
+     "service_plugins=router|ovn-router|qos|segments|trunk|network_segment_range|flavors|port_forwarding|placement|auto_allocate|tag|timestamp|\
       revisions|network_ip_availability|neutron.services.l3_router.l3_router_plugin.L3RouterPlugin",
-     "Baryon loads no plug-ins: routers, flavors, QoS, segments and port forwarding are always there"),
+     "Baryon loads no plug-ins: routers, flavors, QoS, segments, their ranges, trunks and port forwarding are always there"),
     ("ml2",
-     "extension_drivers=port_security|qos|dns|tag_ports_during_bulk_creation",
-     "Baryon loads no extension drivers: port security, QoS and guests' DNS names are always there"),
-    ("agent", "extensions=qos|port_forwarding|metadata|dhcp", "the agent loads no extensions: QoS and port forwarding are always there"),
+     "extension_drivers=port_security|qos|dns|dns_domain_ports|dns_domain_keywords|subnet_dns_publish_fixed_ip|\
+      tag_ports_during_bulk_creation|uplink_status_propagation|port_device_profile|port_numa_affinity_policy",
+     "Baryon loads no extension drivers: port security, QoS, DNS names and the ports' hints for Nova are always there"),
+    ("agent", "extensions=qos|fip_qos|gateway_ip_qos|port_forwarding|metadata|dhcp", "the agent loads no extensions: QoS and port forwarding are always there"),
     ("DEFAULT", "api_extensions_path ipam_driver=internal", "Baryon loads no Python code"),
     ("DEFAULT", "config_source", "settings come from files alone: write the source's keys into one"),
     ("quotas", "quota_router_route=30", "[DEFAULT] max_routes limits each router's routes"),
     ("DEFAULT", "log_file log_dir logfile logdir log_config_append use_syslog=false", "the log goes to standard error"),
     ("DEFAULT", "router_distributed=false agent_mode=legacy", "there are no distributed routers"),
     ("agent", "enable_distributed_routing=false", "there are no distributed routers"),
-    ("DEFAULT", "enable_default_route_ecmp=false enable_default_route_bfd=false", "a router has one gateway"),
-    ("DEFAULT", "vlan_transparent=false vlan_qinq=false", "networks do not carry guests' own VLAN tags"),
+    ("DEFAULT", "vlan_transparent=true vlan_qinq=true", "this is on wherever the back end can do it"),
     ("DEFAULT experimental", "ipv6_pd_enabled=false", "there is no prefix delegation"),
     ("DEFAULT", "ipv6_gateway", "a router's next hop is its external subnet's gateway"),
-    ("DEFAULT", "external_dns_driver", "Baryon drives no outside DNS service"),
-    ("designate", "url", "Baryon drives no outside DNS service"),
     ("ironic", "enable_notifications=false", "Ironic is sent no events"),
     ("oslo_messaging_notifications", "driver=noop", "Baryon sends no notifications to a message queue"),
     ("DEFAULT", "notification_driver=noop", "Baryon sends no notifications to a message queue"),
@@ -77,7 +75,7 @@ pub(super) const UNSUPPORTED: &[Row] = &[
     ("ovs", "bridge_mappings local_ip resource_provider_bandwidths datapath_type=system",
      "there is no Open vSwitch agent: with OVN, this is set on the chassis with ovs-vsctl"),
     ("agent", "tunnel_types baremetal_smartnic=false", "there is no Open vSwitch agent: use OVN or Linux bridges"),
-    ("ovs", "resource_provider_packet_processing_with_direction resource_provider_packet_processing_without_direction", "there are no packet-rate rules"),
+    ("ovs", "resource_provider_packet_processing_with_direction resource_provider_packet_processing_without_direction", "write it in [linux_bridge], or with OVN in the chassis's ovn-cms-options"),
     ("ovs", "igmp_snooping_enable=false", "multicast is flooded"),
     ("ovs", "ssl_key_file ssl_cert_file ssl_ca_cert_file", "the host's own database is reached without TLS"),
     ("ovs_driver sriov_driver", "vnic_type_prohibit_list", "each driver binds every vnic_type that it can"),
@@ -174,6 +172,6 @@ pub(super) const NOT_NEEDED: &[Row] = &[
     ("oslo_policy", "remote_*", "it has an effect only on http: checks"),
     ("os_vif_*", "*", "this section is Nova's"),
     ("oslo_concurrency oslo_reports oslo_versionedobjects privsep* sample_remote_file_source", "*", "it tunes a Python library"),
-    ("cors healthcheck profiler* oslo_middleware_tracing designate ironic network_log ovn_evpn", "*",
+    ("cors healthcheck profiler* oslo_middleware_tracing ironic network_log ovn_evpn", "*",
      "it tunes a feature that Baryon lacks"),
 ];

@@ -2,6 +2,7 @@
 
 mod auth;
 mod database;
+mod designate;
 mod http;
 mod login;
 mod ml2;
@@ -13,6 +14,7 @@ mod storage;
 
 pub use auth::{Auth, AuthStrategy, PolicyDir, Tokens};
 pub use database::{Database, DatabaseServer, DatabaseTls, TlsMode};
+pub use designate::{Designate, DnsDriver};
 pub use http::{Http, PageLimit, PathPrefix};
 pub use login::{AuthType, Interface, Login};
 pub use ml2::{BridgeVifType, FlatNetworks, Ml2, VlanRange};
@@ -38,6 +40,8 @@ settings! {
         nova_login: Login = "nova";
         nova: Nova = "nova";
         placement_login: Login = "placement";
+        designate_login: Login = "designate";
+        designate: Designate = "designate";
         networking: Networking = "DEFAULT";
         ml2: Ml2 = "ml2";
         quotas: Quotas = "quotas";
@@ -53,7 +57,12 @@ impl ServerSettings {
         self.ml2.check(reader)?;
         self.networking.check(reader)?;
         self.auth.find_policy(reader);
-        for login in [&mut self.keystone_login, &mut self.nova_login, &mut self.placement_login] {
+        for login in [
+            &mut self.keystone_login,
+            &mut self.nova_login,
+            &mut self.placement_login,
+            &mut self.designate_login,
+        ] {
             login.follow_auth_section(reader)?;
         }
         if self.auth.auth_strategy == AuthStrategy::Keystone {
@@ -65,7 +74,17 @@ impl ServerSettings {
         if self.reports_to_placement() {
             self.placement_login.check(reader, "placement")?;
         }
+        if self.publishes_names() {
+            self.designate.check(reader)?;
+            let login = &mut self.designate_login;
+            login.endpoint_override = self.designate.url.clone().or(login.endpoint_override.take());
+            login.check(reader, "designate")?;
+        }
         Ok(())
+    }
+
+    pub fn publishes_names(&self) -> bool {
+        self.designate.external_dns_driver.is_some()
     }
 
     pub fn reports_to_placement(&self) -> bool {

@@ -32,6 +32,10 @@ keys! {
         max_l3_agents_per_router: usize = "3";
         /// Whether a gateway that does not say has SNAT.
         enable_snat_by_default: bool = "true";
+        /// Whether a new router that does not say has a default route through each gateway.
+        enable_default_route_ecmp: bool = "false";
+        /// Whether a new router that does not say watches its default routes with BFD.
+        enable_default_route_bfd: bool = "false";
         /// A router provider, as `L3_ROUTER_NAT:name:driver[:default]`. Repeat the key for more.
         service_providers: Vec<ServiceProvider> = "", section("service_providers"), named("service_provider");
     }

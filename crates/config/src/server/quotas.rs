@@ -27,6 +27,8 @@ keys! {
         quota_address_group: i64 = "default_quota if that is set, or 500", computed(|reader| default_quota_or(reader, 500));
         /// RBAC policies in one project.
         quota_rbac_policy: i64 = "10";
+        /// Trunks in one project. Each needs a port, so they have that limit too.
+        quota_trunk: i64 = "-1";
         /// Addresses in all of one project's address groups.
         max_group_addresses: usize = "100000";
         /// Entries that one port forwarding may need in its router: on OVN, one for each external port.
@@ -55,6 +57,7 @@ impl Quotas {
             "security_group_rule" => self.quota_security_group_rule,
             "address_group" => self.quota_address_group,
             "rbac_policy" => self.quota_rbac_policy,
+            "trunk" => self.quota_trunk,
             _ => self.default_quota,
         }
     }

@@ -115,7 +115,7 @@ fn ports(cloud: &Snapshot) -> Vec<Finding> {
 }
 
 pub(super) fn router(cloud: &Snapshot, router: &Router) -> Option<Finding> {
-    let mut gateways = router.gateways().iter().map(|gateway| &cloud.ports[gateway.port]);
+    let mut gateways = router.gateways().map(|gateway| &cloud.ports[gateway.port]);
     match (&router.failure, &router.provider) {
         (Some(reason), _) => Some(Finding::error(
             "routers",

@@ -181,7 +181,7 @@ impl<'a> Walk<'a> {
 
 /// OVN's routers let in whatever is routed to them.
 fn keeps_outsiders_out(router: &Router, port: &Port) -> bool {
-    router.provider != Provider::Ovn && router.gateways().iter().any(|it| it.port == port.id && it.snat)
+    router.provider != Provider::Ovn && router.gateways().any(|it| it.port == port.id && it.snat)
 }
 
 fn is_gateway(port: &Port) -> bool {

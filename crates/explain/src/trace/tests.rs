@@ -62,7 +62,7 @@ fn a_packet_is_routed_between_subnets_until_a_group_stops_it() {
 #[test]
 fn the_outside_sees_the_gateways_address_or_the_senders_floating_ip() {
     let mut tenant = Tenant::new();
-    let gateway = tenant.cloud.snapshot.routers[tenant.router.into()].gateways()[0].port;
+    let gateway = tenant.cloud.snapshot.routers[tenant.router.into()].gateway.unwrap().port;
     assert_eq!(from_web(&tenant, INTERNET).seen_as, tenant.port(gateway.0).ips().next());
     let floating = json!({"floating_network_id": tenant.public, "port_id": tenant.web, "floating_ip_address": "203.0.113.77"});
     tenant.cloud.create("FloatingIp", floating);

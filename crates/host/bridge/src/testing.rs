@@ -29,6 +29,8 @@ pub fn add_port(plan: &mut Plan, number: u32, segment: Segment, groups: Option<V
         domain: "".into(),
         subnets: Vec::new(),
         service_port: None,
+        guest_vlans: false,
+        qinq: false,
     }));
     plan.put(Item::Port(Port {
         id: port,
@@ -42,6 +44,7 @@ pub fn add_port(plan: &mut Plan, number: u32, segment: Segment, groups: Option<V
         dns_name: "".into(),
         dhcp_options: Vec::new(),
         handover: None,
+        trunked: None,
         joins_itself: false,
         qos: Default::default(),
         filter: groups.map(|groups| Filter { pairs: Vec::new(), groups }),

@@ -85,7 +85,13 @@ fn port_and_interface(
         .ok_or_else(|| Error::Refused(format!("the plan lacks the router's port {id}, or its network")))?;
     let addresses = port.addresses.iter().filter_map(|address| {
         let subnet = network.subnets.iter().find(|subnet| subnet.id == address.subnet)?;
-        Some(Address { ip: address.ip, subnet: subnet.id, cidr: subnet.cidr, gateway: subnet.gateway })
+        Some(Address {
+            ip: address.ip,
+            subnet: subnet.id,
+            cidr: subnet.cidr,
+            gateway: subnet.gateway,
+            scope: subnet.address_scope,
+        })
     });
     let own = RouterPort { id, network: network.id, addresses: addresses.collect() };
     let interface = RouterInterface {

@@ -194,6 +194,7 @@ mod tests {
         };
         let floating_ips = vec![
             FloatingIp {
+                qos: Default::default(),
                 ip: [203, 0, 113, 5].into(),
                 fixed_ip: Some([10, 0, 0, 5].into()),
                 forwardings: vec![],

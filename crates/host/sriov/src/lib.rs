@@ -52,7 +52,7 @@ impl Functions {
 
     fn wire(&mut self, port: &Port, function: &Function) -> Result<()> {
         // A guest that has the whole NIC sets it up itself.
-        let Function::Virtual { physnet, pci_slot, vlan, spoof_check } = function else { return Ok(()) };
+        let Function::Virtual { physnet, pci_slot, vlan, spoof_check, .. } = function else { return Ok(()) };
         let vf = self.find(physnet, pci_slot.as_deref())?;
         let holder = *self.in_use.entry(vf.clone()).or_insert(port.id);
         if holder != port.id {

@@ -7,6 +7,14 @@ pub fn check(cloud: &Snapshot, kind: Kind, found: &mut Vec<Damage>) {
     let mut all = Inspection { cloud, kind, id: Uuid::nil(), found };
     match kind {
         Kind::Credential => all.unique(|it: &Credential| [it.digest.clone()], "token"),
+        Kind::DefaultRule => all.each(|it, rule: &DefaultRule| {
+            if !rule.is_deleted && rule.traffic.remote != Remote::Group(DefaultRule::PARENT) {
+                traffic(it, rule.traffic);
+            }
+        }),
+        Kind::DefaultStatefulness => {
+            all.unique(|it: &DefaultStatefulness| [it.meta.project.clone()], "project")
+        }
         Kind::Flavor => {
             all.each(|it, flavor: &Flavor| _ = it.refers_to::<ServiceProfile>(flavor.profiles.clone()))
         }
@@ -20,6 +28,7 @@ pub fn check(cloud: &Snapshot, kind: Kind, found: &mut Vec<Damage>) {
         Kind::Port => {
             all.each(port);
             all.unique(|it: &Port| [(it.network, it.mac)], "MAC");
+            all.unique(|it: &Port| it.subport.map(|it| (it.parent, it.tag)), "tag in its trunk");
             all.unique(
                 |it: &Port| Vec::from_iter(it.fixed_ips.iter().map(|it| (it.subnet, it.ip))),
                 "IP address",
@@ -37,20 +46,31 @@ pub fn check(cloud: &Snapshot, kind: Kind, found: &mut Vec<Damage>) {
             );
         }
         Kind::SecurityRule => all.each(security_rule),
+        Kind::SegmentRange => all
+            .each(|it, range: &SegmentRange| it.requires(!range.ids.is_empty(), "it ends before it starts")),
         Kind::Subnet => all.each(subnet),
         Kind::SubnetPool => all.each(subnet_pool),
         Kind::Topology => all.each(|it, topology: &Topology| {
             it.refers_to::<Network>([topology.network]);
             it.refers_to::<Router>(topology.router);
         }),
-        // An event for Nova outlives its port.
-        Kind::AddressGroup | Kind::Agent | Kind::NovaEvent | Kind::QosPolicy | Kind::ServiceProfile => {}
+        Kind::Trunk => {
+            all.each(|it, trunk: &Trunk| _ = it.refers_to::<Port>([trunk.parent]));
+            all.unique(|it: &Trunk| [it.parent], "parent");
+        }
+        // What is in an outbox outlives its port.
+        Kind::AddressGroup
+        | Kind::AddressScope
+        | Kind::DnsName
+        | Kind::Agent
+        | Kind::NovaEvent
+        | Kind::QosPolicy
+        | Kind::ServiceProfile => {}
     }
 }
 
 fn network(it: &mut Inspection, network: &Network) {
     it.refers_to::<QosPolicy>(network.qos_policy);
-    it.requires(!network.segments.is_empty(), "it has no segment");
     let is_recorded =
         |segment: &Segment| it.cloud.segments.by_network(network.id).any(|record| record.segment == *segment);
     it.requires(network.segments.iter().all(is_recorded), "one of its segments has no record");
@@ -79,6 +99,7 @@ fn subnet(it: &mut Inspection, subnet: &Subnet) {
 }
 
 fn subnet_pool(it: &mut Inspection, pool: &SubnetPool) {
+    it.refers_to::<AddressScope>(pool.address_scope);
     let lengths = [pool.min_prefix_len, pool.default_prefix_len, pool.max_prefix_len];
     it.requires(
         lengths.iter().all(|&length| length <= pool.ip_version.bits()),
@@ -96,13 +117,19 @@ fn port(it: &mut Inspection, port: &Port) {
             it.requires(fits, format_args!("{ip} is not an address of subnet {} on its network", subnet.id));
         }
     }
+    if let Some(Subport { parent, .. }) = port.subport {
+        it.requires(
+            it.cloud.trunks.index.by_parent.contains(parent),
+            format_args!("its parent {parent} has no trunk"),
+        );
+    }
     let has_levels = port.bindings().filter_map(Binding::bound).all(|bound| !bound.levels.is_empty());
     it.requires(has_levels, "it is bound by no driver");
     let is_owned = match port.role {
         Role::Guest | Role::Service => None,
         Role::RouterInterface(router) => it.refers_to::<Router>([router]).map(|_| true),
         Role::RouterGateway(router) => {
-            it.refers_to::<Router>([router]).map(|router| router.gateway.is_some_and(|it| it.port == port.id))
+            it.refers_to::<Router>([router]).map(|router| router.gateways().any(|it| it.port == port.id))
         }
         Role::FloatingIp(floating) => {
             it.refers_to::<FloatingIp>([floating]).map(|it| it.floating_port == port.id)
@@ -113,14 +140,17 @@ fn port(it: &mut Inspection, port: &Port) {
 
 fn router(it: &mut Inspection, router: &Router) {
     it.refers_to::<Flavor>(router.flavor);
-    if let Some(port) = it.refers_to::<Port>(router.gateway.map(|gateway| gateway.port)) {
-        it.requires(port.role == Role::RouterGateway(router.id), "its gateway's port is not its own");
+    for gateway in router.gateways() {
+        if let Some(port) = it.refers_to::<Port>([gateway.port]) {
+            it.requires(port.role == Role::RouterGateway(router.id), "its gateway's port is not its own");
+        }
     }
 }
 
 fn floating_ip(it: &mut Inspection, floating: &FloatingIp) {
     it.refers_to::<Network>([floating.network]);
     it.refers_to::<Router>(floating.router);
+    it.refers_to::<QosPolicy>(floating.qos_policy);
     if let Some(port) = it.refers_to::<Port>([floating.floating_port]) {
         let reserves = port.role == Role::FloatingIp(floating.id) && port.ips().any(|ip| ip == floating.ip);
         it.requires(reserves, format_args!("port {} does not reserve its address", port.id));
@@ -145,12 +175,16 @@ fn target(it: &mut Inspection, Target { port, ip }: Target) {
 
 fn security_rule(it: &mut Inspection, rule: &SecurityRule) {
     it.refers_to::<SecurityGroup>([rule.group]);
-    match rule.traffic.remote {
+    traffic(it, rule.traffic);
+}
+
+fn traffic(it: &mut Inspection, traffic: Traffic) {
+    match traffic.remote {
         Remote::Group(id) => _ = it.refers_to::<SecurityGroup>([id]),
         Remote::AddressGroup(id) => _ = it.refers_to::<AddressGroup>([id]),
         Remote::Any | Remote::Prefix(_) => {}
     }
-    if let Protocol::Number { ports: range, .. } = rule.traffic.protocol {
+    if let Protocol::Number { ports: range, .. } = traffic.protocol {
         ports(it, range);
     }
 }

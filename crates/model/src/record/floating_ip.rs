@@ -4,8 +4,11 @@ use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
 
+use super::is_unset;
 use crate::index::indexes;
-use crate::{FloatingIpId, Meta, NetworkId, PortForwardingId, PortId, PortRange, RouterId};
+use crate::{
+    FloatingIpId, Meta, NetworkId, PortForwardingId, PortId, PortRange, QosPolicyId, RouterId, Text,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,6 +23,13 @@ pub struct FloatingIp {
     pub target: Option<Target>,
     /// Set while it has a target or port forwardings.
     pub router: Option<RouterId>,
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub qos_policy: Option<QosPolicyId>,
+    /// With `dns_domain`, its name in Designate. Without them it has its target's.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub dns_name: Text,
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub dns_domain: Text,
 }
 
 /// One of a port's fixed addresses.
@@ -35,6 +45,8 @@ indexes!(FloatingIpIndexes for FloatingIp as floating {
     by_ip: Ipv4Addr = [floating.ip];
     by_port: PortId = floating.target.map(|target| target.port);
     by_router: RouterId = floating.router;
+    by_qos_policy: QosPolicyId = floating.qos_policy;
+    with_qos_on: RouterId = floating.qos_policy.and(floating.router);
 });
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

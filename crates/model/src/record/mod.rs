@@ -2,14 +2,18 @@
 //!
 //! An unknown field is an error: a server must never drop silently what a newer one wrote.
 
+mod address_scope;
 mod agent;
 mod binding;
 mod credential;
 mod details;
+mod dns_name;
 mod external_port;
 mod flavor;
 mod floating_ip;
+mod group_defaults;
 mod migration;
+mod needs;
 mod network;
 mod nova_event;
 mod pending;
@@ -20,17 +24,22 @@ mod qos;
 mod rbac;
 mod router;
 mod security;
+mod segment_range;
 mod software;
 mod subnet;
+mod trunk;
 
 use std::collections::BTreeSet;
 
+pub use address_scope::*;
 pub use agent::*;
 pub use binding::*;
 pub use credential::*;
 pub use details::*;
+pub use dns_name::*;
 pub use flavor::*;
 pub use floating_ip::*;
+pub use group_defaults::*;
 pub use migration::*;
 pub use network::*;
 pub use nova_event::*;
@@ -42,11 +51,18 @@ pub use qos::*;
 pub use rbac::*;
 pub use router::*;
 pub use security::*;
+pub use segment_range::*;
 use serde::{Deserialize, Serialize};
 pub use software::*;
 pub use subnet::*;
+pub use trunk::*;
 
 use crate::{ProjectId, Text};
+
+/// A field that most records leave unset is not stored then, so they read as in the format before it.
+pub(crate) fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
 
 /// Seconds since 1970, in UTC.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

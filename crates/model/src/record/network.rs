@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::is_unset;
 use crate::index::indexes;
-use crate::{Meta, NetworkId, NetworkType, Physnet, QosPolicyId, Segment, SegmentId, Text};
+use crate::{Host, Meta, NetworkId, NetworkType, Physnet, QosPolicyId, Segment, SegmentId, Text};
 
 /// Whether it is shared or external is told by its [`RbacPolicy`](crate::RbacPolicy) records.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -12,7 +13,7 @@ pub struct Network {
     pub id: NetworkId,
     pub meta: Meta,
     pub admin_up: bool,
-    /// At least one: those of its [`NetworkSegment`]s that are not dynamic, the oldest first. Several are
+    /// Those of its [`NetworkSegment`]s that are not dynamic, the oldest first. Several are
     /// bridged together outside the cloud, or routed if its subnets name them.
     pub segments: Vec<Segment>,
     pub mtu: u32,
@@ -23,6 +24,26 @@ pub struct Network {
     pub dns_domain: Text,
     pub zone_hints: Vec<Text>,
     pub qos_policy: Option<QosPolicyId>,
+    /// Whether guests' own VLAN tags cross it.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub vlan_transparent: bool,
+    /// As `vlan_transparent`, with its own VLAN as an 802.1ad tag around those.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub qinq: bool,
+    /// The hosts that an operator has chosen to serve its external ports. Empty leaves that to the election.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub dhcp_hosts: Vec<Host>,
+}
+
+impl Network {
+    pub fn carries_tags(&self) -> bool {
+        self.vlan_transparent || self.qinq
+    }
+
+    /// Its `dns_domain`, unless that is empty, or has keywords and so differs from port to port.
+    pub fn search_domain(&self) -> Option<&str> {
+        Some(&*self.dns_domain).filter(|domain| !domain.is_empty() && !domain.contains('<'))
+    }
 }
 
 /// A segment that is taken.
@@ -51,10 +72,12 @@ impl Segment {
 indexes!(NetworkIndexes for Network as network {
     by_default: () = network.is_default.then_some(());
     by_qos_policy: QosPolicyId = network.qos_policy;
+    by_dhcp_host: Host = network.dhcp_hosts.iter().cloned();
 });
 
 indexes!(NetworkSegmentIndexes for NetworkSegment as record {
     by_network: NetworkId = [record.network];
+    by_claim: (SegmentSpace, u128) = record.segment.claim();
 } runs {
     taken: SegmentSpace = record.segment.claim();
 });

@@ -4,11 +4,12 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
+use super::is_unset;
 use crate::index::indexes;
 use crate::{
-    AddressPair, Binding, Capabilities, Capability, DhcpOption, FloatingIpId, Host, IpNet, IpRange,
-    LiveMigration, Mac, Meta, NetworkId, PortId, QosPolicyId, RouterId, SecurityGroupId, Segment, Snapshot,
-    SubnetId, Text, Timestamp,
+    AddressPair, Binding, DhcpOption, FloatingIpId, Host, IpNet, IpRange, LiveMigration, Mac, Meta,
+    NetworkId, PortId, QosPolicyId, RouterId, SecurityGroupId, Segment, Snapshot, SubnetId, Subport, Text,
+    Timestamp,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -38,6 +39,20 @@ pub struct Port {
     pub migration: Option<Box<LiveMigration>>,
     /// The last generation that one of its bindings got.
     pub generation: u64,
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub subport: Option<Subport>,
+    /// Takes the place of its network's, in Designate.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub dns_domain: Text,
+    /// For Nova, which asks Cyborg for such a device.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub device_profile: Option<Text>,
+    /// For Nova's scheduler.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub numa_affinity: Option<NumaAffinity>,
+    /// Whether a virtual function keeps its link when its NIC has lost its own.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub ignores_uplink: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -49,6 +64,7 @@ pub struct FixedIp {
 
 crate::words!(IpAllocation { Immediate = "immediate", Deferred = "deferred", None = "none" });
 
+crate::words!(NumaAffinity { Required = "required", Preferred = "preferred", Legacy = "legacy", Socket = "socket" });
 crate::words!(PortStatus { Active = "ACTIVE", Down = "DOWN", NotApplicable = "N/A" });
 
 /// What the port is for. Only rules set this, whereas `device_owner` is any text of the user's.
@@ -122,6 +138,13 @@ impl Port {
         std::iter::once(&self.binding).chain(&self.inactive_bindings)
     }
 
+    /// The first becomes the active one.
+    pub fn set_bindings(&mut self, bindings: Vec<Binding>) {
+        let mut bindings = bindings.into_iter();
+        self.binding = bindings.next().unwrap_or_default();
+        self.inactive_bindings = bindings.collect();
+    }
+
     /// Whether an external mechanism driver owes it an answer.
     pub fn is_asking(&self) -> bool {
         self.bindings().any(|binding| binding.pending().is_some())
@@ -144,16 +167,6 @@ impl Port {
 }
 
 impl Snapshot {
-    /// What a port needs of the back end that binds it.
-    pub fn needs_of(&self, port: &Port) -> Capabilities {
-        let of_rules = port.groups.iter().flat_map(|&group| {
-            let keys = self.security_rules.index.by_need.keys_from((group, Capability::ALL[0]));
-            keys.take_while(move |(of, _)| *of == group).map(|(_, need)| *need)
-        });
-        let of_qos = self.qos_rules_of(port).map(|rule| rule.demand.need());
-        of_rules.chain(of_qos).chain(port.router().map(|_| Capability::RouterPorts)).collect()
-    }
-
     /// False if the port or its network is administratively down.
     pub fn is_enabled(&self, port: &Port) -> bool {
         port.admin_up && self.networks[port.network].admin_up
@@ -179,6 +192,7 @@ indexes!(PortIndexes for Port as port {
     by_deadline: Timestamp = port.bindings().filter_map(Binding::pending).map(|pending| pending.deadline);
     by_qos_policy: QosPolicyId = port.qos_policy;
     by_router: RouterId = port.router();
+    by_parent: PortId = port.subport.map(|it| it.parent);
     routing_on: NetworkId = port.router().map(|_| port.network);
     routing_at: FixedIp = port.fixed_ips.iter().copied().filter(|_| port.router().is_some());
     serving_on: NetworkId = (port.role == Role::Service).then_some(port.network);

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
-use crate::{Demand, Meta, NetworkId, Port, ProjectId, Qos, QosPolicyId, QosRuleId, Role, Snapshot};
+use crate::{
+    Demand, FloatingIp, Meta, NetworkId, Port, ProjectId, Qos, QosPolicyId, QosRuleId, Role, Snapshot,
+};
 
 /// Whether it is shared is told by its [`RbacPolicy`](crate::RbacPolicy) records.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -52,6 +54,12 @@ impl Snapshot {
 
     pub fn qos_of(&self, port: &Port) -> Qos {
         self.qos_rules_of(port).map(|rule| rule.demand).collect()
+    }
+
+    pub fn qos_of_floating_ip(&self, floating: &FloatingIp) -> Qos {
+        let rules = floating.qos_policy.into_iter().flat_map(|policy| self.qos_rules.by_policy(policy));
+        // Only these mean anything for an address.
+        rules.map(|rule| rule.demand).filter(|it| matches!(it, Demand::Limit(..) | Demand::Mark(_))).collect()
     }
 
     /// The ports that a policy holds for.

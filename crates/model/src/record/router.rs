@@ -1,7 +1,10 @@
 //! Routers. Their interfaces are the ports whose [`Role`](crate::Role) names them.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
+use super::is_unset;
 use crate::index::indexes;
 use crate::{FlavorId, Host, Meta, PortId, Route, RouterId, Text, Uuid};
 
@@ -24,11 +27,31 @@ pub struct Router {
     pub hosts: RouterHosts,
     /// What its provider says is wrong with it.
     pub failure: Option<String>,
+    /// Those after `gateway`, which they need.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub extra_gateways: Vec<Gateway>,
+    /// Whether every gateway has a default route, and not just the first.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub ecmp: bool,
+    /// Whether a default route counts only while its next hop answers BFD.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub bfd: bool,
+    /// Whether it does without standbys.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub standalone: bool,
+    /// For the provider `ovn`: the priority of each chassis, by its name, once an operator has chosen them.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub chassis: Option<BTreeMap<Text, u16>>,
 }
 
 impl Router {
-    pub fn gateways(&self) -> &[Gateway] {
-        self.gateway.as_slice()
+    pub fn gateways(&self) -> impl Iterator<Item = &Gateway> + Clone {
+        self.gateway.iter().chain(&self.extra_gateways)
+    }
+
+    /// All that decides where OVN runs its gateways.
+    pub fn gateway_placement(&self) -> impl PartialEq {
+        (self.gateway, &self.extra_gateways, &self.zone_hints, &self.chassis)
     }
 }
 

@@ -3,9 +3,7 @@
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use crate::Capability::{
-    DscpMarking, EgressLimit, ExternalPorts, IngressLimit, MinimumBandwidth, RouterPorts, UdpLiteDccpPorts,
-};
+use crate::Capability::*;
 use crate::{Capabilities, Format, Snapshot, driver};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,7 +19,8 @@ impl Software {
     /// A feature that the agent gains is added here.
     pub fn this_release() -> Self {
         let mut features = Self::first_release().features;
-        features.insert(ExternalPorts);
+        features.extend([ExternalPorts, Trunks, GuestVlans, QinQ, IgnoreUplink]);
+        features.extend([PacketRateLimit, MinimumPacketRate, AddressScopes, FloatingIpQos]);
         Self { release: env!("CARGO_PKG_VERSION").parse().expect("Cargo has checked it"), features }
     }
 

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::is_unset;
 use crate::index::indexes;
 use crate::{
-    IpNet, IpRange, IpVersion, Ipv6Mode, Meta, NetworkId, Route, SegmentId, SubnetId, SubnetPoolId, Table,
+    AddressScopeId, IpNet, IpRange, IpVersion, Ipv6Mode, Meta, NetworkId, Route, SegmentId, SubnetId,
+    SubnetPoolId, Table, Text,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,11 +29,24 @@ pub struct Subnet {
     pub subnet_pool: Option<SubnetPoolId>,
     /// Set on all of a routed provider network's subnets, and on no others.
     pub segment: Option<SegmentId>,
+    /// The `device_owner`s that may have its addresses. Empty for any.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub service_types: Vec<Text>,
+    /// Whether its addresses go to Designate, whatever the network.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub dns_publish: bool,
+    /// `dns_servers` as the user wrote them, if that is not their usual spelling.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub dns_spellings: Vec<Text>,
 }
 
 impl Subnet {
     pub fn ip_version(&self) -> IpVersion {
         IpVersion::of(self.cidr.addr())
+    }
+
+    pub fn serves(&self, device_owner: &str) -> bool {
+        self.service_types.is_empty() || self.service_types.iter().any(|it| it == device_owner)
     }
 
     /// Whether each port's address follows from its MAC.
@@ -75,9 +90,14 @@ pub struct SubnetPool {
     pub quota: Option<u64>,
     pub shared: bool,
     pub is_default: bool,
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub address_scope: Option<AddressScopeId>,
 }
 
 indexes!(SubnetPoolIndexes for SubnetPool as pool {
     by_default: IpVersion = pool.is_default.then_some(pool.ip_version);
+    by_address_scope: AddressScopeId = pool.address_scope;
     by_shared: () = pool.shared.then_some(());
+} runs {
+    scoped: AddressScopeId = pool.address_scope.into_iter().flat_map(|scope| pool.prefixes.iter().map(move |&it| (scope, it)));
 });

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Number;
 
 use super::{Invalid, Text};
+use crate::record::is_unset;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -15,6 +16,39 @@ pub struct Bandwidth {
     /// The name of the host's own resource provider, if that is not the host's name.
     pub hypervisor: Option<Text>,
     pub inventory: InventoryDefaults,
+    /// Format 1's servers overlook it. That loses nothing, since the host says it again.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub packet_rates: PacketRates,
+}
+
+/// The thousands of packets a second that a host's switch can process. 0 offers none.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PacketRates {
+    pub any: u32,
+    pub egress: u32,
+    pub ingress: u32,
+}
+
+/// `hypervisor:kpps` or `hypervisor:egress:ingress`. A host has one switch, so the hypervisor's name adds nothing.
+impl FromStr for PacketRates {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let rates = match Vec::from_iter(text.split(':').skip(1).map(|it| amount(it.trim())))[..] {
+            [Some(any)] => Self { any, ..Self::default() },
+            [Some(egress), Some(ingress)] => Self { any: 0, egress, ingress },
+            _ => {
+                return Err(Invalid(format!("{text:?} is not a packet rate: write :kpps or :egress:ingress")));
+            }
+        };
+        Ok(rates)
+    }
+}
+
+/// Placement keeps amounts as signed 32-bit numbers.
+fn amount(text: &str) -> Option<u32> {
+    if text.is_empty() { Some(0) } else { text.parse::<i32>().ok()?.try_into().ok() }
 }
 
 /// In kilobits a second. 0 offers none in that direction.
@@ -35,16 +69,11 @@ impl FromStr for Capacity {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        // Placement keeps amounts as signed 32-bit numbers.
-        let kbps = |text: &str| match text {
-            "" => Some(0),
-            _ => text.parse::<i32>().ok()?.try_into().ok(),
-        };
         let parts: Vec<&str> = text.split(':').map(str::trim).collect();
         let capacity = match parts[..] {
             ["", ..] => None,
             [device] => Some((device, (0, 0))),
-            [device, egress, ingress] => kbps(egress).zip(kbps(ingress)).map(|both| (device, both)),
+            [device, egress, ingress] => amount(egress).zip(amount(ingress)).map(|both| (device, both)),
             _ => None,
         };
         let (device, (egress, ingress)) = capacity.ok_or_else(|| {

@@ -15,10 +15,21 @@ Capability {
     DscpMarking = "dscp_marking",
     MinimumBandwidth = "minimum_bandwidth",
     ExternalPorts = "external_ports",
+    Trunks = "trunks",
+    GuestVlans = "guest_vlans",
+    QinQ = "qinq",
+    IgnoreUplink = "ignore_uplink",
+    PacketRateLimit = "packet_rate_limit",
+    MinimumPacketRate = "minimum_packet_rate",
+    NetworkZones = "network_zones",
     Routers = "routers",
     RouterScheduling = "router_scheduling",
     RouterZones = "router_zones",
     DccpForwarding = "dccp_forwarding",
+    AddressScopes = "address_scopes",
+    FloatingIpQos = "floating_ip_qos",
+    SeveralGateways = "several_gateways",
+    ChassisPriority = "chassis_priority",
 });
 
 impl Capability {
@@ -33,10 +44,21 @@ impl Capability {
             Self::DscpMarking => "enforce an egress dscp_marking rule",
             Self::MinimumBandwidth => "schedule a minimum_bandwidth rule",
             Self::ExternalPorts => "give DHCP and metadata to machines that have no tap",
+            Self::Trunks => "carry a trunk's subports",
+            Self::GuestVlans => "carry guests' own VLAN tags",
+            Self::QinQ => "tag a network with 802.1ad",
+            Self::IgnoreUplink => "keep a virtual function's link up without its NIC's",
+            Self::PacketRateLimit => "enforce a packet_rate_limit rule",
+            Self::MinimumPacketRate => "schedule a minimum_packet_rate rule",
+            Self::NetworkZones => "follow a network's availability_zone_hints",
             Self::Routers => "run routers",
             Self::RouterScheduling => "put a router on chosen agents",
             Self::RouterZones => "follow a router's availability_zone_hints",
             Self::DccpForwarding => "forward DCCP ports",
+            Self::AddressScopes => "route within an address scope without translating",
+            Self::FloatingIpQos => "enforce the QoS policy of a floating IP or a gateway",
+            Self::SeveralGateways => "have several gateways, ECMP or BFD",
+            Self::ChassisPriority => "give each of a router's agents a priority",
         }
     }
 }

@@ -50,8 +50,12 @@ macro_rules! ids {
 
 ids! {
     AddressGroupId,
+    AddressScopeId,
     AgentId,
     CredentialId,
+    DefaultRuleId,
+    DefaultStatefulnessId,
+    DnsNameId,
     FlavorId,
     FloatingIpId,
     MechanismDriverId,
@@ -67,10 +71,12 @@ ids! {
     SecurityGroupId,
     SecurityRuleId,
     SegmentId,
+    SegmentRangeId,
     ServiceProfileId,
     SubnetId,
     SubnetPoolId,
     TopologyId,
+    TrunkId,
 }
 
 /// Neutron's name for a device: a prefix and the first 11 characters of an id.

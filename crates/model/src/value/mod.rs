@@ -13,7 +13,7 @@ mod qos;
 mod segment;
 mod traffic;
 
-pub use bandwidth::{Bandwidth, Capacity, InventoryDefaults};
+pub use bandwidth::{Bandwidth, Capacity, InventoryDefaults, PacketRates};
 pub use capability::{Capabilities, Capability};
 pub use dhcp::{DhcpOption, Ipv6Mode, METADATA_IPV4, METADATA_IPV6, generated_name};
 pub use format::Format;
@@ -22,7 +22,7 @@ pub use ip::{AddressPair, IpRange, IpVersion, Route};
 pub use ipnet::IpNet;
 pub use job::{Chassis, LinuxBridge, Routed, Routing, Sriov};
 pub use mac::Mac;
-pub use qos::{Demand, Dscp, Limit, Qos, QosRuleType};
+pub use qos::{Demand, Dscp, Limit, PacketLimit, Qos, QosRuleType, RuleDirection};
 pub use segment::{NetworkType, Physnet, Segment, VlanTag, Vni};
 pub use traffic::{Direction, PortRange, Protocol, Remote, Traffic};
 

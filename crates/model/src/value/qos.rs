@@ -8,16 +8,45 @@ crate::words!(QosRuleType {
     BandwidthLimit = "bandwidth_limit",
     DscpMarking = "dscp_marking",
     MinimumBandwidth = "minimum_bandwidth",
+    PacketRateLimit = "packet_rate_limit",
+    MinimumPacketRate = "minimum_packet_rate",
 });
 
+crate::words! {
+    /// Only a minimum packet rate can be for both together.
+    RuleDirection { Any = "any", Ingress = "ingress", Egress = "egress" }
+}
+
+impl RuleDirection {
+    pub fn single(self) -> Option<Direction> {
+        match self {
+            Self::Any => None,
+            Self::Ingress => Some(Direction::Ingress),
+            Self::Egress => Some(Direction::Egress),
+        }
+    }
+}
+
+impl From<Direction> for RuleDirection {
+    fn from(direction: Direction) -> Self {
+        if direction == Direction::Egress { Self::Egress } else { Self::Ingress }
+    }
+}
+
 impl QosRuleType {
+    pub fn directions(self) -> &'static [RuleDirection] {
+        &RuleDirection::ALL[usize::from(self != Self::MinimumPacketRate)..]
+    }
+
     /// What a back end needs for such a rule.
-    pub fn need(self, direction: Direction) -> Capability {
+    pub fn need(self, direction: RuleDirection) -> Capability {
         match (self, direction) {
-            (Self::BandwidthLimit, Direction::Egress) => Capability::EgressLimit,
-            (Self::BandwidthLimit, Direction::Ingress) => Capability::IngressLimit,
+            (Self::BandwidthLimit, RuleDirection::Ingress) => Capability::IngressLimit,
+            (Self::BandwidthLimit, _) => Capability::EgressLimit,
             (Self::DscpMarking, _) => Capability::DscpMarking,
             (Self::MinimumBandwidth, _) => Capability::MinimumBandwidth,
+            (Self::PacketRateLimit, _) => Capability::PacketRateLimit,
+            (Self::MinimumPacketRate, _) => Capability::MinimumPacketRate,
         }
     }
 }
@@ -30,6 +59,9 @@ pub enum Demand {
     Mark(Dscp),
     /// In kilobits a second.
     Minimum(Direction, u32),
+    PacketLimit(Direction, PacketLimit),
+    /// In thousands of packets a second.
+    PacketMinimum(RuleDirection, u32),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +71,16 @@ pub struct Limit {
     pub kbps: u32,
     /// 0 leaves it to the back end.
     pub burst_kbits: u32,
+}
+
+/// In thousands of packets.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PacketLimit {
+    /// 0 is no limit.
+    pub kpps: u32,
+    /// 0 leaves it to the back end.
+    pub burst_kpackets: u32,
 }
 
 impl Demand {
@@ -51,13 +93,18 @@ impl Demand {
             Self::Limit(..) => QosRuleType::BandwidthLimit,
             Self::Mark(_) => QosRuleType::DscpMarking,
             Self::Minimum(..) => QosRuleType::MinimumBandwidth,
+            Self::PacketLimit(..) => QosRuleType::PacketRateLimit,
+            Self::PacketMinimum(..) => QosRuleType::MinimumPacketRate,
         }
     }
 
-    pub fn direction(self) -> Direction {
+    pub fn direction(self) -> RuleDirection {
         match self {
-            Self::Limit(direction, _) | Self::Minimum(direction, _) => direction,
-            Self::Mark(_) => Direction::Egress,
+            Self::Limit(direction, _) | Self::Minimum(direction, _) | Self::PacketLimit(direction, _) => {
+                direction.into()
+            }
+            Self::PacketMinimum(direction, _) => direction,
+            Self::Mark(_) => RuleDirection::Egress,
         }
     }
 }
@@ -71,6 +118,8 @@ pub struct Qos {
     pub dscp: Option<Dscp>,
     pub egress_min_kbps: Option<u32>,
     pub ingress_min_kbps: Option<u32>,
+    pub egress_packet_limit: Option<PacketLimit>,
+    pub ingress_packet_limit: Option<PacketLimit>,
 }
 
 impl Qos {
@@ -80,6 +129,10 @@ impl Qos {
 
     pub fn limit(&self, direction: Direction) -> Option<Limit> {
         if direction == Direction::Egress { self.egress_limit } else { self.ingress_limit }
+    }
+
+    pub fn packet_limit(&self, direction: Direction) -> Option<PacketLimit> {
+        if direction == Direction::Egress { self.egress_packet_limit } else { self.ingress_packet_limit }
     }
 
     pub fn min_kbps(&self, direction: Direction) -> Option<u32> {
@@ -93,6 +146,10 @@ impl FromIterator<Demand> for Qos {
         for demand in demands {
             match demand {
                 Demand::Limit(_, Limit { kbps: 0, .. }) | Demand::Minimum(_, 0) => {}
+                // A minimum packet rate is kept by the scheduler alone.
+                Demand::PacketLimit(_, PacketLimit { kpps: 0, .. }) | Demand::PacketMinimum(..) => {}
+                Demand::PacketLimit(Direction::Egress, limit) => qos.egress_packet_limit = Some(limit),
+                Demand::PacketLimit(Direction::Ingress, limit) => qos.ingress_packet_limit = Some(limit),
                 Demand::Limit(Direction::Egress, limit) => qos.egress_limit = Some(limit),
                 Demand::Limit(Direction::Ingress, limit) => qos.ingress_limit = Some(limit),
                 Demand::Mark(dscp) => qos.dscp = Some(dscp),

@@ -1,8 +1,11 @@
 //! A floating IP is a NAT rule, or a load balancer for each protocol that it forwards.
 
+use std::net::IpAddr;
+
 use baryon_model::{FloatingIp, PortForwarding, Router, Target, Transport};
 use baryon_ovsdb::Datum;
 use baryon_routing::{Gateway, PortMap, RouterView};
+use itertools::join;
 
 use super::{Planned, Planner};
 use crate::Name;
@@ -16,20 +19,33 @@ impl Planner<'_> {
             return Vec::new();
         };
         let gateway_port = Name::RouterPort(gateway.port.id);
-        match floating.target {
-            Some(target) => vec![self.nat(floating, router, target).referring("gateway_port", gateway_port)],
-            None => [Transport::Tcp, Transport::Udp, Transport::Sctp]
-                .into_iter()
-                .filter_map(|protocol| self.forwardings(floating, router, protocol))
-                .collect(),
+        let resident = match floating.target.filter(|&target| self.is_distributed(router, target)) {
+            Some(target) => target.port.to_string(),
+            None => format!("cr-{}", gateway_port.text()),
+        };
+        let mut rows = self.floating_qos(floating, gateway.port.id, &resident);
+        if let Some(target) = floating.target {
+            rows.push(self.nat(floating, router, target).referring("gateway_port", gateway_port));
+            rows.extend(way_out(floating, router, target, &gateway));
+        } else {
+            let protocols = [Transport::Tcp, Transport::Udp, Transport::Sctp].into_iter();
+            rows.extend(protocols.filter_map(|protocol| self.forwardings(floating, router, protocol)));
         }
+        rows
+    }
+
+    /// Whether the target's own chassis answers for the address. A port on no host needs the gateway's, and so does
+    /// one behind a further router.
+    fn is_distributed(self, router: &Router, target: Target) -> bool {
+        let port = &self.cloud.ports[target.port];
+        self.settings.distributed_floating_ips
+            && port.binding.bottom().is_some()
+            && self.cloud.ports.by_router(router.id).any(|own| own.network == port.network)
     }
 
     fn nat(self, floating: &FloatingIp, router: &Router, target: Target) -> Planned {
         let mac = self.cloud.ports[floating.floating_port].mac.to_string();
-        // With a MAC, the target's own chassis answers for the address. A port on no host needs the gateway's.
-        let distributed = self.settings.distributed_floating_ips
-            && self.cloud.ports[target.port].binding.bottom().is_some();
+        let distributed = self.is_distributed(router, target);
         Planned::new(Name::FloatingNat(floating.id))
             .with("type", "dnat_and_snat")
             .with("external_ip", floating.ip.to_string())
@@ -65,6 +81,22 @@ impl Planner<'_> {
                 .within(switches.chain([Name::Router(router.id)]))
         })
     }
+}
+
+/// What the routes would send through another of the router's gateways would leave with the wrong address.
+fn way_out(floating: &FloatingIp, router: &Router, target: Target, gateway: &Gateway) -> Option<Planned> {
+    let others = router.gateways().filter(|other| other.port != gateway.port.id);
+    let others = join(others.map(|other| format!("\"{}\"", Name::RouterPort(other.port).text())), ", ");
+    let next_hop = gateway.port.addresses.iter().filter_map(|it| it.gateway).find(IpAddr::is_ipv4)?;
+    (!others.is_empty()).then(|| {
+        Planned::new(Name::FloatingPolicy(floating.id))
+            .with("priority", 100)
+            .with("match", format!("ip4.src == {} && outport == {{{others}}}", target.ip))
+            .with("action", "reroute")
+            .with("nexthops", next_hop.to_string())
+            .labelled([(label::FLOATING_IP, &*floating.id.to_string())])
+            .within([Name::Router(router.id)])
+    })
 }
 
 /// OVN has no ranges, so each port gets an entry.

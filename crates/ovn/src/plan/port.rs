@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use baryon_model::driver::OVN;
-use baryon_model::{IpVersion, LiveMigration, Mac, Port, Provider, Role};
+use baryon_model::{IpVersion, LiveMigration, Mac, Port, Provider, Role, Subport};
 use baryon_ovsdb::Datum;
 use baryon_routing::RouterPort;
 use itertools::join;
@@ -65,13 +65,19 @@ impl Planner<'_> {
     fn guest_port(self, port: &Port) -> Vec<Planned> {
         let row = self.switch_port(port);
         let row = if port.port_security { secured(row, port) } else { open(row, port) };
-        let mut row = match self.virtual_options(port).filter(|_| !port.is_external()) {
-            Some(options) => {
-                row.with("type", "virtual").with("addresses", addresses(port)).with("options", options)
-            }
-            None if is_balancer_vip(port) => row.with("addresses", Datum::EMPTY),
-            None => row.with("options", requested_chassis(port)),
-        };
+        let mut row =
+            match self.virtual_options(port).filter(|_| !port.is_external() && port.subport.is_none()) {
+                Some(options) => {
+                    row.with("type", "virtual").with("addresses", addresses(port)).with("options", options)
+                }
+                None if is_balancer_vip(port) => row.with("addresses", Datum::EMPTY),
+                None => row.with("options", requested_chassis(port)),
+            };
+        if let Some(Subport { parent, tag }) = port.subport {
+            let tag = Datum::set([i64::from(tag.get())]);
+            row =
+                row.with("parent_name", parent.to_string()).with("tag_request", tag.clone()).with("tag", tag);
+        }
         let mut rows = Vec::from_iter(self.dns(port));
         for version in [IpVersion::V4, IpVersion::V6] {
             rows.extend(self.port_dhcp(port, version, &mut row));
@@ -122,8 +128,10 @@ fn requested_chassis(port: &Port) -> Datum {
         }
         _ => on(&port.binding.host).map(|binding| binding.host.to_string()),
     };
-    // Without a handover nothing else keeps stale frames out of the new tap. A vhost-user port has no queue.
-    let waits_for_rarp = migration.is_some_and(|it| it.handover.is_none())
+    // Without a handover nothing else keeps stale frames out of the new tap. A vhost-user port has no queue,
+    // and the hypervisor announces no subport.
+    let waits_for_rarp = port.subport.is_none()
+        && migration.is_some_and(|it| it.handover.is_none())
         && port.destination().is_some_and(|binding| binding.vif_type() != "vhostuser");
     let strategy = waits_for_rarp.then(|| ("activation-strategy", "rarp".into()));
     Datum::map(requested.map(|hosts| ("requested-chassis", hosts)).into_iter().chain(strategy))

@@ -1,8 +1,8 @@
 //! A router of the provider `ovn`, with its routes and source NAT.
 
-use baryon_model::{IpNet, Provider, Router, RouterId, Text};
+use baryon_model::{IpNet, PortId, Provider, Router, RouterId, Text};
 use baryon_ovsdb::Datum;
-use baryon_routing::{NextHop, Origin, RouterView};
+use baryon_routing::{Gateway, NextHop, Origin, RouterView};
 use itertools::join;
 
 use super::{Planned, Planner};
@@ -32,44 +32,77 @@ impl<'a> Planner<'a> {
             ]);
         let (view, mut rows) = (RouterView::of(self.cloud, router), vec![row]);
         for (destination, hops) in view.routing_table() {
-            rows.extend(hops.into_iter().filter_map(|hop| route(router, &view, destination, hop)));
+            rows.extend(hops.into_iter().flat_map(|hop| route(router, &view, destination, hop)));
         }
-        rows.extend(snat(router, &view));
+        if let [gateway] = &view.gateways[..] {
+            rows.extend(snat(router, &view, gateway, |prefix| Name::Snat(router.id, prefix)));
+        }
         rows
     }
 }
 
-/// Absent for a route with no next hop: OVN derives those from the router's ports.
-fn route(router: &Router, view: &RouterView, destination: IpNet, hop: NextHop) -> Option<Planned> {
-    let (destination, via) = (destination.to_string(), hop.via?);
-    let row = Planned::new(Name::Route(router.id, Text::new(&destination), via.to_string().into()))
-        .with("ip_prefix", destination)
+/// Nothing for a route with no next hop: OVN derives those from the router's ports.
+fn route(router: &Router, view: &RouterView, destination: IpNet, hop: NextHop) -> Vec<Planned> {
+    let Some(via) = hop.via else { return Vec::new() };
+    let row = |port: &str| {
+        Planned::new(Name::Route(
+            router.id,
+            destination.to_string().into(),
+            via.to_string().into(),
+            port.into(),
+        ))
+        .with("ip_prefix", destination.to_string())
         .with("nexthop", via.to_string())
-        .within([Name::Router(router.id)]);
-    let Origin::Default(subnet) = hop.origin else {
-        return Some(row.labelled([(label::STATIC_ROUTE, "true")]));
+        .with("output_port", Datum::set(Some(port).filter(|it| !it.is_empty())))
+        .within([Name::Router(router.id)])
     };
-    // OVN finds the port by the next hop, unless that is outside the port's subnets.
-    let is_far = !view.ports().any(|port| port.reaches(via));
-    Some(row.with("output_port", Datum::set(is_far.then(|| Name::RouterPort(hop.port).text()))).labelled([
+    let Origin::Default(subnet) = hop.origin else {
+        return vec![row("").labelled([(label::STATIC_ROUTE, "true")])];
+    };
+    // OVN finds the port by the next hop, if exactly one reaches that. A route with BFD must name it.
+    let is_plain = view.ports().filter(|port| port.reaches(via)).count() == 1 && !router.bfd;
+    let port = if is_plain { String::new() } else { Name::RouterPort(hop.port).text() };
+    let row = row(&port).labelled([
         (label::STATIC_ROUTE, "true"),
         ("neutron:is_ext_gw", "true"),
         ("neutron:subnet_id", &subnet.to_string()),
-    ]))
+    ]);
+    if !router.bfd {
+        return vec![row];
+    }
+    let session = Planned::new(Name::Bfd(router.id, port.as_str().into(), via.to_string().into()))
+        .with("logical_port", port)
+        .with("dst_ip", via.to_string())
+        .labelled([(label::ROUTER, &*Name::Router(router.id).text())]);
+    vec![row.referring("bfd", session.name.clone()), session]
 }
 
-/// One rule for each prefix behind the router. A row is known by that prefix, so one gateway translates it.
-fn snat(router: &Router, view: &RouterView) -> Vec<Planned> {
-    let Some(external_ip) = view.gateways.iter().filter(|it| it.snat).find_map(|it| it.shared_ip()) else {
-        return Vec::new();
-    };
+/// One rule for each prefix that the gateway translates.
+fn snat(router: &Router, view: &RouterView, gateway: &Gateway, name: impl Fn(Text) -> Name) -> Vec<Planned> {
+    let Some(external_ip) = gateway.shared_ip().filter(|_| gateway.snat) else { return Vec::new() };
     let rule = |prefix: IpNet| {
-        Planned::new(Name::Snat(router.id, prefix.to_string().into()))
+        Planned::new(name(prefix.to_string().into()))
             .with("type", "snat")
             .with("external_ip", external_ip.to_string())
             .with("logical_ip", prefix.to_string())
             .labelled([(label::ROUTER, &*Name::Router(router.id).text())])
             .within([Name::Router(router.id)])
     };
-    view.inside().into_iter().map(rule).collect()
+    view.translated_by(gateway).into_iter().map(rule).collect()
+}
+
+impl Planner<'_> {
+    /// On a router with several gateways each rule names its port, and so is planned with that.
+    pub(super) fn gateway_snat(self, router: &Router, port: PortId) -> Vec<Planned> {
+        if router.extra_gateways.is_empty() {
+            return Vec::new();
+        }
+        let view = RouterView::of(self.cloud, router);
+        let own = view.gateways.iter().filter(|gateway| gateway.port.id == port);
+        let rules =
+            own.flat_map(|gateway| snat(router, &view, gateway, |prefix| Name::GatewaySnat(port, prefix)));
+        let labels = [(label::ROUTER, Name::Router(router.id).text()), (label::GATEWAY, port.to_string())];
+        let labels = || labels.iter().map(|(key, value)| (*key, value.as_str()));
+        rules.map(|rule| rule.labelled(labels()).referring("gateway_port", Name::RouterPort(port))).collect()
+    }
 }

@@ -3,7 +3,7 @@
 use baryon_dhcp::Scope;
 use baryon_model::{Ipv6Mode, Port, Role, Router};
 use baryon_ovsdb::Datum;
-use baryon_routing::{Gateway, MAX_GATEWAY_CHASSIS, RouterPort, gateway_chassis};
+use baryon_routing::{Candidate, Gateway, RouterPort, gateway_chassis};
 use itertools::join;
 
 use super::{Planned, Planner};
@@ -37,6 +37,7 @@ impl Planner<'_> {
             peer_options.extend([("nat-addresses", "router"), ("exclude-lb-vips-from-garp", "true")]);
             rows.push(row.with("options", self.gateway_options(router)));
             rows.extend(self.gateway_chassis(router, port));
+            rows.extend(self.gateway_snat(router, port.id));
         } else {
             let row = row.with("options", self.interface_options(router, port));
             rows.push(row.with("ipv6_ra_configs", self.advertisements(port)));
@@ -97,12 +98,13 @@ impl Planner<'_> {
     }
 
     fn gateway_chassis(self, router: &Router, port: &Port) -> impl Iterator<Item = Planned> {
-        let ranked = (1..=MAX_GATEWAY_CHASSIS).rev().zip(gateway_chassis(self.cloud, router, port));
-        ranked.map(|(priority, (_, chassis))| {
-            Planned::new(Name::GatewayChassis(port.id, chassis.name.clone()))
-                .with("chassis_name", chassis.name.as_str())
-                .with("priority", i64::from(priority))
-                .within([Name::RouterPort(port.id)])
-        })
+        gateway_chassis(self.cloud, router, port).into_iter().map(
+            |Candidate { chassis, priority, .. }| {
+                Planned::new(Name::GatewayChassis(port.id, chassis.name.clone()))
+                    .with("chassis_name", chassis.name.as_str())
+                    .with("priority", i64::from(priority))
+                    .within([Name::RouterPort(port.id)])
+            },
+        )
     }
 }

@@ -123,9 +123,12 @@ fn bandwidth(cms_options: &str) -> Bandwidth {
     let hypervisors = items("resource_provider_hypervisors").filter_map(|item| Some(item.split_once(':')?.1));
     let devices = items("resource_provider_bandwidths").filter_map(|it| it.parse().inspect_err(warn).ok());
     let inventory = InventoryDefaults::parse(items("resource_provider_inventory_defaults"));
+    let mut rates = items("resource_provider_packet_processing_without_direction")
+        .chain(items("resource_provider_packet_processing_with_direction"));
     Bandwidth {
         devices: devices.collect(),
         hypervisor: hypervisors.chain(items("resource_provider_default_hypervisor")).next().map(Text::from),
         inventory: inventory.inspect_err(warn).unwrap_or_default(),
+        packet_rates: rates.find_map(|it| it.parse().inspect_err(warn).ok()).unwrap_or_default(),
     }
 }

@@ -23,16 +23,21 @@ pub fn by(change: &Change, cloud: &Snapshot) -> Vec<Touched<Key>> {
             floating_ips.for_each(|it| found.on_candidates(it.router));
         }
         Change::QosRule(delta) => {
-            delta
-                .sides()
-                .take(1)
-                .flat_map(|rule| cloud.ports_under(rule.policy))
-                .for_each(|it| found.dependent(it));
+            for rule in delta.sides().take(1) {
+                cloud.ports_under(rule.policy).for_each(|it| found.dependent(it));
+                cloud.floating_ips.by_qos_policy(rule.policy).for_each(|it| found.on_candidates(it.router));
+            }
         }
         Change::Router(delta) => found.router(delta),
         Change::SecurityGroup(delta) => found.shared(Key::Group(delta.id)),
         Change::SecurityRule(delta) => delta.sides().for_each(|rule| found.shared(Key::Group(rule.group))),
         Change::Subnet(delta) => delta.sides().for_each(|subnet| found.shared(Key::Network(subnet.network))),
+        Change::SubnetPool(delta) if delta.alters(|pool| pool.address_scope) => {
+            cloud
+                .subnets
+                .by_subnet_pool(delta.id)
+                .for_each(|subnet| found.shared(Key::Network(subnet.network)));
+        }
         // No item reads these, or they change only together with one of the above.
         Change::Credential(_)
         | Change::Flavor(_)
@@ -44,7 +49,13 @@ pub fn by(change: &Change, cloud: &Snapshot) -> Vec<Touched<Key>> {
         | Change::RbacPolicy(_)
         | Change::ServiceProfile(_)
         | Change::SubnetPool(_)
-        | Change::Topology(_) => {}
+        | Change::Topology(_)
+        | Change::AddressScope(_)
+        | Change::DefaultRule(_)
+        | Change::DefaultStatefulness(_)
+        | Change::DnsName(_)
+        | Change::SegmentRange(_)
+        | Change::Trunk(_) => {}
     }
     found.touched
 }

@@ -9,7 +9,7 @@ use super::port;
 
 pub fn plan(cloud: &Snapshot, id: NetworkId, default_domain: &str) -> Option<Network> {
     let network = cloud.networks.get(id)?;
-    let domain = if network.dns_domain.is_empty() { default_domain } else { &network.dns_domain };
+    let domain = network.search_domain().unwrap_or(default_domain);
     let service_port = cloud.ports.serving_on(id).next();
     Some(Network {
         id,
@@ -21,6 +21,8 @@ pub fn plan(cloud: &Snapshot, id: NetworkId, default_domain: &str) -> Option<Net
             mac: it.mac,
             addresses: port::addresses(it),
         }),
+        guest_vlans: network.carries_tags(),
+        qinq: network.qinq,
     })
 }
 
@@ -36,6 +38,7 @@ fn subnet(cloud: &Snapshot, subnet: &model::Subnet) -> Subnet {
         ra_mode: subnet.ra_mode,
         router_mac: router_mac(cloud, subnet),
         segment: subnet.segment,
+        address_scope: cloud.scope_of(subnet),
     }
 }
 

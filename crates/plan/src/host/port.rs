@@ -2,7 +2,9 @@
 
 use baryon_model::driver::{LINUX_BRIDGE, OVN, ROUTED, SRIOV};
 use baryon_model::{self as model, Binding, Capability, PortId, Qos, Role, Segment, Snapshot, VnicType};
-use baryon_protocol::host::{Address, ExternalPort, Filter, Function, Handover, Owner, Port, Side, Wiring};
+use baryon_protocol::host::{
+    Address, ExternalPort, Filter, Function, Handover, Owner, Port, Side, Trunked, Wiring,
+};
 
 pub fn plan(cloud: &Snapshot, host: &str, id: PortId) -> Option<Port> {
     let port = cloud.ports.get(id)?;
@@ -46,6 +48,7 @@ fn view(cloud: &Snapshot, host: &str, port: &model::Port, generation: u64, wirin
         wiring,
         enabled: cloud.is_enabled(port),
         joins_itself: port.role == Role::Guest
+            && port.subport.is_none()
             && port.binding_on(host).is_some_and(|it| it.vif_type() == "bridge"),
         mac: port.mac,
         addresses: addresses(port),
@@ -55,11 +58,13 @@ fn view(cloud: &Snapshot, host: &str, port: &model::Port, generation: u64, wirin
         filter,
         handover: handover(port, host),
         qos: cloud.qos_of(port),
+        trunked: port.subport.map(|it| Trunked { parent: it.parent, tag: it.tag }),
     })
 }
 
 fn handover(port: &model::Port, host: &str) -> Option<Handover> {
-    let migration = port.migration.as_ref()?;
+    // A subport's frames are among its parent's.
+    let migration = port.migration.as_ref().filter(|_| port.subport.is_none())?;
     let model::Handover { source, secret } = migration.handover?;
     let sides = [(&migration.from, Side::Source), (&migration.to, Side::Destination)];
     sides.into_iter().find(|(it, _)| *it == host).map(|(_, side)| Handover { side, source, secret })
@@ -78,6 +83,7 @@ pub fn wiring(port: &model::Port, binding: &Binding) -> Option<Wiring> {
             pci_slot: binding.profile.pci_slot().map(Into::into),
             vlan: if let Segment::Vlan { tag, .. } = level.segment { Some(tag) } else { None },
             spoof_check: port.port_security,
+            ignores_uplink: port.ignores_uplink,
         })),
         _ => None,
     }

@@ -23,6 +23,7 @@ pub fn plan(cloud: &Snapshot, host: &Host, id: RouterId) -> Option<Router> {
         ip: floating.ip,
         fixed_ip: floating.target.map(|target| target.ip),
         forwardings: forwardings(cloud, floating.id),
+        qos: cloud.qos_of_floating_ip(floating),
     });
     Some(Router {
         id,

@@ -8,15 +8,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use baryon_model::{
-    AddressPair, DhcpOption, Host, Ipv6Mode, Mac, NetworkId, Physnet, PortId, PortRange, ProjectId, Qos,
-    Route, RouterId, SecurityGroupId, Segment, SegmentId, SubnetId, Text, Traffic, VlanTag,
+    AddressPair, AddressScopeId, DhcpOption, Host, Ipv6Mode, Mac, NetworkId, Physnet, PortId, PortRange,
+    ProjectId, Qos, Route, RouterId, SecurityGroupId, Segment, SegmentId, SubnetId, Text, Traffic, VlanTag,
 };
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub use self::amendment::Amendment;
-use crate::wire::{self, As};
+use crate::wire::{self, As, is_unset};
 
 pub type Message = crate::Message<Key, Item>;
 
@@ -91,6 +91,12 @@ pub struct Network {
     pub subnets: Vec<Subnet>,
     /// Present once a subnet has DHCP.
     pub service_port: Option<ServicePort>,
+    /// Whether guests' own VLAN tags cross it. Port security holds for what is inside them.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub guest_vlans: bool,
+    /// Whether its VLAN is an 802.1ad tag.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub qinq: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -109,6 +115,10 @@ pub struct Subnet {
     pub router_mac: Option<Mac>,
     /// On a routed provider network, only the subnets of one segment share a link.
     pub segment: Option<SegmentId>,
+    /// A router passes nothing between two scopes untranslated, and translates nothing within one. Subnets that have
+    /// none reach each other, and the outside through NAT.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub address_scope: Option<AddressScopeId>,
 }
 
 /// Where DHCP, DNS and metadata answer. Every host uses the same addresses, for its own guests alone.
@@ -172,6 +182,16 @@ pub struct Port {
     pub handover: Option<Handover>,
     #[serde(default, skip_serializing_if = "Qos::is_empty", with = "wire::Qos")]
     pub qos: Qos,
+    /// Present for a trunk's subport. Its parent is in the plan too.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub trunked: Option<Trunked>,
+}
+
+/// The subport's frames come through its parent's tap, with this tag.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Trunked {
+    pub parent: PortId,
+    pub tag: VlanTag,
 }
 
 /// The port of a machine that has no tap. This host serves it, because the network's service port is bound here.
@@ -221,7 +241,15 @@ impl Wiring {
 #[serde(tag = "function", rename_all = "snake_case")]
 pub enum Function {
     Physical,
-    Virtual { physnet: Physnet, pci_slot: Option<Text>, vlan: Option<VlanTag>, spoof_check: bool },
+    Virtual {
+        physnet: Physnet,
+        pci_slot: Option<Text>,
+        vlan: Option<VlanTag>,
+        spoof_check: bool,
+        /// Whether it has a link even if its NIC has none.
+        #[serde(default, skip_serializing_if = "is_unset")]
+        ignores_uplink: bool,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -306,6 +334,9 @@ pub struct FloatingIp {
     /// Takes all traffic for the floating address. Never set together with `forwardings`.
     pub fixed_ip: Option<Ipv4Addr>,
     pub forwardings: Vec<Forwarding>,
+    /// Its bandwidth limits and its mark. Egress is what leaves with this address.
+    #[serde(default, skip_serializing_if = "is_unset", with = "wire::Qos")]
+    pub qos: Qos,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

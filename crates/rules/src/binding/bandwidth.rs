@@ -3,8 +3,8 @@
 //! Providers have the names and ids that Neutron gives them, so a cloud's allocations stay valid.
 
 use baryon_model::{
-    Agent, Bandwidth, Binding, Capacity, Demand, Direction, Job, Physnet, Port, Segment, Snapshot, Text,
-    Uuid, VnicType,
+    Agent, Bandwidth, Binding, Capacity, Demand, Direction, Job, Physnet, Port, QosRuleId, RuleDirection,
+    Segment, Snapshot, Text, Uuid, VnicType,
 };
 
 use super::{LINUX_BRIDGE, OVN, SRIOV, sriov};
@@ -16,28 +16,45 @@ const TUNNEL_TRAIT: &str = "CUSTOM_NETWORK_TUNNEL_PROVIDER";
 #[derive(Debug, Clone, PartialEq)]
 pub struct Request {
     pub id: Uuid,
-    pub traits: [String; 2],
+    pub traits: Vec<String>,
     /// By resource class.
     pub amounts: Vec<(&'static str, u32)>,
 }
 
-/// Absent if the port is promised no bandwidth.
-pub fn request(cloud: &Snapshot, port: &Port) -> Option<Request> {
-    let minimums = cloud.qos_rules_of(port).filter_map(|rule| match rule.demand {
-        Demand::Minimum(direction, kbps @ 1..) => {
-            Some((rule.id.to_string(), (resource_class(direction), kbps)))
+/// One for the bandwidth that the port is promised, and one for the packet rate. A device gives the first, and the
+/// host's switch the second.
+pub fn requests(cloud: &Snapshot, port: &Port) -> Vec<Request> {
+    let (mut bandwidths, mut packet_rates) = (Vec::new(), Vec::new());
+    for rule in cloud.qos_rules_of(port) {
+        match rule.demand {
+            Demand::Minimum(direction, kbps @ 1..) => {
+                bandwidths.push((rule.id, (resource_class(direction), kbps)))
+            }
+            Demand::PacketMinimum(direction, kpps @ 1..) => {
+                packet_rates.push((rule.id, (packet_class(direction), kpps)))
+            }
+            _ => {}
         }
-        _ => None,
-    });
-    let (rules, amounts): (Vec<_>, Vec<_>) = minimums.unzip();
-    (!rules.is_empty()).then(|| Request {
-        id: Uuid::new_v5(&port.id.0, rules.join(":").as_bytes()),
-        traits: [
-            physnet_trait(routed::open_to(cloud, port)[0].physnet()),
-            vnic_trait(port.binding.vnic_type),
-        ],
-        amounts,
-    })
+    }
+    let physnet = || physnet_trait(routed::open_to(cloud, port).first().and_then(Segment::physnet));
+    let groups =
+        [(bandwidths, true), (packet_rates, false)].into_iter().filter(|(rules, _)| !rules.is_empty());
+    let request = |(rules, needs_device): (Vec<(QosRuleId, _)>, bool)| {
+        let (ids, amounts): (Vec<_>, _) =
+            rules.into_iter().map(|(id, amount)| (id.to_string(), amount)).unzip();
+        let traits =
+            needs_device.then(physnet).into_iter().chain([vnic_trait(port.binding.vnic_type)]).collect();
+        Request { id: Uuid::new_v5(&port.id.0, ids.join(":").as_bytes()), traits, amounts }
+    };
+    groups.map(request).collect()
+}
+
+pub fn packet_class(direction: RuleDirection) -> &'static str {
+    match direction {
+        RuleDirection::Any => "NET_PACKET_RATE_KILOPACKET_PER_SEC",
+        RuleDirection::Egress => "NET_PACKET_RATE_EGR_KILOPACKET_PER_SEC",
+        RuleDirection::Ingress => "NET_PACKET_RATE_IGR_KILOPACKET_PER_SEC",
+    }
 }
 
 pub fn resource_class(direction: Direction) -> &'static str {
@@ -144,11 +161,13 @@ pub(super) enum Reservation {
 }
 
 pub(super) fn reservation(cloud: &Snapshot, binding: &Binding) -> Option<Reservation> {
-    let allocated = binding.profile.allocation();
+    let providers =
+        || cloud.agents.by_host(binding.host.clone()).filter_map(|agent| BandwidthProvider::of(agent));
+    let mut allocated = binding.profile.allocation();
+    // A packet rate is reserved with the agent itself, and ties the port to no device.
+    allocated.retain(|id| providers().all(|provider| id.parse() != Ok(provider.provider().0)));
     let first = allocated.first()?;
-    let mut providers =
-        cloud.agents.by_host(binding.host.clone()).filter_map(|agent| BandwidthProvider::of(agent));
-    let found = providers.find_map(|provider| {
+    let found = providers().find_map(|provider| {
         let is_allocated =
             |capacity| allocated.iter().any(|id| id.parse() == Ok(provider.provider_of(capacity).0));
         let (capacity, physnet) = provider.devices().find(|(capacity, _)| is_allocated(capacity))?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Changes, bind, check_profile};
 use crate::error::{invalid, refuse};
-use crate::{Class, Context, Error, Result, set};
+use crate::{Class, Context, Error, Result, set, trunk};
 
 /// Each is in a host's plan, and Nova never needs more than two.
 const MAX_BINDINGS: usize = 16;
@@ -53,7 +53,9 @@ pub fn ensure_movable(port: &Port) -> Result<()> {
 }
 
 fn is_movable(port: &Port) -> bool {
-    port.role == Role::Guest && ["compute:", "manila:"].iter().any(|it| port.device_owner.starts_with(it))
+    port.role == Role::Guest
+        && port.subport.is_none()
+        && ["compute:", "manila:"].iter().any(|it| port.device_owner.starts_with(it))
 }
 
 pub fn find<'a>(port: &'a Port, host: &str) -> Result<&'a Binding> {
@@ -78,6 +80,7 @@ fn create(cx: &Context, port: &mut Port, host: Host, request: BindingRequest) ->
     // Nova copies the profile from its cache, which may still tell of the last migration.
     binding.profile.clear_migrating_to();
     let binding = bind_or_refuse(cx, port, binding)?;
+    trunk::ensure_subports_can_follow(cx, port.id, &binding.host)?;
     if port.binding.host.is_empty() {
         port.binding = binding;
     } else {
@@ -124,7 +127,10 @@ fn delete(port: &mut Port, host: &str) -> Result<()> {
 /// Applies a port update's `binding:` attributes. A new `binding:host_id` ends any migration, and leaves the
 /// port on that host alone.
 pub(crate) fn change(cx: &mut Context, port: &mut Port, changes: Changes) -> Result<()> {
-    if port.role != Role::Guest {
+    if changes.host.as_ref().is_some_and(|host| *host != port.binding.host) {
+        trunk::ensure_no_subport(port)?;
+    }
+    if port.role != Role::Guest || port.subport.is_some() {
         return super::change(cx, port, changes);
     }
     // The guest's host could no longer unplug what it plugged.

@@ -64,6 +64,11 @@ impl Search<'_, '_, '_> {
         segments: &[Segment],
     ) -> Result<Option<Found>, String> {
         let connectivity = self.connectivity(name)?;
+        let parents =
+            self.port.subport.and_then(|it| self.cx.ports[it.parent].binding_on(&self.binding.host));
+        if parents.and_then(Binding::bottom).is_some_and(|level| level.driver != name) {
+            return Err("another driver carries the port's parent".into());
+        }
         let is_addressless =
             self.port.fixed_ips.is_empty() && self.port.ip_allocation != IpAllocation::Deferred;
         if is_addressless && connectivity != Connectivity::L2 {

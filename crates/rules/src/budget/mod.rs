@@ -8,7 +8,7 @@
 mod tests;
 
 use baryon_config::ServerSettings;
-use baryon_model::{Snapshot, Work};
+use baryon_model::{Kind, Snapshot, Work};
 
 use crate::error::refuse;
 use crate::{Context, Result, quota};
@@ -24,11 +24,12 @@ const HEADROOM: u64 = 5000;
 
 /// An operator who raises a project's quotas means it to work on that many records at once.
 pub fn of(cloud: &Snapshot, settings: &ServerSettings, project: &str) -> u64 {
-    let records = quota::LIMITED.map(|kind| {
+    // Trunks have no limit by default, and are never more than ports.
+    let records = quota::LIMITED.into_iter().filter(|&kind| kind != Kind::Trunk).map(|kind| {
         let limit = quota::limit(cloud, settings, kind, project);
         limit.try_into().unwrap_or(u64::MAX).min(cloud.count(kind, project) + HEADROOM)
     });
-    records.map(|records| records * BUDGET_PER_RECORD).into_iter().fold(MIN_BUDGET, u64::max)
+    records.map(|records| records * BUDGET_PER_RECORD).fold(MIN_BUDGET, u64::max)
 }
 
 /// Fails if the command has written too much.

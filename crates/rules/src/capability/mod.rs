@@ -8,8 +8,12 @@ mod table;
 mod tests;
 
 use baryon_config::ServerSettings;
-use baryon_model::Capability::{DscpMarking, EgressLimit, IngressLimit, MinimumBandwidth};
-use baryon_model::{Binding, Capabilities, Capability, DhcpOption, Port, Provider, Snapshot, Text, VnicType};
+use baryon_model::Capability::{
+    DscpMarking, EgressLimit, IngressLimit, MinimumBandwidth, MinimumPacketRate, PacketRateLimit,
+};
+use baryon_model::{
+    Binding, Capabilities, Capability, DhcpOption, Port, Provider, Snapshot, Software, Text, VnicType,
+};
 pub use table::{Driver, Support, provider_has};
 use table::{Row, row};
 
@@ -95,7 +99,7 @@ pub(crate) fn ensure_bindings_have(cx: &Context, port: &Port, need: Capability) 
     };
     let message = format!("Port {} is bound by {carrier} cannot {}.", port.id, need.action());
     match need {
-        EgressLimit | IngressLimit | DscpMarking | MinimumBandwidth => {
+        EgressLimit | IngressLimit | DscpMarking | MinimumBandwidth | PacketRateLimit | MinimumPacketRate => {
             refuse!(Conflict "QosRuleNotSupported", "{message}")
         }
         _ => refuse!(Conflict "UnsupportedByBackend", "{message}"),
@@ -109,7 +113,7 @@ pub(crate) fn objection(cx: &Context, port: &Port, binding: &Binding, name: &Tex
     let is_new = port.bindings().all(|other| driver_of(other) != Some(driver));
     needs(cx, port).into_iter().find_map(|need| {
         if is_unannounced(cx, binding, name, need) {
-            let release = &cx.software_of(name, &binding.host)?.release;
+            let release = &doer(cx, binding, name, need)?.release;
             return Some(format!(
                 "on {} its release {release} lacks the feature {need}: upgrade it",
                 binding.host
@@ -127,14 +131,23 @@ pub(crate) fn is_outgrown(cx: &Context, port: &Port, binding: &Binding) -> bool 
 
 /// Whether the driver would do it, and the program that does the driver's work on this host does not know how.
 fn is_unannounced(cx: &Context, binding: &Binding, driver: &Text, need: Capability) -> bool {
-    need != Capability::AnyDhcpOption
-        && Driver::of(driver, binding.vnic_type).support(need) == Support::Yes
-        && cx.software_of(driver, &binding.host).is_some_and(|software| !software.features.contains(&need))
+    doer(cx, binding, driver, need).is_some_and(|software| !software.features.contains(&need))
+}
+
+/// The program of Baryon's that would do it, and so has to announce it.
+fn doer<'a>(cloud: &'a Snapshot, binding: &Binding, driver: &Text, need: Capability) -> Option<&'a Software> {
+    match row(need) {
+        Row::Providers(_) => cloud.agents.software_on(&binding.host),
+        Row::Drivers(_) => {
+            let does = Driver::of(driver, binding.vnic_type).support(need) == Support::Yes;
+            cloud.software_of(driver, &binding.host).filter(|_| does && need != Capability::AnyDhcpOption)
+        }
+    }
 }
 
 fn lacks(cx: &Context, driver: Driver, need: Capability) -> bool {
     let is_excused = || ONCE_STORED_UNCHECKED.contains(&need) && is_refused(cx.settings, need);
-    driver.support(need) == Support::No && !is_excused()
+    matches!(row(need), Row::Drivers(_)) && driver.support(need) == Support::No && !is_excused()
 }
 
 fn driver_of(binding: &Binding) -> Option<Driver> {

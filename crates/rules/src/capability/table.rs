@@ -7,7 +7,7 @@ use baryon_model::{Capability, Provider, VnicType};
 pub enum Support {
     Yes,
     No,
-    /// It takes the port, and tells Nova that it filters and serves nothing. So does Neutron's SR-IOV driver.
+    /// It takes the port, and has no part in this. The SR-IOV driver tells Nova that it filters and serves nothing.
     Bypass,
 }
 
@@ -33,20 +33,31 @@ pub(super) enum Row {
 pub(super) fn row(capability: Capability) -> Row {
     use {Capability::*, Row::*, Support::*};
     match capability {
-        //                           linuxbridge  ovn  routed  SR-IOV VF  SR-IOV PF  external
-        RouterPorts      => Drivers([Yes,         Yes, No,     No,        No,        Yes]),
-        UdpLiteDccpPorts => Drivers([Yes,         No,  Yes,    Bypass,    Bypass,    Yes]),
-        AnyDhcpOption    => Drivers([Yes,         No,  Yes,    Bypass,    Bypass,    Yes]),
-        EgressLimit      => Drivers([Yes,         Yes, Yes,    Yes,       No,        Yes]),
-        IngressLimit     => Drivers([Yes,         Yes, Yes,    No,        No,        Yes]),
-        DscpMarking      => Drivers([Yes,         Yes, Yes,    No,        No,        Yes]),
-        MinimumBandwidth => Drivers([Yes,         Yes, No,     Yes,       Yes,       Yes]),
-        ExternalPorts    => Drivers([Yes,         Yes, No,     No,        No,        No]),
-        //                             linux  ovn  external
-        Routers          => Providers([Yes,   Yes, Yes]),
-        RouterScheduling => Providers([Yes,   No,  No]),
-        RouterZones      => Providers([No,    Yes, No]),
-        DccpForwarding   => Providers([Yes,   No,  Yes]),
+        //                            linuxbridge  ovn     routed  SR-IOV VF  SR-IOV PF  external
+        RouterPorts       => Drivers([Yes,         Yes,    No,     No,        No,        Yes]),
+        UdpLiteDccpPorts  => Drivers([Yes,         No,     Yes,    Bypass,    Bypass,    Yes]),
+        AnyDhcpOption     => Drivers([Yes,         No,     Yes,    Bypass,    Bypass,    Yes]),
+        EgressLimit       => Drivers([Yes,         Yes,    Yes,    Yes,       No,        Yes]),
+        IngressLimit      => Drivers([Yes,         Yes,    Yes,    No,        No,        Yes]),
+        DscpMarking       => Drivers([Yes,         Yes,    Yes,    No,        No,        Yes]),
+        MinimumBandwidth  => Drivers([Yes,         Yes,    No,     Yes,       Yes,       Yes]),
+        ExternalPorts     => Drivers([Yes,         Yes,    No,     No,        No,        No]),
+        Trunks            => Drivers([Yes,         Yes,    No,     No,        No,        No]),
+        GuestVlans        => Drivers([Yes,         Yes,    No,     No,        No,        No]),
+        QinQ              => Drivers([Yes,         Yes,    No,     No,        No,        No]),
+        IgnoreUplink      => Drivers([Bypass,      Bypass, Bypass, Yes,       Bypass,    Bypass]),
+        PacketRateLimit   => Drivers([Yes,         No,     Yes,    No,        No,        Yes]),
+        MinimumPacketRate => Drivers([Yes,         Yes,    No,     No,        No,        Yes]),
+        NetworkZones      => Drivers([No,          Yes,    No,     No,        No,        No]),
+        //                              linux  ovn  external
+        Routers           => Providers([Yes,   Yes, Yes]),
+        RouterScheduling  => Providers([Yes,   Yes, No]),
+        RouterZones       => Providers([No,    Yes, No]),
+        DccpForwarding    => Providers([Yes,   No,  Yes]),
+        AddressScopes     => Providers([Yes,   Yes, Yes]),
+        FloatingIpQos     => Providers([Yes,   Yes, No]),
+        SeveralGateways   => Providers([No,    Yes, No]),
+        ChassisPriority   => Providers([No,    Yes, No]),
     }
 }
 

@@ -21,6 +21,9 @@ impl Managed for ServiceProfile {
     const IS_GLOBAL: bool = true;
 
     fn create(cx: &mut Context, meta: Meta, new: Changes) -> Result<ServiceProfileId> {
+        if [&new.driver, &new.metainfo].into_iter().flatten().all(Text::is_empty) {
+            refuse!(Invalid "ServiceProfileEmpty", "A service profile needs a driver or metainfo.");
+        }
         let (id, meta) = (cx.new_id::<Self>(), Meta { project: Text::default(), ..meta });
         Self::update(
             cx,
@@ -38,9 +41,6 @@ impl Managed for ServiceProfile {
         set(&mut profile.driver, changes.driver);
         set(&mut profile.metainfo, changes.metainfo);
         set(&mut profile.enabled, changes.enabled);
-        if profile.driver.is_empty() && profile.metainfo.is_empty() {
-            refuse!(Invalid "ServiceProfileEmpty", "A service profile needs a driver or metainfo.");
-        }
         cx.put(profile);
         Ok(())
     }

@@ -6,12 +6,13 @@
 use std::collections::BTreeSet;
 
 use baryon_model::{
-    Agent, Binding, Capability, Change, Host, Job, NetworkId, Port, Provider, Role, Segment, SegmentId,
-    Snapshot, Uuid,
+    Agent, AgentId, Binding, Capability, Change, Host, Job, Network, NetworkId, Port, Role, Segment,
+    SegmentId, Snapshot, Uuid,
 };
-use baryon_routing::gateway_chassis;
+use baryon_routing::chassis_of;
 
-use crate::{Context, binding};
+use crate::error::refuse;
+use crate::{Context, Result, binding};
 
 /// Follows this transaction's changes.
 pub(crate) fn elect_hosts(cx: &mut Context) {
@@ -23,8 +24,11 @@ pub(crate) fn elect_hosts(cx: &mut Context) {
             }
             Change::Subnet(delta) => networks.extend(delta.sides().map(|subnet| subnet.network)),
             Change::NetworkSegment(delta) => networks.extend(delta.sides().map(|segment| segment.network)),
-            Change::Router(delta) if delta.alters(|router| (router.gateways(), &router.zone_hints)) => {
+            Change::Router(delta) if delta.alters(|router| router.gateway_placement()) => {
                 networks.extend(cx.ports.by_router(delta.id).map(|port| port.network))
+            }
+            Change::Network(delta) if delta.alters(|network| &network.dhcp_hosts) => {
+                _ = networks.insert(delta.id)
             }
             Change::Agent(_) => has_agent_changed = true,
             _ => {}
@@ -44,7 +48,9 @@ fn elect(cx: &mut Context, network: NetworkId) {
     let (mut port, mut bindings) = (Port::clone(&stored), Vec::<Binding>::new());
     for segments in links(cx, network) {
         let is_free = |host: &Host| bindings.iter().all(|taken| taken.host != *host);
-        let suits = |agent: &Agent| is_free(&agent.host) && can_serve(cx, agent, &segments);
+        let suits = |agent: &Agent| {
+            is_free(&agent.host) && is_wanted(&cx.networks[network], agent) && can_serve(cx, agent, &segments)
+        };
         let gateway = gateway_of(cx, network).filter(|agent| suits(agent));
         let present = stored.bindings().find(|binding| {
             binding.levels().first().is_none_or(|top| segments.contains(&top.segment))
@@ -59,9 +65,7 @@ fn elect(cx: &mut Context, network: NetworkId) {
         });
         bindings.extend(binding);
     }
-    let mut bindings = bindings.into_iter();
-    port.binding = bindings.next().unwrap_or_default();
-    port.inactive_bindings = bindings.collect();
+    port.set_bindings(bindings);
     cx.put(port);
 }
 
@@ -71,10 +75,7 @@ fn gateway_of(cloud: &Snapshot, network: NetworkId) -> Option<&Agent> {
     let interfaces =
         cloud.ports.routing_on(network).filter(|port| matches!(port.role, Role::RouterInterface(_)));
     let routers = cloud.routers.all_of(interfaces.filter_map(|port| port.router()));
-    routers.filter(|router| router.provider == Provider::Ovn).find_map(|router| {
-        let chassis = gateway_chassis(cloud, router, &cloud.ports[router.gateways().first()?.port]);
-        chassis.into_iter().map(|(agent, _)| agent).find(|agent| agent.alive)
-    })
+    routers.flat_map(|router| chassis_of(cloud, router)).map(|it| it.agent).find(|agent| agent.alive)
 }
 
 /// For each broadcast domain that has external ports, the segments by which a host can reach them.
@@ -87,6 +88,42 @@ fn links(cloud: &Snapshot, network: NetworkId) -> Vec<Vec<Segment>> {
     };
     let ids = BTreeSet::from_iter(used.map(|subnet| subnet.segment));
     ids.into_iter().map(physical).filter(|segments| !segments.is_empty()).collect()
+}
+
+/// The operator's choice of hosts comes before the user's of zones.
+fn is_wanted(network: &Network, agent: &Agent) -> bool {
+    if !network.dhcp_hosts.is_empty() {
+        return network.dhcp_hosts.contains(&agent.host);
+    }
+    let mut zones = agent.chassis().into_iter().flat_map(|chassis| &chassis.zones);
+    network.zone_hints.is_empty() || zones.any(|zone| network.zone_hints.contains(zone))
+}
+
+/// From then on, only hosts that were added serve the network.
+pub(crate) fn add_host(cx: &mut Context, id: NetworkId, agent: AgentId) -> Result<()> {
+    let (network, agent) = (cx.find::<Network>(id)?, cx.find::<Agent>(agent)?);
+    let physical = Vec::from_iter(network.segments.iter().filter(|it| it.physnet().is_some()).cloned());
+    if !can_serve(cx, &agent, &physical) {
+        refuse!(
+            NotFound "InvalidDHCPAgent",
+            "Agent {} cannot serve machines without a tap on network {id}: that takes a live Linux bridge agent or \
+             gateway chassis on its flat or VLAN segment. Guests are always served by their own host.", agent.id
+        );
+    }
+    if network.dhcp_hosts.contains(&agent.host) {
+        refuse!(Conflict "NetworkHostedByDHCPAgent", "Network {id} is on agent {} already.", agent.id);
+    }
+    cx.edit::<Network>(id, |network| network.dhcp_hosts.push(agent.host.clone()));
+    Ok(())
+}
+
+pub(crate) fn remove_host(cx: &mut Context, id: NetworkId, agent: AgentId) -> Result<()> {
+    let (network, agent) = (cx.find::<Network>(id)?, cx.find::<Agent>(agent)?);
+    if !network.dhcp_hosts.contains(&agent.host) {
+        refuse!(Conflict "NetworkNotHostedByDhcpAgent", "Network {id} was not added to agent {}. To move it, add it to another.", agent.id);
+    }
+    cx.edit::<Network>(id, |network| network.dhcp_hosts.retain(|host| *host != agent.host));
+    Ok(())
 }
 
 fn can_serve(cloud: &Snapshot, agent: &Agent, segments: &[Segment]) -> bool {
@@ -151,7 +188,7 @@ mod tests {
                 .run(update("Router", router, json!({"external_gateway_info": {"network_id": public}})))
                 .unwrap();
             let (now, router) = (&cloud.snapshot, &cloud.snapshot.routers[router.into()]);
-            let (first, _) = gateway_chassis(now, router, &now.ports[router.gateways()[0].port])[0];
+            let first = chassis_of(now, router)[0].agent;
             assert_eq!(server_of(&cloud, &machine).unwrap(), first.host);
         }
     }

@@ -6,8 +6,8 @@ pub(crate) mod service;
 
 use baryon_dhcp::ovn::unsupported;
 use baryon_model::{
-    Binding, Capability, DhcpOption, IpAllocation, IpVersion, Mac, Meta, Network, NetworkId, Port, PortId,
-    QosPolicyId, Role, Snapshot, Text, Uuid,
+    Binding, Capability, DhcpOption, IpAllocation, IpVersion, Mac, Meta, Network, NetworkId, NumaAffinity,
+    Port, PortId, QosPolicyId, Role, Snapshot, Text, Uuid,
 };
 pub use security::{AddressPairRequest, SecurityChanges};
 use serde::{Deserialize, Serialize};
@@ -15,13 +15,16 @@ use serde::{Deserialize, Serialize};
 use crate::error::{invalid, refuse};
 use crate::ipam::FixedIpRequest;
 use crate::segment::routed;
-use crate::{Context, Error, Managed, Result, binding, capability, floating_ip, ipam, qos, router, set};
+use crate::{
+    Context, Error, Managed, Result, binding, capability, floating_ip, ipam, qos, router, set, trunk,
+};
 
 const MAX_DHCP_OPTIONS: usize = 64;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct New {
     pub network_id: NetworkId,
+    pub device_profile: Option<Text>,
     /// Gets all other fields, and refuses the unknown ones.
     #[serde(flatten)]
     pub changes: Changes,
@@ -39,6 +42,10 @@ pub struct Changes {
     pub device_owner: Option<Text>,
     pub extra_dhcp_opts: Option<Vec<DhcpOptionChange>>,
     pub dns_name: Option<Text>,
+    pub dns_domain: Option<Text>,
+    #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
+    pub numa_affinity_policy: Option<Option<NumaAffinity>>,
+    pub propagate_uplink_status: Option<bool>,
     #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
     pub qos_policy_id: Option<Option<QosPolicyId>>,
     #[serde(flatten)]
@@ -60,9 +67,13 @@ impl Managed for Port {
     type New = New;
     type Changes = Changes;
 
-    fn create(cx: &mut Context, meta: Meta, New { network_id, mut changes }: New) -> Result<PortId> {
+    fn create(
+        cx: &mut Context,
+        meta: Meta,
+        New { network_id, device_profile, mut changes }: New,
+    ) -> Result<PortId> {
         let network = cx.find::<Network>(network_id)?;
-        let mut port = blank(cx, meta, network_id, Role::Guest)?;
+        let mut port = Port { device_profile, ..blank(cx, meta, network_id, Role::Guest)? };
         let wants_default_addresses = changes.fixed_ips.is_none();
         if changes.fixed_ips.as_ref().is_some_and(Vec::is_empty) {
             port.ip_allocation = IpAllocation::None;
@@ -74,6 +85,8 @@ impl Managed for Port {
             port.ip_allocation = IpAllocation::Deferred;
         } else if wants_default_addresses {
             ipam::assign_default(cx, &mut port)?;
+        } else {
+            ipam::add_all_implied(cx, &mut port)?;
         }
         binding::change(cx, &mut port, binding)?;
         ensure_dhcp_options_can_be_sent(cx, &[], &port)?;
@@ -115,6 +128,7 @@ impl Managed for Port {
                 "Port {} is a {} port. Remove it through {}, which it belongs to.", port.id, port.device_owner, port.device_id
             );
         }
+        trunk::ensure_unneeded(cx, port)?;
         remove(cx, port.id);
         match port.role {
             Role::Service => service::sync(cx, port.network),
@@ -156,6 +170,11 @@ pub(crate) fn blank(cx: &mut Context, meta: Meta, network: NetworkId, role: Role
         inactive_bindings: Vec::new(),
         migration: None,
         generation: 0,
+        subport: None,
+        dns_domain: Text::default(),
+        device_profile: None,
+        numa_affinity: None,
+        ignores_uplink: false,
     };
     set_role(cx, &mut port, role);
     Ok(port)
@@ -185,6 +204,9 @@ pub(crate) fn remove(cx: &mut Context, id: PortId) {
 
 fn apply(cx: &mut Context, port: &mut Port, changes: Changes) -> Result<()> {
     set(&mut port.admin_up, changes.admin_state_up);
+    set(&mut port.dns_domain, changes.dns_domain);
+    set(&mut port.numa_affinity, changes.numa_affinity_policy);
+    set(&mut port.ignores_uplink, changes.propagate_uplink_status.map(|propagates| !propagates));
     if changes.device_id.is_some() || changes.device_owner.is_some() {
         set(&mut port.device_id, changes.device_id);
         set(&mut port.device_owner, changes.device_owner);

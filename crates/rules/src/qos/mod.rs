@@ -42,8 +42,11 @@ impl Managed for QosPolicy {
     }
 
     fn delete(cx: &mut Context, &Self { id, .. }: &Self) -> Result<()> {
-        if cx.networks.index.by_qos_policy.contains(id) || cx.ports.index.by_qos_policy.contains(id) {
-            refuse!(Conflict "QosPolicyInUse", "QoS policy {id} is used by networks or ports.");
+        if cx.networks.index.by_qos_policy.contains(id)
+            || cx.ports.index.by_qos_policy.contains(id)
+            || cx.floating_ips.index.by_qos_policy.contains(id)
+        {
+            refuse!(Conflict "QosPolicyInUse", "QoS policy {id} is used by networks, ports, gateways or floating IPs.");
         }
         ids(cx.qos_rules.by_policy(id)).into_iter().for_each(|rule| cx.remove::<QosRule>(rule));
         rbac::forget(cx, id.0);
@@ -107,7 +110,7 @@ fn ensure_can_follow(
     if is_reserved && !rule::minimums(before).eq(rule::minimums(after)) {
         refuse!(
             Conflict "QosPlacementAllocationUpdateConflict",
-            "The minimum bandwidth of port {} is reserved in Placement. Detach the port to change it.", port.id
+            "The minimum bandwidth or packet rate of port {} is reserved in Placement. Detach the port to change it.", port.id
         );
     }
     Ok(())

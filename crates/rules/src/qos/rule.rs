@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use baryon_model::{
-    Demand, Direction, Dscp, Limit, Meta, Qos, QosPolicy, QosPolicyId, QosRule, QosRuleId, QosRuleType,
-    Snapshot, Uuid,
+    Demand, Direction, Dscp, Limit, Meta, PacketLimit, Qos, QosPolicy, QosPolicyId, QosRule, QosRuleId,
+    QosRuleType, RuleDirection, Snapshot, Uuid,
 };
 use serde::{Deserialize, Serialize};
 
@@ -25,12 +25,15 @@ pub struct New {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Changes {
-    pub direction: Option<Direction>,
+    pub direction: Option<RuleDirection>,
     pub max_kbps: Option<u32>,
     /// In kilobits, whatever its name says.
     pub max_burst_kbps: Option<u32>,
     pub min_kbps: Option<u32>,
     pub dscp_mark: Option<Dscp>,
+    pub max_kpps: Option<u32>,
+    pub max_burst_kpps: Option<u32>,
+    pub min_kpps: Option<u32>,
 }
 
 impl Managed for QosRule {
@@ -51,14 +54,21 @@ impl Managed for QosRule {
             (QosRuleType::MinimumBandwidth, &Changes { min_kbps: Some(kbps), .. }) => {
                 Demand::Minimum(Direction::Egress, kbps)
             }
-            _ => invalid!("a {rule_type} rule needs its amount: max_kbps, dscp_mark or min_kbps"),
+            (QosRuleType::PacketRateLimit, &Changes { max_kpps: Some(kpps), .. }) => {
+                Demand::PacketLimit(Direction::Egress, PacketLimit { kpps, burst_kpackets: 0 })
+            }
+            (QosRuleType::MinimumPacketRate, &Changes { min_kpps: Some(kpps), .. }) => {
+                Demand::PacketMinimum(RuleDirection::Egress, kpps)
+            }
+            _ => invalid!("a {rule_type} rule needs its amount"),
         };
         let (id, meta) = (cx.new_id::<Self>(), Meta { project: policy.meta.project.clone(), ..meta });
         Self::update(cx, Self { id, meta, policy: policy.id, demand }, changes).map(|()| id)
     }
 
     fn update(cx: &mut Context, mut rule: Self, changes: Changes) -> Result<()> {
-        let direction = changes.direction.unwrap_or(rule.demand.direction());
+        let wanted = changes.direction.unwrap_or(rule.demand.direction());
+        let direction = wanted.single().unwrap_or(Direction::Egress);
         rule.demand = match rule.demand {
             Demand::Limit(_, Limit { kbps, burst_kbits }) => {
                 let burst_kbits = changes.max_burst_kbps.unwrap_or(burst_kbits);
@@ -66,12 +76,20 @@ impl Managed for QosRule {
             }
             Demand::Mark(dscp) => Demand::Mark(changes.dscp_mark.unwrap_or(dscp)),
             Demand::Minimum(_, kbps) => Demand::Minimum(direction, changes.min_kbps.unwrap_or(kbps)),
+            Demand::PacketLimit(_, PacketLimit { kpps, burst_kpackets }) => {
+                let burst_kpackets = changes.max_burst_kpps.unwrap_or(burst_kpackets);
+                Demand::PacketLimit(
+                    direction,
+                    PacketLimit { kpps: changes.max_kpps.unwrap_or(kpps), burst_kpackets },
+                )
+            }
+            Demand::PacketMinimum(_, kpps) => Demand::PacketMinimum(wanted, changes.min_kpps.unwrap_or(kpps)),
         };
         let kind = |rule: &Self| (rule.demand.rule_type(), rule.demand.direction());
         if let Some(other) =
             cx.qos_rules.by_policy(rule.policy).find(|it| it.id != rule.id && kind(it) == kind(&rule))
         {
-            refuse!(Conflict "QoSRulesConflict", "The policy has such a rule for {direction} already: {}.", other.id);
+            refuse!(Conflict "QoSRulesConflict", "The policy has such a rule for {wanted} already: {}.", other.id);
         }
         revise(cx, rule.policy, |cx| cx.put(rule))
     }
@@ -103,6 +121,11 @@ fn revise(cx: &mut Context, policy: QosPolicyId, change: impl FnOnce(&mut Contex
             refuse!(Conflict "QoSRuleParameterConflict", "The {direction} minimum of {least} kbps is above the limit of {kbps}.");
         }
     }
+    let counts_packets = |rule: &&Arc<QosRule>| matches!(rule.demand, Demand::PacketMinimum(..));
+    let directions = Vec::from_iter(after.iter().filter(counts_packets).map(|rule| rule.demand.direction()));
+    if directions.len() > 1 && directions.contains(&RuleDirection::Any) {
+        refuse!(Conflict "QoSRuleParameterConflict", "A minimum packet rate is for any direction, or for each by itself.");
+    }
     cx.ports_under(policy).try_for_each(|port| ensure_can_follow(cx, port, &before, &after))?;
     cx.touch::<QosPolicy>(policy);
     Ok(())
@@ -113,7 +136,7 @@ pub(super) fn minimums(rules: &[Arc<QosRule>]) -> impl Iterator<Item = (QosRuleI
     rules
         .iter()
         .map(|rule| (rule.id, rule.demand))
-        .filter(|(_, demand)| matches!(demand, Demand::Minimum(..)))
+        .filter(|(_, demand)| matches!(demand, Demand::Minimum(..) | Demand::PacketMinimum(..)))
 }
 
 #[cfg(test)]

@@ -42,6 +42,7 @@ impl Managed for RbacPolicy {
         ensure_unique(cx, &policy)?;
         let id = policy.id;
         cx.put(policy);
+        (sharing.touch)(cx, object);
         Ok(id)
     }
 
@@ -49,18 +50,41 @@ impl Managed for RbacPolicy {
         let old = policy.clone();
         set(&mut policy.target, changes.target_tenant);
         ensure_unique(cx, &policy)?;
+        if policy.target == old.target {
+            return Ok(());
+        }
+        ensure_default_stays_open(cx, &old)?;
         cx.put(policy);
-        ensure_nobody_relied_on(cx, &old)
+        follow_loss(cx, &old)
     }
 
     fn delete(cx: &mut Context, policy: &Self) -> Result<()> {
-        cx.remove::<Self>(policy.id);
-        if policy.access == Access::External && !cx.rbac_policies.is_external(policy.object) {
-            ensure_unused_as_external(cx, policy.object)?;
-            cx.edit::<Network>(policy.object.into(), |network| network.is_default = false);
-        }
-        ensure_nobody_relied_on(cx, policy)
+        ensure_default_stays_open(cx, policy)?;
+        revoke(cx, policy)
     }
+}
+
+fn revoke(cx: &mut Context, policy: &RbacPolicy) -> Result<()> {
+    cx.remove::<RbacPolicy>(policy.id);
+    if policy.access == Access::External && !cx.rbac_policies.is_external(policy.object) {
+        ensure_unused_as_external(cx, policy.object)?;
+        cx.edit::<Network>(policy.object.into(), |network| network.is_default = false);
+    }
+    follow_loss(cx, policy)
+}
+
+fn follow_loss(cx: &mut Context, gone: &RbacPolicy) -> Result<()> {
+    sharing(gone.object_kind).into_iter().for_each(|sharing| (sharing.touch)(cx, gone.object));
+    ensure_nobody_relied_on(cx, gone)
+}
+
+/// Every project's automatic network leads to the default external network.
+fn ensure_default_stays_open(cx: &Context, policy: &RbacPolicy) -> Result<()> {
+    let is_open = policy.access == Access::External && policy.target == RbacPolicy::EVERYONE;
+    if is_open && cx.networks[policy.object.into()].is_default {
+        refuse!(Conflict "RbacPolicyInUse", "Network {} is the default external network, so it stays open to all.", policy.object);
+    }
+    Ok(())
 }
 
 fn ensure_unique(cx: &Context, policy: &RbacPolicy) -> Result<()> {
@@ -82,11 +106,9 @@ fn ensure_nobody_relied_on(cx: &Context, gone: &RbacPolicy) -> Result<()> {
     }
     let owner = cx.meta(kind, object).map(|meta| &meta.project);
     let has_lost_access = |project: &&ProjectId| {
-        let was_covered = gone.target == RbacPolicy::EVERYONE || gone.target == **project;
-        was_covered
-            && !project.is_empty()
-            && Some(*project) != owner
-            && !cx.rbac_policies.grants(object, access, project)
+        let was_covered =
+            gone.target == **project || gone.target == RbacPolicy::EVERYONE && Some(*project) != owner;
+        was_covered && !project.is_empty() && !cx.rbac_policies.grants(object, access, project)
     };
     if sharing(kind).is_some_and(|it| (it.users)(cx, object, access).iter().any(has_lost_access)) {
         refuse!(Conflict "RbacPolicyInUse", "Another project uses {kind} {object} through this policy.");
@@ -140,8 +162,7 @@ fn close<R: Record>(cx: &mut Context, record: &R, access: Access) -> Result<()> 
     {
         let policy = cx.rbac_policies[id].clone();
         let name = if access == Access::Shared { "InvalidSharedSetting" } else { "ExternalNetworkInUse" };
-        RbacPolicy::delete(cx, &policy).map_err(|error| Error { name: name.into(), ..error })?;
-        cx.touch::<R>(record.id());
+        revoke(cx, &policy).map_err(|error| Error { name: name.into(), ..error })?;
     }
     Ok(())
 }

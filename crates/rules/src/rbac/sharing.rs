@@ -10,6 +10,7 @@ pub struct Sharing {
     /// Fails if the caller cannot even see the record.
     pub(super) is_owned: fn(&Context, Uuid) -> Result<bool>,
     pub(super) users: Users,
+    pub(super) touch: fn(&mut Context, Uuid),
 }
 
 /// The projects that use a record in this way.
@@ -22,14 +23,21 @@ pub fn sharing(kind: Kind) -> Option<Sharing> {
         SecurityGroup => Some(of::<model::SecurityGroup>(&[Access::Shared], group_users)),
         AddressGroup => Some(of::<model::AddressGroup>(&[Access::Shared], group_users)),
         QosPolicy => Some(of::<model::QosPolicy>(&[Access::Shared], policy_users)),
-        Agent | Credential | Flavor | FloatingIp | MechanismDriver | NetworkSegment | NovaEvent | Port
-        | PortForwarding | QosRule | Quota | RbacPolicy | Router | SecurityRule | ServiceProfile | Subnet
-        | SubnetPool | Topology => None,
+        AddressScope => Some(of::<model::AddressScope>(&[Access::Shared], scope_users)),
+        SubnetPool => Some(of::<model::SubnetPool>(&[Access::Shared], pool_users)),
+        Agent | Credential | DefaultRule | DefaultStatefulness | DnsName | Flavor | FloatingIp | MechanismDriver
+        | NetworkSegment | NovaEvent | Port | PortForwarding | QosRule | Quota | RbacPolicy | Router
+        | SecurityRule | SegmentRange | ServiceProfile | Subnet | Topology | Trunk => None,
     }
 }
 
 fn of<R: Managed>(accesses: &'static [Access], users: Users) -> Sharing {
-    Sharing { accesses, is_owned: |cx, id| Ok(cx.caller.owns(&*cx.find::<R>(id.into())?)), users }
+    Sharing {
+        accesses,
+        is_owned: |cx, id| Ok(cx.caller.owns(&*cx.find::<R>(id.into())?)),
+        users,
+        touch: |cx, id| cx.touch::<R>(id.into()),
+    }
 }
 
 fn network_users(cloud: &Snapshot, network: Uuid, access: Access) -> Vec<&ProjectId> {
@@ -49,5 +57,20 @@ fn group_users(cloud: &Snapshot, group: Uuid, _: Access) -> Vec<&ProjectId> {
 
 fn policy_users(cloud: &Snapshot, policy: Uuid, _: Access) -> Vec<&ProjectId> {
     let networks = cloud.networks.by_qos_policy(policy.into()).map(|network| &network.meta.project);
-    cloud.ports.by_qos_policy(policy.into()).map(|port| &port.meta.project).chain(networks).collect()
+    let floating_ips = cloud.floating_ips.by_qos_policy(policy.into()).map(|floating| &floating.meta.project);
+    let ports = cloud.ports.by_qos_policy(policy.into()).map(|port| match port.role {
+        Role::RouterGateway(router) => &cloud.routers[router].meta.project,
+        _ => &port.meta.project,
+    });
+    ports.chain(networks).chain(floating_ips).collect()
+}
+
+fn scope_users(cloud: &Snapshot, scope: Uuid, _: Access) -> Vec<&ProjectId> {
+    cloud.subnet_pools.by_address_scope(scope.into()).map(|pool| &pool.meta.project).collect()
+}
+
+fn pool_users(cloud: &Snapshot, pool: Uuid, _: Access) -> Vec<&ProjectId> {
+    let subnets =
+        cloud.subnets.by_subnet_pool(pool.into()).filter(|_| !cloud.subnet_pools[pool.into()].shared);
+    subnets.map(|subnet| &subnet.meta.project).collect()
 }

@@ -7,7 +7,7 @@ use baryon_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::error::refuse;
-use crate::{Context, Result, floating_ip, ipam, port};
+use crate::{Context, Result, floating_ip, ipam, port, trunk};
 
 /// An interface, named by its port or its subnet.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -47,10 +47,8 @@ pub(crate) fn add(cx: &mut Context, id: RouterId, request: InterfaceRequest) -> 
 }
 
 fn adopt_port(cx: &Context, router: RouterId, id: PortId) -> Result<(Port, Vec<SubnetId>)> {
-    let mut port = Port::clone(&*cx.find(id)?);
-    if !cx.caller.owns(&port) {
-        refuse!(Forbidden "PolicyNotAuthorized", "Port {id} belongs to another project.");
-    }
+    let mut port = Port::clone(&*cx.find_own(id)?);
+    trunk::ensure_unneeded(cx, &port)?;
     if port.role != Role::Guest || !(port.device_id.is_empty() || port.device_id == router.to_string()) {
         refuse!(Conflict "PortInUse", "Port {id} is in use by {}.", port.device_id);
     }

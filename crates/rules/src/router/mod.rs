@@ -1,16 +1,18 @@
 //! Routers. These rules only keep records: a router's [`Provider`] does the work, by watching them.
 
+pub(crate) mod chassis;
 pub mod gateway;
 pub mod interface;
 pub(crate) mod routes;
 pub mod schedule;
 
 use baryon_model::{
-    Capability, FlavorId, IpRange, Meta, Port, Provider, Role, Route, Router, RouterHosts, RouterId, Subnet,
-    Text, Topology, WiringState,
+    Agent, AgentId, Capability, FlavorId, IpRange, Meta, Port, Provider, Role, Route, Router, RouterHosts,
+    RouterId, Subnet, Text, Topology, WiringState,
 };
 use serde::{Deserialize, Serialize};
 
+use crate::capability::provider_has;
 use crate::context::ids;
 use crate::error::refuse;
 use crate::{Context, Managed, Result, capability, flavor, set};
@@ -31,6 +33,11 @@ pub struct Changes {
     pub admin_state_up: Option<bool>,
     pub external_gateway_info: Option<gateway::GatewayRequest>,
     pub routes: Option<Vec<Route>>,
+    pub ha: Option<bool>,
+    /// It follows from the provider, so it can only be confirmed.
+    pub distributed: Option<bool>,
+    pub enable_default_route_ecmp: Option<bool>,
+    pub enable_default_route_bfd: Option<bool>,
 }
 
 impl Managed for Router {
@@ -43,6 +50,8 @@ impl Managed for Router {
         if !new.availability_zone_hints.is_empty() {
             capability::ensure_provider_has(cx, &provider, Capability::RouterZones)?;
         }
+        let (defaults, can_multihome) =
+            (&cx.settings.networking, provider_has(&provider, Capability::SeveralGateways));
         let router = Self {
             id: cx.new_id::<Self>(),
             meta,
@@ -55,6 +64,11 @@ impl Managed for Router {
             metainfo,
             hosts: RouterHosts { election_token: cx.random_uuid(), ..RouterHosts::default() },
             failure: None,
+            extra_gateways: Vec::new(),
+            ecmp: defaults.enable_default_route_ecmp && can_multihome,
+            bfd: defaults.enable_default_route_bfd && can_multihome,
+            standalone: false,
+            chassis: None,
         };
         let id = router.id;
         Self::update(cx, router, new.changes)?;
@@ -66,9 +80,19 @@ impl Managed for Router {
             (router.id, changes.routes.is_some() || changes.external_gateway_info.is_some());
         set(&mut router.admin_up, changes.admin_state_up);
         set(&mut router.routes, changes.routes);
+        set(&mut router.ecmp, changes.enable_default_route_ecmp);
+        set(&mut router.bfd, changes.enable_default_route_bfd);
+        if router.ecmp || router.bfd {
+            capability::ensure_provider_has(cx, &router.provider, Capability::SeveralGateways)?;
+        }
+        // OVN always has standbys.
+        set(&mut router.standalone, changes.ha.map(|ha| !ha && router.provider != Provider::Ovn));
+        if changes.distributed == Some(true) && router.provider != Provider::Ovn {
+            refuse!(Invalid "UnsupportedByBackend", "Only the provider ovn has distributed routers.");
+        }
         cx.put(router);
         if let Some(request) = changes.external_gateway_info {
-            gateway::change(cx, id, request)?;
+            gateway::change_first(cx, id, request)?;
         }
         if is_rerouted {
             routes::check(cx, id)?;
@@ -82,12 +106,45 @@ impl Managed for Router {
         if let Some(port) = cx.ports.by_router(id).find(|port| port.role == Role::RouterInterface(id)) {
             refuse!(Conflict "RouterInUse", "Router {id} still has interfaces, such as port {}.", port.id);
         }
-        gateway::clear(cx, id)?;
+        gateway::converge(cx, id, Vec::new())?;
         for topology in ids(cx.topologies.by_router(id)) {
             cx.edit::<Topology>(topology, |topology| topology.router = None);
         }
         cx.remove::<Self>(id);
         Ok(())
+    }
+}
+
+pub(crate) fn edit_gateways(
+    cx: &mut Context,
+    id: RouterId,
+    action: gateway::Action,
+    requests: Vec<gateway::GatewayRequest>,
+) -> Result<()> {
+    cx.find::<Router>(id)?;
+    gateway::edit(cx, id, action, requests)?;
+    routes::check(cx, id)?;
+    sync_provider(cx, id);
+    Ok(())
+}
+
+/// Puts the router on a chassis, or on a host that runs `linux` routers.
+pub(crate) fn add_agent(cx: &mut Context, id: RouterId, agent: AgentId, priority: Option<u16>) -> Result<()> {
+    let (router, agent) = (cx.find::<Router>(id)?, cx.find::<Agent>(agent)?);
+    if priority.is_some() {
+        capability::ensure_provider_has(cx, &router.provider, Capability::ChassisPriority)?;
+    }
+    match agent.chassis().filter(|_| router.provider == Provider::Ovn) {
+        Some(chassis) => chassis::add(cx, &router, chassis, priority),
+        None => schedule::add_candidate(cx, &router, &agent),
+    }
+}
+
+pub(crate) fn remove_agent(cx: &mut Context, id: RouterId, agent: AgentId) -> Result<()> {
+    let (router, agent) = (cx.find::<Router>(id)?, cx.find::<Agent>(agent)?);
+    match agent.chassis().filter(|_| router.provider == Provider::Ovn) {
+        Some(chassis) => chassis::remove(cx, &router, chassis),
+        None => schedule::remove_candidate(cx, &router, &agent),
     }
 }
 

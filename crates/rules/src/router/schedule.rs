@@ -5,15 +5,12 @@
 
 use std::cmp::Reverse;
 
-use baryon_model::{
-    Agent, AgentId, Binding, Capability, Host, Job, Outcome, Port, Router, RouterHosts, RouterId, Uuid,
-};
+use baryon_model::{Agent, Binding, Host, Job, Outcome, Port, Provider, Router, RouterHosts, RouterId, Uuid};
 use serde::{Deserialize, Serialize};
 
-use crate::capability::provider_has;
 use crate::context::ids;
 use crate::error::refuse;
-use crate::{Context, Error, Result, binding};
+use crate::{Context, Result, binding};
 
 /// What a candidate says of a router.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -25,6 +22,12 @@ pub enum HaState {
 
 /// Brings a router's candidates up to number, and its ports' bindings into line with them.
 pub(super) fn reschedule(cx: &mut Context, id: RouterId) {
+    cx.edit::<Router>(id, |router| {
+        let RouterHosts { candidates, active, .. } = &mut router.hosts;
+        if router.standalone && candidates.len() > 1 {
+            *candidates = vec![active.clone().unwrap_or_else(|| candidates[0].clone())];
+        }
+    });
     if !cx.routers[id].hosts.pinned {
         let candidates = choose(cx, &cx.routers[id]);
         cx.edit::<Router>(id, |router| router.hosts.candidates = candidates);
@@ -43,7 +46,8 @@ fn choose(cx: &Context, router: &Router) -> Vec<Host> {
     let is_alive = |host: &Host| cx.agents.routing_on(host).is_some_and(|(agent, _)| agent.alive);
     let mut chosen: Vec<Host> =
         present.iter().filter(|host| !is_alive(host) || reaches_all(host)).cloned().collect();
-    if chosen == *present && !has_room(cx, &chosen) {
+    let wants_more = |chosen: &[Host]| has_room(cx, chosen) && (chosen.is_empty() || !router.standalone);
+    if chosen == *present && !wants_more(&chosen) {
         return chosen;
     }
 
@@ -55,7 +59,7 @@ fn choose(cx: &Context, router: &Router) -> Vec<Host> {
         (Reverse(can_vote(cx, host)), Uuid::new_v5(&router.id.0, host.as_bytes()))
     });
     for host in others {
-        if has_room(cx, &chosen) && can_join(cx, &chosen, host) && reaches_all(host) {
+        if wants_more(&chosen) && can_join(cx, &chosen, host) && reaches_all(host) {
             chosen.push(host.clone());
         }
     }
@@ -96,9 +100,7 @@ fn bind_ports(cx: &mut Context, id: RouterId) {
             let fresh = Binding { host: host.clone(), ..Binding::default() };
             bindings.push(known.unwrap_or_else(|| binding::bind(cx, &mut port, fresh)));
         }
-        let mut bindings = bindings.into_iter();
-        port.binding = bindings.next().unwrap_or_default();
-        port.inactive_bindings = bindings.collect();
+        port.set_bindings(bindings);
         cx.put(port);
     }
 }
@@ -127,14 +129,17 @@ fn withdraw(cx: &mut Context, id: RouterId, host: &Host) {
     reschedule(cx, id);
 }
 
-pub(crate) fn add_candidate(cx: &mut Context, id: RouterId, agent: AgentId) -> Result<()> {
-    let (router, host) = (cx.find::<Router>(id)?, routing_host(cx, agent)?);
+pub(super) fn add_candidate(cx: &mut Context, router: &Router, agent: &Agent) -> Result<()> {
+    let (id, host) = (router.id, routing_host(agent)?);
     let candidates = &router.hosts.candidates;
-    if !provider_has(&router.provider, Capability::RouterScheduling) {
-        refuse!(Conflict "RouterDoesntSupportScheduling", "Only routers of the provider linux are scheduled onto agents.");
+    if router.provider != Provider::Linux {
+        refuse!(Conflict "RouterDoesntSupportScheduling", "Only routers of the provider linux are scheduled onto L3 agents.");
     }
     if candidates.contains(&host) {
         return Ok(());
+    }
+    if router.standalone && !candidates.is_empty() {
+        refuse!(Conflict "RouterHostedByL3Agent", "Router {id} has a host. To give it standbys, set ha.");
     }
     if !can_join(cx, candidates, &host) {
         refuse!(Conflict "RouterHostedByL3Agent", "Router {id} has a host. To share it, every host needs [baryon] election_ip.");
@@ -150,26 +155,21 @@ pub(crate) fn add_candidate(cx: &mut Context, id: RouterId, agent: AgentId) -> R
     Ok(())
 }
 
-pub(crate) fn remove_candidate(cx: &mut Context, id: RouterId, agent: AgentId) -> Result<()> {
-    let (router, host) = (cx.find::<Router>(id)?, routing_host(cx, agent)?);
+pub(super) fn remove_candidate(cx: &mut Context, router: &Router, agent: &Agent) -> Result<()> {
+    let (id, host) = (router.id, routing_host(agent)?);
     if !router.hosts.candidates.contains(&host) {
-        refuse!(Conflict "RouterNotHostedByL3Agent", "Router {id} is not on agent {agent}.");
+        refuse!(Conflict "RouterNotHostedByL3Agent", "Router {id} is not on agent {}.", agent.id);
     }
     cx.edit::<Router>(id, |router| router.hosts.pinned = true);
     withdraw(cx, id, &host);
     Ok(())
 }
 
-fn routing_host(cx: &Context, id: AgentId) -> Result<Host> {
-    let agent = cx.find::<Agent>(id)?;
-    match agent.job {
-        Job::Routing(_) => Ok(agent.host.clone()),
-        _ => Err(Error::new(
-            crate::Class::NotFound,
-            "InvalidL3Agent",
-            format!("Agent {id} is not an L3 agent."),
-        )),
+fn routing_host(agent: &Agent) -> Result<Host> {
+    if !matches!(agent.job, Job::Routing(_)) {
+        refuse!(NotFound "InvalidL3Agent", "Agent {} is not an L3 agent.", agent.id);
     }
+    Ok(agent.host.clone())
 }
 
 /// Only a candidate can speak for a router.

@@ -37,7 +37,9 @@ impl Managed for AddressGroup {
     }
 
     fn delete(cx: &mut Context, group: &Self) -> Result<()> {
-        if cx.security_rules.index.by_remote.contains(group.id.0) {
+        if cx.security_rules.index.by_remote.contains(group.id.0)
+            || cx.default_rules.index.by_remote.contains(group.id.0)
+        {
             refuse!(Conflict "AddressGroupInUse", "Security group rules still name address group {}.", group.id);
         }
         rbac::forget(cx, group.id.0);

@@ -1,10 +1,9 @@
 //! Security groups.
 
-use baryon_model::{
-    Direction, IpVersion, Kind, Meta, Protocol, Remote, SecurityGroup, SecurityGroupId, SecurityRule, Traffic,
-};
+use baryon_model::{Kind, Meta, SecurityGroup, SecurityGroupId, SecurityRule};
 use serde::{Deserialize, Serialize};
 
+use super::{default_rule, statefulness};
 use crate::context::ids;
 use crate::error::refuse;
 use crate::{Context, Managed, Result, quota, rbac};
@@ -24,7 +23,8 @@ impl Managed for SecurityGroup {
     fn create(cx: &mut Context, meta: Meta, new: Changes) -> Result<SecurityGroupId> {
         ensure_not_named_default(&meta)?;
         default_of(cx, &meta.project);
-        let id = add(cx, meta, new.stateful.unwrap_or(true), false);
+        let stateful = new.stateful.unwrap_or_else(|| statefulness::of(cx, &meta.project));
+        let id = add(cx, meta, stateful, false);
         quota::ensure_room(cx, Kind::SecurityRule, &cx.security_groups[id].meta.project, 0)?;
         Ok(id)
     }
@@ -55,6 +55,7 @@ impl Managed for SecurityGroup {
                 SecurityRule::delete(cx, &rule)?;
             }
         }
+        ids(cx.default_rules.by_remote(group.id.0)).into_iter().for_each(|id| default_rule::remove(cx, id));
         rbac::forget(cx, group.id.0);
         cx.remove::<Self>(group.id);
         Ok(())
@@ -71,17 +72,12 @@ pub(crate) fn default_of(cx: &mut Context, project: &str) -> Option<SecurityGrou
     Some(add(cx, meta, true, true))
 }
 
-/// Every new group lets everything out. A default group also lets its own members in.
 fn add(cx: &mut Context, meta: Meta, stateful: bool, is_default: bool) -> SecurityGroupId {
     let (group, rule_meta) = (cx.new_id::<SecurityGroup>(), Meta::of(&meta.project));
     cx.put(SecurityGroup { id: group, meta, stateful, is_default });
-    let members_in = is_default.then_some((Direction::Ingress, Remote::Group(group)));
-    for (direction, remote) in [(Direction::Egress, Remote::Any)].into_iter().chain(members_in) {
-        for ip_version in [IpVersion::V4, IpVersion::V6] {
-            let traffic = Traffic { direction, ip_version, protocol: Protocol::Any, remote };
-            let id = cx.new_id::<SecurityRule>();
-            cx.put(SecurityRule { id, meta: rule_meta.clone(), group, traffic, protocol_name: None });
-        }
+    for (traffic, protocol_name) in default_rule::for_group(cx, group, is_default) {
+        let id = cx.new_id::<SecurityRule>();
+        cx.put(SecurityRule { id, meta: rule_meta.clone(), group, traffic, protocol_name });
     }
     group
 }

@@ -16,6 +16,12 @@ baryon_model::words!(Ethertype { Ipv4 = "IPv4", Ipv6 = "IPv6" });
 #[serde(deny_unknown_fields)]
 pub struct New {
     pub security_group_id: SecurityGroupId,
+    #[serde(flatten)]
+    pub traffic: TrafficRequest,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct TrafficRequest {
     pub direction: Direction,
     pub ethertype: Option<Ethertype>,
     pub protocol: Option<Text>,
@@ -32,16 +38,11 @@ impl Managed for SecurityRule {
 
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<SecurityRuleId> {
         let group = cx.find::<SecurityGroup>(new.security_group_id)?.id;
-        let ip_version = if new.ethertype == Some(Ethertype::Ipv6) { IpVersion::V6 } else { IpVersion::V4 };
-        let (protocol, protocol_name) =
-            protocol::parse(new.protocol.as_deref(), ip_version, new.port_range_min, new.port_range_max)?;
-        let traffic =
-            Traffic { direction: new.direction, ip_version, protocol, remote: remote(cx, &new, ip_version)? };
+        let (traffic, protocol_name) = new.traffic.parse(cx, |id| cx.find::<SecurityGroup>(id).map(drop))?;
         if let Some(twin) = cx.security_rules.by_traffic((group, traffic.normalized())).next() {
             refuse!(Conflict "SecurityGroupRuleExists", "Security group rule already exists. Rule id is {}.", twin.id);
         }
         if let Some(need) = traffic.need() {
-            capability::ensure_offered(cx, need)?;
             cx.ports.by_group(group).try_for_each(|port| capability::ensure_bindings_have(cx, port, need))?;
         }
         let id = cx.new_id::<Self>();
@@ -71,7 +72,29 @@ impl Managed for SecurityRule {
     }
 }
 
-fn remote(cx: &Context, new: &New, ip_version: IpVersion) -> Result<Remote> {
+impl TrafficRequest {
+    /// With the name that users get back for the protocol.
+    pub(super) fn parse(
+        &self,
+        cx: &Context,
+        check_group: impl Fn(SecurityGroupId) -> Result<()>,
+    ) -> Result<(Traffic, Option<Text>)> {
+        let ip_version = if self.ethertype == Some(Ethertype::Ipv6) { IpVersion::V6 } else { IpVersion::V4 };
+        let (protocol, name) =
+            protocol::parse(self.protocol.as_deref(), ip_version, self.port_range_min, self.port_range_max)?;
+        let traffic = Traffic {
+            direction: self.direction,
+            ip_version,
+            protocol,
+            remote: remote(cx, self, ip_version)?,
+        };
+        self.remote_group_id.into_iter().try_for_each(check_group)?;
+        traffic.need().into_iter().try_for_each(|need| capability::ensure_offered(cx, need))?;
+        Ok((traffic, name))
+    }
+}
+
+fn remote(cx: &Context, new: &TrafficRequest, ip_version: IpVersion) -> Result<Remote> {
     Ok(match (new.remote_ip_prefix, new.remote_group_id, new.remote_address_group_id) {
         (None, None, None) => Remote::Any,
         (Some(prefix), None, None) if IpVersion::of(prefix.addr()) == ip_version => Remote::Prefix(prefix),
@@ -79,7 +102,7 @@ fn remote(cx: &Context, new: &New, ip_version: IpVersion) -> Result<Remote> {
             Invalid "SecurityGroupRuleParameterConflict",
             "Conflicting value ethertype {} for CIDR {prefix}.", ip_version.ethertype()
         ),
-        (None, Some(group), None) => Remote::Group(cx.find::<SecurityGroup>(group)?.id),
+        (None, Some(group), None) => Remote::Group(group),
         (None, None, Some(group)) => Remote::AddressGroup(cx.find::<AddressGroup>(group)?.id),
         _ => refuse!(
             Invalid "SecurityGroupMultipleRemoteEntites",

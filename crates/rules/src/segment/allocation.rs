@@ -1,11 +1,10 @@
 //! Finds free segments, and says how large a frame each carries.
 
-use std::ops::RangeInclusive;
-
 use baryon_config::ServerSettings;
 use baryon_model::{IpVersion, NetworkType, Physnet, Segment};
 use serde::{Deserialize, Serialize};
 
+use super::range;
 use crate::error::{invalid, refuse};
 use crate::{Context, Error, Result};
 
@@ -36,23 +35,24 @@ impl SegmentRequest {
     pub(crate) fn is_met_by(&self, segment: &Segment) -> bool {
         self.network_type.is_none_or(|wanted| wanted == segment.network_type())
             && self.physnet.as_ref().is_none_or(|wanted| Some(wanted) == segment.physnet())
-            && self.id.is_none_or(|wanted| Some(wanted) == segment.segmentation_id())
+            && self.id.is_none_or(|wanted| wanted == segment.segmentation_id().unwrap_or(0))
     }
 }
 
 /// A free segment that meets the request. It is taken once it is stored.
-pub(super) fn choose(cx: &Context, request: &SegmentRequest) -> Result<Segment> {
+pub(super) fn choose(cx: &Context, project: &str, request: &SegmentRequest) -> Result<Segment> {
     let ml2 = &cx.settings.ml2;
     let network_type = match request.network_type {
         Some(network_type) => network_type,
-        None if request.is_empty() => return first_free(cx, &ml2.project_network_types, None),
+        None if request.is_empty() => return first_free(cx, project, &ml2.project_network_types, None),
         None => invalid!("provider:network_type is needed with the other provider attributes"),
     };
     if !ml2.type_drivers.contains(&network_type) {
         invalid!("the network type {network_type} is not in [ml2] type_drivers");
     }
     let physnet = request.physnet.clone().filter(|physnet| !physnet.is_empty());
-    let segment = match (network_type, physnet, request.id) {
+    let id = request.id.filter(|&id| id != 0 || network_type != NetworkType::Flat);
+    let segment = match (network_type, physnet, id) {
         (NetworkType::Local, None, None) => Segment::Local,
         (NetworkType::Flat, Some(physnet), None) if ml2.flat_networks.allows(&physnet) => {
             Segment::Flat { physnet }
@@ -60,22 +60,22 @@ pub(super) fn choose(cx: &Context, request: &SegmentRequest) -> Result<Segment> 
         (NetworkType::Flat, Some(physnet), None) => {
             invalid!("'{physnet}' is not in [ml2_type_flat] flat_networks")
         }
-        (NetworkType::Vlan, Some(physnet), _)
-            if !ml2.network_vlan_ranges.iter().any(|range| range.physnet == physnet) =>
-        {
+        (NetworkType::Vlan, Some(physnet), _) if !range::knows(cx, &physnet) => {
             invalid!("'{physnet}' is not in [ml2_type_vlan] network_vlan_ranges")
         }
         (NetworkType::Vlan, Some(physnet), Some(tag)) => {
             Segment::Vlan { physnet, tag: tag.try_into().map_err(Error::invalid)? }
         }
-        (NetworkType::Vlan, physnet, None) => first_free(cx, &[network_type], physnet.as_ref())?,
+        (NetworkType::Vlan, physnet, None) => first_free(cx, project, &[network_type], physnet.as_ref())?,
         (NetworkType::Vxlan, None, Some(vni)) => {
             Segment::Vxlan { vni: vni.try_into().map_err(Error::invalid)? }
         }
         (NetworkType::Geneve, None, Some(vni)) => {
             Segment::Geneve { vni: vni.try_into().map_err(Error::invalid)? }
         }
-        (NetworkType::Vxlan | NetworkType::Geneve, None, None) => first_free(cx, &[network_type], None)?,
+        (NetworkType::Vxlan | NetworkType::Geneve, None, None) => {
+            first_free(cx, project, &[network_type], None)?
+        }
         (NetworkType::Flat | NetworkType::Vlan, None, _) => {
             invalid!("this {network_type} network needs provider:physical_network")
         }
@@ -106,8 +106,15 @@ fn ensure_free(cx: &Context, segment: &Segment) -> Result<()> {
     }
 }
 
-fn first_free(cx: &Context, types: &[NetworkType], physnet: Option<&Physnet>) -> Result<Segment> {
-    if let Some(segment) = types.iter().find_map(|&network_type| from_ranges(cx, network_type, physnet)) {
+fn first_free(
+    cx: &Context,
+    project: &str,
+    types: &[NetworkType],
+    physnet: Option<&Physnet>,
+) -> Result<Segment> {
+    if let Some(segment) =
+        types.iter().find_map(|&network_type| from_ranges(cx, project, network_type, physnet))
+    {
         return Ok(segment);
     }
     let types: Vec<_> = types.iter().map(|network_type| network_type.as_str()).collect();
@@ -117,31 +124,23 @@ fn first_free(cx: &Context, types: &[NetworkType], physnet: Option<&Physnet>) ->
     )
 }
 
-fn from_ranges(cx: &Context, network_type: NetworkType, physnet: Option<&Physnet>) -> Option<Segment> {
-    let ml2 = &cx.settings.ml2;
-    let free = |physnet: Option<&Physnet>, ids: RangeInclusive<u32>| {
-        let space = (network_type, physnet.cloned());
-        let id = cx.segments.index.taken.first_free(&space, (*ids.start()).into(), (*ids.end()).into())?;
-        u32::try_from(id).ok()
-    };
-    let free_vni = |ranges: &[RangeInclusive<baryon_model::Vni>]| {
-        ranges.iter().find_map(|vnis| free(None, vnis.start().get()..=vnis.end().get())?.try_into().ok())
-    };
-    match network_type {
-        NetworkType::Local => Some(Segment::Local),
-        NetworkType::Flat => None,
-        NetworkType::Vxlan => free_vni(&ml2.vxlan_vni_ranges).map(|vni| Segment::Vxlan { vni }),
-        NetworkType::Geneve => free_vni(&ml2.geneve_vni_ranges).map(|vni| Segment::Geneve { vni }),
+fn from_ranges(
+    cx: &Context,
+    project: &str,
+    network_type: NetworkType,
+    physnet: Option<&Physnet>,
+) -> Option<Segment> {
+    let free = || range::free_id(cx, project, network_type, physnet);
+    Some(match network_type {
+        NetworkType::Local => Segment::Local,
+        NetworkType::Flat => return None,
+        NetworkType::Vxlan => Segment::Vxlan { vni: free()?.1.try_into().ok()? },
+        NetworkType::Geneve => Segment::Geneve { vni: free()?.1.try_into().ok()? },
         NetworkType::Vlan => {
-            let mut ranges =
-                ml2.network_vlan_ranges.iter().filter(|range| physnet.is_none_or(|it| *it == range.physnet));
-            ranges.find_map(|range| {
-                let tags = range.tags.as_ref()?;
-                let tag = free(Some(&range.physnet), tags.start().get().into()..=tags.end().get().into())?;
-                Some(Segment::Vlan { physnet: range.physnet.clone(), tag: tag.try_into().ok()? })
-            })
+            let (physnet, tag) = free()?;
+            Segment::Vlan { physnet: physnet?, tag: tag.try_into().ok()? }
         }
-    }
+    })
 }
 
 /// The largest packet that all of these segments carry.

@@ -13,7 +13,7 @@ pub(crate) fn take(cx: &mut Context, network: NetworkId, request: &SegmentReques
     if let Some(known) = cx.segments.by_network(network).find(|it| request.is_met_by(&it.segment)) {
         return Ok(known.segment.clone());
     }
-    let segment = allocation::choose(cx, request)?;
+    let segment = allocation::choose(cx, &cx.networks[network].meta.project, request)?;
     let (id, meta) = (cx.new_id::<NetworkSegment>(), Meta::of(&cx.networks[network].meta.project));
     cx.put(NetworkSegment { id, meta, network, segment: segment.clone(), dynamic: true });
     Ok(segment)

@@ -2,16 +2,18 @@
 
 mod allocation;
 pub(crate) mod dynamic;
+pub mod range;
 pub mod routed;
 #[cfg(test)]
 mod tests;
 
 pub use allocation::{SegmentRequest, VXLAN_OVERHEAD, ip_header_size, max_mtu};
-use baryon_model::{Meta, Network, NetworkId, NetworkSegment, NetworkType, Physnet, SegmentId};
+use baryon_model::{Meta, Network, NetworkId, NetworkSegment, NetworkType, Physnet, Segment, SegmentId};
 use serde::{Deserialize, Serialize};
 
+use crate::context::ids;
 use crate::error::{invalid, refuse};
-use crate::{Context, Managed, NoChanges, Result};
+use crate::{Context, Managed, NoChanges, Result, network};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -41,6 +43,7 @@ impl Managed for NetworkSegment {
         if network.mtu > max {
             invalid!("the segment carries an MTU of {max}: first lower the network's from {}", network.mtu);
         }
+        network::ensure_tags_can_pass(cx, &network)?;
         cx.put(network);
         Ok(id)
     }
@@ -62,7 +65,7 @@ pub(crate) fn add(
     meta: Meta,
     request: &SegmentRequest,
 ) -> Result<SegmentId> {
-    let segment = allocation::choose(cx, request)?;
+    let segment = allocation::choose(cx, &network.meta.project, request)?;
     if network.segments.contains(&segment) {
         invalid!("the network has such a {} segment already", segment.network_type());
     }
@@ -80,9 +83,28 @@ fn use_of(cx: &Context, record: &NetworkSegment) -> Option<String> {
         let bound = binding.levels().iter().map(|level| &level.segment);
         bound.chain(binding.handed_on()).any(|segment| *segment == record.segment)
     };
-    if let Some(port) = cx.ports.by_network(record.network).find(|port| port.bindings().any(is_on_it)) {
-        return Some(format!("port {} is bound to it", port.id));
+    let port = cx.ports.by_network(record.network).find(|port| port.bindings().any(is_on_it))?;
+    Some(format!("port {} is bound to it", port.id))
+}
+
+/// Gives a VLAN network the tag that the request names, if that is all that it would change.
+pub(crate) fn retag(cx: &mut Context, network: &mut Network, request: &SegmentRequest) -> Result<()> {
+    let [old @ Segment::Vlan { physnet, .. }] = &network.segments[..] else { return Ok(()) };
+    if request.is_met_by(old) || !(SegmentRequest { id: None, ..request.clone() }).is_met_by(old) {
+        return Ok(());
     }
-    let is_last = cx.networks[record.network].segments == [record.segment.clone()];
-    is_last.then(|| "it is the network's only one, so add its successor first".into())
+    if let Some(port) = cx.ports.by_network(network.id).find(|port| port.bound_hosts().next().is_some()) {
+        invalid!("a network's VLAN can change only while none of its ports is bound, and {} is", port.id);
+    }
+    let wanted = SegmentRequest {
+        network_type: Some(NetworkType::Vlan),
+        physnet: Some(physnet.clone()),
+        id: request.id,
+    };
+    let new = allocation::choose(cx, &network.meta.project, &wanted)?;
+    for id in ids(cx.segments.by_network(network.id).filter(|record| record.segment == *old)) {
+        cx.edit::<NetworkSegment>(id, |record| record.segment = new.clone());
+    }
+    network.segments = vec![new];
+    Ok(())
 }

@@ -5,9 +5,11 @@
 use std::sync::Arc;
 
 use baryon_model::{
-    Binding, Host, IpAllocation, NetworkId, NetworkSegment, Port, Role, Segment, SegmentId, Snapshot, Subnet,
+    Binding, Host, IpAllocation, IpNet, NetworkId, NetworkSegment, Port, Role, Route, Segment, SegmentId,
+    Snapshot, Subnet,
 };
 
+use crate::context::ids;
 use crate::error::refuse;
 use crate::{Context, Result, binding, ipam};
 
@@ -105,6 +107,35 @@ pub(crate) fn ensure_subnet_fits(cx: &Context, subnet: &Subnet) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// The routes by which a subnet's guests reach those of the other segments, even if their default route leads elsewhere.
+pub(crate) fn peer_routes(cloud: &Snapshot, subnet: &Subnet) -> Vec<Route> {
+    let Some(nexthop) = subnet.segment.and(subnet.gateway) else { return Vec::new() };
+    let peers = cloud
+        .subnets
+        .by_version((subnet.network, subnet.ip_version()))
+        .filter(|it| it.segment != subnet.segment);
+    peers.filter(|it| it.id != subnet.id).map(|peer| Route { destination: peer.cidr, nexthop }).collect()
+}
+
+/// Adds those of them that none of its own routes covers.
+pub(crate) fn add_peer_routes(cloud: &Snapshot, subnet: &mut Subnet) {
+    let mut routes = peer_routes(cloud, subnet);
+    routes.retain(|route| !subnet.routes.iter().any(|own| own.destination.contains(&route.destination)));
+    subnet.routes.extend(routes);
+}
+
+/// After a subnet has come or gone.
+pub(crate) fn sync_peer_routes(cx: &mut Context, network: NetworkId, gone: Option<IpNet>) {
+    for id in ids(cx.subnets.by_network(network).take_while(|subnet| subnet.segment.is_some())) {
+        let mut subnet = Subnet::clone(&cx.subnets[id]);
+        subnet
+            .routes
+            .retain(|route| (Some(route.destination), Some(route.nexthop)) != (gone, subnet.gateway));
+        add_peer_routes(cx, &mut subnet);
+        cx.put(subnet);
+    }
 }
 
 /// Turns a network of one segment and one subnet into a routed one. Nothing else leaves its ports as they are.

@@ -12,7 +12,9 @@ use crate::ipam::host_range;
 const MAX_POOLS: usize = 128;
 
 pub(super) fn default_gateway(cidr: IpNet) -> IpAddr {
-    host_range(cidr).start
+    let IpRange { start, end } = host_range(cidr);
+    // A prefix of one address is for a guest, so its gateway is the next.
+    IpVersion::of(start).address(IpRange::number(start).saturating_add((start == end).into()))
 }
 
 /// Every host address but the gateway's.

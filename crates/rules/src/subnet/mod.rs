@@ -2,23 +2,25 @@
 
 mod layout;
 pub mod pool;
+pub(crate) mod prefixes;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use baryon_model::{
-    FixedIp, IpAllocation, IpNet, IpRange, IpVersion, Ipv6Mode, Meta, Network, NetworkId, Port, Role, Route,
-    SegmentId, Snapshot, Subnet, SubnetId, SubnetPoolId, Uuid, Work,
+    FixedIp, Format, IpAllocation, IpNet, IpRange, IpVersion, Ipv6Mode, Meta, Network, NetworkId, Port, Role,
+    Route, SegmentId, Snapshot, Subnet, SubnetId, SubnetPoolId, Text, Uuid, Work,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::context::ids;
 use crate::error::{invalid, refuse};
-use crate::network::MIN_IPV6_MTU;
 use crate::port::service;
 use crate::segment::routed;
-use crate::{Context, Managed, Result, budget, ipam, router, set};
+use crate::{Context, Error, Managed, Result, budget, ipam, network, router, set};
+
+const MAX_SERVICE_TYPES: usize = 64;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -43,7 +45,10 @@ pub struct Changes {
     pub gateway_ip: Option<Option<IpAddr>>,
     pub allocation_pools: Option<Vec<IpRange>>,
     pub enable_dhcp: Option<bool>,
-    pub dns_nameservers: Option<Vec<IpAddr>>,
+    /// As the user wrote them.
+    pub dns_nameservers: Option<Vec<Text>>,
+    pub dns_publish_fixed_ip: Option<bool>,
+    pub service_types: Option<Vec<Text>>,
     pub host_routes: Option<Vec<Route>>,
     #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
     pub segment_id: Option<Option<SegmentId>>,
@@ -53,7 +58,8 @@ impl Managed for Subnet {
     type New = New;
     type Changes = Changes;
 
-    fn create(cx: &mut Context, meta: Meta, new: New) -> Result<SubnetId> {
+    fn create(cx: &mut Context, meta: Meta, mut new: New) -> Result<SubnetId> {
+        new.changes.allocation_pools.take_if(|pools| pools.is_empty());
         let network = cx.find::<Network>(new.network_id)?;
         let (cidr, subnet_pool) = pool::choose_prefix(cx, &meta.project, &new)?;
         let mut changes = new.changes;
@@ -72,6 +78,9 @@ impl Managed for Subnet {
             ra_mode: new.ipv6_ra_mode,
             subnet_pool,
             segment: changes.segment_id.flatten(),
+            service_types: Vec::new(),
+            dns_publish: false,
+            dns_spellings: Vec::new(),
         };
         apply(cx, &mut subnet, changes)?;
         layout::check_pools(&subnet)?;
@@ -90,6 +99,7 @@ impl Managed for Subnet {
         for (network, mut subnets) in by_network {
             subnets.retain(|subnet| subnet.is_autoconfigured());
             autoconfigure_ports(cx, network, &subnets)?;
+            routed::sync_peer_routes(cx, network, None);
             sync_dependents(cx, network)?;
             budget::check(cx)?;
         }
@@ -128,6 +138,7 @@ impl Managed for Subnet {
             budget::check(cx)?;
         }
         cx.remove::<Self>(id);
+        routed::sync_peer_routes(cx, subnet.network, Some(subnet.cidr));
         sync_dependents(cx, subnet.network)
     }
 
@@ -144,13 +155,28 @@ impl Managed for Subnet {
 }
 
 fn apply(cx: &Context, subnet: &mut Subnet, changes: Changes) -> Result<()> {
+    // The routes to its peers follow its gateway, and do not count against the limit.
+    let automatic = routed::peer_routes(cx, subnet);
+    set(&mut subnet.routes, changes.host_routes);
+    subnet.routes.retain(|route| !automatic.contains(route));
     set(&mut subnet.gateway, changes.gateway_ip);
     set(&mut subnet.allocation_pools, changes.allocation_pools);
     set(&mut subnet.dhcp, changes.enable_dhcp);
-    set(&mut subnet.dns_servers, changes.dns_nameservers);
-    set(&mut subnet.routes, changes.host_routes);
+    set(&mut subnet.dns_publish, changes.dns_publish_fixed_ip);
+    set(&mut subnet.service_types, changes.service_types);
+    if subnet.service_types.len() > MAX_SERVICE_TYPES {
+        invalid!("a subnet can have {MAX_SERVICE_TYPES} service_types");
+    }
+    if let Some(written) = changes.dns_nameservers {
+        subnet.dns_servers =
+            written.iter().map(|it| it.parse().map_err(Error::invalid)).collect::<Result<_>>()?;
+        let is_usual = subnet.dns_servers.iter().zip(&written).all(|(ip, text)| ip.to_string() == text);
+        subnet.dns_spellings = if is_usual || cx.format < Format::V2 { Vec::new() } else { written };
+    }
     subnet.allocation_pools.sort();
-    layout::check(subnet, &cx.settings.networking)
+    layout::check(subnet, &cx.settings.networking)?;
+    routed::add_peer_routes(cx, subnet);
+    Ok(())
 }
 
 /// Brings along what depends on a network's subnets.
@@ -163,16 +189,22 @@ fn sync_dependents(cx: &mut Context, network: NetworkId) -> Result<()> {
 
 fn ensure_fits(cx: &Context, network: &Network, cidr: IpNet, pool: Option<SubnetPoolId>) -> Result<()> {
     let version = IpVersion::of(cidr.addr());
-    if version == IpVersion::V6 && network.mtu < MIN_IPV6_MTU {
-        refuse!(Conflict "NetworkMTUSubnetConflict", "IPv6 needs an MTU of {MIN_IPV6_MTU}, and the network's is {}.", network.mtu);
-    }
+    network::ensure_mtu_suits(network.mtu, version)?;
     if let Some(other) = cx.subnets.overlapping(network.id, cidr) {
         invalid!("{cidr} overlaps with another subnet of the network: {}, which is {}", other.cidr, other.id);
     }
-    if cx.subnets.by_version((network.id, version)).next().is_some_and(|other| other.subnet_pool != pool) {
-        refuse!(Invalid "NetworkSubnetPoolAffinityError", "A network's subnets of one IP version must share their subnet pool.");
+    let Some(other) = cx.subnets.by_version((network.id, version)).next() else { return Ok(()) };
+    match (cx.scope_of(other), pool.map(|pool| cx.subnet_pools[pool].address_scope)) {
+        (Some(scope), Some(own)) if own == Some(scope) => Ok(()),
+        (Some(scope), Some(_)) => {
+            refuse!(Invalid "NetworkAddressScopeAffinityError", "The network's subnets of this IP version are in address scope {scope}.")
+        }
+        _ if other.subnet_pool == pool => Ok(()),
+        _ => refuse!(
+            Invalid "NetworkSubnetPoolAffinityError",
+            "A network's subnets of one IP version must share their subnet pool, or its address scope."
+        ),
     }
-    Ok(())
 }
 
 fn ensure_gateway_can_move(cx: &Context, subnet: &Subnet, new: Option<IpAddr>) -> Result<()> {
@@ -202,7 +234,8 @@ fn autoconfigure_ports(cx: &mut Context, network: NetworkId, subnets: &[Arc<Subn
     for id in ports {
         let mut port = Port::clone(&cx.ports[id]);
         let segment = routed::segment_of(cx, &port).map(|record| record.id);
-        for subnet in subnets.iter().filter(|subnet| subnet.segment == segment) {
+        let owner = port.device_owner.clone();
+        for subnet in subnets.iter().filter(|subnet| subnet.segment == segment && subnet.serves(&owner)) {
             ipam::add_implied(cx, &mut port, subnet)?;
         }
         cx.put(port);

@@ -3,14 +3,16 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use baryon_model::{IpNet, IpRange, IpVersion, Meta, Snapshot, SubnetPool, SubnetPoolId, Uuid};
+use baryon_model::{
+    Access, AddressScopeId, IpNet, IpRange, IpVersion, Kind, Meta, Snapshot, SubnetPool, SubnetPoolId, Uuid,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{invalid, refuse};
-use crate::{Context, Managed, Result, set};
+use crate::{Context, Managed, Result, address_scope, rbac, set};
 
 /// Counted after neighbours are merged.
-const MAX_PREFIXES: usize = 1000;
+pub(super) const MAX_PREFIXES: usize = 1000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,6 +33,8 @@ pub struct Changes {
     #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
     pub default_quota: Option<Option<u64>>,
     pub is_default: Option<bool>,
+    #[serde(default, deserialize_with = "crate::present", skip_serializing_if = "Option::is_none")]
+    pub address_scope_id: Option<Option<AddressScopeId>>,
 }
 
 impl Managed for SubnetPool {
@@ -56,6 +60,7 @@ impl Managed for SubnetPool {
             quota: None,
             shared,
             is_default: false,
+            address_scope: None,
         };
         Self::update(cx, pool, changes)?;
         Ok(id)
@@ -91,24 +96,26 @@ impl Managed for SubnetPool {
         if pool.is_default && cx.subnet_pools.by_default(pool.ip_version).any(|other| other.id != pool.id) {
             invalid!("there is already a default subnet pool for this IP version");
         }
-        cx.put(pool);
-        Ok(())
+        set(&mut pool.address_scope, changes.address_scope_id);
+        address_scope::store_pool(cx, pool)
     }
 
     fn delete(cx: &mut Context, pool: &Self) -> Result<()> {
         if cx.subnets.index.by_subnet_pool.contains(pool.id) {
             refuse!(Invalid "SubnetPoolDeleteError", "Subnet pool {} still has subnets.", pool.id);
         }
+        rbac::forget(cx, pool.id.0);
         cx.remove::<Self>(pool.id);
         Ok(())
     }
 
-    fn is_open_to(&self, _: &Snapshot, _: &str) -> bool {
-        self.shared
+    fn is_open_to(&self, snapshot: &Snapshot, project: &str) -> bool {
+        self.shared || snapshot.rbac_policies.grants(self.id, Access::Shared, project)
     }
 
-    fn open_to(snapshot: &Snapshot, _: &str) -> Vec<Uuid> {
-        snapshot.subnet_pools.index.by_shared.ids(()).collect()
+    fn open_to(snapshot: &Snapshot, project: &str) -> Vec<Uuid> {
+        let granted = snapshot.rbac_policies.granted_to(Kind::SubnetPool, project);
+        snapshot.subnet_pools.index.by_shared.ids(()).chain(granted).collect()
     }
 }
 
@@ -146,8 +153,9 @@ pub(super) fn choose_prefix(
     check_quota(cx, &pool, project, len)?;
 
     let found = match cidr {
-        Some(cidr) => (covers(&pool.prefixes, cidr) && free_blocks(cx, &pool, cidr).next() == Some(cidr))
-            .then_some(cidr),
+        Some(cidr) => {
+            (covers(&pool.prefixes, cidr) && cx.subnets.index.taken.is_free(&pool.id, cidr)).then_some(cidr)
+        }
         // The smallest block that fits, which keeps the large ones whole.
         None => (pool.prefixes.iter().flat_map(|prefix| free_blocks(cx, &pool, *prefix)))
             .filter(|block| block.prefix_len() <= len)
@@ -186,7 +194,7 @@ fn check_quota(cx: &Context, pool: &SubnetPool, project: &str, len: u8) -> Resul
 }
 
 /// Whether one of `prefixes`, which are merged and in order, holds all of `part`.
-fn covers(prefixes: &[IpNet], part: IpNet) -> bool {
+pub(super) fn covers(prefixes: &[IpNet], part: IpNet) -> bool {
     let early_enough = &prefixes[..prefixes.partition_point(|prefix| prefix.network() <= part.network())];
     early_enough.last().is_some_and(|prefix| prefix.contains(&part))
 }

@@ -11,17 +11,20 @@ mod v2;
 use baryon_model::{AnyRecord, Change, Format, Kind, Uuid};
 use serde_json::Value;
 
-use self::step::NewField;
+use self::step::{NewField, Step};
 use crate::error::{Error, Result};
 
 /// What each format after the first changed, the oldest first.
-const FORMATS: &[(Format, &[NewField])] = &[(Format::V2, v2::NEW_FIELDS)];
+const STEPS: &[Step] = &[v2::STEP];
+
+fn steps_after(format: Format) -> impl DoubleEndedIterator<Item = &'static Step> {
+    STEPS.iter().filter(move |step| step.format > format)
+}
 
 /// Each field that records of this kind gained after `format`, with the format that brought it.
 fn newer_fields(format: Format, kind: Kind) -> impl DoubleEndedIterator<Item = (Format, &'static NewField)> {
-    let newer = FORMATS.iter().filter(move |(since, _)| *since > format);
-    newer.flat_map(move |(since, fields)| {
-        fields.iter().filter(move |it| it.kind == kind).map(|it| (*since, it))
+    steps_after(format).flat_map(move |step| {
+        step.new_fields.iter().filter(move |it| it.kind == kind).map(|it| (step.format, it))
     })
 }
 
@@ -30,7 +33,7 @@ pub fn differs(format: Format, kind: Kind) -> bool {
     newer_fields(format, kind).next().is_some()
 }
 
-/// Fails if the record holds what `format` has no room for.
+/// For a record that `format` [admits](admit).
 pub fn encode(format: Format, kind: Kind, record: AnyRecord) -> Result<String> {
     if !differs(format, kind) {
         return Ok(serde_json::to_string(&record)?);
@@ -48,8 +51,12 @@ pub fn encode(format: Format, kind: Kind, record: AnyRecord) -> Result<String> {
 /// Fails if `format` has no room for the result of a change.
 pub fn admit(format: Format, change: &Change) -> Result<()> {
     let (kind, _) = change.key();
-    let record = change.after().filter(|_| differs(format, kind));
-    record.map_or(Ok(()), |record| encode(format, kind, record).map(drop))
+    let Some(record) = change.after().filter(|_| format < Format::NEWEST) else { return Ok(()) };
+    let json = serde_json::to_value(record)?;
+    match steps_after(format).find_map(|step| Some((step.needed_by(kind, &json)?, step.format))) {
+        Some((field, since)) => Err(Error::NeedsUpgrade { kind, field, since }),
+        None => encode(format, kind, record).map(drop),
+    }
 }
 
 /// The creation of a stored record.

@@ -33,6 +33,7 @@ fn every_kind_of_record_is_written_in_format_1_as_the_first_release_wrote_it() {
         assert_eq!(written(Format::V1, &record).unwrap(), stored["body"]);
         kinds.insert(record.key().0);
     }
+    kinds.extend(v2::STEP.new_kinds);
     assert_eq!(Vec::from_iter(kinds), Kind::ALL);
 }
 
@@ -69,6 +70,28 @@ fn what_format_1_has_no_room_for_is_refused_and_never_dropped() {
     let record = read(&stored).unwrap();
     assert!(admit(Format::V1, &record).unwrap_err().to_string().contains("baryon db upgrade"));
     admit(Format::V2, &record).unwrap();
+}
+
+#[test]
+fn a_feature_of_format_2_is_kept_out_of_format_1() {
+    for (kind, field, value) in [
+        ("port", "subport", json!({"parent": Uuid::max(), "tag": 7})),
+        ("router", "ecmp", json!(true)),
+        ("network", "segments", json!([])),
+        ("qos_rule", "demand", json!({"packet_minimum": ["any", 5]})),
+        ("quota", "limits", json!({"trunk": 5})),
+        ("rbac_policy", "object_kind", json!("subnetpool")),
+    ] {
+        let mut stored = released_records().find(|record| record["kind"] == kind).unwrap();
+        admit(Format::V1, &read(&stored).unwrap()).unwrap();
+        stored["body"][field] = value;
+        let record = read(&stored).unwrap();
+        assert!(matches!(admit(Format::V1, &record), Err(Error::NeedsUpgrade { .. })), "{kind}");
+        assert_eq!(written(Format::V2, &record).unwrap(), stored["body"]);
+    }
+    let (id, meta) = (Uuid::max(), baryon_model::Meta::default());
+    let scope = json!({"kind": "address_scope", "id": id, "body": {"id": id, "meta": meta, "ip_version": 4}});
+    assert!(admit(Format::V1, &read(&scope).unwrap()).is_err());
 }
 
 #[test]

@@ -1,15 +1,39 @@
 //! Format 2, of release 0.2.
 
-use baryon_model::{Kind, Software};
+use baryon_model::Kind::{self, *};
+use baryon_model::{Format, Software};
 use serde_json::{Value, json};
 
-use super::step::NewField;
+use super::step::{NewField, Step};
 
-pub const NEW_FIELDS: &[NewField] = &[
-    NewField { kind: Kind::Agent, name: "software", implied: agents_software },
-    NewField { kind: Kind::Agent, name: "stopped", implied: |_| json!(false) },
-    NewField { kind: Kind::MechanismDriver, name: "software", implied: |_| json!(Software::first_release()) },
-];
+pub const STEP: Step = Step {
+    format: Format::V2,
+    new_kinds: &[AddressScope, DefaultRule, DefaultStatefulness, DnsName, SegmentRange, Trunk],
+    new_fields: &[
+        NewField { kind: Agent, name: "software", implied: agents_software },
+        NewField { kind: Agent, name: "stopped", implied: |_| json!(false) },
+        NewField { kind: MechanismDriver, name: "software", implied: |_| json!(Software::first_release()) },
+    ],
+    optional: &[
+        (FloatingIp, &["dns_domain", "dns_name", "qos_policy"]),
+        (Network, &["dhcp_hosts", "qinq", "vlan_transparent"]),
+        (Port, &["device_profile", "dns_domain", "ignores_uplink", "numa_affinity", "subport"]),
+        (QosRule, &["demand/packet_limit", "demand/packet_minimum"]),
+        (Quota, &["limits/trunk"]),
+        (Router, &["bfd", "chassis", "ecmp", "extra_gateways", "standalone"]),
+        (Subnet, &["dns_publish", "dns_spellings", "service_types"]),
+        (SubnetPool, &["address_scope"]),
+    ],
+    novelty,
+};
+
+fn novelty(kind: Kind, json: &Value) -> Option<&'static str> {
+    match kind {
+        Network if json["segments"] == json!([]) => Some("lack of segments"),
+        RbacPolicy if json["object_kind"] == SubnetPool.as_str() => Some("sharing of a subnet pool"),
+        _ => None,
+    }
+}
 
 fn agents_software(agent: &Value) -> Value {
     json!(agent["job"].get("chassis").is_none().then(Software::first_release))

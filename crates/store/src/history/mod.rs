@@ -88,6 +88,12 @@ fn secrets(kind: Kind) -> &'static [&'static str] {
         Kind::Port => &["/migration/handover/secret"],
         Kind::Router => &["/placement/election_token"],
         Kind::AddressGroup
+        | Kind::AddressScope
+        | Kind::DefaultRule
+        | Kind::DefaultStatefulness
+        | Kind::DnsName
+        | Kind::SegmentRange
+        | Kind::Trunk
         | Kind::Agent
         | Kind::Flavor
         | Kind::FloatingIp

@@ -129,7 +129,7 @@ fn a_port_is_bound_by_the_driver_whose_bandwidth_was_reserved() {
 
     let port = bind("direct", json!({"group": VIRTUAL_FUNCTIONS}));
     assert_eq!(bound_by(&port), ["sriovnicswitch"]);
-    let request = bandwidth::request(&cloud.snapshot, &port).unwrap();
+    let request = bandwidth::requests(&cloud.snapshot, &port).remove(0);
     assert_eq!(request.traits, ["CUSTOM_PHYSNET_RACK1", "CUSTOM_VNIC_TYPE_DIRECT"]);
     assert_eq!(request.amounts, [("NET_BW_EGR_KILOBIT_PER_SEC", 600)]);
 

@@ -1,0 +1,42 @@
+//! The outbox for Designate: the name of a port or a floating IP, and what Designate has yet to hear of it.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::index::indexes;
+use crate::{DnsNameId, Meta, ProjectId, Text};
+
+/// It has the id and the project of its port or floating IP, and outlives that until Designate has forgotten it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DnsName {
+    pub id: DnsNameId,
+    pub meta: Meta,
+    /// What Designate should have.
+    pub wanted: Option<DnsRecords>,
+    /// What it may still have, and should not.
+    pub stale: Vec<DnsRecords>,
+    /// Whether Designate has answered for all of that.
+    pub is_sent: bool,
+    /// Why Designate refused `wanted`, for good.
+    pub refusal: Option<String>,
+}
+
+/// The address records of one name.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DnsRecords {
+    /// With its zone, and a final dot.
+    pub name: Text,
+    pub zone: Text,
+    /// The `dns_domain` that the zone comes from, with its keywords.
+    pub domain: Text,
+    pub ips: BTreeSet<IpAddr>,
+}
+
+indexes!(DnsNameIndexes for DnsName as name {
+    unsent: ProjectId = (!name.is_sent).then(|| name.meta.project.clone());
+    refused: () = name.refusal.as_ref().map(drop);
+});
