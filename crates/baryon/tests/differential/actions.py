@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from resources import routes
+from values import GATEWAYS, SUBPORTS, routes
 
 
 @dataclasses.dataclass
@@ -28,7 +28,17 @@ def each_wrapped(key, *bodies):
     return [{key: body} for body in bodies]
 
 
-TAGGED = ["network", "subnet", "subnetpool", "port", "router", "security_group", "floatingip", "policy"]
+TAGGED = [
+    "network",
+    "subnet",
+    "subnetpool",
+    "port",
+    "router",
+    "security_group",
+    "floatingip",
+    "policy",
+    "trunk",
+]
 TAGGINGS = [
     *[("PUT", "tags", {"tags": tags}) for tags in (["b", "a"], ["a", "a"], [], "a", ["x" * 256])],
     ("POST", "tags", {"tags": ["c"]}),
@@ -41,6 +51,7 @@ ROUTES = [
     for pairs in (
         [("10.30.0.0/16", "10.0.1.7")],
         [("10.30.0.0/16", "10.0.1.7"), ("10.4.0.0/16", "10.0.1.6")],
+        [("10.30.0.0/16", "10.0.1.7")] * 2,
         [("10.30.0.0/16", "10.77.0.1")],
         [("10.30.0.1/16", "10.0.1.7")],
         [],
@@ -55,6 +66,20 @@ ADDRESSES = each_wrapped(
     ["wrong"],
     [],
 )
+PREFIXES = each_wrapped(
+    "prefixes",
+    ["10.91.0.0/16"],
+    ["10.9.0.0/24"],
+    ["10.9.128.0/17", "10.8.0.0/16"],
+    ["2001:db8::/48"],
+    ["wrong"],
+    [],
+)
+GATEWAY_LISTS = [
+    {"router": {"external_gateways": gateways}}
+    for gateways in ([], {}, GATEWAYS[:1] * 2, GATEWAYS[3:], *[[gateway] for gateway in GATEWAYS])
+]
+PRIORITIES = [{"ha_chassis_priority": priority} for priority in (5, 100, 40000)]
 BINDINGS = each_wrapped(
     "binding", {"host": "compute-2"}, {"host": "compute-2", "vnic_type": "normal"}, {"host": "compute-1"}, {}
 )
@@ -62,7 +87,8 @@ QUOTAS = each_wrapped(
     "quota",
     {"network": 200, "port": "600"},
     {"subnet": -1},
-    {"router": 8},
+    {"router": 20},
+    {"trunk": 2},
     {"floatingip": 0},
     {"subnetpool": 1, "force": True},
     {"security_group": 100, "check_limit": True},
@@ -74,6 +100,7 @@ ALIASES = {
     "bandwidth_limit": {"max_kbps": 700},
     "dscp_marking": {"dscp_mark": 10},
     "minimum_bandwidth": {"min_kbps": 70},
+    "minimum_packet_rate": {"min_kpps": 7},
 }
 
 ACTIONS = [
@@ -83,10 +110,22 @@ ACTIONS = [
     put("routers/@router/remove_extraroutes", ROUTES, 3),
     put("address-groups/@address_group/add_addresses", ADDRESSES, 4),
     put("address-groups/@address_group/remove_addresses", ADDRESSES, 3),
+    *[
+        put(f"routers/@router/{verb}_external_gateways", GATEWAY_LISTS, 3)
+        for verb in ("add", "update", "remove")
+    ],
+    *[put(f"subnetpools/@subnetpool/{verb}_prefixes", PREFIXES, 3) for verb in ("add", "remove")],
+    put("subnetpools/@subnetpool/onboard_network_subnets", [*[{"network_id": "@network"}] * 5, {}], 3),
+    *[
+        put(f"trunks/@trunk/{verb}_subports", each_wrapped("sub_ports", *SUBPORTS), 4)
+        for verb in ("add", "remove")
+    ],
+    Action("get_subports", "GET", "trunks/@trunk/get_subports", weight=2),
     Action("floatingip_pool", "GET", "floatingip-pools"),
     Action("availability_zone", "GET", "availability_zones"),
     Action("service_provider", "GET", "service-providers"),
     Action("extension", "GET", "extensions/unknown"),
+    Action("extension", "GET", "extensions", weight=2),
     Action("rule_type", "GET", "qos/rule-types"),
     Action("quota", "GET", "quotas/tenant"),
     *[
@@ -114,6 +153,14 @@ ACTIONS = [
         Action("quota", "DELETE", "quotas/@member", weight=2),
         Action("rule_type", "GET", "qos/rule-types/dscp_marking"),
         Action("rule_type", "GET", "qos/rule-types/bandwidth_limit"),
+        Action("rule_type", "GET", "qos/rule-types/minimum_bandwidth"),
+        Action("rule_type", "GET", "qos/rule-types?all_rules=true"),
+        Action("dhcp_agent", "GET", "networks/@network/dhcp-agents"),
+        Action("dhcp_network", "GET", "agents/@agent0/dhcp-networks"),
+        Action("l3_agent", "GET", "routers/@router/l3-agents", weight=2),
+        Action("l3_router", "POST", "agents/@agent0/l3-routers", [{"router_id": "@router"}], 2),
+        Action("l3_router", "PUT", "agents/@agent0/l3-routers/@router", PRIORITIES),
+        Action("l3_router", "DELETE", "agents/@agent0/l3-routers/@router"),
         Action("ip_availability", "GET", "network-ip-availabilities/@network", weight=2),
         Action("ip_availability", "GET", "network-ip-availabilities?project_id=@member"),
         Action("ip_availability", "GET", "network-ip-availabilities?project_id=@admin&ip_version=4"),

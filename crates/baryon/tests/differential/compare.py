@@ -11,13 +11,20 @@ from service import HANDLE
 # Neutron gives these in the order of random ids.
 UNORDERED = """
     extra_dhcp_opts port_forwardings rules security_group_rules security_groups service_profiles subnet_ids
-    subnet_ip_availability subnets
+    subnet_ip_availability subnets sub_ports
 """.split()
 TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\dZ?")
 GENERATED_MAC = re.compile(r"fa:16:3e(:[0-9a-f]{2}){3}")
 ALLOCATED = {"ip_address", "floating_ip_address", "fixed_ip_address"}
+# Where requests ask for addresses, as values.py says.
+ASKED_FOR = [ipaddress.ip_network(it) for it in ("10.0.0.0/13", "203.0.113.0/24", "2001:db8:1::/64")]
 # Where a list's items have no project, this tells which round each is from.
-ORIGINS = {"flavors": "id", "service_profiles": "id", "floatingip_pools": "network_id"}
+ORIGINS = {
+    "flavors": "id",
+    "service_profiles": "id",
+    "network_segment_ranges": "id",
+    "floatingip_pools": "network_id",
+}
 ABSENT = "<absent>"
 
 
@@ -48,12 +55,12 @@ class Difference:
 
 
 def is_chosen_by_the_service(text):
-    """Requests ask only for addresses that end below 40, and those are in no allocation pool of theirs."""
     try:
         address = ipaddress.ip_address(text)
     except ValueError:
         return False
-    return int(address) % 2**64 >= 40 if address.version == 6 else int(address) % 256 >= 40 or "10.9" in text
+    host = int(address) % (256 if address.version == 4 else 2**64)
+    return host >= 40 or not any(address in network for network in ASKED_FOR)
 
 
 def plain(value, key=""):
@@ -65,9 +72,8 @@ def plain(value, key=""):
         case list():
             return [plain(item, key) for item in value]
         case str() if key == "href":
-            return sorted(
-                (name, "" if name == "marker" else it) for name, it in parse_qsl(urlsplit(value).query)
-            )
+            query = parse_qsl(urlsplit(value).query)
+            return sorted(pair for pair in query if pair[0] != "marker" or "id" in dict(query))
         case str() if TIME.fullmatch(value):
             return re.sub(r"\d", "0", value)
         case str() if GENERATED_MAC.fullmatch(value):
@@ -109,8 +115,16 @@ def members(body):
 
 
 def has_no_counterpart(record):
-    """docs/api.md lists both: the port for DHCP and metadata, and a shared subnet pool's RBAC policy."""
-    return record.get("device_owner") == "network:distributed" or record.get("object_type") == "subnetpool"
+    """docs/api.md lists the port for DHCP and metadata."""
+    return record.get("device_owner") == "network:distributed"
+
+
+def with_names_of_both(bodies):
+    """Each service has extensions of its own, and its own words about them."""
+    ours, theirs = ({it["alias"]: it["name"] for it in body["extensions"]} for body in bodies)
+    return [
+        {"extensions": {alias: names[alias] for alias in ours.keys() & theirs}} for names in (ours, theirs)
+    ]
 
 
 def with_addresses_sorted(body):
@@ -127,6 +141,7 @@ def identity(item):
     keys = """
         host id project_id security_group_id direction ethertype remote_group_id device_owner device_id
         network_id object_id action target_tenant fixed_ips subnet_id type name network_type cidr opt_name
+        port_id protocol port_range_min port_range_max remote_ip_prefix remote_address_group_id
     """
     return json.dumps([item.get(key) for key in keys.split()], sort_keys=True)
 
@@ -150,6 +165,13 @@ def differences(request, ours, theirs, parted):
         yield Difference([], ours.verdict, theirs.verdict, messages=messages)
     elif ours.is_success:
         bodies = plain(comparable([ours.body, theirs.body], parted))
+        if request.path == "extensions":
+            bodies = with_names_of_both(bodies)
+        if None not in (ours.has_revised, theirs.has_revised):
+            bodies = [
+                body | {"has_revised": it.has_revised}
+                for body, it in zip(bodies, (ours, theirs), strict=True)
+            ]
         if len(request.names) > 1:
             bodies = [with_addresses_sorted(body) for body in bodies]
         for difference in walk(*bodies, [], "sort_key" in request.path or request.method == "POST", {}):

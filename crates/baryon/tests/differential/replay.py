@@ -1,5 +1,7 @@
 """Plays one of Neutron's tapes to Baryon, and judges each answer."""
 
+import collections
+import itertools
 import re
 
 from compare import differences, members, mentions
@@ -7,6 +9,8 @@ from deliberate import NO_ADDRESSES, case_of_value, case_of_verdict
 
 # The kinds of record that quotas' details and IP availability count, directly or by their ports.
 COUNTED = {"network", "subnet", "port", "router", "floatingip"}
+# Subnets that agree in these are equally good for a new address.
+CHOICE = ["network_id", "ip_version", "segment_id", "service_types", "ipv6_address_mode"]
 
 
 class Replay:
@@ -18,12 +22,15 @@ class Replay:
         self.owners = {}
         # For each rule and port forwarding, the records in which it keeps out its duplicates.
         self.places = {}
+        # For each subnet, what decides whether a port may get its address from there.
+        self.subnets = {}
         # The records that the two hold differently, and the kinds of which one has more than the other.
         self.parted, self.uneven = set(), set()
 
     def play(self, tape):
         for place, (request, theirs) in enumerate(tape):
             ours = self.baryon.send(request)
+            self.part_by_choice(request, ours, theirs)
             if ours.status < 500 and self.concerns_parted(request, ours, theirs):
                 self.tally.left_out += 1
             else:
@@ -54,7 +61,7 @@ class Replay:
         counts = "/details" in request.path or request.kind == "ip_availability"
         counted = COUNTED if counts else {request.kind} if "sort_key" in request.path else set()
         return (
-            self.parted.intersection(request.handles)
+            self.parted.intersection(request.handles + request.names)
             or self.uneven & counted
             or self.leads_to_parted(request, answers)
         )
@@ -64,6 +71,16 @@ class Replay:
         ours, theirs = (members(it.body).get(request.kind) for it in answers)
         return ours and theirs and any(mentions(ours, {it}) != mentions(theirs, {it}) for it in self.parted)
 
+    def part_by_choice(self, request, ours, theirs):
+        """Where a request leaves several subnets to choose from, the two may each take another."""
+        if request.method == "GET" or not (ours.is_success and theirs.is_success):
+            return
+        ours, theirs = (collections.Counter(re.findall(r"@subnet\d+", str(it.body))) for it in (ours, theirs))
+        for pair in itertools.product(ours - theirs, theirs - ours):
+            if self.subnets.get(pair[0], ()) == self.subnets.get(pair[1]):
+                self.parted.update(pair, request.names or request.handles[:1])
+                self.uneven.add("port")
+
     def part_new(self, request):
         self.parted.update(request.names)
         self.uneven.add(request.kind)
@@ -71,6 +88,8 @@ class Replay:
     def learn(self, request, ours, theirs):
         if theirs.is_success:
             self.follow(request)
+            if subnet := members(theirs.body).get("subnet") if request.method != "GET" else None:
+                self.subnets[subnet["id"]] = [subnet.get(name) for name in CHOICE]
         if request.method == "GET":
             return
         if request.names and ours.is_success and not theirs.is_success:

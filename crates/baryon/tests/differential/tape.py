@@ -11,11 +11,13 @@ from users import Users
 
 def record(neutron, seed, length):
     users, tape = Users(random.Random(seed)), []
-    for request in itertools.islice(users.act(), length):
-        answer = neutron.send(request)
-        users.learn(request, answer)
-        tape.append((request, answer))
-    neutron.end_round()
+    try:
+        for request in itertools.islice(users.act(), length):
+            answer = neutron.send(request)
+            users.records.learn(request, answer)
+            tape.append((request, answer))
+    finally:
+        neutron.end_round()
     return tape
 
 

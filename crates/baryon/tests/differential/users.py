@@ -1,197 +1,150 @@
 """An admin and a member who make requests at random, valid and invalid."""
 
 import dataclasses
-import json
 import re
 from urllib.parse import urlencode
 
+import spellings
 from actions import ACTIONS, TAGGED, TAGGINGS
-from resources import RESOURCES, WRONG, subnet
+from queries import query
+from records import Records
+from resources import KINDS, RESOURCES
 from service import Request
+from stories import Stories
 
-KINDS = {resource.kind: resource for resource in RESOURCES}
-
-
-@dataclasses.dataclass
-class Record:
-    handle: str
-    role: str
-    collection: str
+# Tried on every attribute.
+WRONG = [7, -1, "wrong", [], {}, ["wrong"], [{}], "x" * 300, "@nothing"]
+CONDITIONS = [*["revision_number=@revision"] * 3, *["revision_number=9999"] * 3, "revision_number=wrong", "*"]
+# The attribute by which a record is a part of another, whose revision number it may then raise.
+PARENTS = {
+    "subnet": "network_id",
+    "segment": "network_id",
+    "security_group_rule": "security_group_id",
+    "rbac_policy": "object_id",
+}
 
 
 class Users:
     def __init__(self, random):
-        self.random, self.records, self.made = random, {kind: [] for kind in KINDS}, dict.fromkeys(KINDS, 0)
-        # These are there for the others to use, and are left as they are.
-        self.fixtures = set()
-        # Each network's prefix of each IP version.
-        self.prefixes = {}
+        self.random, self.records = random, Records(random)
 
     def act(self):
-        for request in self.set_up():
-            self.fixtures.update(request.names)
-            yield request
-        yield from self.stock_up()
+        stories = Stories(self.records)
+        yield from stories.set_up()
         while True:
-            (resource,) = self.random.choices(RESOURCES, [resource.weight for resource in RESOURCES])
-            (role,) = self.random.choices(["admin", "member"], [4 if resource.is_for_admins else 1, 1])
-            actions = [self.create, self.update, self.show, self.list, self.delete, self.tag, self.special]
-            (action,) = self.random.choices(actions, [30, 24, 9, 12, 6, 3, 16])
-            request = action(role, resource)
-            if request and ("@nothing" not in request.handles or self.random.random() < 0.4):
-                yield request
+            for request in stories.next() if self.random.random() < 0.04 else self.single():
+                yield self.varied(request)
 
-    def set_up(self):
-        public = subnet("203.0.113.0/24", "203.0.113.100", "203.0.113.200", network_id="@network0")
-        private = subnet("10.0.1.0/24", "10.0.1.100", "10.0.1.200", network_id="@network1")
-        yield self.make("admin", "network", {"router:external": True, "is_default": True})
-        yield self.make("admin", "subnet", public)
-        yield self.make("member", "network", {})
-        yield self.make("member", "subnet", private)
-        yield self.make(
-            "member", "port", {"network_id": "@network1", "fixed_ips": [{"ip_address": "10.0.1.30"}]}
-        )
-        yield self.make("member", "router", {"external_gateway_info": {"network_id": "@network0"}})
-        interface = {"subnet_id": "@subnet1"}
-        yield Request(
-            "member", "PUT", "routers/@router0/add_router_interface", interface, "add_router_interface"
-        )
-        yield self.make("member", "floatingip", {"floating_network_id": "@network0"})
-        yield self.make(
-            "member", "port", {"network_id": "@network1", "fixed_ips": [{"ip_address": "10.0.1.31"}]}
-        )
-        guest = {"network_id": "@network1", "device_owner": "compute:nova", "binding:host_id": "compute-1"}
-        yield self.make("admin", "port", guest)
-        yield self.find("admin", "agent", "host=compute-1")
+    def single(self):
+        (resource,) = self.random.choices(RESOURCES, [resource.weight for resource in RESOURCES])
+        (role,) = self.random.choices(["admin", "member"], [4 if resource.is_for_admins else 1, 1])
+        actions = [self.create, self.update, self.show, self.list, self.delete, self.tag, self.special]
+        (action,) = self.random.choices(actions, [28, 23, 6, 16, 6, 3, 18])
+        request = action(role, resource)
+        if request and ("@nothing" not in request.handles or self.random.random() < 0.3):
+            yield request
 
-    def stock_up(self):
-        pool = {"name": "a", "prefixes": ["10.9.0.0/16"], "default_prefixlen": 24}
-        yield self.make("admin", "subnetpool", pool | {"shared": True, "is_default": True})
-        yield self.find("member", "security_group", "name=default&project_id=@member")
-        yield self.make("admin", "policy", {})
+    def varied(self, request):
+        """Now and then with its path respelled, with a condition, or with an eye on a revision number."""
+        changes = {}
+        if self.random.random() < (0.25 if request.kind == "port_forwarding" else 0.04):
+            changes["spelling"] = self.random.choice(spellings.of_path(request.path.partition("?")[0]))
+        if request.method in ("PUT", "DELETE") and request.kind in KINDS and self.random.random() < 0.1:
+            changes["if_match"] = self.random.choice(CONDITIONS)
+        if request.method != "GET" and (request.kind == "rbac_policy" or self.random.random() < 0.25):
+            changes["watched"] = self.parent(request)
+        return dataclasses.replace(request, **changes)
 
-    def make(self, role, kind, body):
-        return Request(role, "POST", KINDS[kind].path, {kind: body}, kind, [self.new_handle(kind)])
+    def parent(self, request):
+        """The path of the record whose part the request changes."""
+        known = {record.handle: record for records in self.records.of.values() for record in records}
+        if part := re.match(r"(?:qos/)?[a-z-]+/(@\w+)/", request.path):
+            handle = part[1]
+        else:
+            target = known.get(request.path.rpartition("/")[2])
+            handle = str((target.shown if target else request.attributes).get(PARENTS.get(request.kind)))
+        return known[handle].path if handle in known else None
 
-    def find(self, role, kind, query):
-        return Request(role, "GET", f"{KINDS[kind].path}?{query}", None, kind, [self.new_handle(kind)])
-
-    def new_handle(self, kind):
-        self.made[kind] += 1
-        return f"@{kind}{self.made[kind] - 1}"
-
-    def learn(self, request, answer):
-        if not answer.is_success:
-            return
-        for handle in request.names:
-            self.records[request.kind].append(Record(handle, request.role, request.path.partition("?")[0]))
-        if request.names and request.kind == "subnet":
-            made = answer.body["subnet"]
-            self.prefixes[made["network_id"], str(made["ip_version"])] = made["cidr"]
-        if request.method == "DELETE" and request.kind in KINDS:
-            records = self.records[request.kind]
-            records[:] = [record for record in records if not request.path.endswith(record.handle)]
-
-    def pick(self, role, kind, to_change=False):
-        """Mostly one of the caller's newest."""
-        known = [it for it in self.records[kind] if not (to_change and it.handle in self.fixtures)]
-        own = [record for record in known if record.role == role]
-        choices = (own if own and self.random.random() < 0.85 else known)[-5:]
-        nothing = Record("@nothing", role, re.sub(r"@\w+", "@nothing", KINDS[kind].path))
-        return self.random.choice(choices if choices and self.random.random() < 0.98 else [nothing])
-
-    def target(self, role, kind, to_change=True):
-        record = self.pick(role, kind, to_change)
-        return f"{record.collection}/{record.handle}"
-
-    def filled(self, role, value, to_change=False):
-        def handle(match):
-            return self.pick(role, match[1], to_change).handle if match[1] in KINDS else match[0]
-
-        return json.loads(re.sub(r"@([a-z_]+)\b", handle, json.dumps(value)))
-
-    def attributes(self, role, base, choices, fewest):
-        """Some valid values, or else one wrong one."""
-        if self.random.random() < 0.2:
-            name = self.random.choice([*choices, *base, "unknown", "id"])
-            return self.filled(role, base | {name: self.random.choice(WRONG)}), name
-        count = min(len(choices), self.random.choice([fewest, 1, 1, 2, 3]))
-        names = self.random.sample(sorted(choices), count)
-        return self.filled(role, base | {name: self.random.choice(choices[name]) for name in names}), None
-
-    def leaves_a_choice(self, subnet):
-        """Whether the subnet would leave it to the service where a port's address comes from."""
-        cidr = subnet.get("cidr")
-        return self.prefixes.get((str(subnet["network_id"]), str(subnet["ip_version"])), cidr) != cidr
+    def attributes(self, base, choices, fewest):
+        """Some valid values, one perhaps respelled. Or else one that is wrong, empty or absent."""
+        random = self.random
+        (manner,) = random.choices(["valid", "respelled", "wrong", "empty", "absent"], [58, 17, 11, 11, 3])
+        # Without its allocation pools, a subnet would give away the addresses that requests ask for.
+        names = [name for name in choices | base if name != "allocation_pools" or name not in base]
+        name = random.choice(names)
+        if manner == "wrong":
+            name = random.choice([*names, "unknown", "id"])
+            return base | {name: random.choice(WRONG)}, name
+        if manner == "empty":
+            return base | {name: random.choice(spellings.of_nothing(choices.get(name) or [base[name]]))}, name
+        if manner == "absent":
+            name = random.choice([it for it in names if it in base] or [None])
+            return {key: value for key, value in base.items() if key != name}, None
+        names = random.sample(sorted(choices), min(len(choices), random.choice([fewest, 1, 1, 2, 3])))
+        body = base | {name: random.choice(choices[name]) for name in names}
+        return random.choice(spellings.of_value(body) or [body]) if manner == "respelled" else body, None
 
     def create(self, role, resource):
         if not resource.bases:
             return None
-        kind, path = resource.kind, self.filled(role, resource.path)
-        body, spoilt = self.attributes(role, self.random.choice(resource.bases), resource.create, 0)
-        if kind == "subnet" and self.leaves_a_choice(body):
+        kind, records = resource.kind, self.records
+        body, spoilt = self.attributes(self.random.choice(resource.bases), resource.create, 0)
+        path, body = records.filled(role, [resource.path, body])
+        if kind == "subnet" and self.crowds_a_fixture(body):
             return None
         if kind in ("network", "port") and self.random.random() < 0.05:
-            both = {f"{kind}s": [body, self.filled(role, resource.bases[0])]}
-            return Request(role, "POST", path, both, kind, [self.new_handle(kind) for _ in "12"], spoilt)
-        return Request(role, "POST", path, {kind: body}, kind, [self.new_handle(kind)], spoilt)
+            both = {f"{kind}s": [body, records.filled(role, resource.bases[0])]}
+            return Request(role, "POST", path, both, kind, [records.new_handle(kind) for _ in "12"], spoilt)
+        return Request(role, "POST", path, {kind: body}, kind, [records.new_handle(kind)], spoilt)
 
-    def has_some(self, resource):
-        return any(record.handle not in self.fixtures for record in self.records[resource.kind])
+    def crowds_a_fixture(self, subnet):
+        """With a second IPv4 subnet there, too many requests would depend on which one a service chose."""
+        return str(subnet.get("network_id")) in self.records.fixtures and subnet.get("ip_version") not in (
+            6,
+            "6",
+        )
 
     def update(self, role, resource):
-        if not resource.update or not self.has_some(resource):
+        if not resource.update or not self.records.changeable(resource.kind):
             return self.create(role, resource)
-        body, spoilt = self.attributes(role, {}, resource.update, 1)
-        path = self.target(role, resource.kind)
-        return Request(role, "PUT", path, {resource.kind: body}, resource.kind, spoilt=spoilt)
+        target = self.records.pick(role, resource.kind, to_change=True)
+        body, spoilt = self.attributes({}, resource.update, 1)
+        body = self.records.filled(role, body, network=target.network)
+        return Request(role, "PUT", target.path, {resource.kind: body}, resource.kind, spoilt=spoilt)
 
     def show(self, role, resource):
-        if not self.records[resource.kind]:
+        if not self.records.of[resource.kind]:
             return self.create(role, resource)
-        query = self.random.choice(["", "", "", "?fields=id&fields=name"])
-        return Request(role, "GET", self.target(role, resource.kind, False) + query, kind=resource.kind)
+        fields = self.random.choice(["", "", "", "?fields=id&fields=name", "?fields="])
+        return Request(role, "GET", self.records.pick(role, resource.kind).path + fields, kind=resource.kind)
 
     def list(self, role, resource):
-        is_sorted = resource.has_project and "name" in resource.filters and self.random.random() < 0.25
-        # Other rounds have left records too, and an admin would get them all.
-        is_narrowed = resource.has_project and (role == "admin" or is_sorted or self.random.random() < 0.6)
-        query = [("project_id", "@admin"), ("project_id", "@member")] * is_narrowed
-        query += [("network_id", "@network")] * (resource.kind == "segment")
-        names = [*resource.filters * 3, "unknown"]
-        for name in self.random.sample(
-            names, self.random.choice([0, 1, 1] if resource.filters else [0, 0, 0, 1])
-        ):
-            values = resource.create.get(name) or [base[name] for base in resource.bases if name in base]
-            values = [it for it in values if isinstance(it, str | int)]
-            query.append((name, self.random.choice(values or ["a"])))
-        if is_sorted:
-            query += [("sort_key", "name"), ("sort_dir", self.random.choice(["asc", "desc"] * 3 + ["up"]))]
-            query += [("fields", "name"), ("fields", "device_owner")]
-            if resource.kind == "port":
-                query += [("sort_key", "device_owner"), ("sort_dir", "asc")]
-            elif self.random.random() < 0.5:
-                query += [("limit", self.random.choice([1, 2, 0, -1]))]
-        path = f"{resource.path}?{urlencode(query, safe='@')}"
-        return Request(role, "GET", self.filled(role, path), kind=resource.kind)
+        path = f"{resource.path}?{urlencode(query(self.records, role, resource), safe='@')}"
+        return Request(role, "GET", self.records.filled(role, path), kind=resource.kind)
 
     def delete(self, role, resource):
-        if not self.has_some(resource):
+        if not self.records.changeable(resource.kind):
             return None
-        return Request(role, "DELETE", self.target(role, resource.kind), kind=resource.kind)
+        return Request(
+            role, "DELETE", self.records.pick(role, resource.kind, to_change=True).path, kind=resource.kind
+        )
 
     def tag(self, role, _):
         kind, (method, path, body) = self.random.choice(TAGGED), self.random.choice(TAGGINGS)
-        if not self.records[kind]:
+        if not self.records.of[kind]:
             return None
-        return Request(role, method, f"{self.target(role, kind, False)}/{path}", body, "tags")
+        return Request(role, method, f"{self.records.pick(role, kind).path}/{path}", body, "tags")
 
     def special(self, role, _):
         (action,) = self.random.choices(ACTIONS, [action.weight for action in ACTIONS])
-        if not all(self.records[kind] for kind in re.findall(r"@([a-z_]+)\b", action.path) if kind in KINDS):
+        if not all(
+            self.records.of[kind] for kind in re.findall(r"@([a-z_]+)\b", action.path) if kind in KINDS
+        ):
             return None
         role = action.role if action.role and self.random.random() < 0.75 else role
-        path, body = self.filled(
-            role, [action.path, self.random.choice(action.bodies)], "interface" in action.kind
-        )
+        body = self.random.choice(action.bodies)
+        if self.random.random() < 0.1:
+            body = self.random.choice(spellings.of_value(body) or [body])
+        is_drastic = re.search("interface|gateways|onboard|subports", action.kind)
+        path, body = self.records.filled(role, [action.path, body], to_change=is_drastic)
         return Request(role, action.method, path, body, action.kind)
