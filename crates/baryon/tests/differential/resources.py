@@ -235,7 +235,15 @@ RESOURCES = [
     ),
     for_operators(
         "default_security_group_rule",
-        [{"direction": "ingress"}, {"direction": "ingress", "protocol": "tcp", "used_in_default_sg": True}],
+        [
+            {"direction": "ingress", "used_in_default_sg": True, "used_in_non_default_sg": False},
+            {
+                "direction": "egress",
+                "protocol": "tcp",
+                "used_in_default_sg": False,
+                "used_in_non_default_sg": True,
+            },
+        ],
         RULE
         | {
             "remote_group_id": [None, "PARENT"],
@@ -248,7 +256,7 @@ RESOURCES = [
     ),
     for_operators(
         "security_groups_default_statefulness",
-        [{}, {"project_id": "@member"}, {"project_id": "@admin"}],
+        [{}, {"project_id": None}, {"project_id": "@member"}, {"project_id": "@admin"}],
         {},
         {"stateful": BOOLEANS},
         ["stateful", "project_id"],

@@ -20,7 +20,7 @@ USES = {
     ),
     "policy": lambda it: ("network", {"qos_policy_id": it}),
     "address_scope": lambda it: ("subnetpool", POOL | {"address_scope_id": it}),
-    "subnetpool": lambda it: ("subnet", {"network_id": "@network2", "ip_version": 4, "subnetpool_id": it}),
+    "subnetpool": lambda it: ("subnet", {"network_id": "@network", "ip_version": 4, "subnetpool_id": it}),
 }
 
 
@@ -91,7 +91,7 @@ class Stories:
         yield from self.make("admin", "subnetpool", POOL | {"shared": True, "is_default": True})
         yield from self.find("member", "security_group", "name=default&project_id=@member")
         yield from self.make("admin", "policy", {})
-        yield from self.make("member", "network", {})
+        yield Request("admin", "PUT", "quotas/@admin", {"quota": {"rbac_policy": 100}}, "quota")
 
     def fixtures(self):
         public = subnet("203.0.113.0/24", "203.0.113.100", "203.0.113.200")
@@ -113,7 +113,9 @@ class Stories:
         shared = yield from self.make("admin", kind, KINDS[kind].bases[0])
         grant = {"object_type": object_type(kind), "object_id": shared, "action": "access_as_shared"}
         policy = yield from self.make("admin", "rbac_policy", grant | {"target_tenant": target})
-        yield from self.make("member", *USES[kind](shared))
+        if kind == "subnetpool":
+            yield from self.make("member", "network", {})
+        yield from self.make("member", *self.records.filled("member", USES[kind](shared)))
         yield from self.some(
             show("member", kind, shared),
             update(
@@ -166,7 +168,7 @@ class Stories:
 
     def trunk(self):
         ports = []
-        for network in ("@network1", "@network1", "@network2"):
+        for network in self.records.filled("member", ["@network1", "@network1", "@network"]):
             ports.append((yield from self.make("member", "port", {"network_id": network})))
         parent, first, second = ports
         trunk = yield from self.make(
