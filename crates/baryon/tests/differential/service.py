@@ -140,7 +140,8 @@ class Service:
         for kind in ("network", "subnetpool"):
             query = "is_default=true&project_id=@admin&project_id=@member"
             for record in self.call("admin", "GET", f"{kind}s?{query}").json()[f"{kind}s"]:
-                self.call("admin", "PUT", f"{kind}s/{record['id']}", {kind: {"is_default": False}})
+                if record.get("is_default"):  # Neutron ignores the filter on networks.
+                    self.call("admin", "PUT", f"{kind}s/{record['id']}", {kind: {"is_default": False}})
         for kind, path in CLOUD_WIDE.items():
             for handle in [handle for handle in self.ids if re.fullmatch(rf"@{kind}\d+", handle)]:
                 self.call("admin", "DELETE", f"{path}/{handle}")

@@ -3,12 +3,16 @@
 What a story leaves behind is then among the newest records, so the requests after it go on from there.
 """
 
+from urllib.parse import urlencode
+
+from queries import THIS_ROUND, filter_value
 from resources import KINDS, SHAREABLE, object_type
 from service import Request
 from values import SMALLEST_PREFIXES, SUBNETS, UNUSUAL_SUBNETS, routes, subnet, subport
 
 GUEST = {"device_owner": "compute:nova", "binding:host_id": "compute-1"}
 GATEWAY = {"network_id": "@network0"}
+OUTSIDE = subnet("198.51.100.0/24", "198.51.100.100", "198.51.100.200")
 POOL = {"name": "a", "prefixes": ["10.9.0.0/16"], "default_prefixlen": 24}
 # How a project comes to use what is shared with it.
 USES = {
@@ -47,21 +51,14 @@ class Stories:
     def next(self):
         """Each is told once before any is told again."""
         if not self.untold:
-            self.untold = [
-                self.sharing,
-                self.sharing,
+            self.untold = [self.sharing, self.searching] * 2 + [
                 self.closing,
-                self.several_subnets,
-                self.small_subnet,
                 self.trunk,
-            ]
-            self.untold += [
-                self.address_scope,
                 self.gateways,
                 self.qos,
-                self.segment_range,
-                self.routed_network,
             ]
+            self.untold += [self.several_subnets, self.small_subnet, self.routed_network]
+            self.untold += [self.address_scope, self.segment_range]
             self.random.shuffle(self.untold)
         return self.untold.pop()()
 
@@ -96,6 +93,8 @@ class Stories:
     def fixtures(self):
         public = subnet("203.0.113.0/24", "203.0.113.100", "203.0.113.200")
         yield from self.network("admin", public, **{"router:external": True, "is_default": True})
+        wildcard = yield from self.find("admin", "rbac_policy", "object_id=@network0")
+        yield delete("admin", "rbac_policy", wildcard)  # It must stay, even while nobody uses it.
         yield from self.network("member", SUBNETS[0])
         for address in ("10.0.1.30", "10.0.1.31"):
             yield from self.make(
@@ -106,7 +105,6 @@ class Stories:
         yield from self.make("member", "floatingip", {"floating_network_id": "@network0"})
         yield from self.make("admin", "port", {"network_id": "@network1"} | GUEST)
         yield from self.find("admin", "agent", "host=compute-1")
-        yield from self.find("admin", "rbac_policy", "object_id=@network0")
 
     def sharing(self):
         kind, target = self.random.choice([*SHAREABLE, "policy"]), self.random.choice(["@member", "*"])
@@ -130,12 +128,33 @@ class Stories:
         yield delete("admin", "rbac_policy", policy)
 
     def closing(self):
-        """The default external network is in use, and its owner tries to close it."""
-        yield from self.some(
-            delete("admin", "rbac_policy", "@rbac_policy0"),
-            update("admin", "rbac_policy", "@rbac_policy0", {"target_tenant": "@admin"}),
-            update("admin", "network", "@network0", {"router:external": False}),
+        network, _ = yield from self.network("admin", OUTSIDE, **{"router:external": True})
+        wildcard = yield from self.find("admin", "rbac_policy", f"object_id={network}")
+        uses = [
+            ("router", {"external_gateway_info": {"network_id": network}}),
+            ("floatingip", {"floating_network_id": network}),
+        ]
+        yield from self.make("member", *self.random.choice(uses))
+        grant = {"object_type": "network", "object_id": network, "action": "access_as_external"}
+        yield from self.make(
+            "admin", "rbac_policy", grant | {"target_tenant": self.random.choice(["@admin", "@member"])}
         )
+        yield from self.some(
+            delete("admin", "rbac_policy", wildcard),
+            update("admin", "rbac_policy", wildcard, {"target_tenant": "@service"}),
+            update("admin", "network", network, {"router:external": False}),
+            show("member", "network", network),
+        )
+
+    def searching(self):
+        resource = KINDS[self.random.choice(["port", "port", "network", "subnet", "security_group_rule"])]
+        for name in sorted(set(resource.filters)):
+            query = urlencode(
+                [*THIS_ROUND, (name, filter_value(self.records, resource, name)), ("fields", "id")], safe="@"
+            )
+            yield Request(
+                "admin", "GET", self.records.filled("admin", f"{resource.path}?{query}"), kind=resource.kind
+            )
 
     def several_subnets(self):
         bodies = [
@@ -143,6 +162,7 @@ class Stories:
             self.random.choice(SUBNETS[4:]),
             self.random.choice(SUBNETS[1:] + UNUSUAL_SUBNETS),
         ]
+        bodies[1] = bodies[1] | {"dns_nameservers": ["2001:DB8:0::53"]}
         network, *subnets = yield from self.network("member", *bodies)
 
         def fixed_ips(count):
@@ -202,8 +222,7 @@ class Stories:
 
     def gateways(self):
         role = self.random.choice(["admin", "member"])
-        outside = subnet("198.51.100.0/24", "198.51.100.100", "198.51.100.200")
-        network, _ = yield from self.network("admin", outside, **{"router:external": True})
+        network, _ = yield from self.network("admin", OUTSIDE, **{"router:external": True})
         router = yield from self.make(role, "router", {"external_gateway_info": GATEWAY})
         second = {"network_id": network}
 
