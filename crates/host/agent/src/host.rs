@@ -98,7 +98,9 @@ impl Host {
         let mut busy = false;
         loop {
             let next_look = self.functions.awaits_a_guest().then(|| Instant::now() + FUNCTION_POLL_INTERVAL);
-            self.wait_until(if busy { Instant::now() } else { next_look.unwrap_or(next_repair) })?;
+            let deadlines =
+                [busy.then(Instant::now), next_look, self.taps.as_ref().and_then(|it| it.deadline())];
+            self.wait_until(deadlines.into_iter().flatten().fold(next_repair, Instant::min))?;
             let mut cause =
                 Cause { new_plan: false, woken: self.waker.take(), repair: Instant::now() >= next_repair };
             for update in updates.try_iter() {

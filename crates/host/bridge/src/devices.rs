@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 
-use baryon_host_kernel::{Error, Kernel, Link, LinkMonitor, Links, Result, sysctl};
+use baryon_host_kernel::{Error, Kernel, Link, LinkMonitor, Links, Result, Setting, sysctl};
 
 use crate::diff::{Peers, Step};
 
@@ -60,6 +60,11 @@ impl Devices {
                 return kernel.add_vxlan(name, vni, local, port, ttl).map(Some);
             }
             Step::Delete => return kernel.delete_link(existing()?).map(|()| None),
+            // A tap that its hypervisor has just removed is as far out of service as it can be.
+            Step::Set(undo @ (Setting::Up(false) | Setting::Controller(None))) => {
+                let undone = kernel.set_link(existing()?, [undo]);
+                undone.or_else(|error| if error.is_absent() { Ok(()) } else { Err(error) })?;
+            }
             Step::Set(setting) => kernel.set_link(existing()?, [setting])?,
             Step::DisableIpv6 => sysctl::disable_ipv6(name)?,
             Step::AddPeer(peer) => {

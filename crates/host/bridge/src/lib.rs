@@ -26,7 +26,7 @@ use crate::devices::Devices;
 use crate::diff::Step;
 use crate::layout::{Bridge, Layout, Manager, Tap};
 
-/// How long a hypervisor has to join a new tap itself. A later pass then does it.
+/// How long a hypervisor has to join a new tap itself. The agent then does it.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Bridges {
@@ -34,8 +34,8 @@ pub struct Bridges {
     devices: Devices,
     firewall: Firewall,
     layout: Layout,
-    /// Since when each such tap has been waiting, by its index.
-    joining: BTreeMap<u32, Instant>,
+    /// Until when each such tap may wait, by its index. Absent once that time has passed.
+    joining: BTreeMap<u32, Option<Instant>>,
 }
 
 impl Bridges {
@@ -49,6 +49,10 @@ impl Bridges {
 impl DataPlane for Bridges {
     fn events(&self) -> Vec<BorrowedFd<'_>> {
         self.firewall.events().into_iter().chain([self.devices.as_fd()]).collect()
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        self.joining.values().flatten().min().copied()
     }
 
     fn catch_up(&mut self, afresh: bool) -> bool {
@@ -120,9 +124,10 @@ impl Bridges {
         let taps =
             layout.bridges.values().flat_map(|bridge| &bridge.taps).filter(|(_, tap)| tap.joins_itself);
         let links = taps.filter_map(|(name, _)| self.devices.links().get(name));
-        let since = |link: &Link| self.joining.get(&link.index).copied().unwrap_or_else(Instant::now);
+        let now = Instant::now();
+        let until = |link: &Link| self.joining.get(&link.index).copied().unwrap_or(Some(now + JOIN_TIMEOUT));
         let new = links.filter(|link| !link.up && link.controller.is_none());
-        self.joining = new.map(|link| (link.index, since(link))).collect();
+        self.joining = new.map(|link| (link.index, until(link).filter(|&until| until > now))).collect();
     }
 
     /// Makes the bridge and its uplink, once a tap needs them, and returns the bridge's link.
@@ -145,7 +150,7 @@ impl Bridges {
     fn wire(&mut self, name: &str, tap: &Tap, mtu: u32, home: &Result<Link, String>) -> Result<u32, String> {
         let link =
             self.devices.links().get(name).ok_or_else(|| format!("{name} does not exist on this host"))?;
-        if self.joining.get(&link.index).is_some_and(|since| since.elapsed() < JOIN_TIMEOUT) {
+        if self.joining.get(&link.index).is_some_and(Option::is_some) {
             return Err(format!("the hypervisor has yet to put {name} into its bridge"));
         }
         let (index, in_service) = (link.index, link.controller.is_some() && tap.enabled);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::os::fd::BorrowedFd;
+use std::time::Instant;
 
 use baryon_model::{Mac, PortId};
 use baryon_protocol::host::Plan;
@@ -16,6 +17,11 @@ pub type Outcomes = BTreeMap<PortId, Result<u32, String>>;
 pub trait DataPlane: Send {
     /// One of these is readable when the host has changed.
     fn events(&self) -> Vec<BorrowedFd<'_>>;
+
+    /// When a pass is due even if nothing happens.
+    fn deadline(&self) -> Option<Instant> {
+        None
+    }
 
     /// Takes note of the host's changes, or reads it all `afresh`. Returns whether the firewall was tampered with.
     fn catch_up(&mut self, afresh: bool) -> bool;

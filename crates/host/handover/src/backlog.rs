@@ -8,13 +8,14 @@ const MAX_AGE: Duration = Duration::from_secs(2);
 /// What the new tap's queue can take at once.
 pub const MAX_FRAMES: usize = 1000;
 pub const MAX_BYTES: usize = 4 << 20;
+/// Without vhost, QEMU reads frames that a pausing guest never gets: one that it purges, and one that it then holds.
+const LOST_IN_QEMU: usize = 2;
 
 #[derive(Default)]
 pub struct Backlog {
     unread: VecDeque<(Instant, Vec<u8>)>,
     bytes: usize,
-    /// Without vhost, QEMU reads one frame more than it can give to a paused guest.
-    last_read: Option<(Instant, Vec<u8>)>,
+    last_read: VecDeque<(Instant, Vec<u8>)>,
     /// Those among `unread` that the tap had no room for.
     overflowed: u64,
 }
@@ -33,11 +34,13 @@ impl Backlog {
         // What a paused guest had no room for is still worth passing on. A running one has missed it for good.
         let done = if read > 0 { read + std::mem::take(&mut self.overflowed) } else { 0 };
         for _ in 0..done.min(self.unread.len() as u64) {
-            self.last_read = self.pop();
+            let frame = self.pop();
+            self.last_read.extend(frame);
         }
+        self.last_read.drain(..self.last_read.len().saturating_sub(LOST_IN_QEMU));
         let is_stale = |(at, _): &(Instant, _)| now.saturating_duration_since(*at) > MAX_AGE;
-        self.last_read.take_if(|frame| is_stale(frame));
-        while self.unread.len() >= MAX_FRAMES
+        self.last_read.retain(|frame| !is_stale(frame));
+        while self.unread.len() + LOST_IN_QEMU > MAX_FRAMES
             || self.bytes > MAX_BYTES
             || self.unread.front().is_some_and(is_stale)
         {
@@ -70,11 +73,11 @@ mod tests {
     }
 
     #[test]
-    fn it_keeps_what_was_not_read_and_the_last_that_was_until_they_are_stale() {
+    fn it_keeps_what_was_not_read_and_the_last_two_that_were_until_they_are_stale() {
         let now = Instant::now();
         let mut backlog = with(5, now);
         backlog.advance(now, 3, 0);
-        assert_eq!(numbers(&backlog), [2, 3, 4]);
+        assert_eq!(numbers(&backlog), [1, 2, 3, 4]);
         backlog.push(now + MAX_AGE, vec![5]);
         backlog.advance(now + MAX_AGE * 2, 0, 0);
         assert_eq!(numbers(&backlog), [5]);
@@ -87,7 +90,7 @@ mod tests {
         backlog.advance(now, 0, 2);
         assert_eq!(numbers(&backlog), [0, 1, 2, 3]);
         backlog.advance(now, 2, 0);
-        assert_eq!(numbers(&backlog), [3]);
+        assert_eq!(numbers(&backlog), [2, 3]);
     }
 
     #[test]
@@ -96,7 +99,7 @@ mod tests {
         for (size, most) in [(60, MAX_FRAMES), (60_000, MAX_BYTES / 60_000)] {
             (0..2000).for_each(|_| backlog.push(now, vec![0; size]));
             backlog.advance(now, 0, 0);
-            assert!((most - 1..=most).contains(&backlog.frames().count()));
+            assert!((most - LOST_IN_QEMU..=most).contains(&backlog.frames().count()));
         }
     }
 }

@@ -17,6 +17,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the system says that the link, address, route or entry does not exist.
+    pub fn is_absent(&self) -> bool {
+        matches!(self, Self::System { cause, .. } if crate::netlink::is_absent(cause))
+    }
+
     /// The kind of the system's error, if the system is the cause.
     pub fn kind(&self) -> Option<io::ErrorKind> {
         match self {

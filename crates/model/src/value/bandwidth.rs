@@ -39,7 +39,9 @@ impl FromStr for PacketRates {
             [Some(any)] => Self { any, ..Self::default() },
             [Some(egress), Some(ingress)] => Self { any: 0, egress, ingress },
             _ => {
-                return Err(Invalid(format!("{text:?} is not a packet rate: write :kpps or :egress:ingress")));
+                return Err(Invalid(format!(
+                    "{text:?} is not a packet rate: write :kpps or :egress:ingress"
+                )));
             }
         };
         Ok(rates)
