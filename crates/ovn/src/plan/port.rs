@@ -154,14 +154,20 @@ fn secured(row: Planned, port: &Port) -> Planned {
         // OVN takes a MAC with no address as leave to use any.
         own.push(port.mac.link_local().to_string());
     }
+    let mut vrrp = Vec::new();
     for pair in port.allowed_addresses.iter().map(|allowed| allowed.pair()) {
         let single = pair.prefix.prefix_len() == pair.prefix.max_prefix_len();
         let source = if single { pair.prefix.addr().to_string() } else { pair.prefix.trunc().to_string() };
+        // ARP and ND may then name the virtual MAC in a frame from the port's own. An older OVN skips the entry.
+        let family = if pair.prefix.addr().is_ipv4() { 1 } else { 2 };
+        if pair.mac != port.mac && matches!(pair.mac.0, [0, 0, 0x5e, 0, it, 1..] if it == family) {
+            vrrp.push(format!("VRRPv3 {} {} {source}", port.mac, pair.mac));
+        }
         sources.entry(pair.mac).or_default().push(source);
     }
     let other_macs = sources.keys().filter(|&&mac| mac != port.mac).map(Mac::to_string);
     let allowed = sources.iter().map(|(mac, ips)| format!("{mac} {}", ips.join(" ")));
     row.with("addresses", Datum::set(other_macs.chain([addresses(port)])))
-        .with("port_security", Datum::set(allowed))
+        .with("port_security", Datum::set(allowed.chain(vrrp)))
         .within(port.groups.iter().copied().map(Name::PortGroup).chain([Name::DropGroup]))
 }

@@ -3,7 +3,7 @@
 use baryon_lab::{Cloud, Ovn, PHYSNET, Resource, eventually, require_lab};
 use serde_json::json;
 
-use super::cloud;
+use super::{await_northbound, cloud, northbound};
 
 fn chassis(cloud: &Cloud, host: &str) -> Resource {
     let mut agents = cloud.api.list(&format!("agents?host={host}")).into_iter();
@@ -67,4 +67,25 @@ fn a_vlan_network_is_tagged_on_the_wire_and_joins_two_hosts() {
 
     let learned = Ovn::appctl(&cloud.hosts[1], "fdb/show br-ex");
     assert!(learned.contains(&format!(" 123  {}", a.port.mac())), "{learned}");
+}
+
+#[test]
+fn only_a_pair_with_a_vrrp_mac_gets_an_entry_for_vrrp_and_port_security_still_holds() {
+    require_lab!("ovn-controller");
+    let cloud = cloud().hosts(1).start();
+    let network = cloud.api.network("web");
+    cloud.api.subnet(&network, "10.0.0.0/24");
+    let pairs = json!([
+        {"ip_address": "10.0.0.201", "mac_address": "00:00:5e:00:01:07"},
+        {"ip_address": "10.0.0.202", "mac_address": "00:00:5e:00:02:07"},
+        {"ip_address": "10.0.0.203", "mac_address": "02:00:00:00:01:07"},
+    ]);
+    let guest = cloud.boot_with(0, &network, json!({"allowed_address_pairs": pairs}));
+    await_northbound(&cloud, &format!("VRRPv3 {} 00:00:5e:00:01:07 10.0.0.201", guest.port.mac()), true);
+    assert_eq!(northbound(&cloud).matches("VRRPv3").count(), 1);
+
+    let peer = cloud.boot_with(0, &network, json!({"port_security_enabled": false}));
+    guest.await_ping(peer.ip());
+    guest.sh("ip address add 10.0.0.250/24 dev eth0");
+    assert!(!guest.succeeds(&format!("busybox ping -c 1 -W 1 -I 10.0.0.250 {}", peer.ip())));
 }
