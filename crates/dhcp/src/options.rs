@@ -25,6 +25,7 @@ pub mod v4 {
 pub mod v6 {
     pub const NAME_SERVERS: u16 = 23;
     pub const SEARCH_LIST: u16 = 24;
+    pub const BOOT_FILE: u16 = 59;
 }
 
 /// The code, the format, dnsmasq's name, and OVN's if it knows the option.
@@ -103,8 +104,8 @@ const V6: &[Known] = &[
     (41, Text, "posix-timezone", None),
     (42, Text, "tzdb-timezone", None),
     (56, TimeServers, "ntp-server", None),
-    (59, Text, "bootfile-url", None),
-    (59, Text, "bootfile-name", None),
+    (59, Text, "bootfile-url", Some("bootfile_name")),
+    (59, Text, "bootfile-name", Some("bootfile_name")),
 ];
 
 /// The code and format of an option that is given by number, or by a name in lower case and with `-` for `_`.

@@ -10,10 +10,12 @@ use baryon_model::{DhcpOption, IpVersion, Route};
 use crate::extra::{self, Extra};
 use crate::options::name_in_ovn;
 use crate::value::classless_route;
-use crate::{Lease, Scope, Value, v4};
+use crate::{Lease, Scope, Value, v4, v6};
 
 /// OVN does not split a long option, and its length is one byte.
 const MAX_BYTES: usize = 255;
+
+pub const BOOT_FILES: [&str; 2] = ["bootfile_name", "bootfile_name_alt"];
 
 /// Values are in the syntax of OVN's actions.
 pub type Options = BTreeMap<&'static str, String>;
@@ -24,12 +26,16 @@ pub fn options(scope: &Scope, hostname: &str, extras: &[DhcpOption]) -> Options 
         Options::from_iter(options.filter_map(|(code, value)| option(scope.version(), code, &value).ok()?))
     };
     let mut options = render(false);
-    // Where both are set, iPXE gets the first and every other client the second.
-    if !extras.is_empty()
-        && let Some(script) = render(true).remove("bootfile_name")
-        && let Some(loader) = options.insert("bootfile_name", script.clone()).filter(|it| *it != script)
-    {
-        options.insert("bootfile_name_alt", loader);
+    if extras.is_empty() {
+        return options;
+    }
+    // iPXE gets the first, and every other client the second. Over IPv4, the first stands in for the second.
+    let [ipxe, others] = BOOT_FILES;
+    let (script, loader) = (render(true).remove(ipxe), options.remove(ipxe));
+    if scope.version() == IpVersion::V6 || script.is_some() && loader.is_some() && script != loader {
+        options.extend(script.map(|it| (ipxe, it)).into_iter().chain(loader.map(|it| (others, it))));
+    } else {
+        options.extend(script.or(loader).map(|it| (ipxe, it)));
     }
     options
 }
@@ -47,7 +53,9 @@ pub fn unsupported(extras: &[DhcpOption]) -> impl Iterator<Item = (&DhcpOption, 
             (IpVersion::V4, v4::BOOT_FILE, Some(_)) if has_boot_file(true) != has_boot_file(false) => {
                 "OVN gives a boot file to all clients or to none"
             }
-            (IpVersion::V4, v4::BOOT_FILE, _) | (.., None) => option(asked.ip_version, code, &value).err()?,
+            (IpVersion::V4, v4::BOOT_FILE, _) | (IpVersion::V6, v6::BOOT_FILE, _) | (.., None) => {
+                option(asked.ip_version, code, &value).err()?
+            }
             (.., Some(_)) => "OVN tells iPXE from other clients only for the boot file",
         };
         Some((asked, why))
@@ -148,6 +156,21 @@ mod tests {
         assert!(routes.starts_with("{169.254.169.254/32,10.0.0.2, "), "{routes}");
         assert!(routes.ends_with(", 10.7.0.0/16,10.0.0.7, 0.0.0.0/0,10.0.0.1}"), "{routes}");
         assert_eq!(routes.matches("/24").count(), (255 - 9 - 7 - 5) / 8);
+    }
+
+    #[test]
+    fn over_dhcpv6_each_kind_of_client_needs_its_own_boot_file() {
+        let scope = Scope { cidr: "fd00::/64".parse().unwrap(), gateway: None, service_ip: None, ..scope() };
+        let files = |name| {
+            let mut asked = extras(&[(name, "tftp://[fd00::9]/a")]);
+            asked[0].ip_version = IpVersion::V6;
+            assert_eq!(unsupported(&asked).count(), 0);
+            BOOT_FILES.map(|key| options(&scope, "", &asked).contains_key(key))
+        };
+        assert_eq!(
+            ["59", "tag:ipxe6,59", "tag:!ipxe6,59"].map(files),
+            [[true, true], [true, false], [false, true]]
+        );
     }
 
     #[test]

@@ -46,6 +46,12 @@ impl Tenant {
         self.cloud.run(update(kind, id, changes)).unwrap();
     }
 
+    /// Makes `web` a subport of `db`.
+    pub fn make_trunk(&mut self) {
+        let subport = json!({"port_id": self.web, "segmentation_type": "vlan", "segmentation_id": 7});
+        self.cloud.create("Trunk", json!({"port_id": self.db, "sub_ports": [subport]}));
+    }
+
     /// Ways to leave the router's gateway with no chassis, while the guests' host lives on.
     pub fn with_no_place_for_the_gateway() -> [Self; 3] {
         let [mut disabled, mut dead, mut unmapped] = [(); 3].map(|()| Self::new());

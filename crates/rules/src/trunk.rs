@@ -245,3 +245,63 @@ fn follow_parent(cx: &mut Context, id: PortId) {
     port.migration = parent.migration.clone();
     cx.put(port);
 }
+
+#[cfg(test)]
+mod tests {
+    use baryon_model::{Port, Software, Uuid};
+
+    use crate::testing::*;
+
+    fn tagged(port: &Port, tag: u16) -> Value {
+        json!({"port_id": port.id, "segmentation_type": "vlan", "segmentation_id": tag})
+    }
+
+    /// With `host1` and `host2`.
+    fn cloud() -> (Cloud, Uuid) {
+        let mut cloud = Cloud::new("linuxbridge");
+        for host in ["host1", "host2"] {
+            cloud.host(host, json!({"linux_bridge": bridges("rack1")}));
+        }
+        let network = cloud.provider_network("vlan", Some("rack1"));
+        (cloud, network)
+    }
+
+    #[test]
+    fn a_subport_is_bound_wherever_its_parent_is_until_it_leaves() {
+        let (mut cloud, network) = cloud();
+        let (parent, subport) = (cloud.bind(network, json!({})), cloud.new_port(network, json!({})));
+        let trunk = cloud.create("Trunk", json!({"port_id": parent.id, "sub_ports": [tagged(&subport, 7)]}));
+        let state = |cloud: &Cloud| {
+            let port = cloud.port(subport.id.0);
+            format!("{} on {}", port.device_owner, port.binding.host)
+        };
+        assert_eq!(state(&cloud), "trunk:subport on host1");
+        cloud.update_port(&parent, json!({"binding:host_id": "host2"}));
+        assert_eq!(state(&cloud), "trunk:subport on host2");
+        cloud.run(delete("Trunk", trunk)).unwrap();
+        assert_eq!(state(&cloud), " on ");
+    }
+
+    #[test]
+    fn a_port_and_a_tag_are_used_once_and_a_trunk_keeps_its_ports() {
+        let (mut cloud, network) = cloud();
+        let [parent, first, second] = [(); 3].map(|()| cloud.new_port(network, json!({})));
+        let trunk = cloud.create("Trunk", json!({"port_id": parent.id, "sub_ports": [tagged(&first, 7)]}));
+        let add = |port, tag| json!({"AddSubports": [trunk, [tagged(port, tag)]]});
+        cloud.assert_refused(add(&second, 7), "Conflict DuplicateSubPort");
+        cloud.assert_refused(add(&first, 8), "Conflict TrunkPortInUse");
+        cloud.assert_refused(add(&parent, 8), "Conflict ParentPortInUse");
+        cloud.assert_refused(delete("Port", parent.id.0), "Conflict PortInUseAsTrunkParent");
+        cloud.assert_refused(delete("Port", first.id.0), "Conflict PortInUseAsSubPort");
+        cloud.run(update("Trunk", trunk, json!({"admin_state_up": false}))).unwrap();
+        cloud.assert_refused(add(&second, 8), "Conflict TrunkDisabled");
+    }
+
+    #[test]
+    fn a_host_of_the_first_release_gets_no_trunk() {
+        let (mut cloud, network) = cloud();
+        cloud.host_with("old", Software::first_release(), json!({"linux_bridge": bridges("rack1")}));
+        let parent = cloud.bind(network, json!({"binding:host_id": "old"}));
+        cloud.assert_refused(create("Trunk", json!({"port_id": parent.id})), "Conflict ParentPortInUse");
+    }
+}

@@ -12,6 +12,8 @@ pub fn furnish(cloud: &mut Cloud) {
     let policy = cloud.create("QosPolicy", json!({"is_default": true}));
     cloud.create("QosRule", json!({"qos_policy_id": policy, "type": "bandwidth_limit", "max_kbps": 1000}));
     cloud.create("QosPolicy", json!({}));
+    let scope = cloud.create("AddressScope", json!({"ip_version": 4}));
+    cloud.create("SubnetPool", json!({"prefixes": ["172.16.0.0/16"], "address_scope_id": scope}));
     let (public, _) =
         cloud.network("203.0.113.0/24", json!({"router:external": true, "provider:network_type": "vlan"}));
     for (number, provider) in
@@ -34,6 +36,7 @@ pub fn furnish(cloud: &mut Cloud) {
                    "internal_port_id": port, "internal_ip_address": ip, "internal_port": 22}),
         );
     }
+    cloud.network("192.0.2.0/24", json!({"router:external": true, "provider:network_type": "vlan"}));
 }
 
 /// Sends requests until one changes something. It must leave every invariant whole.
@@ -54,12 +57,15 @@ struct User<'a> {
 
 impl User<'_> {
     fn request(&mut self) -> Option<Value> {
-        match self.random.u8(..13) {
+        match self.random.u8(..17) {
             0..2 => self.network(),
             2..6 => self.port(),
             6..8 => self.security(),
             8..10 => self.router(),
             10 => self.qos(),
+            11..13 => self.trunk(),
+            13 => self.address_scope(),
+            14 => self.gateways(),
             _ => self.floating_ip(),
         }
     }
@@ -79,6 +85,10 @@ impl User<'_> {
         let nexthop = self.cloud.subnets[subnet.into()].cidr.hosts().nth(9)?;
         Some(self.one_of([
             create("Network", json!({"provider:network_type": if flag { "vlan" } else { "geneve" }})),
+            create(
+                "Network",
+                json!({"provider:network_type": "vlan", "vlan_transparent": flag, "qinq": !flag}),
+            ),
             update("Network", network, json!({"name": format!("\"net\\ {n}\0")})),
             update("Network", network, json!({"mtu": 1280 + n})),
             update("Network", network, json!({"admin_state_up": flag})),
@@ -177,6 +187,53 @@ impl User<'_> {
         ]))
     }
 
+    fn trunk(&mut self) -> Option<Value> {
+        let (trunk, port) = (self.any(&self.cloud.trunks).unwrap_or_default(), self.any(&self.cloud.ports)?);
+        let subport =
+            self.random.choice(Vec::from_iter(self.cloud.ports.iter().filter(|it| it.subport.is_some())));
+        let tagged =
+            json!({"port_id": port, "segmentation_type": "vlan", "segmentation_id": self.random.u8(1..9)});
+        let parent = self.cloud.trunks.get(trunk.into()).map_or(port, |it| it.parent.0);
+        let host = format!("host{}", self.random.u8(1..4));
+        Some(self.one_of([
+            create("Trunk", json!({"port_id": port})),
+            json!({"AddSubports": [trunk, [tagged]]}),
+            json!({"AddSubports": [trunk, [tagged]]}),
+            update("Port", parent, json!({"binding:host_id": host})),
+            json!({"RemoveSubports": [trunk, [{"port_id": subport.map(|it| it.id)}]]}),
+            delete("Trunk", trunk),
+        ]))
+    }
+
+    fn address_scope(&mut self) -> Option<Value> {
+        let (pool, network) = (self.any(&self.cloud.subnet_pools)?, self.any(&self.cloud.networks)?);
+        let (scope, public) = (self.any(&self.cloud.address_scopes), self.public()?);
+        Some(self.one_of([
+            json!({"OnboardSubnets": [pool, network]}),
+            json!({"OnboardSubnets": [pool, public]}),
+            update("SubnetPool", pool, json!({"address_scope_id": scope})),
+            update("SubnetPool", pool, json!({"address_scope_id": null})),
+        ]))
+    }
+
+    fn gateways(&mut self) -> Option<Value> {
+        let (router, public, flag) = (self.any(&self.cloud.routers)?, self.public()?, self.random.bool());
+        let (policy, chassis) = (self.any(&self.cloud.qos_policies), self.any(&self.cloud.agents)?);
+        let edit =
+            |action| json!({"EditGateways": [router, action, [{"network_id": public, "enable_snat": flag}]]});
+        let limited = json!({"network_id": public, "qos_policy_id": policy.filter(|_| flag)});
+        Some(self.one_of([
+            edit("add"),
+            edit("update"),
+            edit("remove"),
+            update("Router", router, json!({"external_gateway_info": limited})),
+            update("Router", router, json!({"enable_default_route_ecmp": flag})),
+            update("Router", router, json!({"enable_default_route_bfd": flag})),
+            json!({"ScheduleRouter": [router, chassis, null]}),
+            json!({"UnscheduleRouter": [router, chassis]}),
+        ]))
+    }
+
     fn floating_ip(&mut self) -> Option<Value> {
         let (public, port) = (self.public()?, self.any(&self.cloud.ports)?);
         let floating = self.any(&self.cloud.floating_ips).unwrap_or_default();
@@ -202,8 +259,9 @@ impl User<'_> {
             (self.any(&self.cloud.qos_policies), self.any(&self.cloud.qos_rules).unwrap_or_default());
         let (port, network) = (self.any(&self.cloud.ports)?, self.any(&self.cloud.networks)?);
         let amounts = json!({"max_kbps": self.random.u8(..4), "max_burst_kbps": self.random.u8(..2),
-                             "min_kbps": self.random.u8(..2), "dscp_mark": 8 * self.random.u8(..4),
+                             "max_kpps": self.random.u8(..3), "min_kbps": self.random.u8(..2), "dscp_mark": 8 * self.random.u8(..4),
                              "direction": self.one_of([json!("ingress"), json!("egress")])});
+        let floating = self.any(&self.cloud.floating_ips).unwrap_or_default();
         let mut new = amounts.clone();
         new["qos_policy_id"] = json!(policy);
         new["type"] = json!(self.random.choice(QosRuleType::ALL));
@@ -215,10 +273,13 @@ impl User<'_> {
             update("Port", port, json!({"qos_policy_id": null})),
             update("Network", network, json!({"qos_policy_id": policy})),
             update("Network", network, json!({"qos_policy_id": null})),
+            update("FloatingIp", floating, json!({"qos_policy_id": policy})),
+            update("FloatingIp", floating, json!({"qos_policy_id": null})),
         ]))
     }
 
-    fn public(&self) -> Option<Uuid> {
-        self.cloud.networks.iter().find(|it| self.cloud.rbac_policies.is_external(it.id)).map(|it| it.id.0)
+    fn public(&mut self) -> Option<Uuid> {
+        let external = self.cloud.networks.iter().filter(|it| self.cloud.rbac_policies.is_external(it.id));
+        self.random.choice(Vec::from_iter(external)).map(|it| it.id.0)
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use baryon_model::Text;
 use baryon_policy::Credentials;
 use futures_util::FutureExt;
+use http::header::CONNECTION;
 use http::request::Parts;
 use http::{HeaderValue, Request, Response, StatusCode};
 use http_body_util::BodyExt;
@@ -36,12 +37,12 @@ impl Api {
         request: Request<Incoming>,
         connection: &Arc<Connection>,
     ) -> Response<Body> {
-        let (head, body) = request.into_parts();
+        let (head, mut body) = request.into_parts();
         let entry = Entry::open(&head);
         let route = self.routes.find(&head.method, self.path_of(&head));
         let meter = route.as_ref().map_or(&self.routes.unmatched, |&(route, _)| &route.meter);
         let work = async {
-            let outcome = AssertUnwindSafe(self.handle(head, body, route, entry.id.clone(), connection))
+            let outcome = AssertUnwindSafe(self.handle(head, &mut body, route, entry.id.clone(), connection))
                 .catch_unwind()
                 .await;
             let outcome = outcome.unwrap_or_else(|_| Err(Fault::bug()));
@@ -53,6 +54,10 @@ impl Api {
         let mut response = entry.request().during(pin!(work)).await;
         let id = HeaderValue::from_str(&entry.id).expect("an id is a valid header");
         response.headers_mut().insert(REQUEST_ID, id);
+        // The connection may end with the unread body, and a client that is not told would lose its next request.
+        if !response.status().is_success() && !body.is_end_stream() {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
         response
     }
 
@@ -65,7 +70,7 @@ impl Api {
     async fn handle(
         self: &Arc<Self>,
         head: Parts,
-        body: Incoming,
+        body: &mut Incoming,
         route: Result<Found<'_>>,
         id: Text,
         connection: &Arc<Connection>,
@@ -81,7 +86,7 @@ impl Api {
             Login::User | Login::Bearer => self.settings.http.max_request_body_size,
         };
         let size = body.size_hint().upper().map_or(limit, |size| size.min(limit as u64) as usize);
-        let read = async || {
+        let mut read = async || {
             if limit == 0 || body.is_end_stream() {
                 Ok(Vec::new())
             } else {
@@ -132,7 +137,7 @@ impl Api {
     }
 }
 
-async fn read(mut body: Incoming, limit: usize) -> Result<Vec<u8>> {
+async fn read(body: &mut Incoming, limit: usize) -> Result<Vec<u8>> {
     let ensure_fits = |size: u64| {
         if size <= limit as u64 {
             return Ok(());

@@ -65,7 +65,8 @@ fn the_worst_requests_of_the_largest_project_take_bounded_work() {
 /// A search that found little would prove little.
 fn assert_is_at_its_quotas(project: &Project) {
     let details = project.send("GET", &format!("/v2.0/quotas/{NOISY}/details"), &Value::Null).json();
-    for (kind, quota) in description::members(&details["quota"]) {
+    // The quota of ports is what limits trunks.
+    for (kind, quota) in description::members(&details["quota"]).filter(|(kind, _)| *kind != "trunk") {
         let [used, limit] = ["used", "limit"].map(|it| quota[it].as_i64().unwrap());
         assert!(10 * used >= 9 * limit && limit > 0, "{kind}: {quota}");
     }

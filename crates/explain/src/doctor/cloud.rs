@@ -10,7 +10,7 @@ use baryon_model::{
 use baryon_routing::lacks_live_chassis;
 use baryon_rules::segment;
 
-use super::{Finding, dead, undelivered};
+use super::{Finding, dead, undelivered, unpublished};
 use crate::label;
 
 /// More findings of one kind than this are only counted.
@@ -37,7 +37,11 @@ pub fn cloud(cloud: &Snapshot, settings: &ServerSettings, now: Timestamp) -> Vec
             "No event for Nova is overdue.",
         ),
     ];
-    checks.into_iter().flat_map(|(subject, found, well)| summary(subject, found, well)).collect()
+    let names = (!cloud.dns_names.is_empty()).then(|| {
+        let found = cloud.dns_names.iter().filter_map(|name| unpublished(name, now));
+        ("dns", found.collect(), "Designate has every name.")
+    });
+    checks.into_iter().chain(names).flat_map(|(subject, found, well)| summary(subject, found, well)).collect()
 }
 
 fn summary(subject: &str, mut found: Vec<Finding>, well: &str) -> Vec<Finding> {

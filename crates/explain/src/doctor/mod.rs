@@ -5,7 +5,7 @@ mod port;
 #[cfg(test)]
 mod tests;
 
-use baryon_model::{Agent, Job, NovaEvent, Timestamp, words};
+use baryon_model::{Agent, DnsName, Job, NovaEvent, Timestamp, words};
 pub use cloud::cloud;
 pub use port::port;
 use serde::{Deserialize, Serialize};
@@ -69,4 +69,22 @@ fn undelivered<'a>(mut oldest_first: impl Iterator<Item = &'a NovaEvent>, now: T
             "Check [nova] in the server's config, and Nova's API. `baryon doctor` tries both.",
         )
     })
+}
+
+/// A name that Designate has refused, or that has waited for longer than a retry takes.
+fn unpublished(name: &DnsName, now: Timestamp) -> Option<Finding> {
+    let (text, waited) =
+        (&name.wanted.iter().chain(&name.stale).next()?.name, now.0 - name.meta.updated_at.0);
+    match &name.refusal {
+        Some(cause) => Some(Finding::warning(
+            "dns",
+            format!("Designate has refused {text} for {}: {cause}.", name.id),
+            "Correct that in the project's zone, and set the name again.",
+        )),
+        None => (!name.is_sent && waited >= 60).then(|| {
+            let advice =
+                "Check [designate] in the server's config, and Designate's API. `baryon doctor` tries both.";
+            Finding::error("dns", format!("Designate has not heard of {text} in {waited} s."), advice)
+        }),
+    }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use baryon_model::driver::{LINUX_BRIDGE, OVN, ROUTED, SRIOV};
 use baryon_model::{
-    Agent, Binding, Job, Outcome, Port, PortStatus, Provider, Refusal, Role, Router, Snapshot, Timestamp,
-    WiringState,
+    Agent, Binding, Job, Outcome, Port, PortStatus, Provider, Refusal, Role, Router, Snapshot, Subport,
+    Timestamp, TrunkStatus, WiringState,
 };
 
-use super::{Finding, Level, dead, undelivered};
+use super::{Finding, Level, dead, undelivered, unpublished};
 use crate::label;
 
 pub fn port(cloud: &Snapshot, port: &Port, now: Timestamp) -> Vec<Finding> {
@@ -18,6 +18,7 @@ pub fn port(cloud: &Snapshot, port: &Port, now: Timestamp) -> Vec<Finding> {
             findings.push(Finding::ok("binding", "It only reserves an address, and needs no host."));
         }
         (_, Some(router)) if port.binding.host.is_empty() => findings.push(of_router(cloud, router)),
+        _ if port.binding.host.is_empty() && port.subport.is_some() => {}
         _ if port.binding.host.is_empty() => findings.push(Finding::error(
             "binding",
             "It is on no host.",
@@ -34,6 +35,8 @@ pub fn port(cloud: &Snapshot, port: &Port, now: Timestamp) -> Vec<Finding> {
             );
         }
     }
+    findings.extend(of_trunk(cloud, port));
+    findings.extend(cloud.dns_names.get(port.id.0.into()).and_then(|name| unpublished(name, now)));
     if let Some(migration) = &port.migration {
         let text = format!("It is migrating from {} to {}.", migration.from, migration.to);
         findings.push(Finding::ok("migration", text));
@@ -60,6 +63,26 @@ fn admin_down(cloud: &Snapshot, port: &Port) -> Option<Finding> {
         format!("{what} is administratively down."),
         format!("openstack {command}"),
     ))
+}
+
+fn of_trunk(cloud: &Snapshot, port: &Port) -> Option<Finding> {
+    let diagnose = |port: &Port| format!("baryon doctor port {}", port.id);
+    if let Some(Subport { parent, tag }) = port.subport {
+        let parent = &*cloud.ports[parent];
+        let text = format!("It is the subport with the VLAN tag {tag} of {}", label(parent));
+        return Some(match parent.status() {
+            PortStatus::Active => Finding::ok("trunk", text + "."),
+            _ => Finding::error("trunk", text + ", which is DOWN.", diagnose(parent)),
+        });
+    }
+    let trunk = cloud.trunks.by_parent(port.id).next()?;
+    let status = cloud.trunk_status(trunk);
+    let text = format!("It is the parent of {}, which is {status}.", label(&**trunk));
+    let mut enabled = cloud.ports.by_parent(port.id).filter(|it| cloud.is_enabled(it));
+    Some(match enabled.find(|it| status != TrunkStatus::Down && it.status() != PortStatus::Active) {
+        Some(subport) => Finding::warning("trunk", text, diagnose(subport)),
+        None => Finding::ok("trunk", text),
+    })
 }
 
 fn of_router(cloud: &Snapshot, router: &Router) -> Finding {
@@ -144,7 +167,6 @@ fn agents_of<'a>(
     })
 }
 
-/// What leaves a wired guest without a network all the same.
 fn of_external(cloud: &Snapshot, port: &Port) -> Finding {
     match cloud.serving_binding(port) {
         Some(binding) => Finding::ok("dhcp", format!("It has no tap, and is served by {}.", binding.host)),
@@ -157,6 +179,7 @@ fn of_external(cloud: &Snapshot, port: &Port) -> Finding {
     }
 }
 
+/// What leaves a wired guest without a network all the same.
 fn of_guest(cloud: &Snapshot, port: &Port) -> Vec<Finding> {
     let mut findings = Vec::new();
     if port.fixed_ips.is_empty() {

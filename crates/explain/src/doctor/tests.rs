@@ -38,6 +38,17 @@ fn a_dhcp_option_that_the_guest_will_not_get_is_named() {
 }
 
 #[test]
+fn a_trunks_ports_lead_to_the_one_that_is_at_fault() {
+    let mut tenant = Tenant::new();
+    tenant.make_trunk();
+    let [complaint] = &complaints(&tenant, tenant.db)[..] else { panic!("only its subport is not wired") };
+    assert!(complaint.starts_with("warning trunk: It is the parent of trunk"), "{complaint}");
+    tenant.update("Port", tenant.db, json!({"binding:host_id": ""}));
+    let [complaint] = &complaints(&tenant, tenant.web)[..] else { panic!("only its parent is on no host") };
+    assert!(complaint.starts_with("error trunk: It is the subport with the VLAN tag 7"), "{complaint}");
+}
+
+#[test]
 fn only_a_live_chassis_that_ovn_would_use_counts_for_a_gateway() {
     let finding =
         |it: &Tenant| cloud::router(&it.cloud.snapshot, &it.cloud.snapshot.routers[it.router.into()]);
@@ -58,8 +69,10 @@ fn hosts_that_are_behind_are_listed_by_release() {
     }
     let texts = |cloud| Vec::from_iter(cloud::releases(cloud).into_iter().map(|it| it.text));
     let partial = format!("Hosts whose agents count as release {} without router_ports: 1 (d).", new.release);
-    let old = "Hosts whose agents count as release 0.1.0 without external_ports: 2 (a, c).";
-    assert_eq!(texts(&cloud.snapshot), [old, &partial]);
+    let [old, newer] = &texts(&cloud.snapshot)[..] else { panic!("two releases are behind") };
+    assert!(old.starts_with("Hosts whose agents count as release 0.1.0 without "), "{old}");
+    assert!(old.contains("external_ports") && old.ends_with(": 2 (a, c)."), "{old}");
+    assert_eq!(*newer, partial);
     let mut older = cloud.snapshot.clone();
     older.format = Format::V1;
     assert!(texts(&older)[0].starts_with("The store has format 1"));

@@ -198,7 +198,7 @@ impl<'a> Walk<'a> {
                 Place::Sending(port) => self.send(port)?,
                 Place::Crossing { network, from, next_hop } => self.cross(network, from, next_hop)?,
                 Place::Entering(router, port) => self.enter(router, port)?,
-                Place::Leaving(router) => self.leave(router, self.packet)?,
+                Place::Leaving(router) => self.leave(router, None, self.packet)?,
                 Place::Ended(end) => return Ok(end),
             };
         }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use baryon_dhcp::{Lease, Scope, Settings};
 use baryon_model::driver::OVN;
-use baryon_model::{Connectivity, Direction, METADATA_IPV4, METADATA_IPV6, Port, PortStatus, Provider, Role};
+use baryon_model::{
+    Connectivity, Direction, METADATA_IPV4, METADATA_IPV6, Port, PortStatus, Provider, Role, Subport,
+};
 
 use super::{End, Next, Place, Stopped, Walk};
 use crate::label;
@@ -63,6 +65,13 @@ impl<'a> Walk<'a> {
         if !self.cloud.networks[network].admin_up {
             let text = format!("The network of {name} is administratively down.");
             return Err(self.stop(port, text, format!("openstack network set --enable {network}")));
+        }
+        if let Some(Subport { parent, tag }) = port.subport
+            && let parent = &*self.cloud.ports[parent]
+            && self.sight.port(parent)
+        {
+            self.pass(parent, format!("The trunk of {} carries it, with the VLAN tag {tag}.", label(parent)));
+            self.ensure_up(parent)?;
         }
         let needs_host = port.router().is_none_or(|id| self.cloud.routers[id].provider == Provider::Linux);
         if needs_host && port.status() != PortStatus::Active {

@@ -3,8 +3,8 @@
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use baryon_model::{FloatingIp, Port, Provider, Role, Router};
-use baryon_routing::{Gateway, PortMap, RouterView, lacks_live_chassis};
+use baryon_model::{FloatingIp, IpVersion, Port, Provider, Role, Router};
+use baryon_routing::{Gateway, PortMap, RouterPort, RouterView, lacks_live_chassis};
 
 use super::{End, Next, Packet, Place, Stopped, Walk};
 use crate::label;
@@ -20,13 +20,13 @@ impl<'a> Walk<'a> {
         if let Some(floating) = self.floating_ips(router).find(|it| it.ip == got.destination.ip()) {
             self.translate_inward(floating)?;
             self.hairpin(router, port, floating)?;
-        } else if got.source.is_ipv4() && keeps_outsiders_out(router, port) && !self.is_for(port) {
+        } else if got.source.is_ipv4() && self.keeps_outsiders_out(router, port) && !self.is_for(port) {
             let text = format!("With SNAT on, {} keeps outsiders from its private addresses.", label(router));
             return Err(self.stop(router, text, "Send to a floating IP or a forwarded port."));
         } else if self.cloud.ports.by_router(router.id).any(|own| self.is_for(own)) {
             return self.answer(router);
         }
-        self.leave(router, got)
+        self.leave(router, Some(port), got)
     }
 
     /// A sender inside must seem to be outside, or the reply would skip the router. With OVN's port forwardings, the
@@ -53,20 +53,77 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// `got` is the packet as it came in.
-    pub(super) fn leave(&mut self, router: &'a Router, got: Packet) -> Next<'a> {
-        let (port, next_hop) = self.forward(router)?;
+    /// `got` is the packet as it came in, through `entry` unless it is the router's own.
+    pub(super) fn leave(&mut self, router: &'a Router, entry: Option<&Port>, got: Packet) -> Next<'a> {
+        let (mut port, mut next_hop) = self.forward(router)?;
         if is_gateway(port) && !port.ips().any(|ip| ip == self.packet.source.ip()) {
-            self.translate_outward(
-                router,
-                Gateway::on(self.cloud, router, port.network).filter(|it| it.snat),
-            );
+            (port, next_hop) = self.senders_own_way_out(router, port).unwrap_or((port, next_hop));
+            let is_in_scope = entry.is_some_and(|entry| self.share_scope(entry, port));
+            let gateway = Gateway::all_of(self.cloud, router).find(|it| it.port.id == port.id && it.snat);
+            if is_in_scope && gateway.is_some() {
+                self.pass(router, "It stays in one address scope, so SNAT leaves it alone.");
+            }
+            self.translate_outward(router, gateway.filter(|_| !is_in_scope));
         }
-        // Linux leaves a reply alone if it left the request alone. OVN does so only with a ping's.
-        if self.packet != got || router.provider != Provider::Ovn || got.transport.is_none() {
+        let scope = |port| RouterPort::of(self.cloud, port).scope(got.version());
+        if router.provider == Provider::Linux
+            && self.packet == got
+            && entry.is_some_and(|it| scope(it) != scope(port))
+        {
+            let text = format!(
+                "Between different address scopes, {} passes only what it translates.",
+                label(router)
+            );
+            return Err(self.stop(
+                router,
+                text,
+                "Use a floating IP, or put both subnet pools in one address scope.",
+            ));
+        }
+        if self.packet != got || self.leaves_reply_alone(router, got) {
             self.translations.push((router, got, self.packet));
         }
         Ok(crossing(port, next_hop))
+    }
+
+    /// Of a request that it left alone. OVN always does so with a ping's, and with others if it tracks them for SNAT.
+    fn leaves_reply_alone(&self, router: &Router, request: Packet) -> bool {
+        let mut chassis = self.cloud.agents.chassis(()).filter_map(|agent| agent.chassis());
+        router.provider != Provider::Ovn
+            || request.transport.is_none()
+            || router.gateways().any(|it| it.snat) && chassis.all(|it| it.ct_commit_to_zone)
+    }
+
+    /// A sender with a floating IP leaves by the gateway that has it, whichever gateway the routes choose.
+    fn senders_own_way_out(&mut self, router: &Router, routed: &Port) -> Option<(&'a Port, IpAddr)> {
+        let floating = self.senders_floating_ip(router)?;
+        let own =
+            Gateway::on(self.cloud, router, floating.network).filter(|it| it.port.id != routed.id)?.port;
+        let next_hop = own.addresses.iter().filter_map(|it| it.gateway).find(IpAddr::is_ipv4)?;
+        self.pass(floating, format!("The sender's floating IP takes it through {next_hop} instead."));
+        Some((&self.cloud.ports[own.id], next_hop))
+    }
+
+    fn share_scope(&self, one: &Port, other: &Port) -> bool {
+        RouterPort::of(self.cloud, one).shares_scope_with(&RouterPort::of(self.cloud, other), IpVersion::V4)
+    }
+
+    /// OVN's routers let in whatever is routed to them, and the others what is for the gateway's own address scope.
+    fn keeps_outsiders_out(&self, router: &Router, gateway: &Port) -> bool {
+        let destination = self.packet.destination.ip();
+        let is_in_scope = || {
+            let view = RouterView::of(self.cloud, router);
+            let routes = view.routing_table().into_iter().filter(|(prefix, _)| prefix.contains(&destination));
+            let exit = routes
+                .max_by_key(|(prefix, _)| prefix.prefix_len())
+                .and_then(|(_, mut hops)| hops.pop_last());
+            exit.is_some_and(|hop| {
+                hop.port != gateway.id && self.share_scope(gateway, &self.cloud.ports[hop.port])
+            })
+        };
+        router.provider != Provider::Ovn
+            && router.gateways().any(|it| it.port == gateway.id && it.snat)
+            && !is_in_scope()
     }
 
     fn answer(&mut self, router: &'a Router) -> Next<'a> {
@@ -84,7 +141,9 @@ impl<'a> Walk<'a> {
         let table = RouterView::of(self.cloud, router).routing_table();
         let routes = table.iter().filter(|(prefix, _)| prefix.contains(&destination));
         let best = routes.max_by_key(|(prefix, _)| prefix.prefix_len());
-        let Some((prefix, hop)) = best.and_then(|(prefix, hops)| Some((prefix, hops.last()?))) else {
+        let Some((prefix, hop, ways)) =
+            best.and_then(|(prefix, hops)| Some((prefix, hops.last()?, hops.len())))
+        else {
             let advice = format!(
                 "Add the destination's subnet or a route, or: openstack router set --external-gateway NETWORK {}",
                 router.id
@@ -93,7 +152,8 @@ impl<'a> Walk<'a> {
         };
         let (port, via) = (&*self.cloud.ports[hop.port], hop.via);
         let via_text = via.map(|via| format!(" through {via}")).unwrap_or_default();
-        self.pass(router, format!("In {name}, it takes the route to {prefix}{via_text}."));
+        let others = if ways > 1 { format!(", or another of its {ways} next hops") } else { String::new() };
+        self.pass(router, format!("In {name}, it takes the route to {prefix}{via_text}{others}."));
         self.ensure_port_up(router, port)?;
         Ok((port, via.unwrap_or(destination)))
     }
@@ -130,10 +190,8 @@ impl<'a> Walk<'a> {
 
     /// The sender's floating IP comes first. Others get the address of `shared`, if there is one.
     fn translate_outward(&mut self, router: &Router, shared: Option<Gateway>) {
-        let IpAddr::V4(source) = self.packet.source.ip() else { return };
-        if let Some(floating) =
-            self.floating_ips(router).find(|it| it.target.is_some_and(|it| it.ip == source))
-        {
+        let shared = shared.filter(|_| self.packet.source.is_ipv4());
+        if let Some(floating) = self.senders_floating_ip(router) {
             self.packet.source.set_ip(floating.ip.into());
             self.pass(floating, format!("The sender's floating IP makes it {}.", self.packet));
         } else if let Some(shared) = shared.and_then(|gateway| gateway.shared_ip()) {
@@ -173,15 +231,14 @@ impl<'a> Walk<'a> {
         self.ensure_up(port)
     }
 
+    fn senders_floating_ip(&self, router: &Router) -> Option<&'a FloatingIp> {
+        self.floating_ips(router).find(|it| it.target.is_some_and(|it| it.ip == self.packet.source.ip()))
+    }
+
     fn floating_ips(&self, router: &Router) -> impl Iterator<Item = &'a FloatingIp> + use<'a> {
         let sight = self.sight;
         self.cloud.floating_ips.by_router(router.id).map(Arc::as_ref).filter(move |it| sight.floating_ip(it))
     }
-}
-
-/// OVN's routers let in whatever is routed to them.
-fn keeps_outsiders_out(router: &Router, port: &Port) -> bool {
-    router.provider != Provider::Ovn && router.gateways().any(|it| it.port == port.id && it.snat)
 }
 
 fn is_gateway(port: &Port) -> bool {

@@ -113,3 +113,39 @@ fn a_port_out_of_sight_looks_like_a_free_address() {
     };
     assert_eq!(story("10.0.1.5"), story("10.0.1.6"));
 }
+
+#[test]
+fn nothing_is_translated_within_an_address_scope() {
+    let mut tenant = Tenant::new();
+    let scope = tenant.cloud.create("AddressScope", json!({"ip_version": 4}));
+    let pool = json!({"prefixes": ["10.9.0.0/16"], "address_scope_id": scope});
+    let pool = tenant.cloud.create("SubnetPool", pool);
+    for (network, is_translated) in [(tenant.public, true), (tenant.port(tenant.web).network.0, false)] {
+        tenant.cloud.run(json!({"OnboardSubnets": [pool, network]})).unwrap();
+        assert_eq!(from_web(&tenant, INTERNET).seen_as != "10.0.0.5".parse().ok(), is_translated);
+    }
+    assert_says(&from_web(&tenant, INTERNET), Verdict::Left, "one address scope");
+}
+
+#[test]
+fn a_sender_leaves_by_the_gateway_of_its_floating_ip() {
+    let mut tenant = Tenant::new();
+    let external = json!({"router:external": true, "provider:network_type": "vlan"});
+    let (second, _) = tenant.cloud.network("192.0.2.0/24", external);
+    tenant.cloud.run(json!({"EditGateways": [tenant.router, "add", [{"network_id": second}]]})).unwrap();
+    assert_says(&from_web(&tenant, INTERNET), Verdict::Left, "through 203.0.113.1, as");
+    tenant.cloud.create("FloatingIp", json!({"floating_network_id": second, "port_id": tenant.web}));
+    assert_says(&from_web(&tenant, INTERNET), Verdict::Left, "through 192.0.2.1, as");
+    tenant.update("Router", tenant.router, json!({"enable_default_route_ecmp": true}));
+    assert_says(&from_web(&tenant, INTERNET), Verdict::Left, "another of its 2 next hops");
+}
+
+#[test]
+fn a_subport_needs_its_parent() {
+    let mut tenant = Tenant::new();
+    tenant.make_trunk();
+    tenant.update("Port", tenant.db, json!({"admin_state_up": false}));
+    let trace = from_web(&tenant, "10.0.1.5");
+    assert_says(&trace, Verdict::Dropped, "with the VLAN tag 7");
+    assert_says(&trace, Verdict::Dropped, "administratively down");
+}

@@ -199,7 +199,12 @@ mod tests {
                 fixed_ip: Some([10, 0, 0, 5].into()),
                 forwardings: vec![],
             },
-            FloatingIp { ip: [203, 0, 113, 6].into(), fixed_ip: None, forwardings: vec![forwarding] },
+            FloatingIp {
+                ip: [203, 0, 113, 6].into(),
+                fixed_ip: None,
+                forwardings: vec![forwarding],
+                qos: Default::default(),
+            },
         ];
         Nat { interface: Some("qg-1".into()), own: vec![[203, 0, 113, 2].into()], snat, floating_ips }
     }

@@ -56,6 +56,9 @@ pub struct Chassis {
     pub zones: Vec<Text>,
     #[serde(default)]
     pub bandwidth: Bandwidth,
+    /// Whether its routers can track a connection that comes in past SNAT, as from OVN 24.03.2 on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ct_commit_to_zone: bool,
 }
 
 impl Chassis {

@@ -4,6 +4,7 @@ mod backlog;
 mod claim;
 mod diff;
 mod inventory;
+mod northd;
 mod octavia;
 
 use std::sync::Arc;
@@ -31,6 +32,7 @@ pub struct Northbound<'a> {
     cloud: Arc<Snapshot>,
     inventory: Inventory,
     members: octavia::Members,
+    northd: northd::Release,
     backlog: Backlog,
 }
 
@@ -48,7 +50,8 @@ impl<'a> Northbound<'a> {
         });
         client.monitor(tables.chain([Monitor::new(GLOBAL, ["external_ids", "options"])])).await?;
         let (inventory, members, backlog) = Default::default();
-        let mut northbound = Self { client, settings, claim, cloud, inventory, members, backlog };
+        let northd = northd::Release::of(client.replica());
+        let mut northbound = Self { client, settings, claim, cloud, inventory, members, northd, backlog };
         northbound.catch_up()?;
         claim::check_same_cloud(northbound.client.replica(), &northbound.inventory, &northbound.cloud)?;
         northbound.backlog.extend(Key::all(&northbound.cloud));
@@ -178,6 +181,10 @@ impl<'a> Northbound<'a> {
         let changes = self.client.take_changes()?;
         self.backlog.extend(self.inventory.update(self.client.replica(), &changes));
         self.backlog.extend(self.members.update(self.client.replica(), &changes, &self.cloud));
+        let northd = northd::Release::of(self.client.replica());
+        if northd != std::mem::replace(&mut self.northd, northd) {
+            self.backlog.extend(Key::all(&self.cloud));
+        }
         self.claim.check(self.client.replica())
     }
 
@@ -187,7 +194,10 @@ impl<'a> Northbound<'a> {
         let (mut count, mut differing, mut waiting) = (0, 0, Vec::new());
         for &key in keys {
             let mut rows = plan(cloud, self.settings, key);
-            rows.iter_mut().for_each(|row| self.members.centralise(cloud, row));
+            for row in &mut rows {
+                self.members.centralise(cloud, row);
+                self.northd.withhold_unknown(row);
+            }
             match diff.add(key, &rows) {
                 Ok(true) => differing += 1,
                 Ok(false) => self.backlog.mark_in_sync(key),

@@ -160,7 +160,7 @@ fn secured(row: Planned, port: &Port) -> Planned {
         let source = if single { pair.prefix.addr().to_string() } else { pair.prefix.trunc().to_string() };
         // ARP and ND may then name the virtual MAC in a frame from the port's own. An older OVN skips the entry.
         let family = if pair.prefix.addr().is_ipv4() { 1 } else { 2 };
-        if pair.mac != port.mac && matches!(pair.mac.0, [0, 0, 0x5e, 0, it, 1..] if it == family) {
+        if pair.mac != port.mac && matches!(pair.mac.0, [0, 0, 0x5e, 0, it, 1..=255] if it == family) {
             vrrp.push(format!("VRRPv3 {} {} {source}", port.mac, pair.mac));
         }
         sources.entry(pair.mac).or_default().push(source);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
-use baryon_model::{AgentId, Bandwidth, Chassis, InventoryDefaults, Snapshot, Text, Uuid};
+use baryon_model::{AgentId, Bandwidth, Chassis, Format, InventoryDefaults, Snapshot, Text, Uuid};
 use baryon_ovsdb::{Monitor, Replica, Row};
 use baryon_rules::chassis::Observation;
 use tokio::time::Instant;
@@ -70,7 +70,8 @@ pub fn findings(replica: &Replica, pings: &Pings, cloud: &Snapshot) -> Vec<Obser
     let mut findings = Vec::new();
     for (_, row) in replica.rows("Chassis") {
         let private = private.get(&row["name"].as_str()).copied();
-        let chassis = describe(row, private);
+        let mut chassis = describe(row, private);
+        chassis.ct_commit_to_zone &= cloud.format >= Format::V2;
         let id = agent_id(&chassis.name);
         let record = recorded.remove(&id);
         let alive = private.map_or(Some(false), |row| pings.is_alive(row["nb_cfg"].as_integer()?));
@@ -109,6 +110,7 @@ fn describe(row: &Row, private: Option<&Row>) -> Chassis {
         gateway: list("ovn-cms-options").any(|option| option == "enable-chassis-as-gw"),
         zones: zones.flat_map(|zones| zones.split(':')).map(Text::from).collect(),
         bandwidth: bandwidth(config("ovn-cms-options")),
+        ct_commit_to_zone: config("ct-commit-to-zone") == "true",
     }
 }
 

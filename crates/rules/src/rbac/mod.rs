@@ -177,6 +177,24 @@ mod tests {
     use crate::testing::*;
 
     #[test]
+    fn a_grant_raises_its_networks_revision_and_the_default_external_network_keeps_its_own() {
+        let mut cloud = Cloud::new("linuxbridge");
+        let network = cloud.create("Network", json!({"router:external": true, "is_default": true}));
+        let wildcard = cloud.snapshot.rbac_policies.by_object(network).next().unwrap().id.0;
+        for command in
+            [delete("RbacPolicy", wildcard), update("RbacPolicy", wildcard, json!({"target_tenant": "a"}))]
+        {
+            cloud.assert_refused(command, "Conflict RbacPolicyInUse: default external network");
+        }
+        let revision = |cloud: &Cloud| cloud.snapshot.networks[network.into()].meta.revision;
+        let before = revision(&cloud);
+        let grant = json!({"object_type": "network", "object_id": network, "action": "access_as_shared", "target_tenant": "a"});
+        let grant = cloud.create("RbacPolicy", grant);
+        cloud.run(delete("RbacPolicy", grant)).unwrap();
+        assert_eq!(revision(&cloud), before + 2);
+    }
+
+    #[test]
     fn a_grant_of_each_kind_stays_while_another_project_uses_it() {
         for (record, kind) in [
             ("Network", "network"),

@@ -116,3 +116,24 @@ pub(super) fn for_group(
     };
     own.map(copy).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::context::ids;
+    use crate::testing::*;
+
+    #[test]
+    fn a_new_group_gets_the_rules_of_its_day_even_if_those_are_none() {
+        let mut cloud = Cloud::new("linuxbridge");
+        let mut groups = vec![cloud.create("SecurityGroup", json!({}))];
+        cloud.create("DefaultRule", json!({"direction": "ingress", "protocol": "icmp"}));
+        groups.push(cloud.create("SecurityGroup", json!({})));
+        for rule in ids(cloud.snapshot.default_rules.iter()) {
+            cloud.run(delete("DefaultRule", rule.0)).unwrap();
+        }
+        groups.push(cloud.create("SecurityGroup", json!({})));
+        let count =
+            |group: &baryon_model::Uuid| cloud.snapshot.security_rules.by_group((*group).into()).count();
+        assert_eq!(Vec::from_iter(groups.iter().map(count)), [2, 3, 0]);
+    }
+}

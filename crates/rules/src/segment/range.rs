@@ -206,3 +206,24 @@ pub(super) fn free_id(
         }
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::*;
+
+    #[test]
+    fn a_project_draws_from_its_own_range_first_and_nobody_else_does() {
+        let mut cloud = Cloud::new("linuxbridge");
+        let own = json!({"network_type": "vlan", "physical_network": "rack1", "minimum": 100, "maximum": 101, "shared": false});
+        let range = cloud.create("SegmentRange", own.clone());
+        cloud.assert_refused(create("SegmentRange", own), "Conflict NetworkSegmentRangeOverlaps");
+        let tags = ["other", "p", "p", "p"].map(|project| {
+            cloud.caller.project = project.into();
+            let network = cloud.provider_network("vlan", Some("rack1"));
+            cloud.snapshot.networks[network.into()].segments[0].segmentation_id().unwrap()
+        });
+        assert_eq!(tags, [102, 100, 101, 103]);
+        let shrink = update("SegmentRange", range, json!({"maximum": 100}));
+        cloud.assert_refused(shrink, "Conflict NetworkSegmentRangeReferencedByProject: 101");
+    }
+}

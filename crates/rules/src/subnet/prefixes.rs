@@ -50,3 +50,21 @@ pub(crate) fn onboard(cx: &mut Context, id: SubnetPoolId, network: NetworkId) ->
     subnets.into_iter().for_each(|subnet| cx.edit::<Subnet>(subnet, |subnet| subnet.subnet_pool = Some(id)));
     address_scope::ensure_routers_follow(cx, id)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::*;
+
+    #[test]
+    fn a_pool_takes_in_a_networks_subnets_and_gives_up_only_what_is_free() {
+        let mut cloud = Cloud::new("linuxbridge");
+        let pool = cloud.create("SubnetPool", json!({"prefixes": ["10.0.0.0/22"]}));
+        let (network, _) = cloud.network("10.9.0.0/24", json!({}));
+        cloud.run(json!({"OnboardSubnets": [pool, network]})).unwrap();
+        let remove = |prefix| json!({"RemovePrefixes": [pool, [prefix]]});
+        cloud.assert_refused(remove("10.9.0.0/25"), "Invalid IllegalSubnetPoolPrefixUpdate");
+        cloud.run(remove("10.0.1.0/24")).unwrap();
+        let prefixes = &cloud.snapshot.subnet_pools[pool.into()].prefixes;
+        assert_eq!(json!(prefixes), json!(["10.0.0.0/24", "10.0.2.0/23", "10.9.0.0/24"]));
+    }
+}

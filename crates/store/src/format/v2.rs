@@ -15,6 +15,7 @@ pub const STEP: Step = Step {
         NewField { kind: MechanismDriver, name: "software", implied: |_| json!(Software::first_release()) },
     ],
     optional: &[
+        (Agent, &["job/chassis/ct_commit_to_zone"]),
         (FloatingIp, &["dns_domain", "dns_name", "qos_policy"]),
         (Network, &["dhcp_hosts", "qinq", "vlan_transparent"]),
         (Port, &["device_profile", "dns_domain", "ignores_uplink", "numa_affinity", "subport"]),

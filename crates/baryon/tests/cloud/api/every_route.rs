@@ -10,7 +10,13 @@ use super::{everything, serve};
 const PUBLIC: [&str; 5] = ["/", "/healthcheck", "/console", "/console/{*file}", "/console/token"];
 
 /// What these show belongs to no project.
-const OPEN_TO_ALL: [&str; 3] = ["/v2.0/extensions/{alias}", "/v2.0/flavors", "/v2.0/flavors/{id}"];
+const OPEN_TO_ALL: [&str; 5] = [
+    "/v2.0/extensions/{alias}",
+    "/v2.0/flavors",
+    "/v2.0/flavors/{id}",
+    "/v2.0/default-security-group-rules",
+    "/v2.0/default-security-group-rules/{id}",
+];
 
 /// A valid request for a route, about the tenant's records.
 pub fn request(tenant: &Tenant, method: &str, route: &str) -> (String, Value) {
@@ -43,6 +49,7 @@ pub fn request(tenant: &Tenant, method: &str, route: &str) -> (String, Value) {
     let child = match rest {
         "/bindings/{child}" | "/bindings/{child}/activate" => "host",
         "/l3-routers/{child}" => tenant.id("routers"),
+        "/dhcp-networks/{child}" => tenant.id("networks"),
         "/service_profiles/{child}" => tenant.id("service_profiles"),
         _ => own.map_or("", |sample| &sample.id),
     };
@@ -65,6 +72,15 @@ pub fn request(tenant: &Tenant, method: &str, route: &str) -> (String, Value) {
         }
         (.., "/add_extraroutes" | "/remove_extraroutes") => json!({"router": {"routes": []}}),
         (.., "/l3-routers") => json!({"router_id": tenant.id("routers")}),
+        (.., "/l3-routers/{child}") => json!({"ha_chassis_priority": 7}),
+        (.., "/dhcp-networks" | "/onboard_network_subnets") => json!({"network_id": tenant.id("networks")}),
+        (.., "/add_prefixes" | "/remove_prefixes") => json!({"prefixes": ["10.7.0.0/16"]}),
+        (.., "/add_subports" | "/remove_subports") => {
+            json!({"sub_ports": tenant.samples["trunks"].input["sub_ports"]})
+        }
+        _ if rest.ends_with("_external_gateways") => {
+            json!({"router": {"external_gateways": [tenant.samples["routers"].input["external_gateway_info"]]}})
+        }
         (.., "/service_profiles") => json!({"service_profile": {"id": tenant.id("service_profiles")}}),
         (.., "/bindings" | "/bindings/{child}") => json!({"binding": {"host": "host"}}),
         _ if collection == "quotas" => json!({"quota": {"port": 1}}),

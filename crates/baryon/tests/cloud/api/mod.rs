@@ -11,6 +11,7 @@ mod lists;
 mod nova;
 mod openapi;
 mod sharing;
+mod spellings;
 mod tenant;
 
 use baryon_lab::{Api, Reply, Server};

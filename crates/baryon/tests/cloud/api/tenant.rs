@@ -80,6 +80,17 @@ impl Tenant {
         add("flavors", "flavor", "", json!({"service_type": "L3_ROUTER_NAT", "service_profiles": [profile]}));
         add("baryon/credentials", "credential", "", json!({"role": "agent", "name": "spare"}));
 
+        add("address-scopes", "address_scope", "", json!({"ip_version": 4}));
+        let [parent, subport] = [(); 2].map(|()| owner.create("ports", json!({"network_id": network})));
+        let subport = json!({"port_id": subport.id(), "segmentation_type": "vlan", "segmentation_id": 7});
+        add("trunks", "trunk", "", json!({"port_id": parent.id(), "sub_ports": [subport]}));
+        let range = json!({"network_type": "vxlan", "minimum": 900_000, "maximum": 900_009, "shared": false, "project_id": PROJECT});
+        add("network_segment_ranges", "network_segment_range", "", range);
+        let rule = json!({"direction": "ingress", "protocol": "icmp"});
+        add("default-security-group-rules", "default_security_group_rule", "", rule);
+        let (route, key) = ("security-groups-default-statefulness", "security_groups_default_statefulness");
+        add(route, key, "", json!({"stateful": true, "project_id": PROJECT}));
+
         let spare = owner.network("segmented");
         add("segments", "segment", "", json!({"network_id": spare.id(), "network_type": "vxlan"}));
         let policy = add("qos/policies", "policy", "", json!({}));
@@ -101,12 +112,17 @@ impl Tenant {
             &policy,
             json!({"min_kbps": 9}),
         );
+        let route = "qos/policies/{id}/packet_rate_limit_rules";
+        add(route, "packet_rate_limit_rule", &policy, json!({"max_kpps": 900}));
+        let route = "qos/policies/{id}/minimum_packet_rate_rules";
+        let least_packets = add(route, "minimum_packet_rate_rule", &policy, json!({"min_kpps": 9}));
 
         for (route, key, id) in [
             ("agents", "agent", admin.list("agents")[0].id().into()),
             ("qos/alias_bandwidth_limit_rules", "alias_bandwidth_limit_rule", limit),
             ("qos/alias_dscp_marking_rules", "alias_dscp_marking_rule", mark),
             ("qos/alias_minimum_bandwidth_rules", "alias_minimum_bandwidth_rule", least),
+            ("qos/alias_minimum_packet_rate_rules", "alias_minimum_packet_rate_rule", least_packets),
         ] {
             it.samples.insert(route, Sample { key, collection: route.into(), id, input: json!({}) });
         }

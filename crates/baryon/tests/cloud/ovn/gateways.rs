@@ -1,10 +1,13 @@
 //! Where an OVN router's traffic leaves the cloud, and where it goes inside.
 
+use std::net::Ipv4Addr;
+
 use baryon_lab::{OUTSIDE_IP, Ovn, eventually, require_lab};
 use serde_json::json;
 
 use super::cloud;
 use crate::routers::{INTERNET, Site};
+use crate::wire::Wire;
 
 #[test]
 fn a_gateway_moves_to_the_next_chassis_when_its_host_dies_with_no_server() {
@@ -12,11 +15,7 @@ fn a_gateway_moves_to_the_next_chassis_when_its_host_dies_with_no_server() {
     // A chassis that has no peer left takes itself for the one that is cut off.
     let cloud = cloud().hosts(3).start();
     let site = Site::new(&cloud);
-    let ranking =
-        format!("ovn-nbctl lrp-get-gateway-chassis lrp-{} || true", site.router_port(&site.public).id());
-    eventually("all chassis are listed", || cloud.controller.sh(&ranking).lines().count() == 3);
-    let top = cloud.controller.sh(&format!("({ranking}) | head -1"));
-    let first = cloud.hosts.iter().position(|host| top.contains(host.name())).unwrap();
+    let first = site.gateway_chassis().unwrap();
     let guest = site.boot((first + 1) % 3);
     let (_, floating) = site.floating_ip(Some(&guest));
     for host in &cloud.hosts {
@@ -30,6 +29,26 @@ fn a_gateway_moves_to_the_next_chassis_when_its_host_dies_with_no_server() {
     cloud.hosts[first].die();
     cloud.outside().await_ping(floating);
     guest.await_ping(INTERNET);
+}
+
+#[test]
+fn a_gateway_follows_the_priorities_that_an_operator_gives_its_chassis() {
+    require_lab!("ovn-controller");
+    let cloud = cloud().start();
+    let (site, api) = (Site::new(&cloud), &cloud.api);
+    let (guest, other) = (site.boot(0), &cloud.hosts[1 - site.gateway_chassis().unwrap()]);
+    guest.await_ping(INTERNET);
+    let agents = api.list(&format!("routers/{}/l3-agents", site.router.id()));
+    let agent = agents.iter().find(|agent| agent["host"] == other.name()).unwrap();
+    let path = format!("agents/{}/l3-routers/{}", agent.id(), site.router.id());
+    api.put(&path, json!({"ha_chassis_priority": 100})).expect(200);
+
+    let link = Wire::on(cloud.switches(), &format!("{}-eth1", other.name()));
+    let internet = INTERNET.parse::<Ipv4Addr>().unwrap().octets();
+    eventually("the guest's pings leave from the other host", || {
+        guest.await_ping(INTERNET);
+        link.drain().iter().any(|frame| frame.get(30..34) == Some(&internet))
+    });
 }
 
 #[test]

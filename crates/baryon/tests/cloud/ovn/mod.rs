@@ -2,6 +2,7 @@
 
 mod databases;
 mod gateways;
+mod multihoming;
 mod ports;
 
 use baryon_lab::{Cloud, CloudBuilder, Ovn, eventually};

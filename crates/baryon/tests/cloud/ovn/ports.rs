@@ -89,3 +89,21 @@ fn only_a_pair_with_a_vrrp_mac_gets_an_entry_for_vrrp_and_port_security_still_ho
     guest.sh("ip address add 10.0.0.250/24 dev eth0");
     assert!(!guest.succeeds(&format!("busybox ping -c 1 -W 1 -I 10.0.0.250 {}", peer.ip())));
 }
+
+#[test]
+fn a_boot_file_for_dhcpv6_is_written_only_if_ovn_knows_the_option() {
+    require_lab!("ovn-controller");
+    let cloud = cloud().hosts(1).start();
+    let (api, network) = (&cloud.api, cloud.api.network("metal"));
+    api.subnet_with(&network, "fd00:1::/64", json!({"ipv6_address_mode": "dhcpv6-stateful"}));
+    let file = json!({"opt_name": "59", "opt_value": "tftp://[fd00:1::9]/loader", "ip_version": 6});
+    let port = api.port_with(&network, json!({"extra_dhcp_opts": [file]}));
+    let row =
+        format!("ovn-nbctl --bare --columns options find DHCP_Options external_ids:port_id={}", port.id());
+    let known = || cloud.controller.sh("ovn-sbctl --bare --columns name list DHCPv6_Options");
+    eventually("the row has what ovn-northd has named, and no more", || {
+        let (known, options) = (known(), cloud.controller.sh(&row));
+        [&known, &options].iter().all(|it| it.contains("server_id"))
+            && known.contains("bootfile_name") == options.contains("bootfile_name_alt=")
+    });
+}

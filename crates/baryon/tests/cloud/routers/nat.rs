@@ -46,7 +46,10 @@ fn the_upstream_router_may_be_outside_the_external_subnet(cloud: CloudBuilder) {
 fn a_floating_ip_works_both_ways_and_follows_its_port(cloud: CloudBuilder) {
     let cloud = &cloud.start();
     let (site, outside) = (Site::new(cloud), cloud.outside());
-    let (a, b) = (site.boot(0), site.boot(1));
+    // On its gateway's chassis, a guest's way to its own floating IP takes OVN 25.03 nine recirculations. The
+    // userspace datapath allows eight.
+    let gateway = site.gateway_chassis().unwrap_or(1);
+    let (a, b) = (site.boot(1 - gateway), site.boot(gateway));
     let _services = (outside.serve_tcp(80), a.serve_tcp(22), b.serve_tcp(23));
     let (floating, ip) = site.floating_ip(Some(&a));
     assert_eq!(outside.await_tcp(ip, 22), OUTSIDE_IP);

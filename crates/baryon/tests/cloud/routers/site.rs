@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use baryon_lab::{Cloud, Guest, Host, Resource, wait_for};
+use baryon_lab::{Cloud, Guest, Host, Resource, eventually, wait_for};
 use serde_json::{Value, json};
 
 /// An address of the outside machine that only a default route leads to.
@@ -94,6 +94,19 @@ impl<'a> Site<'a> {
             (built.count() == standbys).then_some(active)
         });
         self.cloud.hosts.iter().find(|host| host.name() == name).unwrap()
+    }
+
+    /// The host that OVN prefers for the gateway. Absent on another back end.
+    pub fn gateway_chassis(&self) -> Option<usize> {
+        let (controller, hosts) = (&self.cloud.controller, &self.cloud.hosts);
+        controller.succeeds("test -S /run/ovn/ovnnb_db.sock").then(|| {
+            let port = self.router_port(&self.public);
+            let ranking =
+                || controller.sh(&format!("ovn-nbctl lrp-get-gateway-chassis lrp-{} || true", port.id()));
+            eventually("all chassis are listed", || ranking().lines().count() == hosts.len());
+            let ranking = ranking();
+            (0..hosts.len()).min_by_key(|&host| ranking.find(hosts[host].name())).unwrap()
+        })
     }
 
     pub fn namespace(&self) -> String {

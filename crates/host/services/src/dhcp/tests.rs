@@ -151,6 +151,7 @@ fn from_ovn(cloud: &Snapshot, port: &Port, version: IpVersion, is_ipxe: bool) ->
     let mut texts = BTreeMap::from_iter(row["options"].pairs());
     if version == IpVersion::V6 {
         texts.remove("dhcpv6_stateless");
+        texts.remove(if is_ipxe { "bootfile_name_alt" } else { "bootfile_name" });
         return Some(texts.into_iter().map(|(name, text)| encode_v6(name, text)).collect());
     }
     texts.remove("server_mac");
@@ -230,6 +231,7 @@ fn encode_v6(name: &str, text: &str) -> (u16, Vec<u8>) {
         "server_id" => (2, [&[0, 3, 0, 1][..], &text.parse::<baryon_model::Mac>().unwrap().0].concat()),
         "dns_server" => (23, addresses(text)),
         "domain_search" => (24, domains(text)),
+        "bootfile_name" | "bootfile_name_alt" => (59, string(text).into()),
         _ => panic!("OVN has no DHCPv6 option {name}"),
     }
 }
@@ -262,5 +264,5 @@ fn ovn_tells_a_guest_what_the_agent_tells_it() {
             }
         }
     }
-    assert_eq!(compared.len(), 36 + 3, "every option that OVN knows must have come up: {compared:?}");
+    assert_eq!(compared.len(), 36 + 4, "every option that OVN knows must have come up: {compared:?}");
 }
