@@ -86,7 +86,7 @@ impl Api {
             Login::User | Login::Bearer => self.settings.http.max_request_body_size,
         };
         let size = body.size_hint().upper().map_or(limit, |size| size.min(limit as u64) as usize);
-        let mut read = async || {
+        let read = async {
             if limit == 0 || body.is_end_stream() {
                 Ok(Vec::new())
             } else {
@@ -95,10 +95,10 @@ impl Api {
         };
         // Strangers share one account, so a slow one is admitted only once its small body is there.
         let (permit, body) = if login == Login::None {
-            let body = read().await?;
+            let body = read.await?;
             (Permit::new(self.admission.admit(account, size)?, None), body)
         } else {
-            (Permit::new(self.admission.admit(account, size)?, Some(connection.busy())), read().await?)
+            (Permit::new(self.admission.admit(account, size)?, Some(connection.busy())), read.await?)
         };
         let permit = Arc::new(permit);
 
