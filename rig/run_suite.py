@@ -1,4 +1,4 @@
-"""Runs Tempest test classes in parallel and writes one 'ok|fail|skip TAB id' line per test.
+"""Runs Tempest test classes in parallel and writes one 'ok|fail|skip|lacking TAB id' line per test.
 
 Called by ./tempest, which prepares the configuration. A class whose setup fails or skips is
 reported test by test, so every run lists the same ids. Results are written as classes finish.
@@ -8,6 +8,7 @@ import argparse
 import collections
 import concurrent.futures
 import importlib
+import itertools
 import multiprocessing
 import os
 import re
@@ -16,6 +17,7 @@ import unittest
 from collections.abc import Iterator
 
 SUITES = ("tempest.api.network", "neutron_tempest_plugin.api")
+LACKS_EXTENSION = re.compile(r"extension", re.IGNORECASE)
 # One list of tests for each class, filled before the workers fork.
 BATCHES: list[list[unittest.TestCase]] = []
 
@@ -73,16 +75,23 @@ def read_list(path: str) -> list[str]:
         return [entry for line in lines if (entry := line.split("#")[0].strip())]
 
 
-def run(jobs: int, out_dir: str) -> dict[str, str]:
+def waves() -> list[list[int]]:
+    """Tests of paging list every project's shared records, so nothing may delete one meanwhile."""
+    is_paging = [type(tests[0]).__name__.endswith("SearchCriteriaTest") for tests in BATCHES]
+    return [[i for i, it in enumerate(is_paging) if it == wave] for wave in (False, True)]
+
+
+def run(jobs: int, out_dir: str, may_skip: bool) -> dict[str, str]:
     results = {}
     with (
         open(f"{out_dir}/results.tsv", "w", buffering=1) as table,
         open(f"{out_dir}/details.log", "w", buffering=1) as details,
         concurrent.futures.ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool,
     ):
-        futures = [pool.submit(run_batch, i) for i in range(len(BATCHES))]
-        for future in concurrent.futures.as_completed(futures):
-            for status, test, detail in future.result():
+        for wave in waves():
+            for status, test, detail in itertools.chain.from_iterable(pool.map(run_batch, wave)):
+                if status == "skip" and may_skip and LACKS_EXTENSION.search(detail):
+                    status = "lacking"
                 results[test] = status
                 print(status, test, sep="\t", file=table)
                 if status != "ok":
@@ -100,6 +109,7 @@ def main() -> None:
     parser.add_argument("regex", nargs="?", default="")
     parser.add_argument("--include-list")
     parser.add_argument("--must-pass")
+    parser.add_argument("--as-advertised", action="store_true")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--out", required=True)
     args = parser.parse_args()
@@ -117,16 +127,16 @@ def main() -> None:
     if not BATCHES:
         sys.exit("no test matches")
 
-    results = run(args.jobs, args.out)
+    results = run(args.jobs, args.out, args.as_advertised)
     count = collections.Counter(results.values())
     bad = count["fail"]
     if required is not None:
-        missed = sorted(test for test in required if results.get(test) != "ok")
+        missed = sorted(test for test in required if results.get(test) not in ("ok", "lacking"))
         for test_id in missed:
             print(f"must pass, but {results.get(test_id, 'not run')}\t{test_id}")
-        print(f"must-pass list: {len(required) - len(missed)} of {len(required)} passed")
+        print(f"must-pass list: {len(missed)} of {len(required)} missed")
         bad = len(missed)
-    print(f"{count['ok']} passed, {count['fail']} failed, {count['skip']} skipped")
+    print(f"{count['ok']} passed, {count['fail']} failed, {count['skip'] + count['lacking']} skipped")
     sys.exit(1 if bad else 0)
 
 

@@ -47,7 +47,8 @@ impl Managed for FloatingIp {
         let (id, network) = (cx.new_id::<Self>(), new.floating_network_id);
         gateway::ensure_external(cx, network)?;
         let New { dns_name, dns_domain, .. } = new.clone();
-        if dns_name.is_empty() != dns_domain.is_empty() || dns_name.ends_with('.') {
+        let is_malformed = dns_name.is_empty() != dns_domain.is_empty() || dns_name.ends_with('.');
+        if is_malformed && cx.settings.publishes_names() {
             refuse!(Invalid "BadRequest", "A floating IP's dns_name has no final dot, and comes with a dns_domain.");
         }
         let mut port = port::blank(cx, Meta::default(), network, Role::FloatingIp(id))?;

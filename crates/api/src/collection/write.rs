@@ -115,6 +115,9 @@ impl<R: Editable> Resource<R> {
 
 pub async fn update<R: Editable>(resource: &'static Resource<R>, mut call: Call) -> Result<Reply> {
     let mut input = wrapped(call.object()?, resource.name)?;
+    if input.is_empty() {
+        input.extend(resource.cleared_by_nothing.map(|name| (name.into(), Value::Null)));
+    }
     resource.ensure_format_has(&call, input.keys().map(String::as_str))?;
     resource.validate(Operation::Update, &mut input)?;
     let record = resource.named_by(&call)?;

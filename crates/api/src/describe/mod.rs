@@ -44,6 +44,8 @@ pub struct Resource<R> {
     pub includes: fn(&R) -> bool,
     /// Checks and completes a valid input to create one, before the rules get it.
     pub prepare: fn(&View, &mut Object) -> Result<()>,
+    /// What an update with no attributes sets to null, if anything.
+    pub cleared_by_nothing: Option<&'static str>,
     /// Whether the reply to a write must wait, because another party has yet to complete the record.
     pub is_pending: fn(&R) -> bool,
     /// What must be done before a list is answered, if anything.
@@ -93,6 +95,7 @@ impl<R: Editable> Resource<R> {
             may_lack_project: false,
             includes: |_| true,
             prepare: |_, _| Ok(()),
+            cleared_by_nothing: None,
             is_pending: |_| false,
             before_list: |_| None,
             items: |_, _| SHORT_WORK,

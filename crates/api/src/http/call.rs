@@ -68,7 +68,9 @@ impl Call {
         let numbers = tags.filter_map(|tag| tag.trim().trim_matches('"').strip_prefix("revision_number="));
         match numbers.map(str::parse).collect::<Result<Vec<_>, _>>() {
             Ok(numbers) => Ok((!numbers.is_empty()).then_some(numbers)),
-            Err(_) => Err(Fault::bad_request("Write If-Match as revision_number=<number>.")),
+            Err(_) => {
+                Err(Fault::bad_request("Write If-Match as revision_number=<number>.").named("BadRequest"))
+            }
         }
     }
 

@@ -13,6 +13,7 @@ use crate::http::{Call, Reply, Result, Routes};
 
 pub static FLOATING_IP: LazyLock<Resource<FloatingIp>> = LazyLock::new(|| Resource {
     attributes: attributes(),
+    cleared_by_nothing: Some("port_id"),
     items: |view, it| view.port_forwardings.index.by_floating_ip.ids(it.id).count(),
     ..Resource::new("floatingip", "floatingips", "/floatingips")
 });

@@ -26,16 +26,24 @@ fn attributes() -> Vec<Attribute<RbacPolicy>> {
             it.object_kind.as_str().into()
         })
         .required()
+        .normalized_by(lower_case)
         .refused_as("InvalidInput"),
         attribute("object_id", Shape::Id, |_, it: &RbacPolicy| Datum::Id(it.object))
             .required()
             .indexed(|cloud, id| look_up(&cloud.rbac_policies.index.by_object, id)),
         attribute("action", Shape::word(Access::ALL), |_, it: &RbacPolicy| it.access.as_str().into())
-            .required(),
+            .required()
+            .refused_as("InvalidActionForType"),
         attribute("target_tenant", Shape::Name, |_, it: &RbacPolicy| (&it.target).into())
             .required()
             .changeable()
             .refused_as("InvalidInput"),
     ];
     own.into_iter().chain(Attribute::project()).collect()
+}
+
+fn lower_case(value: &mut serde_json::Value) {
+    if let serde_json::Value::String(text) = value {
+        text.make_ascii_lowercase();
+    }
 }

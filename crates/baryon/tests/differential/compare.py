@@ -8,10 +8,10 @@ from urllib.parse import parse_qsl, urlsplit
 
 from service import HANDLE
 
-# Neutron gives these in the order of random ids.
+# Neutron gives these in its database's order, which is mostly that of random ids.
 UNORDERED = """
-    extra_dhcp_opts port_forwardings rules security_group_rules security_groups service_profiles subnet_ids
-    subnet_ip_availability subnets sub_ports
+    extra_dhcp_opts port_forwardings prefixes rules security_group_rules security_groups service_profiles
+    subnet_ids subnet_ip_availability subnets sub_ports
 """.split()
 TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\dZ?")
 GENERATED_MAC = re.compile(r"fa:16:3e(:[0-9a-f]{2}){3}")
@@ -102,12 +102,21 @@ def comparable(bodies, parted):
             or item.get("id") in doubtful
             or mentions(item, parted)
             or has_no_counterpart(item)
+            or (key == "ports" and item == {"id": "<id>"})
         )
 
     def sifted(key, value):
         return [it for it in value if belongs(key, it)] if isinstance(value, list) else value
 
-    return [{key: sifted(key, value) for key, value in members(body).items()} for body in bodies]
+    unlike = {
+        key
+        for body in bodies
+        for key, it in members(body).items()
+        if "_links" in key and mentions(it, parted)
+    }
+    return [
+        {key: sifted(key, it) for key, it in members(body).items() if key not in unlike} for body in bodies
+    ]
 
 
 def members(body):
@@ -115,13 +124,17 @@ def members(body):
 
 
 def has_no_counterpart(record):
-    """docs/api.md lists the port for DHCP and metadata."""
-    return record.get("device_owner") == "network:distributed"
+    """docs/api.md lists the port for DHCP and metadata, and a shared subnet pool's RBAC policy."""
+    is_of_a_shared_pool = (record.get("object_type"), record.get("target_tenant")) == ("subnetpool", "*")
+    return record.get("device_owner") == "network:distributed" or is_of_a_shared_pool
 
 
 def with_names_of_both(bodies):
     """Each service has extensions of its own, and its own words about them."""
-    ours, theirs = ({it["alias"]: it["name"] for it in body["extensions"]} for body in bodies)
+    # After a colon, Neutron lists resources in no fixed order.
+    ours, theirs = (
+        {it["alias"]: it["name"].partition(":")[0] for it in body["extensions"]} for body in bodies
+    )
     return [
         {"extensions": {alias: names[alias] for alias in ours.keys() & theirs}} for names in (ours, theirs)
     ]

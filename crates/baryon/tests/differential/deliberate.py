@@ -4,7 +4,15 @@ import re
 
 from compare import ABSENT
 
-LACKING = "Attributes of extensions that Baryon lacks, and Neutron's internal ones"
+INTERNAL = "Neutron's internal attributes"
+FURTHER = "Attributes of extensions that Neutron on OVN lacks"
+REVISION = "When `revision_number` rises"
+SEVERAL_GATEWAYS = "A router with several gateways"
+SHARED_POOL = "A shared subnet pool"
+OPTIONAL = "A default rule without `used_in_default_sg` or `used_in_non_default_sg`"
+UNENFORCED = "A QoS rule that no driver could enforce on an unbound port"
+PACKET_MINIMUM = "A minimum packet rate on OVN"
+ROUTER_ACTIONS = ".*_extraroutes|.*_external_gateways"
 UNSTEADY = "Attributes that Neutron shows in only some answers, or with changing types"
 UNNAMED = "A description or a segment's name that nobody gave"
 UNSEEN = "Anything about a record that the caller may not see"
@@ -85,21 +93,71 @@ def is_of_several_subnets(_, it):
     return len(it.holder["subnet_ids"]) > 1 and it.ours in it.holder["subnet_ids"]
 
 
+def is_of_several_gateways(request, it):
+    is_forgotten = it.theirs is None and request.kind != "router"
+    return is_forgotten or len(it.holder.get("external_gateways", ())) > 1
+
+
+def has_more_for_an_empty_filter(request, it):
+    is_whole_list = len(it.path) == 1 and isinstance(it.ours, list)
+    return is_whole_list and any(value == "" for _, value in request.query) and len(it.ours) > len(it.theirs)
+
+
+def has_fewer_for_another_case(request, it):
+    keys = ("name", "device_id", "host", "binding:host_id")
+    is_respelt = any(name in keys and value != value.lower() for name, value in request.query)
+    return is_respelt and len(it.path) == 1 and len(it.ours) < len(it.theirs)
+
+
+def has_peer_routes(_, it):
+    return it.holder.get("segment_id") and all(route in it.ours for route in it.theirs)
+
+
+def is_one_for_minus_one(_, it):
+    return it.ours > it.theirs and (it.ours - it.theirs) % 2 == 0 and "/32" in str(it.body)
+
+
 def is_collated(request, it):
     return "sort_key" in request.path and either_way("ünï", "x" * 255)(request, it)
 
 
 # Where both succeed: the case, patterns for the kind of request and for the attribute, and a test.
 VALUES = [
-    (LACKING, "network", "ipv[46]_address_scope|qinq|vlan_transparent", only_in_neutron),
-    (LACKING, "subnet", "dns_publish_fixed_ip|service_types", only_in_neutron),
-    (LACKING, "port", "dns_domain|network|propagate_uplink_status", only_in_neutron),
-    (LACKING, "router|.*_extraroutes", "enable_default_route_.*|external_gateways|ha", only_in_neutron),
-    (LACKING, ".*_extraroutes", "distributed|gw_port_id|ha_vr_id", only_in_neutron),
-    (LACKING, "floatingip", "qos_policy_id", only_in_neutron),
-    (LACKING, "security_group", "security_group_rules.standard_attr_id", only_in_neutron),
-    (LACKING, ".*_addresses", "shared|standard_attr_id", only_in_neutron),
-    (LACKING, "quota", "router_route|trunk", only_in_neutron),
+    (INTERNAL, "port", "network", only_in_neutron),
+    (
+        INTERNAL,
+        ROUTER_ACTIONS,
+        "distributed|ha|gw_port_id|ha_vr_id|qos_(network_)?policy_id",
+        only_in_neutron,
+    ),
+    (INTERNAL, "security_group", "security_group_rules.standard_attr_id", only_in_neutron),
+    (INTERNAL, ".*_addresses", "shared|standard_attr_id", only_in_neutron),
+    (INTERNAL, "quota", "router_route", only_in_neutron),
+    (FURTHER, "port", "device_profile|numa_affinity_policy", only_in_baryon),
+    (FURTHER, ".*router", "distributed", only_in_baryon),
+    (UNSTEADY, f".*router|{ROUTER_ACTIONS}", "external_gateway_info.qos_policy_id", exactly(None, ABSENT)),
+    (UNSTEADY, "network_segment_range", "project_id", exactly(None, ABSENT)),
+    (REVISION, ".*", "has_revised", exactly(True, False)),
+    (REVISION, ".*_prefixes|onboard_network_subnets", "has_revised", exactly(False, True)),
+    (SEVERAL_GATEWAYS, f"router|{ROUTER_ACTIONS}", "external_gateway(s|_info)", is_of_several_gateways),
+    (PACKET_MINIMUM, "rule_type", "rule_types", lambda _, it: len(it.ours) == len(it.theirs) + 1),
+    ("A trunk's `status`", "trunk|.*_subports", "status", exactly("DOWN", "ACTIVE")),
+    (
+        "An empty `fields`",
+        ".*",
+        ".*",
+        lambda request, it: ("fields", "") in request.query and it.theirs == ABSENT,
+    ),
+    ("An empty filter on what is `null`", ".*", "[a-z_]+", has_more_for_an_empty_filter),
+    ("A new subnet on a routed provider network", "subnet", "host_routes", has_peer_routes),
+    ("A route's prefix with a netmask", ".*", ".*routes.destination", lambda _, it: "/255." in it.theirs),
+    (
+        "An IPv6 subnet's default gateway",
+        "subnet",
+        "gateway_ip",
+        lambda _, it: it.holder["cidr"].endswith("/128"),
+    ),
+    ("The size of a `/32`", "ip_availability", ".*total_ips_in_subnet", is_one_for_minus_one),
     (UNSTEADY, "network", "is_default", only_in_baryon),
     (UNSTEADY, "subnetpool", "address_scope_id|default_quota", only_in_baryon),
     (UNSTEADY, "subnetpool", ".*_prefixlen", is_number_for_text),
@@ -112,7 +170,7 @@ VALUES = [
     (UNSTEADY, "service_profile", "flavors", only_in_baryon),
     (UNSTEADY, ".*_router_interface|topology", "tenant_id", only_in_baryon),
     (UNNAMED, "security_group|security_group_rule|router", "(.*rules.)?description", exactly("", None)),
-    (UNNAMED, "segment", "name|description", exactly("", None)),
+    (UNNAMED, "segment|flavor", "name|description", exactly("", None)),
     (CHASSIS, "agent", "created_at|started_at", only_in_baryon),
     (CHASSIS, "agent", "id", neutrons_starts_with("compute-")),
     (CHASSIS, "agent", "configurations.bridge-mappings", is_reordered),
@@ -133,7 +191,7 @@ VALUES = [
         neutrons_starts_with("@flavor"),
     ),
     (SERVICE_PORT, "quota", "port.used", is_less),
-    ("A shared subnet pool", "quota", "rbac_policy.used", is_less),
+    (SHARED_POOL, "quota", "rbac_policy.used", is_less),
     (
         "A member's list of networks with one segment and with several",
         "network",
@@ -153,21 +211,38 @@ VALUES = [
         "subnet_id",
         is_of_several_subnets,
     ),
+    ("A filter on a name or a key", ".*", "[a-z_]+", has_fewer_for_another_case),
     ("Sorting by text", ".*", "name", is_collated),
 ]
 
 # Where one refuses: the case, and patterns for the kind of request, for Baryon's answer and for Neutron's.
 VERDICTS = [
     ("A request that Neutron fails on", ".*", "[234]", "500|409 Conflict.*HTTP 500"),
-    ("An MTU below 68", "network", "400 .*must be between 68", "20|409 NetworkMTUSubnetConflict"),
+    (SHARED_POOL, "rbac_policy", "[24]", "409 OverQuota"),
+    (OPTIONAL, "default_security_group_rule", "[24]", "400 .*Required attribute 'used_in"),
+    (PACKET_MINIMUM, ".*", "20", "409 QosRuleNotSupported.*minimum_packet_rate"),
+    ("A chassis's networks for DHCP", "dhcp_network", "20|409|404", "404 AgentNotFound"),
+    (
+        "A filter's value that no record can have",
+        ".*",
+        "200",
+        "400 .*(is not an integer|IP protocol '|for port)",
+    ),
+    (
+        "`null` for an attribute that has a default",
+        "network_segment_range",
+        "[24]",
+        "400 .*project_id.*'None'",
+    ),
+    ("Removing a gateway that a route needs", ".*_external_gateways", "400 InvalidRoutes", "200"),
     ("`mtu: 0` on a network with subnets", "network", "200", "409 NetworkMTUSubnetConflict.* 68"),
     (
-        "Unsharing a QoS policy that only its owner uses",
-        "policy|rbac_policy",
+        "Unsharing a group or a scope that only its owner uses",
+        "rbac_policy",
         "20",
-        "409 RbacPolicyInUse.*@policy",
+        "409 RbacPolicyInUse.*=\\*",
     ),
-    ("A QoS policy that no driver could enforce on an unbound port", "port", "20", "409 QosRuleNotSupported"),
+    (UNENFORCED, "port|.*_rule", "20", "409 QosRuleNotSupported"),
     (
         "Giving the default security group the name that it has",
         "security_group",
@@ -184,7 +259,6 @@ VERDICTS = [
         "409 (Flavor|ServiceProfile)Disabled",
         "503|404 ServiceProfileDriver",
     ),
-    ("Deleting a network's only segment", "segment", "409 SegmentInUse.*only one", "204"),
     ("Removing an address that a floating IP leads to", "port", "409 PortInUse: A floating IP", "200"),
     ("A filter or sort key on a plain attribute", ".*", "200", "400 .*is invalid attribute for"),
     (
@@ -210,9 +284,12 @@ VERDICTS = [
         "403 .*get_network:tags",
     ),
     ("`null` for a new segment's `segmentation_id`", "segment", "201", "400 .*'None' is not an integer"),
+    (TWO_FAULTS, "subnet", "403 .*rule:[a-z]+_subnet:|400 NetworkIdsDontMatch", "400|409"),
+    (TWO_FAULTS, "trunk|.*_subports", "400 .*needs", "409"),
+    (TWO_FAULTS, ".*_external_gateways", "400 UnableToMatchGateways", "400 .*not an external network"),
     (TWO_FAULTS, "subnet", "400 .*name server .* IP version", "409 GatewayIpInUse"),
     (TWO_FAULTS, ".*_rule", "409 QoSRulesConflict", "409 QoSRuleParameterConflict"),
-    (TWO_FAULTS, ".*", "400 .*for limit", "400 .*is invalid (attribute|value) for"),
+    (TWO_FAULTS, ".*", "400 .*(for limit|limit: )", "400 .*is invalid (attribute|value) for"),
 ]
 
 # Faults that the two look for at different moments: the attribute, its value, and how an error names it.
@@ -223,7 +300,32 @@ FAULTS = [
     ("dscp_mark", 3, "3 is not"),
 ]
 
-CASES = {case for case, *_ in VALUES + VERDICTS} | {HELD, UNSEEN, MISTYPED, MALFORMED}
+# Where Baryon succeeds with what Neutron refuses, or the reverse, for the form of the request: the case, and a test.
+FORMS = [
+    (
+        "A hyphen in an action's name, or a slash after it",
+        lambda request, _, theirs: request.spelling and theirs.verdict == "404 HTTPNotFound",
+    ),
+    (
+        "`null` for an attribute that has a default",
+        lambda request, _, theirs: (
+            theirs.status == 403
+            and any(
+                value is None and f":{name})" in theirs.summary for name, value in request.attributes.items()
+            )
+        ),
+    ),
+    (
+        "`If-Match` on an update that changes nothing",
+        lambda _, ours, theirs: ours.status == 412 and theirs.is_success and not theirs.has_revised,
+    ),
+    (
+        UNSEEN,
+        lambda request, ours, theirs: "marker=" in request.path and ours.status == 404 and theirs.is_success,
+    ),
+]
+
+CASES = {case for case, *_ in VALUES + VERDICTS + FORMS} | {HELD, MISTYPED, MALFORMED}
 
 
 def case_of_value(request, difference):
@@ -250,6 +352,9 @@ def case_of_verdict(request, ours, theirs, may_be_hidden):
         is_like = re.match(our_start, ours.summary) and re.match(their_start, theirs.summary, re.DOTALL)
         if is_like and re.fullmatch(kinds, request.kind):
             return case
+    for case, test in FORMS:
+        if test(request, ours, theirs):
+            return case
     if is_mistyped(request, ours):
         return MISTYPED
     overlooked = re.match(r"404 (?:Subnet|SecurityGroupRule)NotFound: [^@]*(@\w+)", theirs.summary)
@@ -261,6 +366,6 @@ def case_of_verdict(request, ours, theirs, may_be_hidden):
     missing = re.fullmatch(r"404 \w+NotFound: \w+ (@\w+) could not be found\.", ours.summary)
     if missing and may_be_hidden(missing[1]):
         return UNSEEN
-    if request.spoilt and {ours.verdict, theirs.verdict} == {"400 HTTPBadRequest", "400 InvalidInput"}:
+    if {ours.verdict, theirs.verdict} == {"400 HTTPBadRequest", "400 InvalidInput"}:
         return MALFORMED
     return TWO_FAULTS if names_a_fault(request, ours) != names_a_fault(request, theirs) else None

@@ -24,6 +24,8 @@ class Replay:
         self.places = {}
         # For each subnet, what decides whether a port may get its address from there.
         self.subnets = {}
+        # Each floating IP's network, and the routers that have had several gateways.
+        self.floating, self.multihomed = {}, set()
         # The records that the two hold differently, and the kinds of which one has more than the other.
         self.parted, self.uneven = set(), set()
 
@@ -92,6 +94,7 @@ class Replay:
                 self.subnets[subnet["id"]] = [subnet.get(name) for name in CHOICE]
         if request.method == "GET":
             return
+        self.part_by_neutrons_faults(request, theirs)
         if request.names and ours.is_success and not theirs.is_success:
             self.baryon.take_back(request)
         elif request.names and (
@@ -102,6 +105,18 @@ class Replay:
         elif ours.is_success != theirs.is_success:
             self.part_changed(request, theirs)
 
+    def part_by_neutrons_faults(self, request, theirs):
+        """docs/api.md lists what Neutron loses when it keeps a network, or takes one of several gateways."""
+        if (request.method, request.kind, theirs.status) == ("DELETE", "network", 409):
+            self.parted.update(ip for ip, network in self.floating.items() if network in request.handles)
+        if request.kind.endswith("_external_gateways") and theirs.is_success:
+            router = request.handles[0]
+            if router in self.multihomed:
+                self.parted.add(router)
+                self.uneven.add("port")
+            elif len(theirs.body["router"]["external_gateways"]) > 1:
+                self.multihomed.add(router)
+
     def follow(self, request):
         """docs/api.md lists both ways in which a request that succeeds on both can part them."""
         self.owners |= dict.fromkeys(request.names, request.project)
@@ -109,6 +124,8 @@ class Replay:
             self.places[request.names[0]] = request.handles[
                 : 1 if request.kind == "security_group_rule" else 2
             ]
+        if request.kind == "floatingip":
+            self.floating |= dict.fromkeys(request.names, request.attributes.get("floating_network_id"))
         if request.method == "DELETE" and request.kind != "tags":
             self.owners.pop(request.path.rpartition("/")[2], None)
         if request.kind == "add_router_interface" and "port_id" in request.body:
@@ -122,7 +139,8 @@ class Replay:
 
     def part_changed(self, request, theirs):
         last = request.path.rpartition("/")[2]
-        self.parted.update([last] if last.startswith("@") else request.handles)
+        changed = [last] if last.startswith("@") else request.handles
+        self.parted.update(it for it in changed if not it.startswith("@agent"))
         if request.method == "DELETE":
             self.uneven.add(request.kind)
             self.parted.update(self.places.get(last, ()))

@@ -240,10 +240,10 @@ fn bare_metal_may_have_options_that_ovn_leaves_out() {
     let port = cloud.bind(network, bare_metal(options(&[("60", "HTTPClient")])));
     let mut boot_file = options(&[("tag:!ipxe6,59", "tftp://[2001:db8::1]/snponly.efi")]);
     boot_file["extra_dhcp_opts"][0]["ip_version"] = 6.into();
-    assert_eq!(cloud.update_port(&port, boot_file.clone()).dhcp_options.len(), 2);
+    assert_eq!(cloud.update_port(&port, boot_file).dhcp_options.len(), 2);
 
     let guest = cloud.bind(network, json!({}));
-    cloud.assert_refused(change(&guest, boot_file), UNSUPPORTED);
+    cloud.assert_refused(change(&guest, options(&[("60", "HTTPClient")])), UNSUPPORTED);
 }
 
 #[test]

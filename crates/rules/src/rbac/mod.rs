@@ -54,6 +54,9 @@ impl Managed for RbacPolicy {
             return Ok(());
         }
         ensure_default_stays_open(cx, &old)?;
+        if is_strict(&old) && policy.target != Self::EVERYONE {
+            revoke(cx, &old)?;
+        }
         cx.put(policy);
         follow_loss(cx, &old)
     }
@@ -98,20 +101,25 @@ fn ensure_unique(cx: &Context, policy: &RbacPolicy) -> Result<()> {
     Ok(())
 }
 
+/// As in Neutron, a QoS policy stays open to all for as long as any project uses it without a grant of its own, even
+/// its owner.
+fn is_strict(policy: &RbacPolicy) -> bool {
+    policy.object_kind == Kind::QosPolicy && policy.target == RbacPolicy::EVERYONE
+}
+
 /// `gone` is no longer in the snapshot as it was.
 fn ensure_nobody_relied_on(cx: &Context, gone: &RbacPolicy) -> Result<()> {
     let RbacPolicy { object_kind: kind, object, access, .. } = *gone;
     if cx.rbac_policies.grants(object, access, RbacPolicy::EVERYONE) {
         return Ok(());
     }
-    let owner = cx.meta(kind, object).map(|meta| &meta.project);
+    let owner = cx.meta(kind, object).map(|meta| &meta.project).filter(|_| !is_strict(gone));
     let has_lost_access = |project: &&ProjectId| {
-        let was_covered =
-            gone.target == **project || gone.target == RbacPolicy::EVERYONE && Some(*project) != owner;
+        let was_covered = [RbacPolicy::EVERYONE, project].contains(&&*gone.target) && Some(*project) != owner;
         was_covered && !project.is_empty() && !cx.rbac_policies.grants(object, access, project)
     };
     if sharing(kind).is_some_and(|it| (it.users)(cx, object, access).iter().any(has_lost_access)) {
-        refuse!(Conflict "RbacPolicyInUse", "Another project uses {kind} {object} through this policy.");
+        refuse!(Conflict "RbacPolicyInUse", "A project uses {kind} {object} through this policy.");
     }
     Ok(())
 }
@@ -161,7 +169,11 @@ fn close<R: Record>(cx: &mut Context, record: &R, access: Access) -> Result<()> 
     for id in ids(grants.filter(|policy| access == Access::External || policy.target == RbacPolicy::EVERYONE))
     {
         let policy = cx.rbac_policies[id].clone();
-        let name = if access == Access::Shared { "InvalidSharedSetting" } else { "ExternalNetworkInUse" };
+        let name = match (R::KIND, access) {
+            (Kind::Network, Access::Shared) => "InvalidSharedSetting",
+            (_, Access::Shared) => "RbacPolicyInUse",
+            (_, Access::External) => "ExternalNetworkInUse",
+        };
         revoke(cx, &policy).map_err(|error| Error { name: name.into(), ..error })?;
     }
     Ok(())
@@ -192,6 +204,20 @@ mod tests {
         let grant = cloud.create("RbacPolicy", grant);
         cloud.run(delete("RbacPolicy", grant)).unwrap();
         assert_eq!(revision(&cloud), before + 2);
+    }
+
+    #[test]
+    fn a_qos_policy_that_is_in_use_stays_open_to_all() {
+        let mut cloud = Cloud::new("linuxbridge");
+        let policy = cloud.create("QosPolicy", json!({"shared": true}));
+        let network = cloud.create("Network", json!({"qos_policy_id": policy}));
+        let wildcard = cloud.snapshot.rbac_policies.by_object(policy).next().unwrap().id.0;
+        let narrow = update("RbacPolicy", wildcard, json!({"target_tenant": "p"}));
+        for command in [update("QosPolicy", policy, json!({"shared": false})), narrow.clone()] {
+            cloud.assert_refused(command, "Conflict RbacPolicyInUse");
+        }
+        cloud.run(delete("Network", network)).unwrap();
+        cloud.run(narrow).unwrap();
     }
 
     #[test]

@@ -55,7 +55,8 @@ pub(super) fn edit(
     let (mut unnamed, mut named) = (Vec::from_iter(cx.routers[id].gateways().copied()), Vec::new());
     for request in requests {
         let found = if action == Action::Add { None } else { take_named(cx, &mut unnamed, &request)? };
-        if action == Action::Remove && found.is_none() {
+        let is_repeated = named.iter().any(|(_, earlier): &Wanted| earlier.network_id == request.network_id);
+        if action == Action::Remove && found.is_none() && !is_repeated {
             refuse!(Invalid "UnableToMatchGateways", "Router {id} has no such gateway.");
         }
         named.push((found, request));

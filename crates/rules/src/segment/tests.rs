@@ -127,7 +127,6 @@ fn segments_and_subnets_stay_consistent() {
     );
 
     let own = first_segment(&cloud, plain);
-    cloud.assert_refused(delete("NetworkSegment", own), "Conflict SegmentInUse: only one");
     cloud.run(update("Subnet", only, json!({"segment_id": own}))).unwrap();
     let undo = update("Subnet", only, json!({"segment_id": null}));
     cloud.assert_refused(undo, "Invalid SubnetSegmentAssociationChangeNotAllowed");

@@ -91,6 +91,21 @@ fn a_port_that_names_one_subnet_also_gets_the_addresses_that_its_guest_will_make
 }
 
 #[test]
+fn an_update_with_no_attributes_takes_a_floating_ip_off_its_port() {
+    let server = serve("");
+    let api = &server.api;
+    let (public, network) = (api.create("networks", json!({"router:external": true})), api.network("net"));
+    api.subnet(&public, "203.0.113.0/24");
+    let router = api.router("router", &[&api.subnet(&network, "10.0.0.0/24")]);
+    api.update("routers", router.id(), json!({"external_gateway_info": {"network_id": public.id()}}));
+    let port = api.port(&network);
+    let floating =
+        api.create("floatingips", json!({"floating_network_id": public.id(), "port_id": port.id()}));
+    assert_eq!(api.update("floatingips", floating.id(), json!({"description": ""}))["port_id"], port.id());
+    assert_eq!(api.update("floatingips", floating.id(), json!({}))["port_id"], Value::Null);
+}
+
+#[test]
 fn a_refusal_that_leaves_the_body_unread_says_that_the_connection_ends() {
     let server = serve("");
     let header = |path| {
