@@ -61,9 +61,11 @@
   check: field:subnets:router:external=True
 - rules: [create_subnet]
   check: rule:admin_only or (role:member and rule:network_owner)
-- rules: [create_subnet:segment_id, create_subnet:service_types, get_subnet:segment_id,
-    update_subnet:segment_id, update_subnet:service_types, update_subnet:leak_routes]
+- rules: [create_subnet:segment_id, get_subnet:segment_id, update_subnet:segment_id, update_subnet:leak_routes]
   check: rule:admin_only
+# Neutron's defaults for these are admin_only, but it never asks them.
+- rules: [create_subnet:service_types, update_subnet:service_types]
+  check: "@"
 - rules: [create_subnet:tags, update_subnet, update_subnet:tags, delete_subnet, delete_subnet:tags]
   check: role:member and project_id:%(project_id)s or rule:admin_only or (role:member and rule:network_owner)
 - rules: [get_subnet]

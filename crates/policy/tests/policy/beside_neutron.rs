@@ -223,8 +223,8 @@ fn defaults_and_random_rules_decide_as_in_neutron() {
         write(dir.path(), file, &json!(BTreeMap::from_iter(rules)).to_string());
     }
     let policy = load(dir.path()).unwrap();
-    let (rules, cases) =
-        (Vec::from_iter(policy.names()), Vec::from_iter((0..150).map(|_| Case::random(random))));
+    let rules = Vec::from_iter(policy.names().filter(|name| !name.ends_with(":service_types")));
+    let cases = Vec::from_iter((0..150).map(|_| Case::random(random)));
     let theirs = ask_neutron(&python, &[dir.path()], &rules, &cases).remove(0).unwrap();
     assert!(theirs.len() > 350, "only {} rules were compared", theirs.len());
     assert_eq!(difference(&policy, &cases, &theirs, false), None);
