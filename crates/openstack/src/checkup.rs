@@ -2,6 +2,7 @@
 
 use baryon_config::Login;
 
+use crate::designate::Designate;
 use crate::{Result, Session};
 
 pub async fn keystone(login: &Login) -> Result<String> {
@@ -25,4 +26,8 @@ pub async fn placement(login: &Login) -> Result<String> {
     let url = session.endpoint("placement").await?;
     session.send(|http| http.get(format!("{url}/resource_providers?name=baryon"))).await?;
     Ok(url)
+}
+
+pub async fn designate(login: &Login, settings: &baryon_config::Designate) -> Result<String> {
+    Designate::new(login, settings)?.check().await
 }

@@ -28,7 +28,7 @@ impl Error {
     }
 
     /// Every service wraps its message in one key: `NeutronError`, Keystone's `error`, Nova's `itemNotFound`.
-    /// Placement has a list.
+    /// Placement has a list, and Designate no wrapper.
     pub(crate) async fn refusal(response: Response) -> Self {
         let (url, status) = (response.url().to_string(), response.status());
         let body: Value = response.json().await.unwrap_or_default();
@@ -37,7 +37,10 @@ impl Error {
         });
         let placements =
             || Some((body["errors"][0]["title"].as_str()?, body["errors"][0]["detail"].as_str()?));
-        let (kind, message) = fault.or_else(placements).unwrap_or(("", "no reason was given"));
+        let designates =
+            || body["type"].as_str().map(|kind| (kind, body["message"].as_str().unwrap_or(kind)));
+        let (kind, message) =
+            fault.or_else(placements).or_else(designates).unwrap_or(("", "no reason was given"));
         Self::Refused { url, status, kind: kind.into(), message: message.into() }
     }
 }

@@ -69,7 +69,8 @@ fn follow(cx: &mut Context, owner: Uuid) {
     if wanted == name.wanted {
         return;
     }
-    let old = std::mem::replace(&mut name.wanted, wanted).filter(|_| name.refusal.is_none());
+    // Also if it was refused: Designate may have taken its addresses, and refused only a PTR record.
+    let old = std::mem::replace(&mut name.wanted, wanted);
     name.stale.retain(|stale| Some(stale) != old.as_ref() && Some(stale) != name.wanted.as_ref());
     name.stale.extend(old);
     if name.stale.len() > MAX_STALE {
@@ -83,6 +84,7 @@ fn zone_of(cx: &Context, domain: &str, project: &str) -> Text {
     KEYWORDS
         .into_iter()
         .zip(values)
+        .filter(|(_, value)| !value.is_empty())
         .fold(domain.to_owned(), |zone, (keyword, value)| zone.replace(keyword, value))
         .to_lowercase()
         .into()
@@ -93,7 +95,12 @@ fn name_of<'a>(cx: &'a Context, port: &'a Port) -> Option<Claim<'a>> {
     let domain =
         [&port.dns_domain, &cx.networks[port.network].dns_domain].into_iter().find(|it| !it.is_empty())?;
     // A fully qualified `dns_name` is in the guests' own domain.
-    let label = if port.dns_name.ends_with('.') { port.dns_name.split('.').next()? } else { &port.dns_name };
+    let label = match port.dns_name.strip_suffix('.') {
+        Some(full) => {
+            full.strip_suffix(cx.settings.networking.dns_domain.trim_end_matches('.'))?.strip_suffix('.')?
+        }
+        None => port.dns_name.as_str(),
+    };
     (!label.is_empty()).then_some(Claim { label, domain, ips: BTreeSet::new() })
 }
 
@@ -125,4 +132,211 @@ pub(crate) fn settle(cx: &mut Context, Settlement { name: sent, refusal }: Settl
         (name.is_sent, name.refusal) = (true, refusal);
     }
     if name.is_sent && name.wanted.is_none() { cx.remove::<DnsName>(name.id) } else { cx.put(name) }
+}
+
+#[cfg(test)]
+mod tests {
+    use baryon_model::{DnsName, DnsRecords, Uuid};
+
+    use super::MAX_STALE;
+    use crate::testing::*;
+
+    const CONFIG: &str = "[ml2_type_vxlan]\nvni_ranges = 1:99
+[DEFAULT]\ndns_domain = cloud.test.\nexternal_dns_driver = designate
+[designate]\nauth_type = none\nurl = http://127.0.0.1:9001";
+
+    fn cloud() -> Cloud {
+        Cloud::with_config("linuxbridge", CONFIG)
+    }
+
+    /// At `10.0.0.5`, on a new network with the domain `net.test.`.
+    fn port_on(cloud: &mut Cloud, mut network: Value, mut port: Value) -> Uuid {
+        network["dns_domain"] = "net.test.".into();
+        port["fixed_ips"] = json!([{"ip_address": "10.0.0.5"}]);
+        let (network, _) = cloud.network("10.0.0.0/24", network);
+        cloud.new_port(network, port).id.0
+    }
+
+    fn published_port(cloud: &mut Cloud, port: Value) -> Uuid {
+        port_on(cloud, json!({"provider:network_type": "flat", "provider:physical_network": "rack1"}), port)
+    }
+
+    fn stored(cloud: &Cloud, id: Uuid) -> Option<DnsName> {
+        cloud.snapshot.dns_names.get(id.into()).map(|name| DnsName::clone(name))
+    }
+
+    fn line(records: &DnsRecords) -> String {
+        records.ips.iter().fold(records.name.to_string(), |line, ip| format!("{line} {ip}"))
+    }
+
+    /// The name and its addresses, or nothing.
+    fn wanted(cloud: &Cloud, id: Uuid) -> String {
+        stored(cloud, id).and_then(|name| name.wanted.as_ref().map(line)).unwrap_or_default()
+    }
+
+    fn stale(cloud: &Cloud, id: Uuid) -> Vec<String> {
+        stored(cloud, id).unwrap().stale.iter().map(line).collect()
+    }
+
+    fn settle(cloud: &mut Cloud, id: Uuid, refusal: Option<&str>) {
+        let name = stored(cloud, id);
+        cloud.run(json!({"SettleDnsNames": [{"name": name, "refusal": refusal}]})).unwrap();
+    }
+
+    fn edit(cloud: &mut Cloud, kind: &str, id: Uuid, changes: Value) {
+        cloud.run(update(kind, id, changes)).unwrap();
+    }
+
+    #[test]
+    fn fixed_addresses_are_published_only_on_a_network_that_an_operator_has_made() {
+        let segment = |kind: &str, physnet: Option<&str>, id: Option<u32>| json!({"provider:network_type": kind, "provider:physical_network": physnet, "provider:segmentation_id": id});
+        let mut external = segment("flat", Some("rack1"), None);
+        external["router:external"] = true.into();
+        let several =
+            json!({"segments": [segment("vlan", Some("rack1"), Some(150)), segment("vxlan", None, Some(5))]});
+        for (network, is_published) in [
+            (json!({}), false),
+            (segment("local", None, None), false),
+            (segment("flat", Some("rack1"), None), true),
+            (segment("vlan", Some("rack1"), Some(150)), false),
+            (segment("vlan", Some("rack1"), Some(250)), true),
+            (segment("vxlan", None, Some(5)), false),
+            (segment("vxlan", None, Some(500)), true),
+            (several, true),
+            (external, false),
+        ] {
+            let mut cloud = cloud();
+            let port = port_on(&mut cloud, network.clone(), json!({"dns_name": "vm"}));
+            assert_eq!(
+                wanted(&cloud, port),
+                if is_published { "vm.net.test. 10.0.0.5" } else { "" },
+                "{network}"
+            );
+        }
+    }
+
+    #[test]
+    fn nothing_is_queued_without_a_name_a_domain_or_the_driver() {
+        let mut cloud = cloud();
+        published_port(&mut cloud, json!({"dns_domain": "own.test."}));
+        let network = cloud.provider_network("flat", Some("rack2"));
+        cloud.new_port(network, json!({"dns_name": "vm"}));
+        assert_eq!(cloud.snapshot.dns_names.len(), 0);
+
+        let mut cloud = Cloud::new("linuxbridge");
+        published_port(&mut cloud, json!({"dns_name": "vm"}));
+        assert_eq!(cloud.snapshot.dns_names.len(), 0);
+    }
+
+    #[test]
+    fn a_subnet_can_publish_its_own_addresses_on_any_network() {
+        for is_external in [false, true] {
+            let mut cloud = cloud();
+            let (network, _) = cloud
+                .network("10.0.0.0/24", json!({"dns_domain": "net.test.", "router:external": is_external}));
+            let subnet = json!({"network_id": network, "ip_version": 6, "cidr": "2001:db8::/64", "dns_publish_fixed_ip": true});
+            cloud.create("Subnet", subnet);
+            let fixed_ips = json!([{"ip_address": "10.0.0.5"}, {"ip_address": "2001:db8::5"}]);
+            let port = cloud.new_port(network, json!({"dns_name": "vm", "fixed_ips": fixed_ips})).id.0;
+            assert_eq!(wanted(&cloud, port), "vm.net.test. 2001:db8::5");
+            edit(&mut cloud, "Port", port, json!({"fixed_ips": [{"ip_address": "10.0.0.5"}]}));
+            assert_eq!(wanted(&cloud, port), "");
+        }
+    }
+
+    #[test]
+    fn a_ports_own_domain_takes_the_place_of_its_networks() {
+        let mut cloud = cloud();
+        let port =
+            published_port(&mut cloud, json!({"dns_name": "a.b.cloud.test.", "dns_domain": "own.test."}));
+        assert_eq!(wanted(&cloud, port), "a.b.own.test. 10.0.0.5");
+        edit(&mut cloud, "Port", port, json!({"dns_domain": ""}));
+        assert_eq!(wanted(&cloud, port), "a.b.net.test. 10.0.0.5");
+    }
+
+    #[test]
+    fn keywords_are_filled_in_once() {
+        let mut cloud = cloud();
+        (cloud.caller.user, cloud.caller.user_name) = ("u1".into(), "Ann".into());
+        cloud.caller.project_name = "shop".into();
+        let domain = "<user_id>.<user_name>.<project_name>.<project_id>.test.";
+        let port = published_port(&mut cloud, json!({"dns_name": "vm", "dns_domain": domain}));
+        assert_eq!(wanted(&cloud, port), "vm.u1.ann.shop.p.test. 10.0.0.5");
+        (cloud.caller.user_name, cloud.caller.project) = ("nova".into(), "service".into());
+        edit(&mut cloud, "Port", port, json!({"dns_name": "db"}));
+        assert_eq!(wanted(&cloud, port), "db.u1.ann.shop.p.test. 10.0.0.5");
+    }
+
+    #[test]
+    fn a_floating_ip_has_its_own_name_or_else_follows_its_port() {
+        let mut cloud = cloud();
+        let (public, _) = cloud.network("203.0.113.0/24", json!({"router:external": true}));
+        let (network, subnet) = cloud.network("10.0.0.0/24", json!({"dns_domain": "net.test."}));
+        let router = cloud.create("Router", json!({"external_gateway_info": {"network_id": public}}));
+        cloud.run(json!({"AddInterface": [router, {"subnet_id": subnet}]})).unwrap();
+        let [a, b] = ["a", "b"].map(|name| cloud.new_port(network, json!({"dns_name": name})).id.0);
+        let mut new = json!({"floating_network_id": public, "floating_ip_address": "203.0.113.77"});
+        let floating = cloud.create("FloatingIp", new.clone());
+        assert_eq!(stored(&cloud, floating), None);
+
+        edit(&mut cloud, "FloatingIp", floating, json!({"port_id": a}));
+        assert_eq!(wanted(&cloud, floating), "a.net.test. 203.0.113.77");
+        edit(&mut cloud, "Port", a, json!({"dns_name": "c"}));
+        assert_eq!(wanted(&cloud, floating), "c.net.test. 203.0.113.77");
+        cloud.run(delete("Port", a)).unwrap();
+        assert_eq!(wanted(&cloud, floating), "");
+        cloud.run(delete("FloatingIp", floating)).unwrap();
+
+        new["dns_name"] = "www".into();
+        cloud.assert_refused(create("FloatingIp", new.clone()), "Invalid BadRequest: dns_domain");
+        new["dns_domain"] = "own.test.".into();
+        let named = cloud.create("FloatingIp", new);
+        assert_eq!(wanted(&cloud, named), "www.own.test. 203.0.113.77");
+        edit(&mut cloud, "FloatingIp", named, json!({"port_id": b}));
+        assert_eq!(wanted(&cloud, named), "www.own.test. 203.0.113.77");
+        cloud.run(delete("FloatingIp", named)).unwrap();
+        assert_eq!(stale(&cloud, named), ["www.own.test. 203.0.113.77"]);
+    }
+
+    #[test]
+    fn a_name_outlives_its_port_until_designate_has_forgotten_it() {
+        for refusal in [None, Some("over quota")] {
+            let mut cloud = cloud();
+            let port = published_port(&mut cloud, json!({"dns_name": "vm"}));
+            settle(&mut cloud, port, refusal);
+            edit(&mut cloud, "Port", port, json!({"admin_state_up": false}));
+            let name = stored(&cloud, port).unwrap();
+            assert_eq!((name.is_sent, name.refusal.as_deref()), (true, refusal));
+
+            cloud.run(delete("Port", port)).unwrap();
+            assert_eq!(stale(&cloud, port), ["vm.net.test. 10.0.0.5"]);
+            settle(&mut cloud, port, None);
+            assert_eq!(stored(&cloud, port), None);
+        }
+    }
+
+    #[test]
+    fn a_change_while_a_name_is_being_sent_stays_in_the_outbox() {
+        let mut cloud = cloud();
+        let port = published_port(&mut cloud, json!({"dns_name": "a"}));
+        edit(&mut cloud, "Port", port, json!({"dns_name": "b"}));
+        let sent = stored(&cloud, port);
+        edit(&mut cloud, "Port", port, json!({"fixed_ips": [{"ip_address": "10.0.0.6"}]}));
+        cloud.run(json!({"SettleDnsNames": [{"name": sent}]})).unwrap();
+        assert_eq!(wanted(&cloud, port), "b.net.test. 10.0.0.6");
+        assert_eq!(stale(&cloud, port), ["b.net.test. 10.0.0.5"]);
+        assert!(!stored(&cloud, port).unwrap().is_sent);
+    }
+
+    #[test]
+    fn renames_during_an_outage_are_bounded_and_keep_the_name_that_designate_has() {
+        let mut cloud = cloud();
+        let port = published_port(&mut cloud, json!({"dns_name": "first"}));
+        settle(&mut cloud, port, None);
+        for number in 0..3 * MAX_STALE {
+            edit(&mut cloud, "Port", port, json!({"dns_name": format!("vm{number}")}));
+        }
+        let stale = stale(&cloud, port);
+        assert_eq!((stale.len(), stale[0].as_str()), (MAX_STALE, "first.net.test. 10.0.0.5"));
+    }
 }

@@ -20,9 +20,10 @@ pub async fn check(settings: &ServerSettings) -> Vec<Finding> {
         keystone(settings),
         nova(settings),
         placement(settings),
+        designate(settings),
         ovn(settings)
     );
-    [vec![all.0, all.1, all.2], Vec::from_iter(all.3), all.4].concat()
+    [vec![all.0, all.1, all.2], Vec::from_iter(all.3), Vec::from_iter(all.4), all.5].concat()
 }
 
 async fn attempt<E: Into<anyhow::Error>>(
@@ -81,6 +82,14 @@ async fn placement(settings: &ServerSettings) -> Option<Finding> {
     settings.reports_to_placement().then_some(())?;
     let work = async { checkup::placement(&settings.placement_login).await.map(takes_login) };
     Some(attempt("placement", "Check [placement], and that Placement runs.", work).await)
+}
+
+async fn designate(settings: &ServerSettings) -> Option<Finding> {
+    settings.publishes_names().then_some(())?;
+    let work =
+        async { checkup::designate(&settings.designate_login, &settings.designate).await.map(takes_login) };
+    let advice = "Check [designate], that its user is an admin, and that Designate runs.";
+    Some(attempt("designate", advice, work).await)
 }
 
 fn takes_login(url: String) -> String {

@@ -33,6 +33,8 @@ fn measure_outbox(cloud: &Snapshot) {
         cloud.nova_events.oldest_first().next().map_or(0, |it| baryon_store::now().0 - it.meta.created_at.0);
     SERVER.outbox_events.set(cloud.nova_events.len() as u64);
     SERVER.outbox_oldest_age_seconds.set(u64::try_from(age).unwrap_or(0));
+    SERVER.dns_names_unsent.set(cloud.dns_names.index.unsent.entries().count() as u64);
+    SERVER.dns_names_refused.set(cloud.dns_names.index.refused.entries().count() as u64);
 }
 
 fn measure_resources(cloud: &Snapshot) {

@@ -1,5 +1,6 @@
 //! `baryon serve`.
 
+mod dns;
 mod first_login;
 mod metrics;
 mod outbox;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use baryon_api::{Api, BasicUsers, Checkup, Store};
 use baryon_config::{AuthStrategy, ServerSettings};
+use baryon_openstack::designate::Designate;
 use baryon_openstack::nova::Notifier;
 use baryon_openstack::placement::Placement;
 use baryon_rules::{Engine, binding};
@@ -86,6 +88,14 @@ fn start_back_ends(store: &Store, settings: &Arc<ServerSettings>) -> Result<Join
             (store.clone(), Placement::new(&settings.placement_login).context("[placement]")?);
         tasks.spawn(async move {
             store.while_leading(|| placement::run(&store, &placement)).await;
+            Ok(())
+        });
+    }
+    if settings.publishes_names() {
+        let designate = Designate::new(&settings.designate_login, &settings.designate);
+        let (store, designate) = (store.clone(), designate.context("[designate]")?);
+        tasks.spawn(async move {
+            store.while_leading(|| dns::run(&store, &designate)).await;
             Ok(())
         });
     }

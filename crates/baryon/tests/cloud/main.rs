@@ -8,6 +8,7 @@ mod api;
 mod bridges;
 mod config_check;
 mod demo;
+mod designate;
 mod drivers;
 mod explain;
 mod flavors;

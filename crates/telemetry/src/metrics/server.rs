@@ -36,6 +36,10 @@ metrics!(SERVER: Server named "baryon" {
     outbox_oldest_age_seconds: Count;
     /// Events that were dropped because Nova had not taken them in time.
     outbox_events_expired: Counter;
+    /// Names that Designate has yet to be told, or told to forget.
+    dns_names_unsent: Count;
+    /// Names that it has refused, and that their ports or floating IPs still have.
+    dns_names_refused: Count;
 
     /// The records of the main resources.
     resources: Labelled<Count, 1> = Labelled::new(["kind"], Count::default);
