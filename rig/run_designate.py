@@ -17,10 +17,17 @@ from designate.worker import service as worker
 from oslo_config import cfg
 from oslo_log import log
 from paste import deploy
+from sqlalchemy import Engine, event
+
+
+def lock_early(statement: str, parameters: object, **_: object) -> tuple[str, object]:
+    """SQLite waits for its lock at the start of a transaction, but fails if it is taken in the middle."""
+    return "BEGIN IMMEDIATE" if statement == "BEGIN" else statement, parameters
 
 
 def main(port: int) -> None:
     utils.read_config("designate", ["designate", "--config-file", "designate.conf"])
+    event.listen(Engine, "before_cursor_execute", lock_early, named=True, retval=True)
     is_new = not Path("designate.db").exists()
     if is_new:
         DatabaseCommands().sync()
