@@ -103,7 +103,7 @@ impl Designate {
             }
         };
         let mut path = format!("zones/{zone}/recordsets");
-        let mut body = json!({"records": records, "description": format!("{MARK}{}", name.id)});
+        let mut body = json!({"records": records, "description": format!("{MARK}{}", name.id.owner())});
         let method = match self.find_set(zone, set).await? {
             None => {
                 (body["name"], body["type"]) = (json!(set.name), json!(kind));
@@ -235,7 +235,7 @@ impl RecordSet {
 impl Listed {
     /// For whom Baryon has made it.
     fn holder(&self) -> Option<DnsNameId> {
-        self.description.as_ref()?.strip_prefix(MARK)?.parse().ok().map(DnsNameId)
+        self.description.as_ref()?.strip_prefix(MARK)?.parse().ok().map(DnsNameId::of)
     }
 }
 

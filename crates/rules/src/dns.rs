@@ -52,10 +52,10 @@ fn follow(cx: &mut Context, owner: Uuid) {
     let claim = of_port.or_else(|| {
         cx.floating_ips.get(owner.into()).and_then(|it| Some((&it.meta, of_floating_ip(cx, it)?)))
     });
-    let mut name = match (cx.dns_names.get(owner.into()), &claim) {
+    let mut name = match (cx.dns_names.get(DnsNameId::of(owner)), &claim) {
         (Some(stored), _) => DnsName::clone(stored),
         (None, Some((meta, _))) => {
-            let (id, meta) = (DnsNameId(owner), Meta::of(&meta.project));
+            let (id, meta) = (DnsNameId::of(owner), Meta::of(&meta.project));
             DnsName { id, meta, wanted: None, stale: Vec::new(), is_sent: false, refusal: None }
         }
         (None, None) => return,
@@ -136,7 +136,7 @@ pub(crate) fn settle(cx: &mut Context, Settlement { name: sent, refusal }: Settl
 
 #[cfg(test)]
 mod tests {
-    use baryon_model::{DnsName, DnsRecords, Uuid};
+    use baryon_model::{DnsName, DnsNameId, DnsRecords, Uuid};
 
     use super::MAX_STALE;
     use crate::testing::*;
@@ -162,7 +162,7 @@ mod tests {
     }
 
     fn stored(cloud: &Cloud, id: Uuid) -> Option<DnsName> {
-        cloud.snapshot.dns_names.get(id.into()).map(|name| DnsName::clone(name))
+        cloud.snapshot.dns_names.get(DnsNameId::of(id)).map(|name| DnsName::clone(name))
     }
 
     fn line(records: &DnsRecords) -> String {

@@ -127,7 +127,8 @@ fn services() -> Vec<Attribute<Port>> {
 }
 
 fn dns_assignment<'a>(view: &View, port: &'a Port, ip: IpAddr) -> Datum<'a> {
-    let published = view.dns_names.get(port.id.0.into()).and_then(|name| name.wanted.as_ref());
+    let published =
+        view.dns_names.get(baryon_model::DnsNameId::of(port.id.0)).and_then(|name| name.wanted.as_ref());
     let domain =
         published.map_or(&view.settings().networking.dns_domain, |it| &it.zone).trim_end_matches('.');
     let hostname = match port.dns_name.as_str() {

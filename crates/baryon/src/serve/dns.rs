@@ -37,7 +37,7 @@ pub async fn run(store: &Store, designate: &Designate) {
                 pause = MIN_RETRY_DELAY;
                 continue;
             };
-            warn!("cannot send the name of {id} to Designate, and will try again: {error}");
+            warn!("cannot send the name of {} to Designate, and will try again: {error}", id.owner());
             let delay = retries.get(&id).map_or(MIN_RETRY_DELAY, |(_, last)| MAX_RETRY_DELAY.min(*last * 2));
             retries.insert(id, (Instant::now() + delay, delay));
             sleep(pause).await;
@@ -66,7 +66,7 @@ async fn send(store: &Store, designate: &Designate, id: DnsNameId) -> Result<()>
         Err(Failure::Error(error)) => return Err(error.into()),
     };
     if let (Some(wanted), Some(reason)) = (&name.wanted, &refusal) {
-        warn!("Designate refuses {:?}, the name of {id}: {reason:?}", wanted.name);
+        warn!("Designate refuses {:?}, the name of {}: {reason:?}", wanted.name, id.owner());
     }
     let settled = Command::SettleDnsNames(vec![Settlement { name: (**name).clone(), refusal }]);
     store.submit(Request::system(settled)).await.map(drop).map_err(|error| anyhow!("{error}"))

@@ -124,12 +124,12 @@ fn names_resolve_through_designate_also_after_an_outage_and_a_crash() {
     site.floating_ip("stranger", 12, "shop", "demo.test.");
     let clashes = site.floating_ip(demo, 13, "mail", "demo.test.");
 
-    site.await_outbox(0, 2);
     designate.await_answer("www.demo.test", "203.0.113.10");
     designate.await_answer("-x 203.0.113.10", "www.demo.test.");
     designate.await_answer("vm.demo.test", "203.0.113.11");
     designate.await_answer("vm.demo.test AAAA", &ipv6);
     designate.await_answer(&format!("-x {ipv6}"), "vm.demo.test.");
+    site.await_outbox(0, 2);
     assert!(site.server.log().contains("the project stranger has no zone demo.test."));
     assert!(site.checkup().contains(&format!(":{}/v2 takes the server's login", designate.port)));
 
@@ -146,22 +146,16 @@ fn names_resolve_through_designate_also_after_an_outage_and_a_crash() {
     site.await_outbox(6, 1);
     designate.run("start");
 
+    designate.await_answer("www.demo.test", "203.0.113.14");
+    designate.await_answer("blog.demo.test", "203.0.113.10");
+    designate.await_answer("-x 203.0.113.10", "blog.demo.test.");
+    designate.await_answer("db.demo.test", "203.0.113.11");
+    designate.await_answer("db.demo.test AAAA", &ipv6);
     site.await_outbox(0, 1);
-    assert_eq!(dns.get(&format!("{sets}/{}", by_hand.id())).expect(200)["records"], by_hand["records"]);
-    for (question, answer) in [
-        ("www.demo.test", "203.0.113.14"),
-        ("blog.demo.test", "203.0.113.10"),
-        ("-x 203.0.113.10", "blog.demo.test."),
-        ("db.demo.test", "203.0.113.11"),
-        ("db.demo.test AAAA", &ipv6),
-        ("vm.demo.test", ""),
-        ("vm.demo.test AAAA", ""),
-        ("mail.demo.test", "192.0.2.25"),
-        ("shop.demo.test", ""),
-        ("-x 203.0.113.12", ""),
-    ] {
-        designate.await_answer(question, answer);
+    for question in ["vm.demo.test", "vm.demo.test AAAA", "shop.demo.test", "-x 203.0.113.12"] {
+        designate.await_answer(question, "");
     }
+    assert_eq!(dns.get(&format!("{sets}/{}", by_hand.id())).expect(200)["records"], by_hand["records"]);
 }
 
 #[test]

@@ -6,9 +6,9 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
-use crate::{DnsNameId, Meta, ProjectId, Text};
+use crate::{DnsNameId, Meta, ProjectId, Text, Uuid};
 
-/// It has the id and the project of its port or floating IP, and outlives that until Designate has forgotten it.
+/// It has the project of its port or floating IP, and outlives that until Designate has forgotten it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DnsName {
@@ -34,6 +34,18 @@ pub struct DnsRecords {
     /// The `dns_domain` that the zone comes from, with its keywords.
     pub domain: Text,
     pub ips: BTreeSet<IpAddr>,
+}
+
+impl DnsNameId {
+    /// Of the name of a port or floating IP. The store keeps one record for each id, whatever its kind.
+    pub fn of(owner: Uuid) -> Self {
+        Self(Uuid::from_u128(!owner.as_u128()))
+    }
+
+    /// The port or floating IP that has or had the name.
+    pub fn owner(self) -> Uuid {
+        Uuid::from_u128(!self.0.as_u128())
+    }
 }
 
 indexes!(DnsNameIndexes for DnsName as name {
