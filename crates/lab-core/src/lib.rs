@@ -35,6 +35,7 @@ mod requirements;
 mod server;
 mod traffic;
 mod trial;
+mod vlan;
 mod vm;
 mod wait;
 
@@ -56,5 +57,6 @@ pub use requirements::{PROGRAMS, SEARCH_PATH, find_program, gain_namespaces, in_
 pub use server::{Server, ServerBuilder, loopback_address};
 pub use traffic::Service;
 pub use trial::{Cost, Course, Plugging, Trial};
+pub use vlan::VlanGuest;
 pub use vm::Vm;
 pub use wait::{WAIT_TIMEOUT, eventually, wait_for};

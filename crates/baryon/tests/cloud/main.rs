@@ -12,6 +12,7 @@ mod drivers;
 mod explain;
 mod flavors;
 mod frames;
+mod full_kernel;
 mod fuzz;
 mod groups;
 mod lab;
@@ -25,6 +26,7 @@ mod routed_backend;
 mod routers;
 mod servers;
 mod services;
+mod trunks;
 mod wire;
 
 /// The binary under test.

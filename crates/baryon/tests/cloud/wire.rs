@@ -6,10 +6,16 @@ use std::time::{Duration, Instant};
 use baryon_lab::{Machine, WAIT_TIMEOUT};
 use socket2::{Domain, Socket, Type};
 
+use crate::frames::tagged;
+
 /// A packet socket on one link. It queues every frame, in or out, from the moment it is opened.
 ///
 /// The kernel strips a VLAN tag before a packet socket sees the frame: to see tags, run `tcpdump -e`.
-pub struct Wire(Socket);
+pub struct Wire {
+    socket: Socket,
+    /// For all that it sends.
+    pub vlan: Option<u16>,
+}
 
 impl Wire {
     pub fn on(machine: &Machine, link: &str) -> Self {
@@ -20,12 +26,13 @@ impl Wire {
             let socket = Socket::new(Domain::PACKET, Type::RAW, None).expect("a packet socket");
             socket.set_recv_buffer_size(4 << 20).expect("a buffer");
             socket.bind(&address).expect("a packet socket on the link");
-            Self(socket)
+            Self { socket, vlan: None }
         })
     }
 
     pub fn send(&self, frame: &[u8]) {
-        self.0.send(frame).expect("a sent frame");
+        let frame = self.vlan.into_iter().fold(frame.into(), |frame, vlan| tagged(vlan, frame));
+        self.socket.send(&frame).expect("a sent frame");
     }
 
     /// The first frame that is `wanted`, if one comes in time. Those before it are dropped.
@@ -34,8 +41,8 @@ impl Wire {
         let mut buffer = vec![0; 1 << 16];
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
-            self.0.set_read_timeout(Some(left.max(Duration::from_millis(1)))).expect("a timeout");
-            match (&self.0).read(&mut buffer) {
+            self.socket.set_read_timeout(Some(left.max(Duration::from_millis(1)))).expect("a timeout");
+            match (&self.socket).read(&mut buffer) {
                 Ok(length) if wanted(&buffer[..length]) => return Some(buffer[..length].to_vec()),
                 _ if left.is_zero() => return None,
                 _ => {}

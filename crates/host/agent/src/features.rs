@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 
 use baryon_host_firewall::Tracking;
-use baryon_host_kernel::{Error, Kernel, Namespace, Result, nft};
+use baryon_host_kernel::{Error, Kernel, Namespace, Result, Vlan, nft};
 
 pub struct Features {
     pub nftables: Result<()>,
@@ -24,7 +24,7 @@ impl Features {
                 nftables: nft::run("add table inet baryon-probe")
                     .and_then(|()| nft::list("tables").map(drop)),
                 bridges: bridge.map(drop),
-                vlan: kernel.add_vlan("vlan", parent, 1).map(drop),
+                vlan: kernel.add_vlan("vlan", Vlan { parent, tag: 1, qinq: false }).map(drop),
                 vxlan: kernel.add_vxlan("vxlan", 1, Ipv4Addr::LOCALHOST.into(), 8472, 0).map(drop),
                 tracking: match Tracking::probe() {
                     Tracking::Unavailable => {

@@ -3,6 +3,7 @@
 //! A pass waits for nothing that a project can make slow: routers and large security groups are loaded by other
 //! threads, which wake the loop when they are done.
 
+use std::collections::BTreeSet;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
@@ -10,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use baryon_config::{AgentSettings, Backend, Ovs};
 use baryon_host_bridge::{Bridges, Fabric};
-use baryon_host_dataplane::DataPlane;
+use baryon_host_dataplane::{DataPlane, Outcomes};
 use baryon_host_handover::Handovers;
 use baryon_host_kernel::{Context, Result, Waker};
 use baryon_host_qos::Shaper;
@@ -157,9 +158,11 @@ impl Host {
         // Before the report, because a guest boots on it and asks for its lease at once.
         let attached = outcomes.iter().filter_map(|(port, tap)| Some((*port, *tap.as_ref().ok()?))).collect();
         self.services.converge(plan, &attached).unwrap_or_else(|error| warn!("{error}"));
+        let incomplete = incomplete_trunks(plan, &outcomes);
         // The server keeps what it last heard of a port that is halfway.
         let is_halfway = |port: PortId, in_service: bool| {
             self.routers.is_building(&plan.ports[&port])
+                || in_service && incomplete.contains(&port)
                 || in_service && self.taps.as_ref().is_some_and(|taps| taps.is_loading(port))
         };
         let outcomes = outcomes
@@ -176,6 +179,12 @@ impl Host {
         let timeout = Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok();
         rustix::io::retry_on_intr(|| poll(&mut sources, timeout.as_ref())).map(drop).to(|| "wait for events")
     }
+}
+
+/// Their parents. Nova starts or moves a guest as soon as that port is wired, and knows of no other.
+fn incomplete_trunks(plan: &Plan, outcomes: &Outcomes) -> BTreeSet<PortId> {
+    let down = outcomes.iter().filter(|(_, tap)| tap.is_err()).map(|(port, _)| &plan.ports[port]);
+    down.filter(|port| port.enabled).filter_map(|port| Some(port.trunked?.parent)).collect()
 }
 
 fn port_reports(

@@ -55,7 +55,7 @@ impl Devices {
         let existing = || link.as_ref().ok_or_else(|| Error::Refused(format!("{name} is gone")));
         match step {
             Step::AddBridge => return kernel.add_bridge(name).map(Some),
-            Step::AddVlan { parent, tag } => return kernel.add_vlan(name, parent, tag).map(Some),
+            Step::AddVlan(vlan) => return kernel.add_vlan(name, vlan).map(Some),
             Step::AddVxlan { vni, local, port, ttl } => {
                 return kernel.add_vxlan(name, vni, local, port, ttl).map(Some);
             }

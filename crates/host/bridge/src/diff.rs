@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use baryon_host_kernel::{Link, LinkKind, Links, Setting};
+use baryon_host_kernel::{Link, LinkKind, Links, Setting, Vlan};
 use itertools::Itertools;
 
 use crate::layout::{Bridge, Layout, Manager, Tap, Uplink, UplinkKind, is_tap_name};
@@ -18,7 +18,7 @@ pub type Peers = BTreeMap<u32, BTreeSet<IpAddr>>;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Step {
     AddBridge,
-    AddVlan { parent: u32, tag: u16 },
+    AddVlan(Vlan),
     AddVxlan { vni: u32, local: IpAddr, port: u16, ttl: u8 },
     Delete,
     Set(Setting),
@@ -68,12 +68,13 @@ pub fn uplink(
     let absent = |name| format!("{name} does not exist: correct physical_interface_mappings");
     let (kind, add) = match uplink.kind {
         UplinkKind::Interface => return Ok(attach_as_it_is(existing.ok_or_else(|| absent(name))?, home)),
-        UplinkKind::Vlan { ref parent, tag } => {
+        UplinkKind::Vlan { ref parent, tag, qinq } => {
             let &Link { index, mtu: max, .. } = links.get(parent).ok_or_else(|| absent(parent))?;
             if max < mtu {
                 return Err(format!("{parent} has MTU {max}, and the network needs {mtu}: raise it"));
             }
-            (LinkKind::Vlan { parent: index, tag }, Step::AddVlan { parent: index, tag })
+            let vlan = Vlan { parent: index, tag, qinq };
+            (LinkKind::Vlan(vlan), Step::AddVlan(vlan))
         }
         UplinkKind::Vxlan { vni, local, port, ttl, .. } => {
             (LinkKind::Vxlan { vni, local: Some(local), port }, Step::AddVxlan { vni, local, port, ttl })
@@ -90,7 +91,7 @@ pub fn uplink(
         Some(link) if link.kind != kind => {
             return Err(format!("{name} exists, but is not the {kind:?} that is needed"));
         }
-        Some(link) if matches!(kind, LinkKind::Vlan { .. }) && !is_ours(link) => {
+        Some(link) if matches!(kind, LinkKind::Vlan(_)) && !is_ours(link) => {
             return Ok(attach_as_it_is(link, home));
         }
         Some(link) => (Vec::new(), Some(link)),
@@ -135,6 +136,28 @@ pub fn tap(tap: &Tap, link: &Link, mtu: u32, home: &Link, links: &Links) -> Vec<
     steps
 }
 
+/// Makes a subport's device. Each link comes with its steps, since another subport may have had the tag till now.
+pub fn subport(name: &str, vlan: Vlan, links: &Links) -> Result<Vec<(String, Vec<Step>)>, String> {
+    let kind = LinkKind::Vlan(vlan);
+    let mut steps = match links.get(name) {
+        Some(link) if link.kind == kind => return Ok(Vec::new()),
+        Some(link) if is_subport(link) => vec![Step::Delete],
+        Some(_) => return Err(format!("{name} exists, and is no VLAN device: delete that link")),
+        None => Vec::new(),
+    };
+    steps.extend([Step::AddVlan(vlan), Step::Set(Setting::Alias(ALIAS.into()))]);
+    let former = links.iter().find(|link| link.kind == kind && is_subport(link));
+    Ok(former
+        .map(|link| (link.name.clone(), vec![Step::Delete]))
+        .into_iter()
+        .chain([(name.into(), steps)])
+        .collect())
+}
+
+pub fn is_subport(link: &Link) -> bool {
+    matches!(link.kind, LinkKind::Vlan(_)) && is_tap_name(&link.name)
+}
+
 /// Takes a tap out of service. One that is up and in no bridge would lead to the host's own stack.
 pub fn detach(link: &Link, links: &Links) -> Vec<Step> {
     let lower = link.up.then_some(Setting::Up(false));
@@ -152,18 +175,19 @@ pub fn strays<'a>(layout: &Layout, links: &'a Links) -> Vec<&'a Link> {
     links.iter().filter(is_stray).collect()
 }
 
-/// The agent's bridges and uplinks that no tap needs.
+/// The agent's bridges, uplinks and subports' devices that no port needs.
 pub fn unused<'a>(layout: &Layout, links: &'a Links) -> Vec<&'a Link> {
     let mut needed = BTreeSet::new();
     for bridge in layout.bridges.values().filter(|bridge| is_needed(bridge, links)) {
         needed.insert(&bridge.name);
         needed.extend(bridge.uplink.as_ref().map(|uplink| &uplink.name));
+        needed.extend(bridge.taps.iter().filter(|(_, tap)| tap.trunked.is_some()).map(|(name, _)| name));
     }
     // The host may live on an address that somebody put on a bridge, and so on that bridge's uplink too.
     let addressed = |link: &Link| links.host_address(link).is_some();
     let lived_on = |link: &Link| addressed(link) || links.controller_of(link).is_some_and(addressed);
     let made = |link: &Link| {
-        matches!(link.kind, LinkKind::Bridge { .. } | LinkKind::Vlan { .. } | LinkKind::Vxlan { .. })
+        matches!(link.kind, LinkKind::Bridge { .. } | LinkKind::Vlan(_) | LinkKind::Vxlan { .. })
     };
     let is_unused = |it: &&Link| made(it) && is_ours(it) && !needed.contains(&it.name) && !lived_on(it);
     // An uplink that outlived its bridge would lead to the host's own stack.
@@ -173,7 +197,8 @@ pub fn unused<'a>(layout: &Layout, links: &'a Links) -> Vec<&'a Link> {
 
 /// A hypervisor that joins its tap itself must not see the bridge go just before.
 pub fn is_needed(bridge: &Bridge, links: &Links) -> bool {
-    bridge.taps.iter().any(|(name, tap)| tap.joins_itself || links.get(name).is_some())
+    let has_parent = |tap: &Tap| tap.trunked.is_some_and(|it| links.get(&it.parent.tap_name()).is_some());
+    bridge.taps.iter().any(|(name, tap)| tap.joins_itself || links.get(name).is_some() || has_parent(tap))
 }
 
 /// What a link of the agent's needs, `None` being one that was just made. IPv6 goes before the link comes up.
@@ -221,14 +246,27 @@ mod tests {
 
     #[test]
     fn a_tap_is_up_only_once_it_is_in_its_bridge_and_then_needs_nothing_more() {
-        let (home, wanted) =
-            (link(1, "brq", BRIDGE), Tap { port: id(1), enabled: true, filtered: true, joins_itself: false });
+        let (home, wanted) = (
+            link(1, "brq", BRIDGE),
+            Tap { port: id(1), enabled: true, filtered: true, joins_itself: false, trunked: None },
+        );
         let new = Link { up: false, ..link(2, "tap", LinkKind::Tap) };
         let steps = tap(&wanted, &new, 1500, &home, &Links::default());
         assert_eq!(steps[0], Step::DisableIpv6);
         assert!(steps.ends_with(&[Step::Set(Setting::Controller(Some(1))), Step::Set(Setting::Up(true))]));
         let wired = Link { up: true, controller: Some(1), alias: ALIAS.into(), ..new };
         assert_eq!(tap(&wanted, &wired, 1500, &home, &Links::default()), []);
+    }
+
+    #[test]
+    fn a_subport_takes_its_tag_from_the_one_that_had_it() {
+        let [old, new] = [1, 2].map(|number| id::<PortId>(number).tap_name());
+        let (vlan, mut links) = (Vlan { parent: 1, tag: 100, qinq: false }, Links::default());
+        links.insert(link(2, &old, LinkKind::Vlan(vlan)));
+        assert_eq!(subport(&old, vlan, &links).unwrap(), []);
+        let changes = subport(&new, vlan, &links).unwrap();
+        assert_eq!(changes[0], (old, vec![Step::Delete]));
+        assert_eq!((&changes[1].0, &changes[1].1[0]), (&new, &Step::AddVlan(vlan)));
     }
 
     #[test]

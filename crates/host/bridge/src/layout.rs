@@ -8,7 +8,7 @@ use baryon_host_firewall::Switch;
 use baryon_host_kernel::Links;
 use baryon_model::{NetworkId, PortId, Segment};
 use baryon_protocol::agent::LinuxBridge;
-use baryon_protocol::host::{Plan, Wiring};
+use baryon_protocol::host::{Plan, Trunked, Wiring};
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 
 /// How this host reaches networks.
@@ -69,7 +69,7 @@ pub struct Uplink {
 #[derive(Debug, Clone, PartialEq)]
 pub enum UplinkKind {
     Interface,
-    Vlan { parent: String, tag: u16 },
+    Vlan { parent: String, tag: u16, qinq: bool },
     Vxlan { vni: u32, local: IpAddr, port: u16, ttl: u8, peers: BTreeSet<IpAddr> },
 }
 
@@ -79,6 +79,8 @@ pub struct Tap {
     pub enabled: bool,
     pub filtered: bool,
     pub joins_itself: bool,
+    /// A subport's tap is a VLAN device on its parent's.
+    pub trunked: Option<Trunked>,
 }
 
 impl Layout {
@@ -95,7 +97,8 @@ impl Layout {
             let reason = match home.as_ref().map(|home| layout.bridges.get_mut(home)) {
                 Ok(Some(bridge)) if taps.insert(name.clone()) => {
                     let (enabled, filtered) = (port.enabled, port.filter.is_some());
-                    let tap = Tap { port: port.id, enabled, filtered, joins_itself: port.joins_itself };
+                    let (joins_itself, trunked) = (port.joins_itself, port.trunked);
+                    let tap = Tap { port: port.id, enabled, filtered, joins_itself, trunked };
                     bridge.taps.insert(name, tap);
                     continue;
                 }
@@ -188,7 +191,8 @@ impl Uplink {
             Segment::Flat { physnet } => Self { name: interface(physnet)?, kind: UplinkKind::Interface },
             Segment::Vlan { physnet, tag } => {
                 let (parent, tag) = (interface(physnet)?, tag.get());
-                Self { name: vlan_name(&parent, tag), kind: UplinkKind::Vlan { parent, tag } }
+                let qinq = plan.networks[&network].qinq;
+                Self { name: vlan_name(&parent, tag), kind: UplinkKind::Vlan { parent, tag, qinq } }
             }
             Segment::Vxlan { vni } => {
                 let local = local_ip.ok_or("this host has no tunnel endpoint: set [vxlan] local_ip")?;

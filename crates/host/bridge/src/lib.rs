@@ -17,9 +17,9 @@ use std::time::{Duration, Instant};
 
 use baryon_host_dataplane::{DataPlane, Outcomes};
 use baryon_host_firewall::{Firewall, Protection};
-use baryon_host_kernel::{Link, Result, Setting};
+use baryon_host_kernel::{Link, Result, Setting, Vlan};
 use baryon_model::{PortId, WiringState};
-use baryon_protocol::host::Plan;
+use baryon_protocol::host::{Plan, Trunked};
 use tracing::warn;
 
 use crate::devices::Devices;
@@ -70,11 +70,27 @@ impl DataPlane for Bridges {
         self.firewall.converge(plan, &layout.switches(plan), changed || layout != self.layout);
         self.note_joining(&layout);
         let mut outcomes = Outcomes::new();
+        let mut subports = Vec::new();
         for bridge in layout.bridges.values() {
             let home = self.build(bridge);
             for (name, tap) in &bridge.taps {
-                outcomes.insert(tap.port, self.wire(name, tap, bridge.mtu, &home));
+                match tap.trunked {
+                    None => drop(outcomes.insert(tap.port, self.wire(name, tap, bridge.mtu, &home))),
+                    Some(trunked) => subports.push((name, tap, trunked, bridge.mtu, home.clone())),
+                }
             }
+        }
+        // A VLAN device can have its MTU and come up only after its parent.
+        for (name, tap, trunked, mtu, home) in subports {
+            let parent = outcomes.get(&trunked.parent).ok_or("its trunk's parent is on no Linux bridge here");
+            let outcome = parent.map_err(String::from).and_then(|parent| {
+                let own =
+                    self.add_subport(name, tap, trunked).and_then(|()| self.wire(name, tap, mtu, &home));
+                let parent =
+                    parent.as_ref().map_err(|reason| format!("its trunk's parent is down: {reason}"));
+                parent.and(own)
+            });
+            outcomes.insert(tap.port, outcome);
         }
         for (port, reason) in &layout.refused {
             let name = port.tap_name();
@@ -98,7 +114,7 @@ impl DataPlane for Bridges {
 }
 
 impl Bridges {
-    /// Removes one bridge or uplink that no tap needs. That is slow, so the caller gets to do other work between.
+    /// Removes one device that no port needs. That is slow, so the caller gets to do other work between.
     fn remove_one_unused(&mut self) -> bool {
         let unused = diff::unused(&self.layout, self.devices.links());
         let names: Vec<String> = unused.into_iter().map(|link| link.name.clone()).collect();
@@ -147,9 +163,25 @@ impl Bridges {
         Ok(home)
     }
 
+    /// Succeeds if the subport has a device that can be wired.
+    fn add_subport(&mut self, name: &str, tap: &Tap, Trunked { parent, tag }: Trunked) -> Result<(), String> {
+        if !tap.enabled {
+            // Lowering it would not do: the kernel raises a VLAN device together with its parent.
+            self.detach(name);
+            return Err(WiringState::DISABLED.into());
+        }
+        let links = self.devices.links();
+        let parent =
+            links.get(&parent.tap_name()).filter(|link| link.up).ok_or("its trunk's parent is down")?;
+        let changes = diff::subport(name, Vlan { parent: parent.index, tag: tag.get(), qinq: false }, links)?;
+        changes.into_iter().try_for_each(|(link, steps)| self.devices.apply(&link, steps))
+    }
+
     fn wire(&mut self, name: &str, tap: &Tap, mtu: u32, home: &Result<Link, String>) -> Result<u32, String> {
+        // A port that has left its trunk waits for its old device to go.
         let link =
-            self.devices.links().get(name).ok_or_else(|| format!("{name} does not exist on this host"))?;
+            self.devices.links().get(name).filter(|link| tap.trunked.is_some() || !diff::is_subport(link));
+        let link = link.ok_or_else(|| format!("{name} does not exist on this host"))?;
         if self.joining.get(&link.index).is_some_and(Option::is_some) {
             return Err(format!("the hypervisor has yet to put {name} into its bridge"));
         }

@@ -3,6 +3,9 @@
 //! A guest's frame is checked for forgery, tracked in its network's zone, judged by the sender's groups, and,
 //! once the bridge has chosen a port, judged by the receiver's. These are separate hooks, so that one
 //! port's `accept` cannot speak for the other.
+//!
+//! In a frame with a VLAN tag, `ether type` is the tag's and `meta protocol` is what the tag carries. `nft` would
+//! test the first for ARP, ICMPv6 and fragments, so rules on those name the second.
 
 use crate::ruleset::Family::{Arp, Bridge, Inet};
 use crate::ruleset::Ruleset;
@@ -41,34 +44,65 @@ fn keep_host_out(out: &mut Ruleset) {
 fn check_frames(out: &mut Ruleset) {
     out.set(Bridge, "filtered", "type ifname");
     out.set(Bridge, "senders", "type ifname : verdict");
-    out.hook(Bridge, "from_guest", "prerouting priority -300", ["iifname @filtered goto well_formed"]);
+    out.set(Bridge, "trunks", "type ifname");
+    out.set(Bridge, "transparent", "type ifname");
+    out.hook(
+        Bridge,
+        "from_guest",
+        "prerouting priority -300",
+        // A subport's frames have left for its own device by now.
+        ["iifname @filtered goto well_formed", "iifname @trunks ether type { 8021q, 8021ad } drop"],
+    );
     out.chain(
         Bridge,
         "well_formed",
         [
-            // No VLAN tags. QEMU announces a migrated guest with RARP.
-            "ether type != { ip, ip6, arp, 0x8035 } drop",
-            "arp hlen != 6 drop",
-            "arp plen != 4 drop",
-            "frag frag-off 0 jump first_fragment",
+            // QEMU announces a migrated guest with RARP.
+            "ether type != { ip, ip6, arp, 0x8035 } jump unusual_from_guest",
+            "meta protocol arp arp hlen != 6 drop",
+            "meta protocol arp arp plen != 4 drop",
+            "meta protocol ip6 frag frag-off 0 jump first_fragment",
             // Room for one option, which the sender's chain checks.
-            "icmpv6 type { nd-neighbor-solicit, nd-neighbor-advert } ip6 length > 32 drop",
+            "meta protocol ip6 icmpv6 type { nd-neighbor-solicit, nd-neighbor-advert } ip6 length > 32 drop",
             "iifname vmap @senders",
             "drop",
         ],
     );
+    out.chain(
+        Bridge,
+        "unusual_from_guest",
+        ["iifname @transparent meta protocol { ip, ip6, arp } return", "drop"],
+    );
     // Neighbour discovery is never fragmented (RFC 6980), and a first fragment shows what it carries (RFC 7112).
-    out.chain(Bridge, "first_fragment", ["icmpv6 type 133-137 drop", "@th,0,32 >= 0 return", "drop"]);
+    out.chain(
+        Bridge,
+        "first_fragment",
+        ["meta protocol ip6 icmpv6 type 133-137 drop", "@th,0,32 >= 0 return", "drop"],
+    );
     out.chain(
         Bridge,
         "unaddressed",
-        ["icmpv6 type { mld-listener-report, mld2-listener-report, nd-router-solicit, nd-neighbor-solicit } accept", "drop"],
+        [
+            "meta protocol ip6 icmpv6 type { mld-listener-report, mld2-listener-report, \
+                                             nd-router-solicit, nd-neighbor-solicit } accept",
+            "drop",
+        ],
     );
     out.hook(
         Bridge,
         "to_guest",
         "forward priority -300",
-        ["ether type != { ip, ip6, arp } oifname @filtered drop"],
+        ["ether type != { ip, ip6, arp } goto unusual_to_guest"],
+    );
+    out.chain(
+        Bridge,
+        "unusual_to_guest",
+        [
+            // The guest would take it for a subport's.
+            "oifname @trunks ether type { 8021q, 8021ad } drop",
+            "oifname @transparent meta protocol { ip, ip6, arp } accept",
+            "oifname @filtered drop",
+        ],
     );
 }
 
@@ -81,11 +115,11 @@ fn allow_essentials(tracking: Tracking, out: &mut Ruleset) {
             "meta l4proto != { udp, ipv6-icmp } return",
             "meta protocol ip udp dport 68 drop",
             "meta protocol ip6 udp dport 546 drop",
-            "icmpv6 type { nd-router-advert, nd-redirect } drop",
+            "meta protocol ip6 icmpv6 type { nd-router-advert, nd-redirect } drop",
             "meta protocol ip udp sport 68 udp dport 67 accept",
             "meta protocol ip6 udp sport 546 udp dport 547 accept",
-            "icmpv6 type { mld-listener-report, mld-listener-done, mld2-listener-report, \
-                           nd-router-solicit, nd-neighbor-solicit, nd-neighbor-advert } accept",
+            "meta protocol ip6 icmpv6 type { mld-listener-report, mld-listener-done, mld2-listener-report, \
+                                             nd-router-solicit, nd-neighbor-solicit, nd-neighbor-advert } accept",
         ],
     );
     out.chain(
@@ -95,7 +129,8 @@ fn allow_essentials(tracking: Tracking, out: &mut Ruleset) {
             "meta l4proto != { udp, ipv6-icmp } return",
             "meta protocol ip udp sport 67 udp dport 68 accept",
             "meta protocol ip6 udp sport 547 udp dport 546 accept",
-            "icmpv6 type { mld-listener-query, nd-router-advert, nd-neighbor-solicit, nd-neighbor-advert } accept",
+            "meta protocol ip6 icmpv6 type { mld-listener-query, nd-router-advert, \
+                                             nd-neighbor-solicit, nd-neighbor-advert } accept",
         ],
     );
 }
@@ -119,13 +154,13 @@ fn judge_in_bridge(out: &mut Ruleset) {
         Bridge,
         "judge_egress",
         "prerouting priority -190",
-        ["ether type { ip, ip6 } iifname vmap @egress"],
+        ["meta protocol { ip, ip6 } iifname vmap @egress"],
     );
     out.hook(
         Bridge,
         "judge_ingress",
         "forward priority -190",
-        ["ether type { ip, ip6 } oifname vmap @ingress"],
+        ["meta protocol { ip, ip6 } oifname vmap @ingress"],
     );
 }
 
@@ -139,7 +174,7 @@ fn judge_in_inet(out: &mut Ruleset) {
         "prerouting priority -290",
         [
             "iifname @untracked notrack accept".into(),
-            "ether type { ip, ip6 } meta mark set iifname map @marks".into(),
+            "meta protocol { ip, ip6 } meta mark set iifname map @marks".into(),
             // The host's own firewall and NAT expect its traffic in the default zone.
             format!("meta pkttype host {marked} iifname != @sealed meta mark set meta mark | {FOR_HOST:#x}"),
         ],
@@ -168,7 +203,7 @@ fn judge_in_inet(out: &mut Ruleset) {
         [
             format!("meta mark {MARK:#x} meta mark set 0"),
             format!("{marked} drop"),
-            "ether type { ip, ip6 } oifname @filtered meta mark set oifname map @marks".into(),
+            "meta protocol { ip, ip6 } oifname @filtered meta mark set oifname map @marks".into(),
         ],
     );
     out.hook(Inet, "judge_ingress", "forward priority -190", ["meta mark vmap @ingress"]);

@@ -112,6 +112,9 @@ impl Firewall {
             installer.installed.take_if(|_| installer.tracking != Tracking::Unavailable);
         }
         let wanted = self.planner.parts(plan, switches, installer.tracking);
+        if parts::judge_tagged_frames(&wanted) {
+            installer.tracking.look_inside_tags().unwrap_or_else(|error| warn!("{error}"));
+        }
         let waiting = installer.install(&wanted, changed);
         let has_earlier_rules = installer.installed.is_none() && tables_exist();
 

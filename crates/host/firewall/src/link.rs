@@ -20,7 +20,19 @@ pub struct LinkRules {
     pub sealed: bool,
     /// Its network has a filtered port on this host.
     pub tracked: bool,
+    pub tags: Tags,
     pub security: Option<Security>,
+}
+
+/// What becomes of frames with a VLAN tag, to and from a link.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Tags {
+    /// Port security drops them.
+    Unexpected,
+    /// Port security judges what one tag carries.
+    Transparent,
+    /// A trunk's parent has none but those of its subports, with or without port security.
+    Trunk,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -50,6 +62,11 @@ impl LinkRules {
                 out.entry(Bridge, "marks", &key, mark_of(policy));
             }
             _ => {}
+        }
+        match self.tags {
+            Tags::Unexpected => {}
+            Tags::Transparent => out.element(Bridge, "transparent", &key),
+            Tags::Trunk => out.element(Bridge, "trunks", &key),
         }
         let Some(security) = &self.security else { return };
         let chain = format!("from_{name}");
@@ -88,12 +105,15 @@ impl Security {
     fn advertisement_rule(&self, name: &str, out: &mut Ruleset) -> String {
         let targets = Vec::from_iter(self.prefixes().filter(|prefix| prefix.addr().is_ipv6()).map(numbers));
         if targets.len() <= MAX_VALUES_IN_RULE {
-            return format!("icmpv6 type nd-neighbor-advert {} drop", none_of("@th,64,128", targets.iter()));
+            return format!(
+                "meta protocol ip6 icmpv6 type nd-neighbor-advert {} drop",
+                none_of("@th,64,128", targets.iter())
+            );
         }
         let (chain, own) =
             (format!("targets_{name}"), targets.iter().map(|it| format!("@th,64,128 {it} return")));
         out.chain(Bridge, &chain, Vec::from_iter(own.chain(["drop".into()])));
-        format!("icmpv6 type nd-neighbor-advert jump {chain}")
+        format!("meta protocol ip6 icmpv6 type nd-neighbor-advert jump {chain}")
     }
 
     fn rules(&self, advertisements: String) -> Vec<String> {
@@ -112,11 +132,17 @@ impl Security {
         rules.push(format!("{} drop", none_of("ether saddr", macs.iter())));
         rules.push(advertisements);
         // The link-layer address option of neighbour discovery.
-        rules.push(format!("icmpv6 type 135-136 @th,192,8 1-2 {} drop", none_of("@th,208,48", options)));
+        rules.push(format!(
+            "meta protocol ip6 icmpv6 type 135-136 @th,192,8 1-2 {} drop",
+            none_of("@th,208,48", options)
+        ));
         rules.extend(allow(&ipv6, "ether saddr", "ip6 saddr"));
-        rules.extend(allow(&ipv4, "arp saddr ether", "arp saddr ip"));
+        rules.extend(allow(&ipv4, "meta protocol arp arp saddr ether", "arp saddr ip"));
         // What a guest sends before it has an address.
-        rules.extend(macs.iter().map(|mac| format!("arp saddr ether {mac} arp saddr ip 0.0.0.0 accept")));
+        rules.extend(
+            macs.iter()
+                .map(|mac| format!("meta protocol arp arp saddr ether {mac} arp saddr ip 0.0.0.0 accept")),
+        );
         let rest = [
             "ip saddr 0.0.0.0 ip daddr 255.255.255.255 udp sport 68 udp dport 67 accept",
             "ip6 saddr :: ip6 daddr ff02::/16 goto unaddressed",

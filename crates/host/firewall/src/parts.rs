@@ -8,7 +8,7 @@ use baryon_model::{IpVersion, SecurityGroupId, Uuid};
 use baryon_protocol::host::{Plan, Port};
 use ipnet::IpNet;
 
-use crate::link::{LinkRules, Security};
+use crate::link::{LinkRules, Security, Tags};
 use crate::numbers::Numbers;
 use crate::policy::Policy;
 use crate::ruleset::{Ruleset, quoted};
@@ -78,6 +78,12 @@ pub fn protect(parts: &Parts, port: &Port) -> bool {
     port.filter.is_none() || matches!(link, Some(Part::Link(_, rules)) if rules.security.is_some())
 }
 
+/// Whether security groups have to see inside VLAN tags.
+pub fn judge_tagged_frames(parts: &Parts) -> bool {
+    let judges = |rules: &LinkRules| rules.tracked && rules.tags == Tags::Transparent;
+    parts.values().any(|part| matches!(part, Part::Link(_, rules) if judges(rules)))
+}
+
 pub fn render<'a>(parts: impl IntoIterator<Item = &'a Part>, tracking: Tracking) -> Ruleset {
     let mut out = Ruleset::default();
     for part in parts {
@@ -133,16 +139,27 @@ impl Planner {
         }
         parts.extend(zones.iter().map(|(bridge, &zone)| Part::Zone(bridge.clone(), zone)));
 
+        let trunks = BTreeSet::from_iter(ports(switches).filter_map(|port| Some(port.trunked?.parent)));
+        let tags = |port: &Port| match plan.networks.get(&port.network) {
+            _ if trunks.contains(&port.id) => Tags::Trunk,
+            Some(network) if network.guest_vlans => Tags::Transparent,
+            _ => Tags::Unexpected,
+        };
         for &Switch { name, sealed, ref uplinks, ref ports } in switches {
-            let plain =
-                LinkRules { is_tap: false, sealed, tracked: zones.contains_key(name), security: None };
+            let plain = LinkRules {
+                is_tap: false,
+                sealed,
+                tracked: zones.contains_key(name),
+                tags: Tags::Unexpected,
+                security: None,
+            };
             let uplinks = uplinks.iter().filter(|name| !name.contains(['"', '*', '\\']));
             parts.extend(uplinks.map(|&name| Part::Link(name.into(), plain.clone())));
             for port in ports {
                 let policy = groups(port).and_then(|groups| policies.get(&groups));
                 let secure = |(filter, &policy)| Security::new(port, filter, policy);
                 let security = port.filter.as_ref().zip(policy).map(secure);
-                let rules = LinkRules { is_tap: true, security, ..plain.clone() };
+                let rules = LinkRules { is_tap: true, tags: tags(port), security, ..plain.clone() };
                 parts.push(Part::Link(port.id.tap_name(), rules));
             }
         }

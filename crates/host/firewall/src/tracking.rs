@@ -1,6 +1,6 @@
 //! Where this kernel can track the connections of bridged packets.
 
-use baryon_host_kernel::{nft, sysctl};
+use baryon_host_kernel::{Result, nft, sysctl};
 
 use crate::ruleset::Family;
 
@@ -40,6 +40,15 @@ impl Tracking {
             Self::Netfilter
         } else {
             Self::Unavailable
+        }
+    }
+
+    /// `br_netfilter` passes over tagged frames unless it is told not to. They are then dropped as unjudged.
+    pub fn look_inside_tags(self) -> Result<()> {
+        if self == Self::Netfilter {
+            sysctl::set("net/bridge/bridge-nf-filter-vlan-tagged", "1")
+        } else {
+            Ok(())
         }
     }
 

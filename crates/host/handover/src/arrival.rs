@@ -6,16 +6,20 @@ use std::thread;
 use std::time::Duration;
 
 use baryon_host_kernel::{Context, Direction, Error, Kernel, Result, Sniffer, conntrack};
-use baryon_model::PortId;
+use baryon_model::{Mac, PortId};
 use baryon_protocol::host::Handover;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
+use crate::announce::announce;
 use crate::exchange::{EXCHANGE_TIMEOUT, Key, MAX_ANSWER_BYTES, Request};
 use crate::gate::Gate;
 
 /// How soon a tap that libvirt makes is noticed. The guest's first frame is noticed at once.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+/// A subport is announced again so many times, in case a frame is lost.
+const REPEATED_ANNOUNCEMENTS: usize = 3;
 
 /// If the guest has been here before, this host remembers its connections as they were when it left, and would
 /// take their segments for forged. The host's own connections are in zone 0.
@@ -27,7 +31,13 @@ fn revive_connections(ips: &[IpAddr]) {
     conntrack::trust_sequence(is_the_guests).unwrap_or_else(|error| warn!("{error}"));
 }
 
-pub fn receive(port: PortId, ips: &[IpAddr], handover: Handover, stop: &CancellationToken) -> Result<()> {
+pub fn receive(
+    port: PortId,
+    ips: &[IpAddr],
+    subports: &[(PortId, Mac)],
+    handover: Handover,
+    stop: &CancellationToken,
+) -> Result<()> {
     revive_connections(ips);
     let (kernel, tap, key) = (Kernel::open()?, port.tap_name(), Key::new(handover.secret));
     if kernel.counters(&tap)?.is_some_and(|tap| tap.received > 0) {
@@ -35,6 +45,7 @@ pub fn receive(port: PortId, ips: &[IpAddr], handover: Handover, stop: &Cancella
         return Ok(());
     }
     let Some((sniffer, _gate)) = await_guest(&kernel, &tap, stop)? else { return Ok(()) };
+    announce(&kernel, subports);
     let request = key.request(port);
     let mut answer =
         ask(handover.source, &request).to(|| format!("reach the source's agent at {}", handover.source))?;
@@ -45,8 +56,11 @@ pub fn receive(port: PortId, ips: &[IpAddr], handover: Handover, stop: &Cancella
     info!("port {port} has arrived, and got {sent} of the {} frames of its pause", frames.len());
     // Removing the gate takes processor time that the guest needs just now.
     drop(sniffer);
-    while !stop.is_cancelled() {
+    for round in (0..).take_while(|_| !stop.is_cancelled()) {
         thread::sleep(POLL_INTERVAL * 10);
+        if round < REPEATED_ANNOUNCEMENTS {
+            announce(&kernel, subports);
+        }
     }
     Ok(())
 }

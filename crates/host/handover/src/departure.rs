@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use baryon_host_kernel::{Counters, Direction, Kernel, Result, Sniffer};
+use baryon_host_kernel::{Counters, Direction, Kernel, Result, Sniffed, Sniffer};
 use baryon_model::{Mac, PortId};
 use baryon_protocol::host::{Handover, Port};
 use parking_lot::{Mutex, MutexGuard};
@@ -36,7 +36,8 @@ pub struct Departures {
 
 pub struct Recorder {
     tap: String,
-    mac: Mac,
+    /// The port's and its subports'.
+    macs: Vec<Mac>,
     key: Key,
     kernel: Kernel,
     state: Mutex<State>,
@@ -49,10 +50,11 @@ struct State {
 }
 
 impl Departures {
-    pub fn add(&mut self, port: &Port, handover: Handover) -> Result<Arc<Recorder>> {
+    pub fn add(&mut self, port: &Port, subports: &[&Port], handover: Handover) -> Result<Arc<Recorder>> {
         let (tap, key) = (port.id.tap_name(), Key::new(handover.secret));
+        let macs = subports.iter().map(|subport| subport.mac).chain([port.mac]).collect();
         let recorder =
-            Arc::new(Recorder { tap, mac: port.mac, key, kernel: Kernel::open()?, state: Mutex::default() });
+            Arc::new(Recorder { tap, macs, key, kernel: Kernel::open()?, state: Mutex::default() });
         self.recorders.lock().insert(port.id, recorder.clone());
         let listen = || JoinSet::from_iter([listen(handover.source, self.recorders.clone())]);
         self.listeners.entry(handover.source).or_insert_with(listen);
@@ -84,7 +86,7 @@ impl Recorder {
         let (counters, now) = (self.kernel.counters(&self.tap)?, Instant::now());
         let (mut read, mut dropped) = (0, 0);
         if let Some((sniffer, before)) = watched {
-            sniffer.drain(|frame| backlog.push(now, frame.to_vec()));
+            sniffer.drain(|frame| backlog.push(now, frame.0.to_vec()));
             if let Some(counters) = counters.filter(|it| it.index == before.index) {
                 read = counters.sent.saturating_sub(before.sent);
                 dropped = counters.dropped.saturating_sub(before.dropped);
@@ -103,7 +105,8 @@ impl Recorder {
         self.key.accepts(request).then_some(())?;
         let state = self.catch_up().inspect_err(|error| warn!("{error}")).ok()?;
         // The guest's first broadcasts from its new host may have come round already.
-        let from_others = |frame: &&[u8]| Sniffer::sender_of(frame).is_some_and(|sender| sender != self.mac);
+        let from_others =
+            |frame: &&[u8]| Sniffed(frame).sender().is_some_and(|sender| !self.macs.contains(&sender));
         Some(self.key.answer(request, state.backlog.frames().filter(from_others)))
     }
 }

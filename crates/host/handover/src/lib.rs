@@ -5,6 +5,7 @@
 //! frame there. Until that frame a [`gate`] keeps the new tap's queue empty. The kernel opens the gate by
 //! itself, so an agent that dies costs the guest the pause's frames and nothing else.
 
+mod announce;
 mod arrival;
 mod backlog;
 mod departure;
@@ -66,7 +67,7 @@ impl Handovers {
         self.departures.retain(|id| self.running.contains_key(&id));
         for port in plan.ports.values() {
             if let Some(handover) = port.handover.filter(|_| !self.running.contains_key(&port.id)) {
-                match self.start(port, handover) {
+                match self.start(port, &Vec::from_iter(plan.subports_of(port.id)), handover) {
                     Ok(guard) => drop(self.running.insert(port.id, (handover, guard))),
                     Err(error) => warn!("port {}: {error}", port.id),
                 }
@@ -74,15 +75,18 @@ impl Handovers {
         }
     }
 
-    fn start(&mut self, port: &Port, handover: Handover) -> Result<DropGuard> {
+    fn start(&mut self, port: &Port, subports: &[&Port], handover: Handover) -> Result<DropGuard> {
         let (id, stop) = (port.id, CancellationToken::new());
-        let ips = Vec::from_iter(port.addresses.iter().map(|address| address.ip));
-        let recorder = (handover.side == Side::Source).then(|| self.departures.add(port, handover));
+        let addresses = subports.iter().chain([&port]).flat_map(|port| &port.addresses);
+        let ips = Vec::from_iter(addresses.map(|address| address.ip));
+        let bridged = subports.iter().filter(|subport| subport.wiring.is_on_tap());
+        let unannounced = Vec::from_iter(bridged.map(|subport| (subport.id, subport.mac)));
+        let recorder = (handover.side == Side::Source).then(|| self.departures.add(port, subports, handover));
         let (recorder, guard) = (recorder.transpose()?, stop.clone().drop_guard());
         let follow = move || {
             let outcome = match recorder {
                 Some(recorder) => recorder.record(&stop),
-                None => arrival::receive(id, &ips, handover, &stop),
+                None => arrival::receive(id, &ips, &unannounced, handover, &stop),
             };
             outcome.unwrap_or_else(|error| warn!("port {id} loses the frames of its pause: {error}"));
         };

@@ -8,6 +8,7 @@ use rtnetlink::packet_core::{NLM_F_CREATE, NLM_F_EXCL};
 use rtnetlink::packet_route::RouteNetlinkMessage::{DelLink, GetLink, NewLink};
 use rtnetlink::packet_route::link::{
     InfoBridge, InfoData, InfoKind, InfoVeth, LinkAttribute, LinkExtentMask, LinkInfo, LinkMessage,
+    VlanProtocol,
 };
 use rtnetlink::{LinkBridge, LinkMessageBuilder, LinkUnspec, LinkVeth, LinkVlan, LinkVxlan};
 
@@ -38,10 +39,7 @@ pub enum LinkKind {
     Bridge {
         netfilter: bool,
     },
-    Vlan {
-        parent: u32,
-        tag: u16,
-    },
+    Vlan(Vlan),
     Vxlan {
         vni: u32,
         local: Option<IpAddr>,
@@ -50,6 +48,14 @@ pub enum LinkKind {
     Veth,
     Tap,
     Other,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Vlan {
+    pub parent: u32,
+    pub tag: u16,
+    /// Whether the tag is of 802.1ad, and not of 802.1Q.
+    pub qinq: bool,
 }
 
 /// A change to a link.
@@ -92,8 +98,9 @@ impl Kernel {
         self.add(name, LinkBridge::new(name).forward_delay(0).mcast_snooping(false).down().build())
     }
 
-    pub fn add_vlan(&self, name: &str, parent: u32, tag: u16) -> Result<Link> {
-        self.add(name, LinkVlan::new(name, parent, tag).down().build())
+    pub fn add_vlan(&self, name: &str, Vlan { parent, tag, qinq }: Vlan) -> Result<Link> {
+        let protocol = if qinq { VlanProtocol::Ieee8021Ad } else { VlanProtocol::Ieee8021Q };
+        self.add(name, LinkVlan::new(name, parent, tag).protocol(protocol).down().build())
     }
 
     /// Makes a VXLAN device that learns where each MAC is from the frames that it receives.
@@ -167,6 +174,7 @@ fn query(link: LinkMessageBuilder<LinkUnspec>) -> LinkMessage {
 const BR_NF_CALL_IPTABLES: u16 = 36;
 const BR_NF_CALL_IP6TABLES: u16 = 37;
 const VLAN_ID: u16 = 1;
+const VLAN_PROTOCOL: u16 = 5;
 const VXLAN_ID: u16 = 1;
 const VXLAN_LOCAL: u16 = 4;
 const VXLAN_PORT: u16 = 15;
@@ -183,10 +191,11 @@ impl Link {
                 netfilter: data.u8(BR_NF_CALL_IPTABLES) == Some(1)
                     && data.u8(BR_NF_CALL_IP6TABLES) == Some(1),
             },
-            Some("vlan") => LinkKind::Vlan {
+            Some("vlan") => LinkKind::Vlan(Vlan {
                 parent: attributes.u32(libc::IFLA_LINK).unwrap_or_default(),
                 tag: data.array(VLAN_ID).map_or(0, u16::from_ne_bytes),
-            },
+                qinq: data.array(VLAN_PROTOCOL).map(u16::from_be_bytes) == Some(libc::ETH_P_8021AD as u16),
+            }),
             Some("vxlan") => LinkKind::Vxlan {
                 vni: data.u32(VXLAN_ID).unwrap_or_default(),
                 local: data.ip(VXLAN_LOCAL).or_else(|| data.ip(VXLAN_LOCAL6)),

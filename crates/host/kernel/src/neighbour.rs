@@ -1,4 +1,4 @@
-//! Permanent neighbours, and where a VXLAN device floods.
+//! Permanent neighbours, where a bridge sends a MAC, and where a VXLAN device floods.
 //!
 //! A copy of each broadcast or unknown frame goes to each all-zero entry of that device's forwarding database.
 
@@ -47,6 +47,17 @@ impl Kernel {
     pub fn delete_flood_peer(&self, vxlan: &Link, peer: IpAddr) -> Result<()> {
         gone(self.socket.request(&DelNeighbour(flood_entry(vxlan, peer)), 0))
             .to(|| format!("remove the peer {peer} from {}", vxlan.name))
+    }
+
+    /// Has the link's bridge learn that the MAC is behind it, as a frame from there would.
+    pub fn teach_bridge(&self, link: &Link, mac: Mac) -> Result<()> {
+        let mut entry = NeighbourMessage::default();
+        entry.header.family = AddressFamily::Bridge;
+        entry.header.ifindex = link.index;
+        entry.header.state = NeighbourState::Reachable;
+        entry.header.flags = NeighbourFlags::Controller;
+        entry.attributes = vec![NeighbourAttribute::LinkLocalAddress(mac.0.into())];
+        self.socket.replace(&NewNeighbour(entry)).to(|| format!("note that {mac} is behind {}", link.name))
     }
 
     /// Tells the kernel for good which MAC an address on a link has, so that it never asks.

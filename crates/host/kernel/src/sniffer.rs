@@ -1,10 +1,9 @@
 //! Counting and copying the frames that pass a link.
 
-use std::io::{self, ErrorKind, Read};
-use std::os::fd::AsRawFd;
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::time::Duration;
 
-use baryon_model::Mac;
 use rtnetlink::LinkUnspec;
 use rtnetlink::packet_route::RouteNetlinkMessage::GetLink;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -15,6 +14,7 @@ use crate::error::{Context, Result};
 use crate::ioctl::checked;
 use crate::netlink::{Kernel, is_absent};
 use crate::packet::link_address;
+use crate::sniffed::Sniffed;
 
 /// A link's frames so far. A tap counts one as sent only when its hypervisor reads it.
 #[derive(Debug, Clone, Copy)]
@@ -48,14 +48,17 @@ pub enum Direction {
     Out,
 }
 
-/// A packet socket on one link. Each frame follows a virtio header, so that one whose checksum or segmentation
-/// was left to the device can be sent again as it is.
+/// A packet socket on one link, for [`Sniffed`] frames.
 pub struct Sniffer {
     socket: Socket,
     buffer: Vec<u8>,
 }
 
-const VIRTIO_HEADER: usize = 10;
+const QUEUE_BYTES: i32 = 8 << 20;
+
+/// The control message of `PACKET_AUXDATA`.
+#[repr(C)]
+struct Auxiliary(libc::cmsghdr, libc::tpacket_auxdata);
 
 impl Sniffer {
     pub fn open(link: u32, direction: Direction) -> Result<Self> {
@@ -63,10 +66,10 @@ impl Sniffer {
             let socket = Socket::new(Domain::PACKET, Type::RAW.nonblocking(), None)?;
             socket.attach_filter(&only(direction))?;
             set_option(&socket, libc::SOL_PACKET, libc::PACKET_VNET_HDR, 1)?;
-            let room = if direction == Direction::Out { 8 << 20 } else { 0 };
+            set_option(&socket, libc::SOL_PACKET, libc::PACKET_AUXDATA, 1)?;
             // Only the real root may go beyond `rmem_max`.
-            set_option(&socket, libc::SOL_SOCKET, libc::SO_RCVBUFFORCE, room)
-                .or_else(|_| socket.set_recv_buffer_size(room as usize))?;
+            set_option(&socket, libc::SOL_SOCKET, libc::SO_RCVBUFFORCE, QUEUE_BYTES)
+                .or_else(|_| socket.set_recv_buffer_size(QUEUE_BYTES as usize))?;
             socket.bind(&link_address(link, libc::ETH_P_ALL as u16))?;
             io::Result::Ok(Self { socket, buffer: vec![0; 1 << 17] })
         };
@@ -74,15 +77,32 @@ impl Sniffer {
     }
 
     /// Hands over the frames that have passed, but returns in good time under a flood.
-    pub fn drain(&mut self, mut take: impl FnMut(&[u8])) {
+    pub fn drain(&mut self, mut take: impl FnMut(Sniffed)) {
         for _ in 0..20_000 {
-            match self.socket.read(&mut self.buffer) {
-                Ok(length) => take(&self.buffer[..length]),
+            match self.receive() {
+                Ok((frame, None)) => take(frame),
+                Ok((frame, Some(tag))) => frame.with_tag(tag).iter().for_each(|whole| take(Sniffed(whole))),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return,
                 // The link went down, or the header cannot describe this frame.
                 Err(_) => {}
             }
         }
+    }
+
+    /// The kernel keeps a frame's outermost VLAN tag apart from it.
+    fn receive(&mut self) -> io::Result<(Sniffed<'_>, Option<[u8; 4]>)> {
+        let mut data = libc::iovec { iov_base: self.buffer.as_mut_ptr().cast(), iov_len: self.buffer.len() };
+        // SAFETY: both are plain data, for which zeros are valid.
+        let (mut message, mut auxiliary): (libc::msghdr, Auxiliary) = unsafe { std::mem::zeroed() };
+        (message.msg_iov, message.msg_iovlen) = (&raw mut data, 1);
+        (message.msg_control, message.msg_controllen) =
+            ((&raw mut auxiliary).cast(), size_of::<Auxiliary>() as _);
+        // SAFETY: all that the message points to outlives the call, and the lengths given are its own.
+        let length = unsafe { libc::recvmsg(self.socket.as_raw_fd(), &raw mut message, 0) };
+        let length = usize::try_from(length).map_err(|_| io::Error::last_os_error())?;
+        let libc::tpacket_auxdata { tp_status, tp_vlan_tpid, tp_vlan_tci, .. } = auxiliary.1;
+        let tag = (u32::from(tp_vlan_tpid) << 16 | u32::from(tp_vlan_tci)).to_be_bytes();
+        Ok((Sniffed(&self.buffer[..length]), (tp_status & libc::TP_STATUS_VLAN_VALID != 0).then_some(tag)))
     }
 
     /// Whether a frame passes in this time, or has already.
@@ -97,27 +117,22 @@ impl Sniffer {
     pub fn send(&self, frame: &[u8]) -> io::Result<()> {
         self.socket.send(frame).map(drop)
     }
+}
 
-    /// Absent for a frame that had a VLAN tag.
-    pub fn sender_of(frame: &[u8]) -> Option<Mac> {
-        frame.get(VIRTIO_HEADER + 6..)?.first_chunk().copied().map(Mac)
+impl AsFd for Sniffer {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
     }
 }
 
-/// The kernel keeps a VLAN tag apart from its frame, so such a frame is cut to one byte: it counts, and no more.
-fn only(direction: Direction) -> [SockFilter; 7] {
-    use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, SKF_AD_OFF};
-    let load = |field: i32| SockFilter::new((BPF_LD | BPF_ABS) as u16, 0, 0, (SKF_AD_OFF + field) as u32);
-    let skip = |value, if_equal, if_not| SockFilter::new((BPF_JMP | BPF_JEQ) as u16, if_equal, if_not, value);
+fn only(direction: Direction) -> [SockFilter; 4] {
+    use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, SKF_AD_OFF, SKF_AD_PKTTYPE};
     let keep = |bytes| SockFilter::new(BPF_RET as u16, 0, 0, bytes);
-    let (if_outgoing, if_incoming) = if direction == Direction::Out { (0, 4) } else { (4, 0) };
+    let (if_outgoing, if_incoming) = if direction == Direction::Out { (0, 1) } else { (1, 0) };
     [
-        load(libc::SKF_AD_PKTTYPE),
-        skip(libc::PACKET_OUTGOING.into(), if_outgoing, if_incoming),
-        load(libc::SKF_AD_VLAN_TAG_PRESENT),
-        skip(0, 0, 1),
+        SockFilter::new((BPF_LD | BPF_ABS) as u16, 0, 0, (SKF_AD_OFF + SKF_AD_PKTTYPE) as u32),
+        SockFilter::new((BPF_JMP | BPF_JEQ) as u16, if_outgoing, if_incoming, libc::PACKET_OUTGOING.into()),
         keep(u32::MAX),
-        keep(1),
         keep(0),
     ]
 }

@@ -15,8 +15,6 @@ const VF_VLAN: u16 = 2;
 const VF_SPOOFCHK: u16 = 4;
 const VF_LINK_STATE: u16 = 5;
 const VF_RATE: u16 = 6;
-const LINK_STATE_AUTO: u32 = 0;
-const LINK_STATE_DISABLE: u32 = 2;
 const WITH_VFS_WITHOUT_STATISTICS: u32 = 1 | 1 << 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,13 +23,21 @@ pub enum VfSetting {
     /// 0 is none.
     Vlan(u16),
     SpoofCheck(bool),
-    /// Whether it has a link while its physical function has one.
-    Linked(bool),
+    Link(VfLink),
     /// Of what it sends, in megabits a second. 0 is no bound.
     Rate {
         min: u32,
         max: u32,
     },
+}
+
+/// When a virtual function has a link. The numbers are the kernel's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum VfLink {
+    /// While its physical function has one.
+    Auto = 0,
+    Enable = 1,
+    Disable = 2,
 }
 
 /// The number of the virtual function of `pf` that has this PCI address.
@@ -82,9 +88,7 @@ fn encode(vf: u32, setting: VfSetting) -> Vec<u8> {
         ),
         VfSetting::Vlan(tag) => (VF_VLAN, vec![vf, tag.into(), 0]),
         VfSetting::SpoofCheck(on) => (VF_SPOOFCHK, vec![vf, on.into()]),
-        VfSetting::Linked(on) => {
-            (VF_LINK_STATE, vec![vf, if on { LINK_STATE_AUTO } else { LINK_STATE_DISABLE }])
-        }
+        VfSetting::Link(state) => (VF_LINK_STATE, vec![vf, state as u32]),
         VfSetting::Rate { min, max } => (VF_RATE, vec![vf, min, max]),
     };
     let value: Vec<u8> = numbers.into_iter().flat_map(u32::to_ne_bytes).collect();
@@ -95,12 +99,14 @@ fn parse(body: &[u8], vf: u32) -> Option<Vec<VfSetting>> {
     let mut all = Attributes::after(16, body).nested(libc::IFLA_VFINFO_LIST).each();
     let info = all.find(|info| info.bytes(VF_VLAN).and_then(|value| u32_at(0, value)) == Some(vf))?;
     let number = |kind, place: usize| u32_at(4 * place, info.bytes(kind)?);
+    let link_state =
+        |state| [VfLink::Auto, VfLink::Enable, VfLink::Disable].into_iter().find(|&it| it as u32 == state);
     let settings = [
         info.bytes(VF_MAC).and_then(|value| value.get(4..10)?.try_into().ok()).map(VfSetting::Mac),
         number(VF_VLAN, 1).map(|tag| VfSetting::Vlan(tag as u16)),
         // A driver that has no such check leaves it at -1.
         number(VF_SPOOFCHK, 1).map(|on| VfSetting::SpoofCheck(on == 1)),
-        number(VF_LINK_STATE, 1).map(|state| VfSetting::Linked(state != LINK_STATE_DISABLE)),
+        number(VF_LINK_STATE, 1).and_then(link_state).map(VfSetting::Link),
         number(VF_RATE, 1).zip(number(VF_RATE, 2)).map(|(min, max)| VfSetting::Rate { min, max }),
     ];
     Some(settings.into_iter().flatten().collect())
@@ -120,7 +126,7 @@ mod tests {
         VfSetting::Mac([2, 3, 4, 5, 6, 7]),
         VfSetting::Vlan(123),
         VfSetting::SpoofCheck(true),
-        VfSetting::Linked(false),
+        VfSetting::Link(VfLink::Enable),
         VfSetting::Rate { min: 10, max: 500 },
     ];
 
@@ -130,7 +136,7 @@ mod tests {
             VfInfo::Mac(VfInfoMac::new(vf, &[2, 3, 4, 5, 6, 7])),
             VfInfo::Vlan(VfInfoVlan::new(vf, 123, 0)),
             VfInfo::SpoofCheck(VfInfoSpoofCheck::new(vf, true)),
-            VfInfo::LinkState(VfInfoLinkState::new(vf, VfLinkState::Disable)),
+            VfInfo::LinkState(VfInfoLinkState::new(vf, VfLinkState::Enable)),
             VfInfo::Rate(VfInfoRate::new(vf, 10, 500)),
         ]
     }

@@ -9,8 +9,8 @@ use baryon_protocol::host::{Election, Plan, Router, Wiring};
 use baryon_routing::{Address, Gateway, NextHop, RouterPort, RouterView};
 use serde::{Deserialize, Serialize};
 
-use crate::nat::Nat;
 use crate::ovn::Switch;
+use crate::rules::Rules;
 
 /// Stands alone, so that the elector can bring the router up with no agent and no plan.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub struct RouterConfig {
     pub routes: Routes,
     /// Loaded on a standby too, so the elector has no use for it.
     #[serde(skip)]
-    pub nat: Nat,
+    pub rules: Rules,
 }
 
 /// The router's end of the veth pair that stands for one of its ports.
@@ -52,27 +52,36 @@ pub struct Hop {
 
 impl RouterConfig {
     pub fn of(router: &Router, plan: &Plan, switch: Option<&Switch>) -> Result<Self> {
-        let (mut interfaces, mut nat) = (BTreeMap::new(), Nat::default());
+        let (mut interfaces, mut outside) = (BTreeMap::new(), None);
         let mut view = RouterView { extra_routes: router.routes.clone(), ..RouterView::default() };
         for &id in &router.interfaces {
             let (port, interface) = port_and_interface(plan, id, switch)?;
             view.interfaces.extend(interface.enabled.then_some(port));
-            interfaces.insert(device_name("qr-", id), interface);
+            interfaces.insert(interface_name(id), interface);
         }
         if let Some(gateway) = &router.gateway {
             let (port, mut interface) = port_and_interface(plan, gateway.port, switch)?;
-            let name = device_name("qg-", port.id);
+            let name = gateway_name(port.id);
             let on_link = plan.networks[&port.network].subnets.iter().map(|subnet| subnet.cidr).collect();
             let gateway = Gateway { port, snat: gateway.snat, on_link };
-            nat = Nat::of(&name, &gateway, &router.floating_ips);
+            outside = Some(gateway.clone());
             view.gateways.extend(interface.enabled.then_some(gateway));
             interface.addresses.extend(router.floating_ips.iter().map(|it| IpNet::from(IpAddr::V4(it.ip))));
             interfaces.insert(name, interface);
         }
         let routes = routes(&view, &interfaces);
+        let rules = Rules::of(&view, outside.as_ref(), &router.floating_ips);
         let (id, enabled, election) = (router.id, router.enabled, router.election.clone());
-        Ok(Self { id, enabled, election, interfaces, routes, nat })
+        Ok(Self { id, enabled, election, interfaces, routes, rules })
     }
+}
+
+pub fn interface_name(port: PortId) -> String {
+    device_name("qr-", port)
+}
+
+pub fn gateway_name(port: PortId) -> String {
+    device_name("qg-", port)
 }
 
 fn port_and_interface(

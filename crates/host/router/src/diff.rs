@@ -123,7 +123,7 @@ mod tests {
             election: None,
             interfaces: [(INTERFACE.into(), interface)].into(),
             routes: [(net("0.0.0.0/0"), [hop].into())].into(),
-            nat: Default::default(),
+            rules: Default::default(),
         }
     }
 

@@ -19,6 +19,7 @@ mod heartbeat;
 mod namespace;
 mod nat;
 mod ovn;
+mod rules;
 mod state_dir;
 mod supervisor;
 
@@ -193,9 +194,9 @@ fn build(config: &RouterConfig) -> Result<Role> {
     let namespace = RouterNamespace::create(config.id)?;
 
     // The rules come first, so that no interface is ever up without them.
-    let rules = || namespace.rules_generation().map(|n| format!("# generation {n}\n{}", config.nat));
+    let rules = || namespace.rules_generation().map(|n| format!("# generation {n}\n{}", config.rules));
     if state_dir.rules() != rules()? {
-        namespace.load(&config.nat)?;
+        namespace.load(&config.rules)?;
         state_dir.save_rules(&rules()?)?;
     }
 

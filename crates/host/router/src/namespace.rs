@@ -10,8 +10,9 @@ use baryon_model::{IpNet, RouterId};
 use crate::announce;
 use crate::config::{Hop, RouterConfig, RouterInterface};
 use crate::diff::{Actual, ActualInterface, Role, Step, diff};
-use crate::nat::{Flow, Nat};
+use crate::nat::Flow;
 use crate::ovn::Switch;
+use crate::rules::Rules;
 
 /// Under `net/`. Interfaces inherit the defaults when they are made.
 const SYSCTLS: &[(&str, &str)] = &[
@@ -77,10 +78,10 @@ impl RouterNamespace {
         self.namespace.run(nft::generation)
     }
 
-    pub fn load(&self, nat: &Nat) -> Result<()> {
+    pub fn load(&self, rules: &Rules) -> Result<()> {
         self.namespace.run(|| {
-            nft::run(&nat.to_string())?;
-            conntrack::forget(|tracked| Flow::of(tracked).is_some_and(|flow| nat.is_stale(&flow)))
+            nft::run(&rules.script())?;
+            conntrack::forget(|tracked| Flow::of(tracked).is_some_and(|flow| rules.nat.is_stale(&flow)))
         })
     }
 

@@ -1,12 +1,16 @@
 //! Address translation at a router's gateway: SNAT, floating IPs and port forwarding. IPv6 is only routed.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
 
 use baryon_host_kernel::conntrack;
+use baryon_model::{IpNet, IpVersion};
 use baryon_protocol::host::{FloatingIp, Forwarding};
-use baryon_routing::{Gateway, PortMap};
+use baryon_routing::{Gateway, PortMap, RouterView};
 use itertools::Itertools;
+
+use crate::config::{gateway_name, interface_name};
 
 /// Displays as the nftables script that replaces the router's rules in one transaction.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -17,6 +21,9 @@ pub struct Nat {
     own: Vec<Ipv4Addr>,
     snat: bool,
     floating_ips: Vec<FloatingIp>,
+    /// The interfaces in the gateway's address scope, and what is behind them. SNAT passes them over.
+    scoped_interfaces: Vec<String>,
+    scoped_prefixes: BTreeSet<IpNet>,
 }
 
 /// A tracked connection, as the side that opened it addressed it and as the router passed it on.
@@ -46,13 +53,20 @@ impl Flow {
 }
 
 impl Nat {
-    pub fn of(interface: &str, gateway: &Gateway, floating_ips: &[FloatingIp]) -> Self {
+    pub fn of(view: &RouterView, gateway: &Gateway, floating_ips: &[FloatingIp]) -> Self {
         let own = gateway.port.addresses.iter().filter_map(|address| match address.ip {
             IpAddr::V4(ip) => Some(ip),
             IpAddr::V6(_) => None,
         });
-        let (interface, floating_ips) = (Some(interface.to_owned()), floating_ips.to_vec());
-        Self { interface, own: own.collect(), snat: gateway.snat, floating_ips }
+        let scoped = view.interfaces.iter().filter(|it| it.shares_scope_with(&gateway.port, IpVersion::V4));
+        Self {
+            interface: Some(gateway_name(gateway.port.id)),
+            own: own.collect(),
+            snat: gateway.snat,
+            floating_ips: floating_ips.to_vec(),
+            scoped_interfaces: scoped.map(|port| interface_name(port.id)).collect(),
+            scoped_prefixes: view.in_scope_of(gateway),
+        }
     }
 
     /// Whether a connection rests on a translation that is gone. The kernel translates by a connection's first
@@ -101,9 +115,11 @@ impl Nat {
     /// Behind SNAT, private addresses neither come in nor, in packets too odd to translate, go out.
     fn write_guards(&self, out: &mut fmt::Formatter<'_>, interface: &str) -> fmt::Result {
         writeln!(out, "  chain guard_inward {{ type filter hook prerouting priority raw;")?;
+        self.scoped_prefixes.iter().try_for_each(|prefix| writeln!(out, "    ip daddr {prefix} accept"))?;
         writeln!(out, "    iifname \"{interface}\" ip daddr != @public drop")?;
         writeln!(out, "  }}")?;
         writeln!(out, "  chain guard_outward {{ type filter hook postrouting priority srcnat + 1;")?;
+        self.scoped_prefixes.iter().try_for_each(|prefix| writeln!(out, "    ip saddr {prefix} accept"))?;
         writeln!(out, "    oifname \"{interface}\" ip saddr != @public drop")?;
         writeln!(out, "  }}")
     }
@@ -132,6 +148,9 @@ impl Nat {
         if let Some(shared) = self.own.first() {
             writeln!(out, "    {hairpin} snat to {shared}")?;
             if self.snat {
+                self.scoped_interfaces
+                    .iter()
+                    .try_for_each(|name| writeln!(out, "    iifname \"{name}\" accept"))?;
                 writeln!(out, "    {leaving} ip saddr != @public snat to {shared} fully-random")?;
             }
         }
@@ -199,9 +218,20 @@ mod tests {
                 fixed_ip: Some([10, 0, 0, 5].into()),
                 forwardings: vec![],
             },
-            FloatingIp { ip: [203, 0, 113, 6].into(), fixed_ip: None, forwardings: vec![forwarding] },
+            FloatingIp {
+                qos: Default::default(),
+                ip: [203, 0, 113, 6].into(),
+                fixed_ip: None,
+                forwardings: vec![forwarding],
+            },
         ];
-        Nat { interface: Some("qg-1".into()), own: vec![[203, 0, 113, 2].into()], snat, floating_ips }
+        Nat {
+            interface: Some("qg-1".into()),
+            own: vec![[203, 0, 113, 2].into()],
+            snat,
+            floating_ips,
+            ..Nat::default()
+        }
     }
 
     fn flow(source: &str, destination: &str, new_source: &str, new_destination: &str) -> Flow {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use baryon_host_kernel::{Error, Kernel, Link, Result, VfSetting, is_vf_assigned, vf_number};
+use baryon_host_kernel::{Error, Kernel, Link, Result, VfLink, VfSetting, is_vf_assigned, vf_number};
 use baryon_model::{Physnet, PortId, Text, WiringState};
 use baryon_protocol::host::{Function, Plan, Port, Wiring};
 use tracing::warn;
@@ -45,14 +45,16 @@ impl Functions {
         }
         // A guest may still hold the function of a port that is gone.
         for vf in before.keys().filter(|vf| !self.in_use.contains_key(vf)) {
-            let idle = [VfSetting::Rate { min: 0, max: 0 }, VfSetting::Linked(false)];
+            let idle = [VfSetting::Rate { min: 0, max: 0 }, VfSetting::Link(VfLink::Disable)];
             self.apply(vf, &idle).unwrap_or_else(|error| warn!("{error}"));
         }
     }
 
     fn wire(&mut self, port: &Port, function: &Function) -> Result<()> {
         // A guest that has the whole NIC sets it up itself.
-        let Function::Virtual { physnet, pci_slot, vlan, spoof_check, .. } = function else { return Ok(()) };
+        let Function::Virtual { physnet, pci_slot, vlan, spoof_check, ignores_uplink } = function else {
+            return Ok(());
+        };
         let vf = self.find(physnet, pci_slot.as_deref())?;
         let holder = *self.in_use.entry(vf.clone()).or_insert(port.id);
         if holder != port.id {
@@ -64,7 +66,7 @@ impl Functions {
             VfSetting::Vlan(vlan.map_or(0, |tag| tag.get())),
             VfSetting::SpoofCheck(*spoof_check),
             VfSetting::Rate { min: megabits(min), max: megabits(max) },
-            VfSetting::Linked(port.enabled),
+            VfSetting::Link(link_state(port.enabled, *ignores_uplink)),
         ];
         // The link comes last, and goes first.
         settings.rotate_right(usize::from(!port.enabled));
@@ -96,5 +98,13 @@ impl Functions {
         let actual = self.kernel.vf_settings(&link, *number)?;
         let mut missing = wanted.iter().filter(|setting| !actual.contains(setting));
         missing.try_for_each(|&setting| self.kernel.set_vf(&link, *number, setting))
+    }
+}
+
+fn link_state(enabled: bool, ignores_uplink: bool) -> VfLink {
+    match (enabled, ignores_uplink) {
+        (false, _) => VfLink::Disable,
+        (true, false) => VfLink::Auto,
+        (true, true) => VfLink::Enable,
     }
 }

@@ -8,6 +8,9 @@ use super::{Planned, Settings};
 use crate::Name;
 use crate::name::label;
 
+/// OVN 23.03 knows 802.1ad only by this misspelling, and would tag with 802.1Q. Later releases take both.
+const QINQ_ETHERTYPE: &str = "802.11ad";
+
 pub fn switch(cloud: &Snapshot, settings: &Settings, network: &Network) -> Vec<Planned> {
     let is_physical = network.segments.iter().any(|it| it.physnet().is_some());
     let ageing = is_physical.then(|| ("fdb_age_threshold", settings.fdb_age_threshold.as_secs().to_string()));
@@ -33,7 +36,7 @@ pub fn switch(cloud: &Snapshot, settings: &Settings, network: &Network) -> Vec<P
         // While release 0.1 may lead, the usual port needs the name by which that knows it.
         let is_named_as_of_old = cloud.format < Format::V2 && network.segments.len() == 1;
         let vlan = record.segment.segmentation_id().map(i64::from);
-        let (tag, ethertype) = (Datum::set(vlan), network.qinq.then_some(("ethtype", "802.1ad")));
+        let (tag, ethertype) = (Datum::set(vlan), network.qinq.then_some(("ethtype", QINQ_ETHERTYPE)));
         Planned::new(Name::Localnet(network.id, physnet.as_str().into(), vlan))
             .with("name", format!("provnet-{}", if is_named_as_of_old { network.id.0 } else { record.id.0 }))
             .with("type", "localnet")

@@ -101,6 +101,9 @@ impl Affected<'_> {
         let is_readdressed = delta.alters(|port| (port.role, port.mac, &port.fixed_ips));
         let is_renamed = delta.alters(|port| &port.dns_name);
         let is_regrouped = delta.alters(|port| (&port.groups, &port.allowed_addresses));
+        if delta.alters(|port| &port.device_id) {
+            self.cloud.ports.by_parent(delta.id).for_each(|subport| self.dependent(subport));
+        }
         for port in delta.sides() {
             self.on_hosts(port);
             self.on_candidates(port.router());

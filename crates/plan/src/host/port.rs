@@ -31,7 +31,8 @@ fn serves_external(cloud: &Snapshot, host: &str) -> bool {
 fn view(cloud: &Snapshot, host: &str, port: &model::Port, generation: u64, wiring: Wiring) -> Option<Port> {
     let owner = match port.role {
         Role::Guest => {
-            Owner::Guest { device_id: port.device_id.clone(), project_id: port.meta.project.clone() }
+            let nic = port.subport.and_then(|it| cloud.ports.get(it.parent)).map_or(port, |parent| parent);
+            Owner::Guest { device_id: nic.device_id.clone(), project_id: nic.meta.project.clone() }
         }
         Role::RouterInterface(id) | Role::RouterGateway(id) => Owner::Router { id },
         Role::Service if serves_external(cloud, host) => Owner::Service,

@@ -81,6 +81,12 @@ plan! {
     Router(RouterId) in routers,
 }
 
+impl Plan {
+    pub fn subports_of(&self, parent: PortId) -> impl Iterator<Item = &Port> {
+        self.ports.values().filter(move |port| port.trunked.is_some_and(|it| it.parent == parent))
+    }
+}
+
 /// A network with a port on this host.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Network {
@@ -255,7 +261,7 @@ pub enum Function {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Owner {
-    /// `device_id` is Nova's instance id, or any other text of the user's.
+    /// `device_id` is Nova's instance id, or any other text of the user's. A subport has its parent's.
     Guest {
         device_id: Text,
         project_id: ProjectId,

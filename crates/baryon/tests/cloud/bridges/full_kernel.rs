@@ -1,31 +1,20 @@
 //! VLAN devices and the bridge family's connection tracking, which some kernels lack.
 //!
-//! Booting another kernel is slow, so one test holds all that needs it.
+//! Booting another kernel is slow, so one test holds several.
 
-use std::env;
-use std::process::Command;
-
-use baryon_lab::{Cloud, Machine, PHYSNET, output_of, require, require_lab};
+use baryon_lab::{Cloud, PHYSNET, require_lab};
 use serde_json::json;
 
 use super::{await_log, bridge_of};
 use crate::{BARYON, groups};
 
-const INSIDE: &str = "BARYON_TEST_IN_FULL_KERNEL";
-
 #[test]
 fn vlans_and_bridge_family_tracking_work() {
     require_lab!();
-    let has_both = "ip link add a type veth; ip link add link a name a.1 type vlan id 1
-        nft 'add table bridge t; add chain bridge t c; add rule bridge t c meta ibrname a ct state new'";
-    if env::var_os(INSIDE).is_none() && !Machine::new("probe").succeeds(has_both) {
-        require!("cpio", "depmod");
-        let mut rerun = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/with-full-kernel"));
-        rerun.args(["env", &format!("{INSIDE}=1")]).arg(env::current_exe().unwrap());
-        let output = output_of(rerun.args(["--exact", std::thread::current().name().unwrap()]));
-        assert!(output.contains("1 passed"), "{output}");
-        return;
-    }
+    crate::full_kernel::run(check);
+}
+
+fn check() {
     let cloud = Cloud::builder(BARYON).start();
     await_log(&cloud.hosts[0], "tracking=Bridge");
     guests_talk_over_a_vlan_and_its_tag_is_on_the_wire(&cloud);

@@ -60,7 +60,7 @@ fn a_virtual_function_gets_its_vlan_spoof_check_and_rate() {
     // This NIC has no link state for its functions.
     api.update("ports", port.id(), json!({"admin_state_up": false}));
     eventually("the agent says so", || {
-        diagnosis(&api, &port).contains("Linked(false): Operation not supported")
+        diagnosis(&api, &port).contains("Link(Disable): Operation not supported")
     });
     api.delete("ports", port.id());
     eventually("the limit is gone", || !function().contains("max_tx_rate"));

@@ -5,7 +5,7 @@ mod emulated_nic;
 mod external;
 mod placement;
 mod policies;
-mod qos;
+pub mod qos;
 mod routed;
 pub mod script;
 mod segments;
@@ -96,7 +96,7 @@ fn assert_error(reply: Reply, status: u16, name: &str) {
 }
 
 /// A policy with these rules, each given by its type and attributes.
-fn policy(api: &Api, rules: &[(&str, Value)]) -> Resource {
+pub fn policy(api: &Api, rules: &[(&str, Value)]) -> Resource {
     let id = api.create("qos/policies", json!({})).id().to_owned();
     for (kind, attributes) in rules {
         api.create(&format!("qos/policies/{id}/{kind}_rules"), attributes.clone());

@@ -1,12 +1,12 @@
-//! Bandwidth limits and DSCP marks, with real packets.
+//! Rate limits and DSCP marks, with real packets.
 
-use std::net::UdpSocket;
+use std::net::{IpAddr, UdpSocket};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use baryon_lab::{Cloud, CloudBuilder, Guest, PHYSNET, Resource, eventually, require_lab};
+use baryon_lab::{Cloud, CloudBuilder, Guest, Machine, PHYSNET, Resource, eventually, require_lab};
 use serde_json::json;
 
 use super::{policy, provider_network};
@@ -14,7 +14,7 @@ use crate::BARYON;
 use crate::routed_backend::Routed;
 use crate::wire::Wire;
 
-const KBPS: u64 = 400;
+pub const KBPS: u64 = 400;
 /// More than any back end's bucket holds at that rate.
 const BURST_BYTES: u64 = 200_000;
 
@@ -47,6 +47,27 @@ fn rules_hold_through_a_port_bridge() {
                 -- add-port br-int ipb -- set interface ipb type=patch options:peer=pbp external_ids:iface-id={id}"
         ));
     });
+}
+
+#[test]
+fn a_packet_rate_holds_in_its_own_direction() {
+    require_lab!();
+    let cloud = Cloud::builder(BARYON).hosts(1).start();
+    let (api, network) = (&cloud.api, cloud.api.network("paced"));
+    api.subnet(&network, "10.0.0.0/24");
+    let [paced, peer] = [(); 2].map(|()| cloud.boot(0, &network));
+    paced.await_ping(peer.ip());
+    let is_limited = |from: &Guest, to: &Guest| {
+        let (arrived, time) = flood(from, to.ip(), to, 500, 1);
+        (1..=1000 + time.as_millis() as u64).contains(&arrived)
+    };
+    let gold = policy(api, &[("packet_rate_limit", json!({"max_kpps": 1, "max_burst_kpps": 1}))]);
+    api.update("ports", paced.port.id(), json!({"qos_policy_id": gold.id()}));
+    eventually("only what it sends is limited", || is_limited(&paced, &peer) && !is_limited(&peer, &paced));
+
+    let limits = format!("qos/policies/{}/packet_rate_limit_rules", gold.id());
+    api.update(&limits, api.list(&limits)[0].id(), json!({"direction": "ingress", "max_burst_kpps": 0}));
+    eventually("only what it receives is", || !is_limited(&paced, &peer) && is_limited(&peer, &paced));
 }
 
 fn check(cloud: &Cloud, network: &Resource, replug: impl Fn(&Guest)) {
@@ -85,24 +106,32 @@ fn check(cloud: &Cloud, network: &Resource, replug: impl Fn(&Guest)) {
 
 /// The DSCP of an IPv4 and of an IPv6 datagram, as they arrive.
 fn marks(from: &Guest, to: &Guest) -> [u8; 2] {
+    [(to.ip(), 7), (to.ipv6(), 8)].map(|address| mark(from, address, to))
+}
+
+pub fn mark(from: &Machine, (ip, port): (IpAddr, u16), to: &Machine) -> u8 {
     const TEXT: &[u8] = b"marked?";
-    let (wire, _echo) = (Wire::on(to, "eth0"), to.serve_udp(7));
-    [to.ip(), to.ipv6()].map(|ip| {
-        // An answer also shows that the checksums are still right.
-        from.await_udp(ip, 7);
-        eventually("the datagram is answered", || from.exchange(ip, 7, TEXT).is_ok());
-        let frame =
-            wire.expect("the datagram", |frame| frame.ends_with(TEXT) && (frame[12] == 8) == ip.is_ipv4());
-        if ip.is_ipv4() {
-            frame[15] >> 2
-        } else {
-            (u16::from_be_bytes([frame[14], frame[15]]) >> 6) as u8 & 63
-        }
-    })
+    let link = if to.has_link("eth0") { "eth0" } else { "eth1" };
+    let (wire, _echo) = (Wire::on(to, link), to.serve_udp(port));
+    // An answer also shows that the checksums are still right.
+    eventually("the datagram is answered", || from.exchange(ip, port, TEXT).is_ok());
+    let frame =
+        wire.expect("the datagram", |frame| frame.ends_with(TEXT) && (frame[12] == 8) == ip.is_ipv4());
+    if ip.is_ipv4() { frame[15] >> 2 } else { (u16::from_be_bytes([frame[14], frame[15]]) >> 6) as u8 & 63 }
+}
+
+fn is_limited(from: &Guest, to: &Guest) -> bool {
+    is_limited_at(from, to.ip(), to)
 }
 
 /// Offers far more than the limit, and says whether some arrived, but no more than it allows.
-fn is_limited(from: &Guest, to: &Guest) -> bool {
+pub fn is_limited_at(from: &Machine, ip: IpAddr, to: &Machine) -> bool {
+    let (arrived, time) = flood(from, ip, to, 100, 1200);
+    (1..=BURST_BYTES + time.as_millis() as u64 * KBPS / 8).contains(&arrived)
+}
+
+/// Sends ten datagrams of this size in each round. Returns how many bytes arrived, and in what time.
+fn flood(from: &Machine, ip: IpAddr, to: &Machine, rounds: u32, size: usize) -> (u64, Duration) {
     let arrived = Arc::new(AtomicU64::new(0));
     let count = arrived.clone();
     let _sink = to.serve_udp_with(9, move |datagram, _| {
@@ -110,11 +139,9 @@ fn is_limited(from: &Guest, to: &Guest) -> bool {
         Vec::new()
     });
     let (socket, start) = (from.enter(|| UdpSocket::bind("0.0.0.0:0")).unwrap(), Instant::now());
-    for _ in 0..100 {
-        (0..10).for_each(|_| drop(socket.send_to(&[0; 1200], (to.ip(), 9))));
+    for _ in 0..rounds {
+        (0..10).for_each(|_| drop(socket.send_to(&vec![0; size], (ip, 9))));
         sleep(Duration::from_millis(2));
     }
-    let (arrived, allowed) =
-        (arrived.load(Ordering::Relaxed), BURST_BYTES + start.elapsed().as_millis() as u64 * KBPS / 8);
-    (1..=allowed).contains(&arrived)
+    (arrived.load(Ordering::Relaxed), start.elapsed())
 }

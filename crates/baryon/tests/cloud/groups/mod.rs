@@ -18,15 +18,20 @@ pub struct Bench {
 impl Bench {
     /// One guest for each of these hosts.
     pub fn new(cloud: &Cloud, hosts: &[usize]) -> Self {
-        let network = cloud.api.network("bench");
+        Self::on(cloud, hosts, &cloud.api.network("bench"), None)
+    }
+
+    /// The guests put all their frames into this VLAN.
+    pub fn on(cloud: &Cloud, hosts: &[usize], network: &Resource, vlan: Option<u16>) -> Self {
         for cidr in ["10.0.0.0/24", "fd00::/64"] {
-            cloud.api.subnet_with(&network, cidr, json!({"enable_dhcp": false}));
+            cloud.api.subnet_with(network, cidr, json!({"enable_dhcp": false}));
         }
         let guest = |&host: &usize| {
-            let guest = cloud.plug(host, &cloud.api.port(&network));
+            let guest = cloud.plug(host, &cloud.api.port(network));
             guest.sysctl("ipv6/conf/eth0/disable_ipv6", "1");
             cloud.api.await_active(&guest.port);
-            let wire = Wire::on(&guest, "eth0");
+            let mut wire = Wire::on(&guest, "eth0");
+            wire.vlan = vlan;
             (guest, wire)
         };
         Self { api: cloud.api.clone(), guests: hosts.iter().map(guest).collect() }

@@ -71,9 +71,9 @@ pub fn check_addresses(bench: &Bench) {
         ("ARP for another MAC", sent_from(own.mac, own.with_mac(STRANGE_MAC).arp(2, other))),
         ("an advertisement for another address", own6.advertise(other6, own6.with_ip("fd00::250"))),
         ("an advertisement for another MAC", own6.advertise(other6, own6.with_mac(STRANGE_MAC))),
-        ("a VLAN tag", tagged(5, udp(own))),
     ];
-    for (what, frame) in forged {
+    let tag = bench.wire(GUEST).vlan.is_none().then(|| ("a VLAN tag", tagged(5, udp(own))));
+    for (what, frame) in forged.into_iter().chain(tag) {
         is_dropped(bench, GUEST, what, &[frame]);
     }
 }

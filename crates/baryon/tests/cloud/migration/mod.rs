@@ -5,3 +5,4 @@ mod moving;
 mod nova;
 mod plugging;
 mod qemu;
+mod trunks;

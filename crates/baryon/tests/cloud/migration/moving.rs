@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::net::UdpSocket;
+use std::net::{IpAddr, UdpSocket};
 use std::ops::Range;
 use std::thread::sleep;
 use std::time::Duration;
 
-use baryon_lab::{CloudBuilder, Download, Host, Stalled, Trial, WAIT_TIMEOUT, eventually};
+use baryon_lab::{CloudBuilder, Download, Host, Machine, Stalled, Trial, WAIT_TIMEOUT, eventually};
 use baryon_model::Mac;
 use serde_json::json;
 
@@ -133,7 +133,7 @@ fn assert_has_one_binding(trial: &Trial) {
 }
 
 /// Numbered datagrams from the peer to the guest.
-struct Inbox {
+pub struct Inbox {
     sender: UdpSocket,
     receiver: UdpSocket,
 }
@@ -141,20 +141,23 @@ struct Inbox {
 impl Inbox {
     fn new(trial: &Trial) -> Self {
         drop(trial.probes());
-        let guest = (trial.vm.port.ip(), baryon_lab::PROBE_PORT);
-        let receiver = trial.vm.machine.enter(|| UdpSocket::bind(guest)).unwrap();
+        Self::between(&trial.peer, &trial.vm.machine, (trial.vm.port.ip(), baryon_lab::PROBE_PORT))
+    }
+
+    pub fn between(from: &Machine, to: &Machine, guest: (IpAddr, u16)) -> Self {
+        let receiver = to.enter(|| UdpSocket::bind(guest)).unwrap();
         receiver.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
-        let sender = trial.peer.enter(|| UdpSocket::bind("0.0.0.0:0")).unwrap();
+        let sender = from.enter(|| UdpSocket::bind("0.0.0.0:0")).unwrap();
         sender.connect(guest).unwrap();
         Self { sender, receiver }
     }
 
-    fn send(&self, numbers: Range<u8>) {
+    pub fn send(&self, numbers: Range<u8>) {
         numbers.for_each(|number| assert!(self.sender.send(&[number, 0]).is_ok()));
     }
 
     /// All of these must come, and none with a lower number. Probes are of another length.
-    fn expect(&self, numbers: Range<u8>) {
+    pub fn expect(&self, numbers: Range<u8>) {
         let mut missing: BTreeSet<u8> = numbers.clone().collect();
         while !missing.is_empty() {
             let mut datagram = [0; 16];

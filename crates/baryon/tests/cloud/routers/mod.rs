@@ -3,7 +3,9 @@
 mod failover;
 mod nat;
 mod probe;
+mod qos;
 mod routing;
+mod scopes;
 mod site;
 mod status;
 
