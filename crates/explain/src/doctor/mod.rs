@@ -78,7 +78,7 @@ fn unpublished(name: &DnsName, now: Timestamp) -> Option<Finding> {
     match &name.refusal {
         Some(cause) => Some(Finding::warning(
             "dns",
-            format!("Designate has refused {text} for {}: {cause}.", name.id),
+            format!("Designate has refused {text} for {}: {cause}.", name.id.owner()),
             "Correct that in the project's zone, and set the name again.",
         )),
         None => (!name.is_sent && waited >= 60).then(|| {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use baryon_model::driver::{LINUX_BRIDGE, OVN, ROUTED, SRIOV};
 use baryon_model::{
-    Agent, Binding, Job, Outcome, Port, PortStatus, Provider, Refusal, Role, Router, Snapshot, Subport,
-    Timestamp, TrunkStatus, WiringState,
+    Agent, Binding, DnsNameId, Job, Outcome, Port, PortStatus, Provider, Refusal, Role, Router, Snapshot,
+    Subport, Timestamp, TrunkStatus, WiringState,
 };
 
 use super::{Finding, Level, dead, undelivered, unpublished};
@@ -36,7 +36,7 @@ pub fn port(cloud: &Snapshot, port: &Port, now: Timestamp) -> Vec<Finding> {
         }
     }
     findings.extend(of_trunk(cloud, port));
-    findings.extend(cloud.dns_names.get(port.id.0.into()).and_then(|name| unpublished(name, now)));
+    findings.extend(cloud.dns_names.get(DnsNameId::of(port.id.0)).and_then(|name| unpublished(name, now)));
     if let Some(migration) = &port.migration {
         let text = format!("It is migrating from {} to {}.", migration.from, migration.to);
         findings.push(Finding::ok("migration", text));
