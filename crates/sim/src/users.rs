@@ -36,7 +36,23 @@ pub fn furnish(cloud: &mut Cloud) {
                    "internal_port_id": port, "internal_ip_address": ip, "internal_port": 22}),
         );
     }
-    cloud.network("192.0.2.0/24", json!({"router:external": true, "provider:network_type": "vlan"}));
+    furnish_with_two_gateways(cloud, public, policy);
+}
+
+fn furnish_with_two_gateways(cloud: &mut Cloud, public: Uuid, policy: Uuid) {
+    let (second, _) =
+        cloud.network("192.0.2.0/24", json!({"router:external": true, "provider:network_type": "vlan"}));
+    let (network, subnet) = cloud.network("10.3.0.0/24", json!({"provider:network_type": "vlan"}));
+    let router = cloud.create("Router", json!({"enable_default_route_bfd": true}));
+    cloud
+        .run(json!({"EditGateways": [router, "add", [{"network_id": public}, {"network_id": second}]]}))
+        .unwrap();
+    cloud.run(json!({"AddInterface": [router, {"subnet_id": subnet}]})).unwrap();
+    let port = cloud.create("Port", json!({"network_id": network}));
+    cloud.create(
+        "FloatingIp",
+        json!({"floating_network_id": second, "port_id": port, "qos_policy_id": policy}),
+    );
 }
 
 /// Sends requests until one changes something. It must leave every invariant whole.

@@ -123,7 +123,11 @@ impl<'a> Project<'a> {
     /// Makes so many records, and deletes them again.
     pub fn try_out(&self, path: &str, input: Input, recipe: &Recipe, count: usize) -> Result<(), u16> {
         for id in self.create(path, input, recipe, count)? {
-            assert!(self.send("DELETE", &format!("{path}/{id}"), &Value::Null).is_ok(), "{path}/{id} stays");
+            let path = format!("{path}/{id}");
+            let delete = || self.send("DELETE", &path, &Value::Null).is_ok();
+            // A trunk that is down is locked.
+            let unlock = || self.send("PUT", &path, &json!({"trunk": {"admin_state_up": true}})).is_ok();
+            assert!(delete() || unlock() && delete(), "{path} stays");
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ fn check(texts: &[&str], options: &[&str]) -> (i32, String) {
 #[test]
 fn each_line_gets_its_verdict() {
     let neutron = "[DEFAULT]\nbind_port = 1\ndebug = true\ntransport_url = rabbit://mq\nmy_ip = 192.0.2.1\n\
-        service_plugins = router, trunk\nrouter_distributed = False\nbind_prot = 1\nmechanism_drivers = ovn\nzzz = 1\n";
+        service_plugins = router, vpnaas\nrouter_distributed = False\nbind_prot = 1\nmechanism_drivers = ovn\nzzz = 1\n";
     let ml2 = "[DEFAULT]\nbind_port = 2\n[ml2]\nmechanism_drivers = linuxbridge,l2population\n\
         [vxlan]\nlocal_ip = $my_ip\n[securitygroup]\nenable_security_group = no\n";
     let expected = "\
@@ -33,7 +33,7 @@ fn each_line_gets_its_verdict() {
     3  used         [DEFAULT] debug: by serve and agent
     4  not needed   [DEFAULT] transport_url: Baryon uses no message queue
     5  used         [DEFAULT] my_ip: by agent
-    6  unsupported  [DEFAULT] service_plugins: no trunk; Baryon loads no plug-ins: routers, flavors, QoS, segments and port forwarding are always there
+    6  unsupported  [DEFAULT] service_plugins: no vpnaas; Baryon loads no plug-ins: routers, flavors, QoS, segments, their ranges, trunks and port forwarding are always there
     7  not needed   [DEFAULT] router_distributed: with this value it asks for nothing more
     8  unknown      [DEFAULT] bind_prot: is it [DEFAULT] bind_port?
     9  unknown      [DEFAULT] mechanism_drivers: is it [ml2] mechanism_drivers?

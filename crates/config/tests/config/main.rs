@@ -191,8 +191,9 @@ fn the_old_agents_file_is_understood() {
 
 #[test]
 fn each_extension_driver_that_baryon_lacks_is_named() {
-    let text = "[ml2]\nextension_drivers = port_security, dns_domain_ports,\n  qos,uplink_status_propagation";
-    let expected = "no dns_domain_ports, no uplink_status_propagation;";
+    let text =
+        "[ml2]\nextension_drivers = port_security, data_plane_status,\n  qos,dns_domain_ports,port_hints";
+    let expected = "no data_plane_status, no port_hints;";
     let findings = check(&files(&[text]).1, &[Program::Serve]).unwrap();
     assert!(
         findings[0].verdict == Verdict::Unsupported && findings[0].reason.starts_with(expected),

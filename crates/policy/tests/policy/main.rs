@@ -85,10 +85,10 @@ fn an_empty_file_changes_nothing() {
 #[test]
 fn rules_of_absent_features_are_listed_and_do_no_harm() {
     let policy =
-        with_overrides("get_trunk: rule:shared_trunk\n'get_port:name': rule:ours\nours: '!'").unwrap();
+        with_overrides("get_vpnservice: rule:shared_vpn\n'get_port:name': rule:ours\nours: '!'").unwrap();
     assert_eq!(
         Vec::from_iter(policy.warnings().iter().map(|it| (&*it.rule, it.is_unused))),
-        [("get_trunk", true)]
+        [("get_vpnservice", true)]
     );
     assert_eq!(verdict(&policy, "get_port:name", &caller("a", &["admin"])), Some(false));
 }
