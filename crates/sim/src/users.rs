@@ -53,6 +53,10 @@ fn furnish_with_two_gateways(cloud: &mut Cloud, public: Uuid, policy: Uuid) {
         "FloatingIp",
         json!({"floating_network_id": second, "port_id": port, "qos_policy_id": policy}),
     );
+    cloud.create(
+        "Port",
+        json!({"network_id": network, "binding:vnic_type": "baremetal", "binding:host_id": "node"}),
+    );
 }
 
 /// Sends requests until one changes something. It must leave every invariant whole.

@@ -109,19 +109,19 @@ impl<'a> Project<'a> {
         Choice { seed: self.random.u64(..), length: 1 }
     }
 
-    /// The ids of the new records, or the refusal's status.
-    fn create(&self, path: &str, input: Input, recipe: &Recipe, count: usize) -> Result<Vec<String>, u16> {
+    /// The ids of the new records, or the refusal.
+    fn create(&self, path: &str, input: Input, recipe: &Recipe, count: usize) -> Result<Vec<String>, Reply> {
         let plural = input.plural.unwrap();
         let records = Value::from_iter((0..count).map(|_| self.values.attributes(input, recipe)));
         let reply = self.send("POST", &format!("{path}?fields=id"), &Value::from_iter([(plural, records)]));
         let ids = |made: &Value| {
             made.as_array().unwrap().iter().map(|it| it["id"].as_str().unwrap().into()).collect()
         };
-        if reply.is_ok() { Ok(ids(&reply.json()[plural])) } else { Err(reply.status) }
+        if reply.is_ok() { Ok(ids(&reply.json()[plural])) } else { Err(reply) }
     }
 
     /// Makes so many records, and deletes them again.
-    pub fn try_out(&self, path: &str, input: Input, recipe: &Recipe, count: usize) -> Result<(), u16> {
+    pub fn try_out(&self, path: &str, input: Input, recipe: &Recipe, count: usize) -> Result<(), Reply> {
         for id in self.create(path, input, recipe, count)? {
             let path = format!("{path}/{id}");
             let delete = || self.send("DELETE", &path, &Value::Null).is_ok();
@@ -145,8 +145,10 @@ impl<'a> Project<'a> {
             match self.try_out(&path, input, &recipe, 1) {
                 Ok(()) if self.try_out(&path, input, &recipe, 3).is_ok() => return Some(recipe),
                 Ok(()) => found = found.or(Some(recipe)),
-                Err(status) => {
-                    refusals += usize::from(status == 403 || status == 404 && path.contains(NOISY))
+                Err(reply) => {
+                    refusals += usize::from(
+                        reply.denies_the_operation() || reply.status == 404 && path.contains(NOISY),
+                    )
                 }
             }
             if attempt >= 200 && (found.is_some() || refusals > 20) {
