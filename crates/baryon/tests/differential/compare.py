@@ -10,8 +10,8 @@ from service import HANDLE
 
 # Neutron gives these in its database's order, which is mostly that of random ids.
 UNORDERED = """
-    extra_dhcp_opts port_forwardings prefixes rules security_group_rules security_groups service_profiles
-    subnet_ids subnet_ip_availability subnets sub_ports
+    external_gateways extra_dhcp_opts port_forwardings prefixes rules security_group_rules security_groups
+    service_profiles subnet_ids subnet_ip_availability subnets sub_ports
 """.split()
 TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\dZ?")
 GENERATED_MAC = re.compile(r"fa:16:3e(:[0-9a-f]{2}){3}")

@@ -12,6 +12,7 @@ SHARED_POOL = "A shared subnet pool"
 OPTIONAL = "A default rule without `used_in_default_sg` or `used_in_non_default_sg`"
 UNENFORCED = "A QoS rule that no driver could enforce on an unbound port"
 PACKET_MINIMUM = "A minimum packet rate on OVN"
+POINT_TO_POINT = "The default pool of a `/127`"
 ROUTER_ACTIONS = ".*_extraroutes|.*_external_gateways"
 UNSTEADY = "Attributes that Neutron shows in only some answers, or with changing types"
 UNNAMED = "A description or a segment's name that nobody gave"
@@ -107,6 +108,10 @@ def has_fewer_for_another_case(request, it):
     keys = ("name", "device_id", "host", "binding:host_id")
     is_respelt = any(name in keys and value != value.lower() for name, value in request.query)
     return is_respelt and len(it.path) == 1 and len(it.ours) < len(it.theirs)
+
+
+def is_of_a_hidden_attribute(request, it):
+    return request.role == "member" and "binding:host_id" in dict(request.query) and it.ours == []
 
 
 def has_peer_routes(_, it):
@@ -212,6 +217,14 @@ VALUES = [
         is_of_several_subnets,
     ),
     ("A filter on a name or a key", ".*", "[a-z_]+", has_fewer_for_another_case),
+    ("A filter on what the caller may not read", "port", "ports", is_of_a_hidden_attribute),
+    (
+        "A floating IP's `dns_name` with no Designate",
+        "floatingip",
+        "dns_name|dns_domain",
+        lambda _, it: not it.theirs,
+    ),
+    (POINT_TO_POINT, "subnet", "allocation_pools.start", lambda _, it: "/127" in str(it.body)),
     ("Sorting by text", ".*", "name", is_collated),
 ]
 
@@ -226,7 +239,7 @@ VERDICTS = [
         "A filter's value that no record can have",
         ".*",
         "200",
-        "400 .*(is not an integer|IP protocol '|for port)",
+        "400 .*(is not an integer|IP protocol '|for port|for ethertype)",
     ),
     (
         "`null` for an attribute that has a default",
@@ -242,7 +255,7 @@ VERDICTS = [
         "20",
         "409 RbacPolicyInUse.*=\\*",
     ),
-    (UNENFORCED, "port|.*_rule", "20", "409 QosRuleNotSupported"),
+    (UNENFORCED, "network|port|.*_rule", "20", "409 QosRuleNotSupported"),
     (
         "Giving the default security group the name that it has",
         "security_group",
@@ -285,6 +298,10 @@ VERDICTS = [
     ),
     ("`null` for a new segment's `segmentation_id`", "segment", "201", "400 .*'None' is not an integer"),
     (TWO_FAULTS, "subnet", "403 .*rule:[a-z]+_subnet:|400 NetworkIdsDontMatch", "400|409"),
+    ("A member's `segment_id` in a subnet's update", "subnet", "403 .*update_subnet:segment_id", "200"),
+    (TWO_FAULTS, ".*", "400 .*Invalid input for", "403 PolicyNotAuthorized"),
+    (TWO_FAULTS, ".*", "403 PolicyNotAuthorized", "400 .*Invalid input for"),
+    (TWO_FAULTS, "add_router_interface", "409 PortInUseAs", "409 PortInUse"),
     (TWO_FAULTS, "trunk|.*_subports", "400 .*needs", "409"),
     (TWO_FAULTS, ".*_external_gateways", "400 UnableToMatchGateways", "400 .*not an external network"),
     (TWO_FAULTS, "subnet", "400 .*name server .* IP version", "409 GatewayIpInUse"),

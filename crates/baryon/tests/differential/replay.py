@@ -6,6 +6,7 @@ import re
 
 from compare import differences, members, mentions
 from deliberate import NO_ADDRESSES, case_of_value, case_of_verdict
+from service import HANDLE
 
 # The kinds of record that quotas' details and IP availability count, directly or by their ports.
 COUNTED = {"network", "subnet", "port", "router", "floatingip"}
@@ -118,12 +119,14 @@ class Replay:
                 self.multihomed.add(router)
 
     def follow(self, request):
-        """docs/api.md lists both ways in which a request that succeeds on both can part them."""
+        """docs/api.md lists each way in which a request that succeeds on both can part them."""
         self.owners |= dict.fromkeys(request.names, request.project)
         if request.names and request.kind in ("security_group_rule", "port_forwarding"):
             self.places[request.names[0]] = request.handles[
                 : 1 if request.kind == "security_group_rule" else 2
             ]
+        if request.kind == "subnet" and str(request.attributes.get("cidr")).endswith("/127"):
+            self.parted.update(request.handles)
         if request.kind == "floatingip":
             self.floating |= dict.fromkeys(request.names, request.attributes.get("floating_network_id"))
         if request.method == "DELETE" and request.kind != "tags":
@@ -141,6 +144,8 @@ class Replay:
         last = request.path.rpartition("/")[2]
         changed = [last] if last.startswith("@") else request.handles
         self.parted.update(it for it in changed if not it.startswith("@agent"))
+        if policy := request.attributes.get("qos_policy_id"):
+            self.parted.update(HANDLE.findall(str(policy)))
         if request.method == "DELETE":
             self.uneven.add(request.kind)
             self.parted.update(self.places.get(last, ()))
