@@ -30,7 +30,7 @@ fn a_silent_subport_follows_its_parent_and_gets_what_it_missed(builder: CloudBui
     let peers = [1, 2].map(|host| trial.cloud.boot(host, &red));
     let inboxes = [0, 1].map(|number| {
         let peer = &peers[number];
-        peer.ip(&format!("neighbour replace {} lladdr {} dev eth0", port.ip(), port.mac()));
+        peer.machine().ip(&format!("neighbour replace {} lladdr {} dev eth0", port.ip(), port.mac()));
         guest.machine().ip(&format!("neighbour replace {} lladdr {} dev eth0", peer.ip(), peer.port.mac()));
         peer.await_ping(port.ip());
         Inbox::between(peer, &guest, (port.ip(), 7000 + number as u16))
