@@ -58,8 +58,14 @@ fn a_packet_rate_holds_in_its_own_direction() {
     let [paced, peer] = [(); 2].map(|()| cloud.boot(0, &network));
     paced.await_ping(peer.ip());
     let is_limited = |from: &Guest, to: &Guest| {
-        let (arrived, time) = flood(from, to.ip(), to, 500, 1);
-        (1..=1000 + time.as_millis() as u64).contains(&arrived)
+        // The link counts them, since no reader would keep up.
+        let received = || to.sh("awk '/eth0/ { print $3 }' /proc/net/dev").trim().parse::<u128>().unwrap();
+        let socket = from.enter(|| UdpSocket::bind("0.0.0.0:0")).unwrap();
+        let (start, before) = (Instant::now(), received());
+        (0..10_000).for_each(|_| drop(socket.send_to(&[0], (to.ip(), 9))));
+        // The bucket, a packet for each millisecond, and a few that are no part of this.
+        let arrived = received() - before;
+        (500..=1010 + start.elapsed().as_millis()).contains(&arrived)
     };
     let gold = policy(api, &[("packet_rate_limit", json!({"max_kpps": 1, "max_burst_kpps": 1}))]);
     api.update("ports", paced.port.id(), json!({"qos_policy_id": gold.id()}));
@@ -126,12 +132,6 @@ fn is_limited(from: &Guest, to: &Guest) -> bool {
 
 /// Offers far more than the limit, and says whether some arrived, but no more than it allows.
 pub fn is_limited_at(from: &Machine, ip: IpAddr, to: &Machine) -> bool {
-    let (arrived, time) = flood(from, ip, to, 100, 1200);
-    (1..=BURST_BYTES + time.as_millis() as u64 * KBPS / 8).contains(&arrived)
-}
-
-/// Sends ten datagrams of this size in each round. Returns how many bytes arrived, and in what time.
-fn flood(from: &Machine, ip: IpAddr, to: &Machine, rounds: u32, size: usize) -> (u64, Duration) {
     let arrived = Arc::new(AtomicU64::new(0));
     let count = arrived.clone();
     let _sink = to.serve_udp_with(9, move |datagram, _| {
@@ -139,9 +139,11 @@ fn flood(from: &Machine, ip: IpAddr, to: &Machine, rounds: u32, size: usize) -> 
         Vec::new()
     });
     let (socket, start) = (from.enter(|| UdpSocket::bind("0.0.0.0:0")).unwrap(), Instant::now());
-    for _ in 0..rounds {
-        (0..10).for_each(|_| drop(socket.send_to(&vec![0; size], (ip, 9))));
+    for _ in 0..100 {
+        (0..10).for_each(|_| drop(socket.send_to(&[0; 1200], (ip, 9))));
         sleep(Duration::from_millis(2));
     }
-    (arrived.load(Ordering::Relaxed), start.elapsed())
+    let (arrived, allowed) =
+        (arrived.load(Ordering::Relaxed), BURST_BYTES + start.elapsed().as_millis() as u64 * KBPS / 8);
+    (1..=allowed).contains(&arrived)
 }

@@ -37,12 +37,12 @@ fn nothing_is_translated_within_a_scope(builder: CloudBuilder) {
     }
     let (_, floating) = site.floating_ip(Some(&stranger));
     outside.await_tcp(floating, 80);
-    routed.await_tcp(floating, 80);
 
-    // OVN's routers do not keep scopes apart.
+    // OVN's routers do not keep scopes apart, so the answer to this would come back untranslated.
     if cloud.backend.name() == "ovn" {
         return;
     }
+    routed.await_tcp(floating, 80);
     for (from, to) in
         [(&routed, &stranger), (&stranger, &routed), (&unscoped, &routed), (&stranger, &unscoped)]
     {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use baryon_lab::{
-    Cloud, CloudBuilder, Guest, NovaMetadata, Resource, VlanGuest, eventually, require_lab, wait_for,
+    Cloud, CloudBuilder, Guest, NovaMetadata, Ovn, Resource, VlanGuest, eventually, require_lab, wait_for,
 };
 use serde_json::json;
 
@@ -31,6 +31,10 @@ fn a_subport_has_its_own_network_groups_and_services(builder: CloudBuilder) {
         .agent_config(&NovaMetadata::agent_config())
         .start();
     let (api, _nova) = (&cloud.api, NovaMetadata::start(&cloud.controller));
+    // Open vSwitch 3.1.0 can cache the verdict on a frame with one tag for those with two.
+    for host in cloud.hosts.iter().filter(|_| cloud.backend.name() == "ovn") {
+        Ovn::appctl(host, "upcall/disable-megaflows");
+    }
     let [native, red] = ["10.0.0.0/24", "10.1.0.0/24"].map(|cidr| network(api, cidr));
     let open = json!({"port_security_enabled": false, "dns_name": "peer"});
     let [neighbour, peer] = [&native, &red].map(|network| cloud.boot_with(1, network, open.clone()));
