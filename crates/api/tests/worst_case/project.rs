@@ -109,19 +109,19 @@ impl<'a> Project<'a> {
         Choice { seed: self.random.u64(..), length: 1 }
     }
 
-    /// The ids of the new records, or the refusal.
-    fn create(&self, path: &str, input: Input, recipe: &Recipe, count: usize) -> Result<Vec<String>, Reply> {
+    /// The ids of the new records, or the refusal's status.
+    fn create(&self, path: &str, input: Input, recipe: &Recipe, count: usize) -> Result<Vec<String>, u16> {
         let plural = input.plural.unwrap();
         let records = Value::from_iter((0..count).map(|_| self.values.attributes(input, recipe)));
         let reply = self.send("POST", &format!("{path}?fields=id"), &Value::from_iter([(plural, records)]));
         let ids = |made: &Value| {
             made.as_array().unwrap().iter().map(|it| it["id"].as_str().unwrap().into()).collect()
         };
-        if reply.is_ok() { Ok(ids(&reply.json()[plural])) } else { Err(reply) }
+        if reply.is_ok() { Ok(ids(&reply.json()[plural])) } else { Err(reply.status) }
     }
 
     /// Makes so many records, and deletes them again.
-    pub fn try_out(&self, path: &str, input: Input, recipe: &Recipe, count: usize) -> Result<(), Reply> {
+    pub fn try_out(&self, path: &str, input: Input, recipe: &Recipe, count: usize) -> Result<(), u16> {
         for id in self.create(path, input, recipe, count)? {
             let path = format!("{path}/{id}");
             let delete = || self.send("DELETE", &path, &Value::Null).is_ok();
@@ -135,6 +135,9 @@ impl<'a> Project<'a> {
     /// A recipe with few attributes, and if there is one, such that it can be used again. None if it is for admins.
     fn least(&mut self, operation: Operation, input: Input<'a>) -> Option<Recipe<'a>> {
         let (path, mut found, mut refusals) = (self.path(operation.route, <[_]>::first), None, 0);
+        let quotas = self.send("GET", &format!("/v2.0/quotas/{NOISY}"), &Value::Null).json();
+        // A member can make many of whatever has a quota, so that is worth every try.
+        let is_certain = quotas["quota"][input.key.unwrap()].as_i64() > Some(0);
         for attempt in 0..TRIES_FOR_A_RECORD {
             let mut recipe = Recipe::new();
             for (name, _) in members(&input.schema["properties"]) {
@@ -145,13 +148,11 @@ impl<'a> Project<'a> {
             match self.try_out(&path, input, &recipe, 1) {
                 Ok(()) if self.try_out(&path, input, &recipe, 3).is_ok() => return Some(recipe),
                 Ok(()) => found = found.or(Some(recipe)),
-                Err(reply) => {
-                    refusals += usize::from(
-                        reply.denies_the_operation() || reply.status == 404 && path.contains(NOISY),
-                    )
+                Err(status) => {
+                    refusals += usize::from(status == 403 || status == 404 && path.contains(NOISY))
                 }
             }
-            if attempt >= 200 && (found.is_some() || refusals > 20) {
+            if attempt >= 200 && !is_certain && (found.is_some() || refusals > 20) {
                 return found;
             }
         }

@@ -47,11 +47,6 @@ impl Reply {
         self.status < 300
     }
 
-    /// And not just one attribute, whose rule is `operation:attribute`.
-    pub fn denies_the_operation(&self) -> bool {
-        self.status == 403 && self.json()["NeutronError"]["message"].to_string().matches(':').count() == 1
-    }
-
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap()
     }

@@ -317,7 +317,7 @@ FAULTS = [
     ("dscp_mark", 3, "3 is not"),
 ]
 
-# Where Baryon succeeds with what Neutron refuses, or the reverse, for the form of the request: the case, and a test.
+# Where one refuses for the form of the request: the case, and a test.
 FORMS = [
     (
         "A hyphen in an action's name, or a slash after it",
