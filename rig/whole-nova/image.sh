@@ -12,6 +12,7 @@ image() (
     depmod -b . "$(ls lib/modules)" 2>/dev/null
     echo root:x:0:0::/root:/bin/sh >etc/passwd
     printf '#!/bin/sh\nexec "$@"\n' >bin/sudo
+    printf '#!/bin/sh\nexec wget -qO- "$@"\n' >bin/curl
     cp "$parts/guest/lease" bin
     cp "$parts/guest/init" .
     chmod +x init bin/*
@@ -21,8 +22,9 @@ image() (
     kernel=$(upload "$cache"/guest/boot/vmlinuz-* --disk-format aki --container-format aki kernel)
     ramdisk=$(upload ../ramdisk --disk-format ari --container-format ari ramdisk)
     [ "$backend" = ovn ] && offload=0 || offload=1 # the userspace datapath does not finish checksums
+    local emulated='no_timer_check mitigations=off cryptomgr.notests' # On a busy machine the timer's check panics.
     upload ../disk --property={kernel_id="$kernel",ramdisk_id="$ramdisk"} \
-        --property "os_command_line=console=ttyS0 quiet offload=$offload" guest
+        --property "os_command_line=console=ttyS0 quiet $emulated offload=$offload" guest
     for id in 1 2; do
         api POST 8774/v2.1/flavors "{\"flavor\": {\"id\": $id, \"name\": \"f$id\", \"vcpus\": 1, \"disk\": 1,
             \"ram\": $((128 + 32 * id))}}"

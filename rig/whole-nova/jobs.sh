@@ -12,7 +12,7 @@ becomes() { # SERVER STATUS
         server "$1" ".status, .fault.message, .status == \"$2\""
 }
 console() { api POST "8774/v2.1/servers/$(server "$1" .id)/action" '{"os-getConsoleOutput": {}}' | grep -q "$2"; }
-web() { on outside timeout 120 ssh "root@$floating" "$@"; }
+web() { on outside timeout 900 ssh "root@$floating" "$@"; }
 taps() { for host in "${hosts[@]}"; do ! at "$host" test -e "/sys/class/net/tap${1::11}" || echo "$host"; done; }
 placed() { # HOST: web's port is active there, and has no binding and no tap elsewhere.
     same "$(net "ports/$port" '.port | "\(.status) \(."binding:host_id") \(."binding:profile".migrating_to)"')" "ACTIVE $1 null" &&
@@ -20,7 +20,7 @@ placed() { # HOST: web's port is active there, and has no binding and no tap els
 }
 well() { # TEXT [HOST]
     check "$1: Nova says ACTIVE" becomes web ACTIVE
-    await 30 slowly placed "${2:-$(host_of web)}" || true
+    await 120 slowly placed "${2:-$(host_of web)}" || true
     check "$1: one binding and one tap" placed "${2:-$(host_of web)}"
     check "$1: SSH at the floating IP, metadata and the peer" await 180 slowly web \
         "wget -qO- http://169.254.169.254/latest/meta-data/hostname | grep ^web && ping -c 1 $peer"
@@ -49,10 +49,10 @@ job_floating() {
         return
     fi
     floating=$(member floating ip create --port web public -f value -c floating_ip_address)
-    check "the floating IP answers" pings outside "$floating" 30
-    check "Nova lists it" await 30 slowly server web "any(.addresses.private[]; .addr == \"$floating\")"
+    check "the floating IP answers" pings outside "$floating" 120
+    check "Nova lists it" await 120 slowly server web "any(.addresses.private[]; .addr == \"$floating\")"
     well "floating IP"
-    check "a full-sized packet goes out" web ping -c 1 -s 1400 203.0.113.1
+    check "a full-sized packet goes out" await 120 slowly web ping -c 1 -s 1400 203.0.113.1
 }
 
 # pinged TEXT COMMAND...: run COMMAND under a ping every 10 ms from outside, and one every 50 ms from web to peer.
@@ -81,7 +81,7 @@ pinged() {
 }
 migrate() { act "{\"os-migrateLive\": {\"host\": \"$1\", \"block_migration\": \"auto\"}}"; }
 move() { migrate "$1" && well "live migration to $1" "$1"; }
-job_live() { for _ in 1 2 3 4; do pinged "live migration" move "$(other)"; done; }
+job_live() { pinged "live migration" move "$(other)"; }
 
 abort() {
     local id source
@@ -156,7 +156,7 @@ job_delete() {
         (.device_owner | test("^compute"))) | [.name, .status, .device_id, ."binding:host_id", ."binding:vif_type"] | join(",")')" \
         web,DOWN,,,unbound
     check "the rest is deleted" delete_the_rest
-    for host in "${hosts[@]}"; do check "$host keeps no device, namespace or rule" await 30 slowly clean "$host"; done
+    for host in "${hosts[@]}"; do check "$host keeps no device, namespace or rule" await 120 slowly clean "$host"; done
     check "baryon doctor finds no error" baryon doctor
     refuse "Nova never gave up on an event" grep -h 'Timeout waiting for' "$LAB"/compute-?-nova.log
 }

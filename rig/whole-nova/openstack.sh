@@ -58,6 +58,7 @@ enabled = false
 [libvirt]
 virt_type = qemu
 cpu_mode = none
+wait_soft_reboot_seconds = 1
 [workarounds]
 disable_deep_image_inspection = true
 [oslo_concurrency]

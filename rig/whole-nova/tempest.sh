@@ -1,14 +1,21 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2154  # scripts/whole-nova sets them
-# Tempest's scenarios, on a cloud with no guest yet.
+# Tempest's tests with real guests. They make their own projects, and need no other job.
+
+scenarios='scenario.test_(network_(basic_ops|v6|advanced_server_ops)|security_groups_basic_ops)|admin.test_live_migration'
+
+run_tempest() (
+    cd /var/tmp || exit
+    tempest run --config-file /etc/tempest/tempest.conf --concurrency 4 --regex "${LAB_TEMPEST:-$scenarios}" >"$LAB/tempest.log" 2>&1
+)
 
 job_tempest() {
     wire ext controller eth1
     ip addr add 203.0.113.2/24 dev eth1
-    mkdir -p /etc/tempest "$LAB/tempest"
+    mkdir -p /etc/tempest
     cat >/etc/tempest/tempest.conf <<EOF
 [DEFAULT]
-log_file = $LAB/tempest/log
+log_file = $LAB/tempest-debug.log
 [oslo_concurrency]
 lock_path = /var/tmp
 [auth]
@@ -26,6 +33,7 @@ min_compute_nodes = 2
 max_microversion = latest
 [compute-feature-enabled]
 resize = true
+live_migrate_back_and_forth = true
 block_migration_for_live_migration = true
 [network]
 public_network_id = $(net networks?name=public '.networks[0].id')
@@ -33,16 +41,16 @@ floating_network_name = public
 [network-feature-enabled]
 api_extensions = $(net extensions '[.extensions[].alias] | join(",")')
 port_security = true
+ipv6_subnet_attributes = true
 [validation]
 image_ssh_user = root
+image_alt_ssh_user = root
 [service_available]
 cinder = false
 swift = false
 horizon = false
 neutron = true
 EOF
-    local tests
-    read -ra tests <<<"${LAB_TEMPEST:-scenario.test_network_basic_ops api.compute.admin.test_live_migration}"
-    python -m unittest -v "${tests[@]/#/tempest.}" >"$LAB/tempest/out" 2>&1 || failures=$((failures + 1))
-    grep -E '^(FAIL|ERROR|OK|Ran)' "$LAB/tempest/out"
+    check "no test of Tempest's fails" run_tempest
+    sed -n 's/^{.} /note  /p' "$LAB/tempest.log" | sort
 }
