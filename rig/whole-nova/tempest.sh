@@ -5,9 +5,18 @@
 scenarios='scenario.test_(network_(basic_ops|v6|advanced_server_ops)|security_groups_basic_ops)|admin.test_live_migration'
 
 run_tempest() (
+    local top left_out=()
     cd /var/tmp || exit
-    tempest run --config-file /etc/tempest/tempest.conf --concurrency 4 --regex "${LAB_TEMPEST:-$scenarios}" >"$LAB/tempest.log" 2>&1
+    # Tempest's own file keeps each class on one worker, and IPv6's is half of the work.
+    top=$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+    printf '%s\n' '[DEFAULT]' "top_dir=$top" "test_path=$top/tempest/test_discover" >.stestr.conf
+    # It moves a router between L3 agents. The lab has some, for the job flavor, but none hosts a router of OVN's.
+    [ "$backend" != ovn ] || left_out=(--exclude-regex test_router_rescheduling)
+    tempest run --config-file /etc/tempest/tempest.conf --concurrency 4 --regex "${LAB_TEMPEST:-$scenarios}" "${left_out[@]}" \
+        >"$LAB/tempest.log" 2>&1
 )
+results() { sed -n 's/^{.} //p' "$LAB/tempest.log" | sort -u; }
+count() { results | grep -c " \.\.\. $1"; }
 
 job_tempest() {
     wire ext controller eth1
@@ -31,6 +40,8 @@ flavor_ref = 1
 flavor_ref_alt = 2
 min_compute_nodes = 2
 max_microversion = latest
+build_interval = 3
+build_timeout = 900
 [compute-feature-enabled]
 resize = true
 live_migrate_back_and_forth = true
@@ -52,5 +63,6 @@ horizon = false
 neutron = true
 EOF
     check "no test of Tempest's fails" run_tempest
-    sed -n 's/^{.} /note  /p' "$LAB/tempest.log" | sort
+    results | sed 's/^/note  /'
+    check "some ran: $(count ok) passed, $(count SKIPPED) skipped, $(count FAILED) failed" count ok
 }
