@@ -4,6 +4,7 @@
 
 scenarios='scenario.test_(network_(basic_ops|v6|advanced_server_ops)|security_groups_basic_ops)|admin.test_live_migration'
 
+has_vlans() { ip link add link eth1 name probe type vlan id 1 2>/dev/null && ip link delete probe; }
 run_tempest() (
     local top left_out=()
     cd /var/tmp || exit
@@ -12,10 +13,12 @@ run_tempest() (
     printf '%s\n' '[DEFAULT]' "top_dir=$top" "test_path=$top/tempest/test_discover" >.stestr.conf
     # It moves a router between L3 agents. The lab has some, for the job flavor, but none hosts a router of OVN's.
     [ "$backend" != ovn ] || left_out=(--exclude-regex test_router_rescheduling)
+    [ "$backend" = ovn ] || has_vlans || left_out=(--exclude-regex test_live_migration_with_trunk)
     tempest run --config-file /etc/tempest/tempest.conf --concurrency 4 --regex "${LAB_TEMPEST:-$scenarios}" "${left_out[@]}" \
         >"$LAB/tempest.log" 2>&1
 )
 results() { sed -n 's/^{.} //p' "$LAB/tempest.log" | sort -u; }
+excused() { results | grep 'Marked as unstable' | grep -v 'extension: .* is not enabled'; }
 count() { results | grep -c " \.\.\. $1"; }
 
 job_tempest() {
@@ -63,6 +66,7 @@ horizon = false
 neutron = true
 EOF
     check "no test of Tempest's fails" run_tempest
+    refuse "none is skipped because it failed" excused
     results | sed 's/^/note  /'
     check "some ran: $(count ok) passed, $(count SKIPPED) skipped, $(count FAILED) failed" count ok
 }
