@@ -8,7 +8,6 @@ import argparse
 import collections
 import concurrent.futures
 import importlib
-import itertools
 import multiprocessing
 import os
 import re
@@ -75,12 +74,6 @@ def read_list(path: str) -> list[str]:
         return [entry for line in lines if (entry := line.split("#")[0].strip())]
 
 
-def waves() -> list[list[int]]:
-    """Tests of paging list every project's shared records, so nothing may delete one meanwhile."""
-    is_paging = [type(tests[0]).__name__.endswith("SearchCriteriaTest") for tests in BATCHES]
-    return [[i for i, it in enumerate(is_paging) if it == wave] for wave in (False, True)]
-
-
 def run(jobs: int, out_dir: str, may_skip: bool) -> dict[str, str]:
     results = {}
     with (
@@ -88,8 +81,9 @@ def run(jobs: int, out_dir: str, may_skip: bool) -> dict[str, str]:
         open(f"{out_dir}/details.log", "w", buffering=1) as details,
         concurrent.futures.ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool,
     ):
-        for wave in waves():
-            for status, test, detail in itertools.chain.from_iterable(pool.map(run_batch, wave)):
+        futures = [pool.submit(run_batch, i) for i in range(len(BATCHES))]
+        for future in concurrent.futures.as_completed(futures):
+            for status, test, detail in future.result():
                 if status == "skip" and may_skip and LACKS_EXTENSION.search(detail):
                     status = "lacking"
                 results[test] = status

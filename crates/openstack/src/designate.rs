@@ -195,17 +195,17 @@ impl Designate {
         Ok(format!("{}/v2", self.session.endpoint("dns").await?.trim_end_matches("/v2")))
     }
 
-    /// Of each name its A and AAAA sets, and then a PTR set for each address.
+    /// Of each name its A and AAAA sets, and then its PTR sets.
     fn sets<'a>(&self, project: &str, names: impl IntoIterator<Item = &'a DnsRecords>) -> Vec<RecordSet> {
         let mut sets = Vec::new();
-        for DnsRecords { name, zone, ips, .. } in names {
+        for DnsRecords { name, zone, ips, reversed, .. } in names {
             for (kind, is_ipv4) in [("A", true), ("AAAA", false)] {
                 let records =
                     ips.iter().filter(|ip| ip.is_ipv4() == is_ipv4).map(IpAddr::to_string).collect();
                 let (zone, name) = (zone.to_string(), name.to_string());
                 sets.push(RecordSet { project: Some(project.into()), zone, name, kind, records });
             }
-            for &ip in ips.iter().filter(|_| self.settings.allow_reverse_dns_lookup) {
+            for &ip in reversed.iter().filter(|_| self.settings.allow_reverse_dns_lookup) {
                 let prefix_size = match ip {
                     IpAddr::V4(_) => self.settings.ipv4_ptr_zone_prefix_size,
                     IpAddr::V6(_) => self.settings.ipv6_ptr_zone_prefix_size,

@@ -62,20 +62,23 @@ impl RouterView {
     /// The IPv4 prefixes that need this gateway's SNAT: the router's subnets, and what it routes to through them,
     /// apart from those in the gateway's own address scope.
     pub fn translated_by(&self, gateway: &Gateway) -> BTreeSet<IpNet> {
-        self.ipv4_prefixes_behind(|port| !port.shares_scope_with(&gateway.port, IpVersion::V4))
-    }
-
-    /// The rest: those that the outside reaches by their own addresses.
-    pub fn in_scope_of(&self, gateway: &Gateway) -> BTreeSet<IpNet> {
-        self.ipv4_prefixes_behind(|port| port.shares_scope_with(&gateway.port, IpVersion::V4))
-    }
-
-    fn ipv4_prefixes_behind(&self, is_wanted: impl Fn(&RouterPort) -> bool) -> BTreeSet<IpNet> {
-        let interfaces = || self.interfaces.iter().filter(|port| is_wanted(port));
+        let interfaces =
+            || self.interfaces.iter().filter(|port| !port.shares_scope_with(&gateway.port, IpVersion::V4));
         let subnets = interfaces().flat_map(|port| &port.addresses).map(|address| address.cidr);
         let inward = self.extra_routes.iter().filter(|it| interfaces().any(|port| port.reaches(it.nexthop)));
         let prefixes = subnets.chain(inward.map(|route| route.destination.trunc()));
         prefixes.filter(|prefix| prefix.addr().is_ipv4()).collect()
+    }
+
+    /// The IPv4 subnets that the outside reaches by their own addresses. A route could name anybody's prefix, so none counts.
+    pub fn in_scope_of(&self, gateway: &Gateway) -> BTreeSet<IpNet> {
+        let interfaces =
+            self.interfaces.iter().filter(|port| port.shares_scope_with(&gateway.port, IpVersion::V4));
+        interfaces
+            .flat_map(|port| &port.addresses)
+            .map(|it| it.cidr)
+            .filter(|it| it.addr().is_ipv4())
+            .collect()
     }
 }
 

@@ -276,7 +276,7 @@ impl Apply for Engine {
         budget::check(cx)?;
         // Nova fails a boot if its event is lost, so the event shares the commit of the change.
         nova_event::queue(cx);
-        dns::queue(cx);
+        dns::queue(cx)?;
         Ok(output)
     }
 }

@@ -3,17 +3,23 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use baryon_model::{Change, DnsName, DnsNameId, DnsRecords, FloatingIp, Format, Meta, Port, Text, Uuid};
+use baryon_model::{
+    Change, DnsName, DnsNameId, DnsRecords, FloatingIp, Format, Kind, Meta, Port, Subnet, Text, Uuid,
+};
 use serde::{Deserialize, Serialize};
 
-use crate::Context;
+use crate::error::refuse;
 use crate::segment::range;
+use crate::{Context, Result, quota};
 
 /// In a `dns_domain`, these stand for the record's project and for whoever names it.
 pub const KEYWORDS: [&str; 4] = ["<project_id>", "<project_name>", "<user_id>", "<user_name>"];
 
 /// Of one name. Past it one is forgotten, which Designate has only if it was sent just as its successor came.
 const MAX_STALE: usize = 16;
+
+/// Of one name. Each costs requests, and perhaps a zone, that all projects share.
+const MAX_REVERSED: usize = 8;
 
 /// What Designate has answered for.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -28,11 +34,12 @@ struct Claim<'a> {
     label: &'a str,
     domain: &'a Text,
     ips: BTreeSet<IpAddr>,
+    reversed: BTreeSet<IpAddr>,
 }
 
-pub(crate) fn queue(cx: &mut Context) {
+pub(crate) fn queue(cx: &mut Context) -> Result<()> {
     if !cx.settings.publishes_names() || cx.format < Format::V2 {
-        return;
+        return Ok(());
     }
     let mut owners = BTreeSet::new();
     for change in cx.changes() {
@@ -44,7 +51,19 @@ pub(crate) fn queue(cx: &mut Context) {
             _ => {}
         }
     }
+    let before = cx.dns_names.len();
     owners.into_iter().for_each(|owner| follow(cx, owner));
+    if cx.dns_names.len() > before { ensure_room(cx) } else { Ok(()) }
+}
+
+/// A name outlives its port until Designate has forgotten it, so the quota of ports does not limit them.
+fn ensure_room(cx: &Context) -> Result<()> {
+    let count = |kind| cx.count(kind, &cx.caller.project);
+    let most = count(Kind::Port) + count(Kind::FloatingIp) + quota::ceiling(Kind::DnsName);
+    if !cx.caller.privileged && count(Kind::DnsName) > most {
+        refuse!(Conflict "OverQuota", "Too many of the project's old names still wait for Designate.");
+    }
+    Ok(())
 }
 
 fn follow(cx: &mut Context, owner: Uuid) {
@@ -60,11 +79,11 @@ fn follow(cx: &mut Context, owner: Uuid) {
         }
         (None, None) => return,
     };
-    let wanted = claim.map(|(_, Claim { label, domain, ips })| {
+    let wanted = claim.map(|(_, Claim { label, domain, ips, reversed })| {
         // Keywords are filled in once: a later change, such as Nova's, must not move the name to another zone.
         let kept = name.wanted.as_ref().filter(|old| old.domain == domain).map(|old| old.zone.clone());
         let zone = kept.unwrap_or_else(|| zone_of(cx, domain, &name.meta.project));
-        DnsRecords { name: format!("{label}.{zone}").into(), zone, domain: domain.clone(), ips }
+        DnsRecords { name: format!("{label}.{zone}").into(), zone, domain: domain.clone(), ips, reversed }
     });
     if wanted == name.wanted {
         return;
@@ -101,7 +120,7 @@ fn name_of<'a>(cx: &'a Context, port: &'a Port) -> Option<Claim<'a>> {
         }
         None => port.dns_name.as_str(),
     };
-    (!label.is_empty()).then_some(Claim { label, domain, ips: BTreeSet::new() })
+    (!label.is_empty()).then_some(Claim { label, domain, ips: BTreeSet::new(), reversed: BTreeSet::new() })
 }
 
 /// Fixed addresses are published if their subnet says so, or else if an operator has made their network by hand.
@@ -113,15 +132,21 @@ fn of_port<'a>(cx: &'a Context, port: &'a Port) -> Option<Claim<'a>> {
     if ips.is_empty() && !is_drawn && !cx.rbac_policies.is_external(network.id) {
         ips.extend(port.ips());
     }
-    (!ips.is_empty()).then_some(Claim { ips, ..claim })
+    // A project can give a subnet of its own anybody's addresses.
+    let is_operators =
+        |subnet: &Subnet| !is_drawn || subnet.subnet_pool.is_some_and(|id| cx.subnet_pools[id].shared);
+    let given =
+        port.fixed_ips.iter().filter(|it| ips.contains(&it.ip) && is_operators(&cx.subnets[it.subnet]));
+    let reversed = given.map(|fixed| fixed.ip).take(MAX_REVERSED).collect();
+    (!ips.is_empty()).then_some(Claim { ips, reversed, ..claim })
 }
 
 fn of_floating_ip<'a>(cx: &'a Context, floating: &'a FloatingIp) -> Option<Claim<'a>> {
-    let ips = [floating.ip.into()].into();
+    let [ips, reversed] = [(); 2].map(|()| [floating.ip.into()].into());
     if floating.dns_name.is_empty() {
-        return Some(Claim { ips, ..name_of(cx, &cx.ports[floating.target?.port])? });
+        return Some(Claim { ips, reversed, ..name_of(cx, &cx.ports[floating.target?.port])? });
     }
-    Some(Claim { label: &floating.dns_name, domain: &floating.dns_domain, ips })
+    Some(Claim { label: &floating.dns_name, domain: &floating.dns_domain, ips, reversed })
 }
 
 /// What has changed since it was sent stays in the outbox.
@@ -185,6 +210,34 @@ mod tests {
 
     fn edit(cloud: &mut Cloud, kind: &str, id: Uuid, changes: Value) {
         cloud.run(update(kind, id, changes)).unwrap();
+    }
+
+    #[test]
+    fn only_an_address_that_an_operator_has_given_out_gets_a_ptr_record() {
+        let mut cloud = cloud();
+        let pool = cloud.create("SubnetPool", json!({"prefixes": ["203.0.113.0/24"], "shared": true}));
+        for (pool, count) in [(None, 0), (Some(pool), 1)] {
+            let network = cloud.create("Network", json!({"dns_domain": "net.test."}));
+            let subnet = json!({"network_id": network, "ip_version": 4, "cidr": "203.0.113.0/24",
+                                "subnetpool_id": pool, "dns_publish_fixed_ip": true});
+            cloud.create("Subnet", subnet);
+            let port = cloud.new_port(network, json!({"dns_name": "vm"})).id.0;
+            let records = stored(&cloud, port).unwrap().wanted.unwrap();
+            assert_eq!((records.ips.len(), records.reversed.len()), (1, count));
+        }
+    }
+
+    #[test]
+    fn a_member_cannot_fill_the_outbox_with_the_names_of_ports_that_are_gone() {
+        let mut cloud = cloud();
+        let first = published_port(&mut cloud, json!({}));
+        let named = create("Port", json!({"network_id": cloud.port(first).network, "dns_name": "vm"}));
+        cloud.act_as_member_of("p");
+        let refusal = (0..1100).find_map(|_| {
+            let port = cloud.run(named.clone()).map(|output| output.created()[0]);
+            port.map(|port| cloud.run(delete("Port", port)).unwrap()).err()
+        });
+        assert_eq!(refusal.unwrap().name, "OverQuota");
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use baryon_config::ServerSettings;
-use baryon_model::{Kind, Meta, Quota, Snapshot};
+use baryon_model::{Format, Kind, Meta, Quota, Snapshot};
 
 use crate::error::refuse;
 use crate::{Context, Result};
@@ -72,7 +72,9 @@ pub(crate) fn set(cx: &mut Context, project: &str, limits: BTreeMap<Kind, i64>, 
         meta: Meta::of(project),
         limits: BTreeMap::new(),
     });
-    quota.limits.extend(limits);
+    // A client may send back all that it was shown, while the store has no place for a limit of trunks.
+    let echo = (cx.format < Format::V2).then(|| (Kind::Trunk, default_limit(cx.settings, Kind::Trunk)));
+    quota.limits.extend(limits.into_iter().filter(|&limit| Some(limit) != echo));
     cx.put(quota);
     Ok(())
 }

@@ -31,7 +31,8 @@ impl<R: Editable> Page<R> {
         let max = call.settings().http.pagination_max_limit.0.map(usize::from);
         let limit = limit.filter(|limit| *limit > 0).into_iter().chain(max).min();
         let marker = query.last("marker").filter(|id| limit.is_some() && !id.is_empty());
-        let marker = marker.map(|id| resource.find(call, id)).transpose()?;
+        let marker = marker.map(|id| resource.find(call, id));
+        let marker = marker.filter(|it| it.is_ok() || !resource.ignores_unknown_marker).transpose()?;
         let is_reversed =
             limit.is_some() && query.last("page_reverse").is_some_and(|it| Datum::Bool(true).matches(it));
         Ok(Self { keys: sort_keys(resource, call)?, limit, marker, is_reversed })

@@ -46,6 +46,8 @@ pub struct Resource<R> {
     pub prepare: fn(&View, &mut Object) -> Result<()>,
     /// What an update with no attributes sets to null, if anything.
     pub cleared_by_nothing: Option<&'static str>,
+    /// Whether a list starts from its beginning if the caller cannot see its marker, where others are 404.
+    pub ignores_unknown_marker: bool,
     /// Whether the reply to a write must wait, because another party has yet to complete the record.
     pub is_pending: fn(&R) -> bool,
     /// What must be done before a list is answered, if anything.
@@ -96,6 +98,7 @@ impl<R: Editable> Resource<R> {
             includes: |_| true,
             prepare: |_, _| Ok(()),
             cleared_by_nothing: None,
+            ignores_unknown_marker: false,
             is_pending: |_| false,
             before_list: |_| None,
             items: |_, _| SHORT_WORK,

@@ -26,6 +26,7 @@ static POLICY: LazyLock<Resource<QosPolicy>> = LazyLock::new(|| Resource {
             Datum::list(view.qos_rules.by_policy(it.id).map(|rule| in_policy(view, rule)))
         }),
     ]),
+    ignores_unknown_marker: true,
     ..Resource::new("policy", "policies", "/qos/policies")
 });
 

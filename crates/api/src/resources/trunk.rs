@@ -15,6 +15,7 @@ static TRUNK: LazyLock<Resource<Trunk>> = LazyLock::new(|| Resource {
     attributes: attributes(),
     since: Format::V2,
     items: |view, it| view.ports.index.by_parent.ids(it.parent).count(),
+    ignores_unknown_marker: true,
     ..Resource::new("trunk", "trunks", "/trunks")
 });
 

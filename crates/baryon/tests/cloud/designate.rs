@@ -114,7 +114,13 @@ fn names_resolve_through_designate_also_after_an_outage_and_a_crash() {
     let www = site.floating_ip(demo, 10, "www", "demo.test.");
     let network = api.create("networks", json!({"dns_domain": "demo.test."}));
     let subnet = api.subnet(&network, "10.0.0.0/24");
-    api.subnet_with(&network, "2001:db8::/64", json!({"dns_publish_fixed_ip": true}));
+    let pool = json!({"name": "public", "prefixes": ["2001:db8::/48"], "shared": true});
+    let pool = site.server.api.create("subnetpools", pool);
+    api.subnet_with(
+        &network,
+        "2001:db8::/64",
+        json!({"dns_publish_fixed_ip": true, "subnetpool_id": pool.id()}),
+    );
     let gateway = json!({"external_gateway_info": {"network_id": site.public.id()}});
     api.add_interface(&api.create("routers", gateway), &subnet);
     let port = api.port_with(&network, json!({"dns_name": "vm"}));

@@ -247,6 +247,7 @@ VERDICTS = [
         "[24]",
         "400 .*project_id.*'None'",
     ),
+    ("A member's second gateway on one network", ".*", "403 .*a second gateway", "[24]"),
     ("Removing a gateway that a route needs", ".*_external_gateways", "400 InvalidRoutes", "200"),
     ("`mtu: 0` on a network with subnets", "network", "200", "409 NetworkMTUSubnetConflict.* 68"),
     (

@@ -79,8 +79,18 @@ fn of_trunk(cloud: &Snapshot, port: &Port) -> Option<Finding> {
     let status = cloud.trunk_status(trunk);
     let text = format!("It is the parent of {}, which is {status}.", label(&**trunk));
     let mut enabled = cloud.ports.by_parent(port.id).filter(|it| cloud.is_enabled(it));
-    Some(match enabled.find(|it| status != TrunkStatus::Down && it.status() != PortStatus::Active) {
-        Some(subport) => Finding::warning("trunk", text, diagnose(subport)),
+    Some(match enabled.find(|it| it.status() != PortStatus::Active) {
+        Some(subport) => {
+            let cause = match &subport.binding.wiring {
+                WiringState::Down(reason) => format!(": {reason}"),
+                _ => String::new(),
+            };
+            Finding::warning(
+                "trunk",
+                format!("{text} It carries {}, which is DOWN{cause}.", label(&**subport)),
+                diagnose(subport),
+            )
+        }
         None => Finding::ok("trunk", text),
     })
 }

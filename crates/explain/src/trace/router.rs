@@ -111,19 +111,13 @@ impl<'a> Walk<'a> {
     /// OVN's routers let in whatever is routed to them, and the others what is for the gateway's own address scope.
     fn keeps_outsiders_out(&self, router: &Router, gateway: &Port) -> bool {
         let destination = self.packet.destination.ip();
-        let is_in_scope = || {
-            let view = RouterView::of(self.cloud, router);
-            let routes = view.routing_table().into_iter().filter(|(prefix, _)| prefix.contains(&destination));
-            let exit = routes
-                .max_by_key(|(prefix, _)| prefix.prefix_len())
-                .and_then(|(_, mut hops)| hops.pop_last());
-            exit.is_some_and(|hop| {
-                hop.port != gateway.id && self.share_scope(gateway, &self.cloud.ports[hop.port])
-            })
+        let view = RouterView::of(self.cloud, router);
+        let is_guard = |it: &Gateway| {
+            it.port.id == gateway.id
+                && it.snat
+                && !view.in_scope_of(it).iter().any(|prefix| prefix.contains(&destination))
         };
-        router.provider != Provider::Ovn
-            && router.gateways().any(|it| it.port == gateway.id && it.snat)
-            && !is_in_scope()
+        router.provider != Provider::Ovn && view.gateways.iter().any(is_guard)
     }
 
     fn answer(&mut self, router: &'a Router) -> Next<'a> {

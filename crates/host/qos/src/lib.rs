@@ -22,7 +22,7 @@ pub struct Shaper {
 #[derive(PartialEq)]
 struct Shaping {
     qos: Qos,
-    /// Of a router's gateway. Their own rules, which the router applies, take the place of the port's.
+    /// Of a router's gateway. A limit of their own, which the router applies, takes the place of the port's rules.
     floating_ips: Vec<(Ipv4Addr, Qos)>,
 }
 
@@ -77,7 +77,7 @@ fn script(table: &str, ports: &BTreeMap<PortId, Shaping>) -> String {
         let mut jumps = Vec::new();
         for (port, Shaping { qos, floating_ips }) in ports {
             let name = port.tap_name();
-            let exempt = floating_ips.iter().filter(|(_, own)| !rules(own, direction).is_empty());
+            let exempt = floating_ips.iter().filter(|(_, own)| own.limit(direction).is_some());
             let exempt =
                 String::from_iter(exempt.map(|(ip, _)| format!("{} {ip} accept\n", own_address(direction))));
             let _ = writeln!(script, "chain {direction}_{name} {{\n{exempt}{}}}", rules(qos, direction));

@@ -34,6 +34,8 @@ pub struct DnsRecords {
     /// The `dns_domain` that the zone comes from, with its keywords.
     pub domain: Text,
     pub ips: BTreeSet<IpAddr>,
+    /// Those of them that get a PTR record.
+    pub reversed: BTreeSet<IpAddr>,
 }
 
 impl DnsNameId {

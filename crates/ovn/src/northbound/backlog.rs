@@ -71,11 +71,13 @@ impl Backlog {
         }
     }
 
-    /// Has the key looked at again later, and says whether this is its first failure in a row.
+    /// Has the key looked at again later, and says whether this is its second failure in a row. A first is often
+    /// only a change that came during the pass.
     pub fn postpone(&mut self, key: Key) -> bool {
         let delay =
             self.failing.get(&key).map_or(MIN_RETRY_DELAY, |failure| MAX_RETRY_DELAY.min(failure.delay * 2));
-        self.failing.insert(key, Failure { delay, retry_at: Some(Instant::now() + delay) }).is_none()
+        self.failing.insert(key, Failure { delay, retry_at: Some(Instant::now() + delay) });
+        delay == 2 * MIN_RETRY_DELAY
     }
 
     pub fn failures(&self) -> usize {

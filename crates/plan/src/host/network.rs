@@ -13,7 +13,8 @@ pub fn plan(cloud: &Snapshot, id: NetworkId, default_domain: &str) -> Option<Net
     let service_port = cloud.ports.serving_on(id).next();
     Some(Network {
         id,
-        mtu: network.mtu,
+        // A network with no subnet may ask for less than the kernel allows a link.
+        mtu: network.mtu.max(68),
         domain: domain.trim_end_matches('.').into(),
         subnets: cloud.subnets.by_network(id).map(|it| subnet(cloud, it)).collect(),
         service_port: service_port.map(|it| ServicePort {

@@ -161,6 +161,9 @@ fn blank_port(cx: &mut Context, router: RouterId, network: NetworkId) -> Result<
     let role = Role::RouterGateway(router);
     if !cx.ports.by_router(router).any(|port| port.role == role && port.network == network) {
         cx.subnets.by_network(network).try_for_each(|subnet| super::ensure_no_overlap(cx, router, subnet))?;
+    } else if !cx.caller.privileged {
+        // No quota counts a gateway's address.
+        refuse!(Forbidden "PolicyNotAuthorized", "Only an operator can give a router a second gateway on network {network}.");
     }
     port::blank(cx, Meta::default(), network, role)
 }
@@ -205,4 +208,20 @@ pub(crate) fn assign_missing_addresses(cx: &mut Context, network: NetworkId) -> 
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::*;
+
+    #[test]
+    fn a_members_router_takes_one_address_of_an_external_network() {
+        let mut cloud = Cloud::new("ovn");
+        let (public, _) = cloud.network("203.0.113.0/24", json!({"router:external": true}));
+        let router = cloud.create("Router", json!({"external_gateway_info": {"network_id": public}}));
+        let another = json!({"EditGateways": [router, "add", [{"network_id": public}]]});
+        cloud.run(another.clone()).unwrap();
+        cloud.act_as_member_of("p");
+        cloud.assert_refused(another, "Forbidden PolicyNotAuthorized: a second gateway");
+    }
 }

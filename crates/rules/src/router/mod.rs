@@ -7,8 +7,8 @@ pub(crate) mod routes;
 pub mod schedule;
 
 use baryon_model::{
-    Agent, AgentId, Capability, FlavorId, IpRange, Meta, Port, Provider, Role, Route, Router, RouterHosts,
-    RouterId, Subnet, Text, Topology, WiringState,
+    Agent, AgentId, Capability, FlavorId, Format, IpRange, Meta, Port, Provider, Role, Route, Router,
+    RouterHosts, RouterId, Subnet, Text, Topology, WiringState,
 };
 use serde::{Deserialize, Serialize};
 
@@ -50,8 +50,8 @@ impl Managed for Router {
         if !new.availability_zone_hints.is_empty() {
             capability::ensure_provider_has(cx, &provider, Capability::RouterZones)?;
         }
-        let (defaults, can_multihome) =
-            (&cx.settings.networking, provider_has(&provider, Capability::SeveralGateways));
+        let defaults = &cx.settings.networking;
+        let can_multihome = cx.format >= Format::V2 && provider_has(&provider, Capability::SeveralGateways);
         let router = Self {
             id: cx.new_id::<Self>(),
             meta,

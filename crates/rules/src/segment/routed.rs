@@ -2,11 +2,13 @@
 //!
 //! A port's address then depends on its host, and once it has an address, its host depends on that.
 
+use std::collections::BTreeSet;
+use std::iter::successors;
 use std::sync::Arc;
 
 use baryon_model::{
-    Binding, Host, IpAllocation, IpNet, NetworkId, NetworkSegment, Port, Role, Route, Segment, SegmentId,
-    Snapshot, Subnet,
+    Binding, Format, Host, IpAllocation, IpNet, NetworkId, NetworkSegment, Port, Role, Route, Segment,
+    SegmentId, Snapshot, Subnet,
 };
 
 use crate::context::ids;
@@ -111,7 +113,9 @@ pub(crate) fn ensure_subnet_fits(cx: &Context, subnet: &Subnet) -> Result<()> {
 
 /// The routes by which a subnet's guests reach those of the other segments, even if their default route leads elsewhere.
 pub(crate) fn peer_routes(cloud: &Snapshot, subnet: &Subnet) -> Vec<Route> {
-    let Some(nexthop) = subnet.segment.and(subnet.gateway) else { return Vec::new() };
+    let Some(nexthop) = subnet.segment.and(subnet.gateway).filter(|_| cloud.format >= Format::V2) else {
+        return Vec::new();
+    };
     let peers = cloud
         .subnets
         .by_version((subnet.network, subnet.ip_version()))
@@ -122,7 +126,10 @@ pub(crate) fn peer_routes(cloud: &Snapshot, subnet: &Subnet) -> Vec<Route> {
 /// Adds those of them that none of its own routes covers.
 pub(crate) fn add_peer_routes(cloud: &Snapshot, subnet: &mut Subnet) {
     let mut routes = peer_routes(cloud, subnet);
-    routes.retain(|route| !subnet.routes.iter().any(|own| own.destination.contains(&route.destination)));
+    let own = BTreeSet::from_iter(subnet.routes.iter().map(|own| own.destination.trunc()));
+    routes.retain(|route| {
+        !successors(Some(route.destination), IpNet::supernet).any(|prefix| own.contains(&prefix))
+    });
     subnet.routes.extend(routes);
 }
 

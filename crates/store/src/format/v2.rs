@@ -32,6 +32,9 @@ fn novelty(kind: Kind, json: &Value) -> Option<&'static str> {
     match kind {
         Network if json["segments"] == json!([]) => Some("lack of segments"),
         RbacPolicy if json["object_kind"] == SubnetPool.as_str() => Some("sharing of a subnet pool"),
+        Network if json["dns_domain"].as_str().is_some_and(|it| it.contains('<')) => {
+            Some("keywords in a dns_domain")
+        }
         _ => None,
     }
 }

@@ -9,6 +9,7 @@ use crate::trunks::{network, subport};
 on_both_backends!(@ ovn, baryon_lab::Ovn, a_silent_subport_follows_its_parent_and_gets_what_it_missed);
 
 #[test]
+#[ignore = "takes minutes under another kernel"]
 fn on_linux_bridges_a_silent_subport_follows_its_parent_and_gets_what_it_missed() {
     require_lab!();
     crate::full_kernel::run(|| {

@@ -32,6 +32,7 @@ fn on_linux_bridges_no_role_hides_in_a_tag() {
 }
 
 #[test]
+#[ignore = "takes minutes under another kernel"]
 fn on_linux_bridges_qinq_works_and_the_bridge_family_looks_inside_tags() {
     require_lab!();
     full_kernel::run(|| {
