@@ -5,7 +5,7 @@ use std::sync::Arc;
 use baryon_model::driver::{LINUX_BRIDGE, OVN, ROUTED, SRIOV};
 use baryon_model::{
     Agent, Binding, DnsNameId, Job, Outcome, Port, PortStatus, Provider, Refusal, Role, Router, Snapshot,
-    Subport, Timestamp, TrunkStatus, WiringState,
+    Subport, Timestamp, WiringState,
 };
 
 use super::{Finding, Level, dead, undelivered, unpublished};
