@@ -42,7 +42,7 @@ machines() {
     printf '%s\n' 'HostKey /etc/ssh/key' 'AuthorizedKeysFile /etc/ssh/key.pub' 'StrictModes no' \
         'Subsystem sftp internal-sftp' >/etc/ssh/sshd_config
     printf '%s\n' 'IdentityFile /etc/ssh/key' 'StrictHostKeyChecking no' 'UserKnownHostsFile /dev/null' \
-        'BatchMode yes' 'ConnectTimeout 30' 'LogLevel error' 'KexAlgorithms curve25519-sha256' >/etc/ssh/ssh_config
+        'BatchMode yes' 'ConnectTimeout 30' 'ServerAliveInterval 20' 'LogLevel error' 'KexAlgorithms curve25519-sha256' >/etc/ssh/ssh_config
     for host in "${hosts[@]}"; do
         link=eth0
         if [ "$backend" = ovn ]; then

@@ -74,7 +74,8 @@ ovn_host() {
     vsctl "$1" --no-wait init -- set open . external_ids:{system-id="$1",hostname="$1"} \
         external_ids:{ovn-remote="unix:$LAB/central/sb.sock",ovn-encap-type=geneve} \
         external_ids:{ovn-encap-ip="$2",ovn-bridge-datapath-type=netdev}
-    daemon "$1" ovs-vswitchd
+    # Open vSwitch 3.1.0 now and then fails an assertion in its userspace conntrack. Deployments restart it this way too.
+    daemon "$1" ovs-vswitchd --monitor
     wire ul "$1" eth0
     # Userspace tunnels end only at an address that is on an OVS bridge.
     ovs_bridge "$1" br-phy
