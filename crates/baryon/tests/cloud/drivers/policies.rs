@@ -107,7 +107,10 @@ fn rule_types_follow_the_configured_drivers() {
             site.api.list(&format!("qos/rule-types{query}")).iter().map(|it| it.text("type").to_owned()),
         )
     };
-    assert_eq!(types(""), ["bandwidth_limit", "dscp_marking", "minimum_bandwidth"]);
+    assert_eq!(
+        types(""),
+        ["bandwidth_limit", "dscp_marking", "minimum_bandwidth", "packet_rate_limit", "minimum_packet_rate"]
+    );
     assert_eq!(types("?all_supported=True"), ["bandwidth_limit", "minimum_bandwidth"]);
     let sriov = &site.api.show("qos/rule-types", "bandwidth_limit")["drivers"][1];
     assert_eq!(
@@ -115,7 +118,7 @@ fn rule_types_follow_the_configured_drivers() {
         (&json!("sriovnicswitch"), &json!(["egress"]))
     );
     site.api.member_of("blue").get("qos/rule-types/bandwidth_limit").expect(403);
-    site.api.get("qos/rule-types/packet_rate_limit").expect(404);
+    site.api.get("qos/rule-types/colour").expect(404);
 }
 
 #[test]

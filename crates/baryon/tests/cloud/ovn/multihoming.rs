@@ -49,7 +49,7 @@ fn each_gateway_translates_what_leaves_by_it_and_carries_its_own_floating_ips() 
     let (site, outside) = (Site::new(&cloud), cloud.outside());
     let (guest, (second, second_ip)) = (site.boot(0), add_gateway(&site));
     let _services = (outside.serve_tcp(80), guest.serve_tcp(22));
-    assert_eq!(guest.await_tcp(SECOND_UPSTREAM, 80), second_ip);
+    eventually("the second gateway is in use", || guest.tcp(SECOND_UPSTREAM, 80) == Some(second_ip));
     assert_eq!(guest.await_tcp(OUTSIDE_IP, 80), site.gateway_ip());
     assert_eq!(sources(&guest), [Some(site.gateway_ip())].into());
 
