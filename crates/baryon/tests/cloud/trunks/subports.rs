@@ -104,7 +104,7 @@ fn tags_lead_nowhere_else(parent: &Guest, subport: &Resource, neighbour: &Guest,
         tagged(TAG + 1, udp(sub, far)),
         tagged(TAG, udp(sub.with_ip("10.1.0.250"), far)),
         tagged(TAG, udp(Station { mac: own.mac, ..sub }, far)),
-        tagged(TAG, tagged(5, udp(sub, far))),
+        tagged(TAG, tagged(5, udp(sub.with_ip("10.1.0.250"), far))),
     ] {
         wires[0].send(&frame);
     }
