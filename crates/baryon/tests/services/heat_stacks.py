@@ -19,14 +19,18 @@ UNCHECKED_TYPES = {
     "OS::Neutron::FlowClassifier": "flow_classifier",
     "OS::Neutron::PortPair": "sfc",
 }
+# A back end that only routes does not advertise these.
+LACKING = {"OS::Neutron::Trunk", "OS::Neutron::QoSMinimumPacketRateRule"} if DRIVERS == "routed" else set()
 COLLECTIONS = """networks subnets subnetpools segments ports routers floatingips security-groups
-    security-group-rules qos/policies rbac-policies""".split()
+    security-group-rules qos/policies rbac-policies address-scopes trunks""".split()
 
 
 class Stack:
     def __init__(self, url, user, name):
         self.heat = Client("1", endpoint_override=f"{url}/{user.project}", session=user.session)
         self.template = yaml.safe_load((Path(__file__).parent / "stacks" / f"{name}.yaml").read_text())
+        resources = self.template["resources"].items()
+        self.template["resources"] = {name: it for name, it in resources if it["type"] not in LACKING}
         self.types = {it["type"] for it in self.template["resources"].values()}
         self.name = name
 
@@ -89,6 +93,10 @@ def operators_changes():
     yield rules["bandwidth_limit"]["direction"], "egress", "ingress"
     yield rules["dscp_marking"]["dscp_mark"], 8, 16
     yield rules["minimum_bandwidth"]["min_kbps"], 100, 200
+    yield admin.get(f"address-scopes/{pool['address_scope_id']}")["name"], "old", "new"
+    if not LACKING:
+        yield rules["minimum_packet_rate"]["min_kpps"], 10, 20
+        yield [it["segmentation_id"] for it in admin.named("trunks", "trunk")["sub_ports"]], [5], [6]
     yield grant["target_tenant"], admin.project, "*"
     yield admin.get(f"quotas/{member.project}")["network"], 7, 8
 

@@ -37,10 +37,14 @@ resources:
     type: OS::Neutron::Subnet
     properties: {network: {get_resource: racks}, segment: {get_resource: rack}, cidr: 10.2.0.0/24}
 
+  scope:
+    type: OS::Neutron::AddressScope
+    properties: {name: {if: [updated, new, old]}, shared: true}
   pool:
     type: OS::Neutron::SubnetPool
     properties:
       name: pool
+      address_scope: {get_resource: scope}
       shared: true
       prefixes: {if: [updated, [10.8.0.0/16, 10.10.0.0/16], [10.8.0.0/16]]}
       default_prefixlen: {if: [updated, 25, 24]}
@@ -65,6 +69,24 @@ resources:
   minimum:
     type: OS::Neutron::QoSMinimumBandwidthRule
     properties: {policy: {get_resource: reserved}, min_kbps: {if: [updated, 200, 100]}}
+  minimum_rate:
+    type: OS::Neutron::QoSMinimumPacketRateRule
+    properties: {policy: {get_resource: reserved}, min_kpps: {if: [updated, 20, 10]}}
+
+  trunked:
+    type: OS::Neutron::Net
+  parent:
+    type: OS::Neutron::Port
+    properties: {network: {get_resource: trunked}}
+  subport:
+    type: OS::Neutron::Port
+    properties: {network: {get_resource: trunked}}
+  trunk:
+    type: OS::Neutron::Trunk
+    properties:
+      name: trunk
+      port: {get_resource: parent}
+      sub_ports: [{port: {get_resource: subport}, segmentation_type: vlan, segmentation_id: {if: [updated, 6, 5]}}]
 
   grant:
     type: OS::Neutron::RBACPolicy
