@@ -250,6 +250,7 @@ VERDICTS = [
         "400 .*project_id.*'None'",
     ),
     ("A member's second gateway on one network", ".*", "403 .*a second gateway", "[24]"),
+    ("Any text among a subnet's `service_types`", "subnet", "201", "400 .*included invalid subnet <id>"),
     ("Removing a gateway that a route needs", ".*_external_gateways", "400 InvalidRoutes", "200"),
     ("`mtu: 0` on a network with subnets", "network", "200", "409 NetworkMTUSubnetConflict.* 68"),
     (
@@ -363,7 +364,7 @@ def names_a_fault(request, answer):
 
 def is_mistyped(request, ours):
     wrong = request.attributes.get(request.spoilt)
-    wanted = "an? (valid|string)" if isinstance(wrong, int) else ""
+    wanted = "(an? (valid|string)|one of)" if isinstance(wrong, int) else ""
     return isinstance(wrong, list | dict | int) and re.match(f"400 .*' is not {wanted}", ours.summary)
 
 
