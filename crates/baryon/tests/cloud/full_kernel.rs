@@ -17,6 +17,7 @@ pub fn run(test: impl FnOnce()) {
     require!("cpio", "depmod");
     let mut rerun = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/with-full-kernel"));
     rerun.args(["env", &format!("{INSIDE}=1")]).arg(env::current_exe().unwrap());
-    let output = output_of(rerun.args(["--exact", std::thread::current().name().unwrap()]));
+    let output =
+        output_of(rerun.args(["--include-ignored", "--exact", std::thread::current().name().unwrap()]));
     assert!(output.contains("1 passed"), "{output}");
 }
