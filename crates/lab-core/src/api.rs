@@ -114,10 +114,16 @@ impl Api {
         self.subnet_with(network, cidr, json!({}))
     }
 
+    /// Addresses are given out at random, so a /24 keeps those from 5 to 109 and from 200 up for callers to choose.
     #[track_caller]
     pub fn subnet_with(&self, network: &Resource, cidr: &str, more: Value) -> Resource {
         let version = if cidr.contains(':') { 6 } else { 4 };
-        let subnet = json!({"network_id": network.id(), "cidr": cidr, "ip_version": version});
+        let mut subnet = json!({"network_id": network.id(), "cidr": cidr, "ip_version": version});
+        if let Some(start) = cidr.strip_suffix(".0/24") {
+            let pool =
+                |first, last| json!({"start": format!("{start}.{first}"), "end": format!("{start}.{last}")});
+            subnet["allocation_pools"] = json!([pool(2, 4), pool(110, 199)]);
+        }
         self.create("subnets", merged(subnet, more))
     }
 

@@ -50,7 +50,7 @@ pub struct Report {
     pub ports: Vec<PortReport>,
     pub routers: Vec<RouterReport>,
     /// The agent is about to end, and shows as dead from now on.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(skip_serializing_if = "baryon_model::is_unset")]
     pub stopping: bool,
 }
 

@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use baryon_model::{
     AddressScopeId, Declaration, FlavorId, FloatingIpId, IpNet, Mac, NetworkId, PortId, ProjectId, Route,
-    RouterId, Segment, SubnetId, Text,
+    RouterId, Segment, SubnetId, Text, is_unset,
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ use crate::agent::PortReport;
 use crate::announcement::Announcement;
 use crate::host::Forwarding;
 use crate::mechanism::{Answer, Bound, Question};
-use crate::wire::{self, As, is_unset};
+use crate::wire::{self, As};
 
 /// Takes a [`Hello`], and answers with the stream of the [`Item`]s of the driver that the token was issued for.
 pub const WATCH_PATH: &str = "/baryon/driver/watch";

@@ -9,16 +9,11 @@ use std::net::IpAddr;
 
 use baryon_model::{
     self as model, AddressGroupId, Connectivity, Direction, Dscp, InventoryDefaults, IpNet, IpVersion, Mac,
-    Physnet, SecurityGroupId, Text, VlanTag, Vni, VnicType,
+    Physnet, SecurityGroupId, Text, VlanTag, Vni, VnicType, is_unset,
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub use serde_with::As;
 use serde_with::{DeserializeAs, SerializeAs};
-
-/// A member that a later release added is left out unless it is used.
-pub fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
 
 /// Lets `#[serde(with = "As::<Vec<wire::Route>>")]` write a `Vec<model::Route>`, and so on.
 macro_rules! mirrors {

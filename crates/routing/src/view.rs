@@ -133,6 +133,11 @@ impl Gateway {
         Self::all_of(cloud, router).find(|gateway| gateway.port.network == network)
     }
 
+    /// Where its floating IPs' packets go.
+    pub fn ipv4_next_hop(&self) -> Option<IpAddr> {
+        self.port.addresses.iter().filter_map(|address| address.gateway).find(IpAddr::is_ipv4)
+    }
+
     /// The address that guests without a floating IP share. IPv6 is only routed.
     pub fn shared_ip(&self) -> Option<IpAddr> {
         self.port.addresses.iter().map(|address| address.ip).find(IpAddr::is_ipv4)

@@ -267,7 +267,10 @@ mod tests {
         assert_eq!(ips(&usual), ["10.0.0.11", "2001:db8::f816:3eff:fe12:3456"]);
         let chosen =
             json!({"fixed_ips": [{"subnet_id": v4, "ip_address": "10.0.0.200"}], "network_id": network});
-        assert_eq!(ips(&cloud.new_port(network, chosen.clone()))[0], "10.0.0.200");
+        let first = ips(&cloud.new_port(network, chosen.clone()));
+        assert!(
+            matches!(&first[..], [v4, v6] if v4 == "10.0.0.200" && v6.starts_with("2001:db8::f816:3eff"))
+        );
         cloud.assert_refused(create("Port", chosen), "Conflict IpAddressAlreadyAllocated: 10.0.0.200");
         let bare = cloud.new_port(network, json!({"fixed_ips": []}));
         assert_eq!((ips(&bare), bare.ip_allocation), (vec![], IpAllocation::None));

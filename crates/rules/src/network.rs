@@ -168,7 +168,7 @@ pub(crate) fn ensure_tags_can_pass(cx: &Context, network: &Network) -> Result<()
 }
 
 pub(crate) fn ensure_mtu_suits(mtu: u32, version: IpVersion) -> Result<()> {
-    let least = if version == IpVersion::V4 { 68 } else { 1280 };
+    let least = version.min_mtu();
     if mtu < least {
         refuse!(Conflict "NetworkMTUSubnetConflict", "An {} subnet needs an MTU of {least}, not {mtu}.", version.ethertype());
     }

@@ -118,8 +118,8 @@ fn join(cx: &mut Context, trunk: &Trunk, requests: &[SubportRequest]) -> Result<
         if mtu > most {
             refuse!(Conflict "SubPortMtuGreaterThanTrunkPortMtu", "Port {} has an MTU of {mtu}, and its parent of {most}.", port.id);
         }
-        let tag = tag_of(cx, &port, request)?;
         ensure_in_no_trunk(cx, &port)?;
+        let tag = tag_of(cx, &port, request)?;
         if !port.device_id.is_empty() {
             refuse!(Conflict "PortInUse", "Port {} is in use by {}.", port.id, port.device_id);
         }

@@ -33,9 +33,11 @@ impl<R: Editable> Page<R> {
         let marker = query.last("marker").filter(|id| limit.is_some() && !id.is_empty());
         let marker = marker.map(|id| resource.find(call, id));
         let marker = marker.filter(|it| it.is_ok() || !resource.ignores_unknown_marker).transpose()?;
-        let is_reversed =
-            limit.is_some() && query.last("page_reverse").is_some_and(|it| Datum::Bool(true).matches(it));
-        Ok(Self { keys: sort_keys(resource, call)?, limit, marker, is_reversed })
+        let backwards = query.last("page_reverse").is_some_and(|it| Datum::Bool(true).matches(it));
+        let mut keys = sort_keys(resource, call)?;
+        // As in Neutron, a page is turned the right way round again, and a whole list is not.
+        keys.iter_mut().for_each(|(_, descends)| *descends ^= backwards && limit.is_none());
+        Ok(Self { keys, limit, marker, is_reversed: backwards && limit.is_some() })
     }
 
     /// The id that the page's records come after, if they are in the order of their ids.

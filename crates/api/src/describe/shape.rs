@@ -259,7 +259,7 @@ fn conform_members(members: &[Member], given: &mut Object) -> Result<(), ShapeEr
     })
 }
 
-fn prefix(text: &str) -> Option<IpNet> {
+pub(super) fn prefix(text: &str) -> Option<IpNet> {
     let with_mask = || {
         let (ip, mask) = text.split_once('/')?;
         let (ip, mask): (IpAddr, IpAddr) = (ip.parse().ok()?, mask.parse().ok()?);

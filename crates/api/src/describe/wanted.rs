@@ -9,7 +9,7 @@ use baryon_model::{IpNet, Mac, Timestamp, Uuid};
 use compact_str::ToCompactString;
 
 use super::Datum;
-use super::shape::{boolean, time};
+use super::shape::{boolean, prefix, time};
 
 const MAX_ADDRESS_BYTES: usize = 45;
 
@@ -58,7 +58,7 @@ impl<'q> Wanted<'q> {
             Datum::Int(value) => self.has(&self.ints, |text| text.parse().ok(), value),
             Datum::Id(value) => self.has(&self.ids, |text| text.parse().ok(), value),
             Datum::Ip(value) => self.has(&self.ips, |text| text.parse().ok(), value),
-            Datum::Prefix(value) => self.has(&self.prefixes, |text| text.parse().ok(), value),
+            Datum::Prefix(value) => self.has(&self.prefixes, prefix, value),
             Datum::Mac(value) => self.has(&self.macs, |text| text.parse().ok(), value),
             Datum::Time(value) => self.has(&self.times, time, value),
             Datum::List(items) => items.iter().any(|item| self.includes(item)),
@@ -124,7 +124,7 @@ mod tests {
         ];
         let id = Uuid::max().simple();
         let texts = format!(
-            " 1 +1 No {id} 10.0.0.177 10.0.0.177/32 02-0-0-0-0-0A 1970-01-01T00:01:00 id={id} ip=10.0.0.177 ip=10.0.0.17 \
+            " 1 +1 No {id} 10.0.0.177 10.0.0.177/32 10.0.0.177/255.255.255.255 02-0-0-0-0-0A 1970-01-01T00:01:00 id={id} ip=10.0.0.177 ip=10.0.0.17 \
              ip_substr=.0.17 ip_substr=.1.0 ip_substr= ip_substr=é id_substr=f hidden= other=1"
         );
         let (texts, mut random) = (Vec::from_iter(texts.split(' ')), fastrand::Rng::with_seed(1));

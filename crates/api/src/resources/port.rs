@@ -120,17 +120,19 @@ fn services() -> Vec<Attribute<Port>> {
         attribute("dns_domain", Shape::Dns { is_domain: true }, |_, it: &Port| (&it.dns_domain).into())
             .writable()
             .since(Format::V2),
-        attribute("dns_assignment", name.list(), |view, it| {
-            Datum::list(in_text_order(it.ips(), |ip| *ip).into_iter().map(|ip| dns_assignment(view, it, ip)))
-        }),
+        attribute("dns_assignment", name.list(), dns_assignment),
     ]
 }
 
-fn dns_assignment<'a>(view: &View, port: &'a Port, ip: IpAddr) -> Datum<'a> {
+fn dns_assignment<'a>(view: &'a View, port: &'a Port) -> Datum<'a> {
     let published =
         view.dns_names.get(baryon_model::DnsNameId::of(port.id.0)).and_then(|name| name.wanted.as_ref());
     let domain =
         published.map_or(&view.settings().networking.dns_domain, |it| &it.zone).trim_end_matches('.');
+    Datum::list(in_text_order(port.ips(), |ip| *ip).into_iter().map(|ip| names_of(port, ip, domain)))
+}
+
+fn names_of<'a>(port: &'a Port, ip: IpAddr, domain: &str) -> Datum<'a> {
     let hostname = match port.dns_name.as_str() {
         "" => baryon_model::generated_name(ip),
         name => name.into(),

@@ -247,7 +247,7 @@ VERDICTS = [
         "`null` for an attribute that has a default",
         "network_segment_range",
         "[24]",
-        "400 .*project_id.*'None'",
+        "400 .*(project_id|physical_network).*'None'",
     ),
     ("A member's second gateway on one network", ".*", "403 .*a second gateway", "[24]"),
     ("Any text among a subnet's `service_types`", "subnet", "201", "400 .*included invalid subnet <id>"),

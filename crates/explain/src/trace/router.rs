@@ -97,11 +97,10 @@ impl<'a> Walk<'a> {
     /// A sender with a floating IP leaves by the gateway that has it, whichever gateway the routes choose.
     fn senders_own_way_out(&mut self, router: &Router, routed: &Port) -> Option<(&'a Port, IpAddr)> {
         let floating = self.senders_floating_ip(router)?;
-        let own =
-            Gateway::on(self.cloud, router, floating.network).filter(|it| it.port.id != routed.id)?.port;
-        let next_hop = own.addresses.iter().filter_map(|it| it.gateway).find(IpAddr::is_ipv4)?;
+        let own = Gateway::on(self.cloud, router, floating.network).filter(|it| it.port.id != routed.id)?;
+        let next_hop = own.ipv4_next_hop()?;
         self.pass(floating, format!("The sender's floating IP takes it through {next_hop} instead."));
-        Some((&self.cloud.ports[own.id], next_hop))
+        Some((&self.cloud.ports[own.port.id], next_hop))
     }
 
     fn share_scope(&self, one: &Port, other: &Port) -> bool {
@@ -110,6 +109,9 @@ impl<'a> Walk<'a> {
 
     /// OVN's routers let in whatever is routed to them, and the others what is for the gateway's own address scope.
     fn keeps_outsiders_out(&self, router: &Router, gateway: &Port) -> bool {
+        if router.provider == Provider::Ovn {
+            return false;
+        }
         let destination = self.packet.destination.ip();
         let view = RouterView::of(self.cloud, router);
         let is_guard = |it: &Gateway| {
@@ -117,7 +119,7 @@ impl<'a> Walk<'a> {
                 && it.snat
                 && !view.in_scope_of(it).iter().any(|prefix| prefix.contains(&destination))
         };
-        router.provider != Provider::Ovn && view.gateways.iter().any(is_guard)
+        view.gateways.iter().any(is_guard)
     }
 
     fn answer(&mut self, router: &'a Router) -> Next<'a> {

@@ -59,8 +59,8 @@ pub use trunk::*;
 
 use crate::{ProjectId, Text};
 
-/// A field that most records leave unset is not stored then, so they read as in the format before it.
-pub(crate) fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
+/// A later field is left out while it is unset, so that a record or a message reads as it did before that field.
+pub fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

@@ -29,6 +29,14 @@ impl IpVersion {
         }
     }
 
+    /// The least MTU of a link that carries it.
+    pub const fn min_mtu(self) -> u32 {
+        match self {
+            Self::V4 => 68,
+            Self::V6 => 1280,
+        }
+    }
+
     /// The address with this place on the number line. IPv4 takes the low 32 bits.
     pub fn address(self, number: u128) -> IpAddr {
         match self {

@@ -57,7 +57,7 @@ pub struct Chassis {
     #[serde(default)]
     pub bandwidth: Bandwidth,
     /// Whether its routers can track a connection that comes in past SNAT, as from OVN 24.03.2 on.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "crate::is_unset")]
     pub ct_commit_to_zone: bool,
 }
 

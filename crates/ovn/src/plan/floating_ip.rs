@@ -1,7 +1,5 @@
 //! A floating IP is a NAT rule, or a load balancer for each protocol that it forwards.
 
-use std::net::IpAddr;
-
 use baryon_model::{FloatingIp, PortForwarding, Router, Target, Transport};
 use baryon_ovsdb::Datum;
 use baryon_routing::{Gateway, PortMap, RouterView};
@@ -87,7 +85,7 @@ impl Planner<'_> {
 fn way_out(floating: &FloatingIp, router: &Router, target: Target, gateway: &Gateway) -> Option<Planned> {
     let others = router.gateways().filter(|other| other.port != gateway.port.id);
     let others = join(others.map(|other| format!("\"{}\"", Name::RouterPort(other.port).text())), ", ");
-    let next_hop = gateway.port.addresses.iter().filter_map(|it| it.gateway).find(IpAddr::is_ipv4)?;
+    let next_hop = gateway.ipv4_next_hop()?;
     (!others.is_empty()).then(|| {
         Planned::new(Name::FloatingPolicy(floating.id))
             .with("priority", 100)

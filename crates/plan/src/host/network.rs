@@ -14,7 +14,7 @@ pub fn plan(cloud: &Snapshot, id: NetworkId, default_domain: &str) -> Option<Net
     Some(Network {
         id,
         // A network with no subnet may ask for less than the kernel allows a link.
-        mtu: network.mtu.max(68),
+        mtu: network.mtu.max(model::IpVersion::V4.min_mtu()),
         domain: domain.trim_end_matches('.').into(),
         subnets: cloud.subnets.by_network(id).map(|it| subnet(cloud, it)).collect(),
         service_port: service_port.map(|it| ServicePort {

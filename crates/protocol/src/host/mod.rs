@@ -10,13 +10,14 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use baryon_model::{
     AddressPair, AddressScopeId, DhcpOption, Host, Ipv6Mode, Mac, NetworkId, Physnet, PortId, PortRange,
     ProjectId, Qos, Route, RouterId, SecurityGroupId, Segment, SegmentId, SubnetId, Text, Traffic, VlanTag,
+    is_unset,
 };
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub use self::amendment::Amendment;
-use crate::wire::{self, As, is_unset};
+use crate::wire::{self, As};
 
 pub type Message = crate::Message<Key, Item>;
 
@@ -173,7 +174,7 @@ pub struct Port {
     /// False if the port or its network is administratively down.
     pub enabled: bool,
     /// With the `vif_type` `bridge`, the hypervisor puts the tap into its bridge, and fails if it is there already.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "is_unset")]
     pub joins_itself: bool,
     pub mac: Mac,
     pub addresses: Vec<Address>,

@@ -125,10 +125,8 @@ fn ensure_nobody_relied_on(cx: &Context, gone: &RbacPolicy) -> Result<()> {
 }
 
 fn ensure_unused_as_external(cx: &Context, network: Uuid) -> Result<()> {
-    let has_gateway =
-        cx.ports.routing_on(network.into()).any(|port| matches!(port.role, Role::RouterGateway(_)));
-    if has_gateway || cx.floating_ips.index.by_network.contains(network.into()) {
-        refuse!(Conflict "ExternalNetworkInUse", "Network {network} has router gateways or floating IPs, so it stays external.");
+    if cx.ports.routing_on(network.into()).any(|port| matches!(port.role, Role::RouterGateway(_))) {
+        refuse!(Conflict "ExternalNetworkInUse", "Network {network} has router gateways, so it stays external.");
     }
     Ok(())
 }
@@ -204,6 +202,15 @@ mod tests {
         let grant = cloud.create("RbacPolicy", grant);
         cloud.run(delete("RbacPolicy", grant)).unwrap();
         assert_eq!(revision(&cloud), before + 2);
+    }
+
+    #[test]
+    fn a_network_with_only_free_floating_ips_can_stop_being_external() {
+        let mut cloud = Cloud::new("linuxbridge");
+        let (network, _) = cloud.network("203.0.113.0/24", json!({"router:external": true}));
+        cloud.create("FloatingIp", json!({"floating_network_id": network}));
+        cloud.run(update("Network", network, json!({"router:external": false}))).unwrap();
+        assert!(!cloud.snapshot.rbac_policies.is_external(network));
     }
 
     #[test]

@@ -44,8 +44,8 @@ fn network_users(cloud: &Snapshot, network: Uuid, access: Access) -> Vec<&Projec
     let users = cloud.ports.by_network(network.into()).filter_map(|port| match (access, port.role) {
         (Access::Shared, _) => Some(&port.meta),
         (Access::External, Role::RouterGateway(router)) => Some(&cloud.routers[router].meta),
-        (Access::External, Role::FloatingIp(floating)) => Some(&cloud.floating_ips[floating].meta),
-        (Access::External, Role::Guest | Role::Service | Role::RouterInterface(_)) => None,
+        // A floating IP carries traffic only through a gateway.
+        (Access::External, _) => None,
     });
     users.map(|meta| &meta.project).collect()
 }

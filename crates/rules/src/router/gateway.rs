@@ -49,9 +49,7 @@ pub(super) fn edit(
     action: Action,
     requests: Vec<GatewayRequest>,
 ) -> Result<()> {
-    if requests.len() > MAX_GATEWAYS {
-        invalid!("a router can have {MAX_GATEWAYS} gateways");
-    }
+    ensure_few_enough(requests.len())?;
     let (mut unnamed, mut named) = (Vec::from_iter(cx.routers[id].gateways().copied()), Vec::new());
     for request in requests {
         let found = if action == Action::Add { None } else { take_named(cx, &mut unnamed, &request)? };
@@ -68,6 +66,13 @@ pub(super) fn edit(
         Action::Remove => unchanged.collect(),
     };
     converge(cx, id, wanted)
+}
+
+fn ensure_few_enough(gateways: usize) -> Result<()> {
+    if gateways > MAX_GATEWAYS {
+        invalid!("a router can have {MAX_GATEWAYS} gateways");
+    }
+    Ok(())
 }
 
 /// A request names a gateway by its network, and if that has several, by one of its addresses.
@@ -92,9 +97,8 @@ fn take_named(
 /// Leaves the router with just these gateways, in this order.
 pub(super) fn converge(cx: &mut Context, id: RouterId, wanted: Vec<Wanted>) -> Result<()> {
     let router = cx.routers[id].clone();
-    if wanted.len() > MAX_GATEWAYS {
-        invalid!("a router can have {MAX_GATEWAYS} gateways");
-    } else if wanted.len() > 1 {
+    ensure_few_enough(wanted.len())?;
+    if wanted.len() > 1 {
         capability::ensure_provider_has(cx, &router.provider, Capability::SeveralGateways)?;
     }
     let mut left = Vec::new();
