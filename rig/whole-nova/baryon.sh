@@ -5,7 +5,7 @@
 member() { OS_USERNAME=demo OS_PROJECT_NAME=demo openstack "$@"; }
 baryon_server() { spawn baryon baryon serve --config-file /etc/baryon/server.conf; }
 baryon_agent() {
-    spawn "$1-baryon" at "$1" setpriv --bounding-set -all,+net_admin,+net_raw,+sys_admin,+net_bind_service,+sys_nice \
+    spawn "$1-baryon" at "$1" setpriv --bounding-set -all,+net_admin,+net_raw,+sys_admin,+net_bind_service,+sys_nice,+kill \
         baryon agent --config-file /etc/baryon/agent.conf
 }
 install_baryon() {

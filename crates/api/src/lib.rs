@@ -27,6 +27,7 @@ pub use baryon_policy::Remark;
 use baryon_policy::{Files, Policy, Rule};
 pub use baryon_watch::Store;
 use baryon_watch::Watch;
+pub use extensions::aliases as extension_aliases;
 use futures_util::future::BoxFuture;
 
 use crate::auth::Authenticator;

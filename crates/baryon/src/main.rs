@@ -9,7 +9,9 @@ mod db;
 mod demo;
 mod doctor;
 mod history;
+mod import;
 mod manual;
+mod rebind;
 mod serve;
 mod systemd;
 mod trace;
@@ -56,6 +58,12 @@ enum Command {
     /// Back up, restore, upgrade or inspect the store
     #[command(subcommand)]
     Db(db::Command),
+    /// Read a running Neutron into the store
+    Import(import::Args),
+    /// Give running guests' ports the vif_type that their hosts now ask for
+    Rebind(rebind::Args),
+    /// Give this host back to Neutron's agents
+    HandBack(ConfigArgs),
     /// Build a two-host cloud in private namespaces, and show it at work
     Demo(demo::Args),
     /// Plug or unplug a port, for a hypervisor without Nova
@@ -86,6 +94,9 @@ fn main() -> ExitCode {
         Command::Doctor(args) => return client::exit_code(block_on(doctor::run(args))),
         Command::Trace(args) => return client::exit_code(block_on(trace::run(args))),
         Command::History(args) => return client::exit_code(block_on(history::run(args))),
+        Command::Import(args) => return client::exit_code(block_on(import::run(args))),
+        Command::Rebind(args) => return client::exit_code(block_on(rebind::run(args))),
+        Command::HandBack(config) => return client::exit_code(agent::hand_back(&config)),
         Command::Config(command) => return check::run(command).unwrap_or_else(fail),
         Command::Serve(config) => block_on(serve::run(config)),
         Command::Agent(config) => block_on(agent::run(config)),

@@ -193,6 +193,7 @@ tables! {
     dns_names: DnsName(DnsNameId) = "dns_name",
     flavors: Flavor(FlavorId) = "flavor",
     floating_ips: FloatingIp(FloatingIpId) = "floatingip",
+    imports: Import(ImportId) = "import",
     mechanism_drivers: MechanismDriver(MechanismDriverId) = "mechanism_driver",
     networks: Network(NetworkId) = "network",
     nova_events: NovaEvent(NovaEventId) = "notice",

@@ -68,13 +68,13 @@ impl Designate {
         }
         let (wanted, stale) = (self.sets(project, &name.wanted), self.sets(project, &name.stale));
         for set in stale.iter().filter(|set| !set.is_among(&wanted)) {
-            self.withdraw(set, name.id).await?;
+            self.withdraw(set, name).await?;
         }
         for (done, set) in wanted.iter().enumerate() {
-            let outcome = self.publish(set, name, cloud).await;
+            let outcome = self.publish(set, &stale, name, cloud).await;
             if matches!(outcome, Err(Failure::Refused(_))) {
                 for unreplaced in stale.iter().filter(|set| set.is_among(&wanted[done..])) {
-                    self.withdraw(unreplaced, name.id).await?;
+                    self.withdraw(unreplaced, name).await?;
                 }
             }
             outcome?;
@@ -91,6 +91,7 @@ impl Designate {
     async fn publish(
         &self,
         set: &RecordSet,
+        stale: &[RecordSet],
         name: &DnsName,
         cloud: &Snapshot,
     ) -> std::result::Result<(), Failure> {
@@ -114,7 +115,7 @@ impl Designate {
                 if !is_free && found.records == *records {
                     return Ok(());
                 }
-                if !is_free && found.holder() != Some(name.id) {
+                if !is_free && !found.is_of(name, stale) {
                     return Err(Failure::Refused(format!("{} has another {kind} record set", set.name)));
                 }
                 path = format!("{path}/{}", found.id);
@@ -132,10 +133,10 @@ impl Designate {
         cloud.dns_names.get(holder).is_some_and(|it| !set.is_among(&self.sets(&it.meta.project, &it.wanted)))
     }
 
-    async fn withdraw(&self, set: &RecordSet, holder: DnsNameId) -> Result<()> {
+    async fn withdraw(&self, set: &RecordSet, name: &DnsName) -> Result<()> {
         let Some(zone) = self.find_zone(set).await? else { return Ok(()) };
         let found = self.find_set(zone, set).await?;
-        let Some(own) = found.filter(|it| it.holder() == Some(holder)) else { return Ok(()) };
+        let Some(own) = found.filter(|it| it.is_of(name, std::slice::from_ref(set))) else { return Ok(()) };
         let path = format!("zones/{zone}/recordsets/{}", own.id);
         match self.call(set.project.as_deref(), Method::DELETE, &path, Value::Null).await {
             Err(error) if is_refusal(&error) => {
@@ -233,6 +234,12 @@ impl RecordSet {
 }
 
 impl Listed {
+    /// One that Neutron made has no description, and is known by the records that the name has had.
+    fn is_of(&self, name: &DnsName, had: &[RecordSet]) -> bool {
+        let is_neutrons = self.description.is_none() && had.iter().any(|set| set.records == self.records);
+        self.holder() == Some(name.id) || name.is_inherited && is_neutrons
+    }
+
     /// For whom Baryon has made it.
     fn holder(&self) -> Option<DnsNameId> {
         self.description.as_ref()?.strip_prefix(MARK)?.parse().ok().map(DnsNameId::of)

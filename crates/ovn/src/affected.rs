@@ -66,6 +66,7 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Key> {
         | Change::ServiceProfile(_)
         | Change::SubnetPool(_)
         | Change::Topology(_)
+        | Change::Import(_)
         | Change::AddressScope(_)
         | Change::DefaultRule(_)
         | Change::DefaultStatefulness(_)
@@ -89,8 +90,10 @@ impl Affected<'_> {
         }
         let is_gateway = delta.sides().filter_map(Agent::chassis).any(|chassis| chassis.gateway);
         if is_gateway && delta.alters(|agent| (&agent.job, agent.admin_up, agent.meta.created_at)) {
-            let gateways = self.cloud.routers.by_provider(Provider::Ovn).flat_map(|router| router.gateways());
-            self.keys.extend(gateways.map(|gateway| Key::Port(gateway.port)));
+            for router in self.cloud.routers.by_provider(Provider::Ovn) {
+                self.keys
+                    .extend(router.gateways().flat_map(|it| [Key::Router(router.id), Key::Port(it.port)]));
+            }
         }
     }
 

@@ -15,9 +15,9 @@ pub enum Error {
     #[error("another server has taken the database over (epoch {epoch}), so this one stands back")]
     Superseded { epoch: u64 },
     #[error(
-        "the database holds {strangers} networks, routers and groups, and Baryon's own database knows none of \
-         them, so it is left as it is; check [database] connection and [ovn] ovn_nb_connection, or have them \
+        "the database holds {all} networks, ports, routers and groups, and Baryon's own database lacks {strangers} of \
+         them, so it is left as it is; check [database] connection and [ovn] ovn_nb_connection, or have those \
          deleted with: ovn-nbctl set NB_Global . external_ids:baryon-store={store}"
     )]
-    AnotherCloud { strangers: usize, store: Uuid },
+    AnotherCloud { strangers: usize, all: usize, store: Uuid },
 }

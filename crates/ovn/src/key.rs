@@ -18,6 +18,8 @@ pub enum Key {
     Router(RouterId),
     Port(PortId),
     FloatingIp(FloatingIpId),
+    /// Neutron's one row for all of a network's names, which goes once each port has its own.
+    NetworkDns(NetworkId),
 }
 
 impl Key {

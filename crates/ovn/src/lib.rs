@@ -16,6 +16,7 @@ mod northbound;
 mod plan;
 mod run;
 mod southbound;
+mod survey;
 mod table;
 
 pub use affected::affected;
@@ -23,7 +24,9 @@ pub use endpoint::{northbound_endpoint, southbound_endpoint};
 pub use error::Error;
 pub use key::Key;
 pub use name::Name;
+pub use northbound::preview::{Preview, RowChange, preview};
 pub use northbound::{Claim, Northbound};
 pub use plan::{Planned, Settings, plan};
 pub use run::run;
+pub use survey::{Survey, is_maintained_by_neutron, survey};
 pub use table::Table;

@@ -26,9 +26,18 @@ pub mod label {
     /// The port's newest binding. `ovn-northd` copies it to the southbound database.
     pub const GENERATION: &str = "baryon:generation";
 
-    /// Other tools keep labels of their own on Baryon's rows.
+    pub const IS_GATEWAY: &str = "neutron:is_ext_gw";
+    pub const PORTS_FLOATING_IP: &str = "neutron:port_fip";
+    pub const PHYSNET: &str = "neutron:provnet-physical-network";
+    /// Baryon never writes these two.
+    pub const NEUTRONS_ROUTER: &str = "neutron:router_id";
+    pub const NEUTRONS_REVISION: &str = "neutron:revision_number";
+
+    /// Whether a label goes if the plan lacks it. Other tools keep their own on Baryon's rows, and Neutron needs its
+    /// own for the way back.
     pub fn is_ours(key: &str) -> bool {
-        key.starts_with("neutron:") || key.starts_with("baryon:") || [PORT, SUBNET, SWITCH].contains(&key)
+        key.starts_with("baryon:")
+            || [IS_GATEWAY, PORTS_FLOATING_IP, PHYSNET, "neutron:subnet_id"].contains(&key)
     }
 }
 
@@ -50,6 +59,9 @@ pub enum Name {
     NetworkDns(NetworkId),
     SubnetDhcp(SubnetId),
     Router(RouterId),
+    /// Only on a router that Neutron gave one, in the place of each gateway's `GatewayChassis`.
+    RouterChassisGroup(RouterId),
+    RouterChassis(RouterId, Text),
     /// With the prefix that it translates.
     Snat(RouterId, Text),
     /// With its destination, its next hop and its port, if it names one.
@@ -90,9 +102,15 @@ impl Name {
             Self::AddressSet(id, _) => Key::AddressGroup(id),
             Self::PortGroup(id) | Self::PairSet(id, _) => Key::Group(id),
             Self::Acl(id) => Key::Rule(id),
-            Self::Switch(id) | Self::Localnet(id, ..) | Self::NetworkDns(id) => Key::Network(id),
+            Self::Switch(id) | Self::Localnet(id, ..) => Key::Network(id),
+            Self::NetworkDns(id) => Key::NetworkDns(id),
             Self::SubnetDhcp(id) => Key::Subnet(id),
-            Self::Router(id) | Self::Snat(id, _) | Self::Route(id, ..) | Self::Bfd(id, ..) => Key::Router(id),
+            Self::Router(id)
+            | Self::RouterChassisGroup(id)
+            | Self::RouterChassis(id, _)
+            | Self::Snat(id, _)
+            | Self::Route(id, ..)
+            | Self::Bfd(id, ..) => Key::Router(id),
             Self::SwitchPort(id)
             | Self::PortDhcp(id, _)
             | Self::PortDns(id)
@@ -118,8 +136,8 @@ impl Name {
             Self::Localnet(..) | Self::SwitchPort(_) => Table::SwitchPort,
             Self::NetworkDns(_) | Self::PortDns(_) => Table::Dns,
             Self::SubnetDhcp(_) | Self::PortDhcp(..) => Table::Dhcp,
-            Self::ChassisGroup(_) => Table::ChassisGroup,
-            Self::GroupChassis(..) => Table::GroupChassis,
+            Self::ChassisGroup(_) | Self::RouterChassisGroup(_) => Table::ChassisGroup,
+            Self::GroupChassis(..) | Self::RouterChassis(..) => Table::GroupChassis,
             Self::Qos(..) | Self::FloatingQos(..) => Table::Qos,
             Self::Router(_) => Table::Router,
             Self::Snat(..) | Self::GatewaySnat(..) | Self::FloatingNat(_) => Table::Nat,
@@ -142,7 +160,7 @@ impl Name {
             Self::PortGroup(id) => identifier(format!("pg_{id}")),
             Self::PairSet(id, version) => identifier(format!("pairs_{id}_ip{}", u8::from(*version))),
             Self::Switch(id) => format!("neutron-{id}"),
-            Self::Router(id) => format!("neutron-{id}"),
+            Self::Router(id) | Self::RouterChassisGroup(id) => format!("neutron-{id}"),
             Self::SwitchPort(id) => id.to_string(),
             Self::ChassisGroup(id) => format!("neutron-extport-{id}"),
             Self::RouterPort(id) => format!("lrp-{id}"),
@@ -157,6 +175,12 @@ impl Name {
         let labelled = |key| row["external_ids"].get(key).is_some();
         let name = match row["name"].as_str() {
             Some(text) if text.starts_with("provnet-") => Self::from_content(table, row, parent?)?,
+            // A network's group has such a name too.
+            Some(text) if table == Table::ChassisGroup && !text.starts_with("neutron-extport-") => {
+                Self::RouterChassisGroup(
+                    id_after("neutron-", text).filter(|_| labelled(label::NEUTRONS_ROUTER))?,
+                )
+            }
             Some(text) => Self::from_text(table, text).filter(|name| name.text() == text)?,
             None => Self::from_labels(table, row).or_else(|| Self::from_content(table, row, parent?))?,
         };
@@ -165,7 +189,7 @@ impl Name {
             Self::DropGroupAcl(_) => labelled(label::PURPOSE),
             // Neutron leaves its own rule unlabelled.
             Self::Snat(_, prefix) => labelled(label::ROUTER) || prefix == "0.0.0.0/0",
-            Self::Route(..) => labelled(label::STATIC_ROUTE),
+            Self::Route(..) => labelled(label::STATIC_ROUTE) || labelled(label::IS_GATEWAY),
             Self::GatewayChassis(port, _) => parent == Some(&Self::RouterPort(*port)),
             _ => true,
         };
@@ -229,6 +253,10 @@ impl Name {
                 let direction = if is_egress { Direction::Egress } else { Direction::Ingress };
                 match floating_ip {
                     Some(id) => Self::FloatingQos(id, direction),
+                    // Neutron labels a gateway's rule with its router.
+                    None if labels.get(label::NEUTRONS_ROUTER).is_some() => {
+                        Self::Qos(text("match")?.split('"').nth(1)?.parse().ok()?, direction)
+                    }
                     None => Self::Qos(labels.get(label::QOS_PORT)?.parse().ok()?, direction),
                 }
             }
@@ -254,6 +282,9 @@ impl Name {
             }
             (Self::ChassisGroup(id), Table::GroupChassis) => {
                 Some(Self::GroupChassis(*id, text("chassis_name")?))
+            }
+            (Self::RouterChassisGroup(id), Table::GroupChassis) => {
+                Some(Self::RouterChassis(*id, text("chassis_name")?))
             }
             (Self::Router(id), Table::Nat) if text("type")? == "snat" => {
                 Some(Self::Snat(*id, text("logical_ip")?))

@@ -149,7 +149,7 @@ fn ping_period(settings: &ServerSettings) -> Duration {
     (settings.networking.agent_down_time / 3).max(Duration::from_secs(1))
 }
 
-fn plan_settings(ServerSettings { networking, ovn, .. }: &ServerSettings) -> Settings {
+pub(crate) fn plan_settings(ServerSettings { networking, ovn, .. }: &ServerSettings) -> Settings {
     Settings {
         dhcp: baryon_dhcp::Settings {
             dns_domain: networking.dns_domain.clone(),

@@ -20,8 +20,8 @@ words!(
         Dns = "DNS",
         Nat = "NAT",
         Bfd = "BFD",
-    Route = "Logical_Router_Static_Route",
-    Policy = "Logical_Router_Policy",
+        Route = "Logical_Router_Static_Route",
+        Policy = "Logical_Router_Policy",
         LoadBalancer = "Load_Balancer",
     }
 );

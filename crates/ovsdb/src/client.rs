@@ -146,6 +146,13 @@ impl Client {
         outcomes.into_iter().map(Option::unwrap_or_default).enumerate().map(check).collect()
     }
 
+    /// Whether another client holds one of the server's named locks.
+    pub async fn is_locked(&mut self, name: &str) -> Result<bool> {
+        let answer: serde_json::Value = self.call("lock", [name]).await?;
+        self.call::<serde_json::Value>("unlock", [name]).await?;
+        Ok(answer["locked"] != true)
+    }
+
     async fn call<T: DeserializeOwned>(&mut self, method: &str, params: impl Serialize) -> Result<T> {
         let id = self.connection.request(method, params)?;
         loop {

@@ -100,6 +100,7 @@ impl Planner for Drivers {
             | Change::ServiceProfile(_)
             | Change::SubnetPool(_)
             | Change::Topology(_)
+            | Change::Import(_)
             | Change::AddressScope(_)
             | Change::DefaultRule(_)
             | Change::DefaultStatefulness(_)

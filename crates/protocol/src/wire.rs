@@ -163,6 +163,8 @@ pub struct LinuxBridge {
     local_ip: Option<IpAddr>,
     #[serde(default, with = "Bandwidth")]
     bandwidth: model::Bandwidth,
+    #[serde(default, skip_serializing_if = "is_unset")]
+    vif_type: Option<model::BridgeVifType>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -136,6 +136,7 @@ pub enum Command {
     /// Nova has these, or will never take them.
     ForgetNovaEvents(Vec<NovaEventId>),
     SettleDnsNames(Vec<dns::Settlement>),
+    AdoptImport,
 }
 
 /// What a command tells its caller, beyond the records that it leaves.
@@ -217,6 +218,7 @@ impl Command {
             Self::ExpireQuestions => binding::external::expire(cx),
             Self::ForgetNovaEvents(events) => events.into_iter().for_each(|id| cx.remove::<NovaEvent>(id)),
             Self::SettleDnsNames(all) => all.into_iter().for_each(|it| dns::settle(cx, it)),
+            Self::AdoptImport => crate::takeover::adopt(cx),
         }
         Ok(Output::Nothing)
     }
@@ -268,6 +270,7 @@ impl Apply for Engine {
         }
         let cx = &mut Context { txn, caller: &caller, settings: &self.settings, random: &mut self.random };
         let output = command.run(cx)?;
+        crate::takeover::follow_hosts(cx);
         routes::ensure_still_valid(cx)?;
         trunk::follow_parents(cx);
         port::external::elect_hosts(cx);

@@ -56,6 +56,20 @@ pub(crate) fn queue(cx: &mut Context) -> Result<()> {
     if cx.dns_names.len() > before { ensure_room(cx) } else { Ok(()) }
 }
 
+/// Records the names of an imported cloud, which Designate has from Neutron already.
+pub(crate) fn inherit_names(cx: &mut Context) {
+    if !cx.settings.publishes_names() {
+        return;
+    }
+    let named = cx.ports.iter().filter(|port| !port.dns_name.is_empty()).map(|port| port.id.0);
+    for owner in Vec::from_iter(named.chain(cx.floating_ips.iter().map(|floating| floating.id.0))) {
+        follow(cx, owner);
+        if cx.dns_names.get(DnsNameId::of(owner)).is_some() {
+            cx.edit::<DnsName>(DnsNameId::of(owner), |name| (name.is_sent, name.is_inherited) = (true, true));
+        }
+    }
+}
+
 /// A name outlives its port until Designate has forgotten it, so the quota of ports does not limit them.
 fn ensure_room(cx: &Context) -> Result<()> {
     let count = |kind| cx.count(kind, &cx.caller.project);
@@ -75,7 +89,15 @@ fn follow(cx: &mut Context, owner: Uuid) {
         (Some(stored), _) => DnsName::clone(stored),
         (None, Some((meta, _))) => {
             let (id, meta) = (DnsNameId::of(owner), Meta::of(&meta.project));
-            DnsName { id, meta, wanted: None, stale: Vec::new(), is_sent: false, refusal: None }
+            DnsName {
+                id,
+                meta,
+                wanted: None,
+                stale: Vec::new(),
+                is_sent: false,
+                refusal: None,
+                is_inherited: false,
+            }
         }
         (None, None) => return,
     };

@@ -79,9 +79,12 @@ impl Error {
             Kind::Subnet => "Subnet",
             Kind::SubnetPool => "SubnetPool",
             // No request names one of these.
-            Kind::DnsName | Kind::MechanismDriver | Kind::NovaEvent | Kind::Quota | Kind::Topology => {
-                "Resource"
-            }
+            Kind::DnsName
+            | Kind::Import
+            | Kind::MechanismDriver
+            | Kind::NovaEvent
+            | Kind::Quota
+            | Kind::Topology => "Resource",
         };
         Self::new(Class::NotFound, format!("{name}NotFound"), format!("{name} {id} could not be found."))
     }

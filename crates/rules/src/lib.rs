@@ -31,6 +31,7 @@ pub mod router;
 pub mod security;
 pub mod segment;
 pub mod subnet;
+pub mod takeover;
 #[cfg(test)]
 mod testing;
 pub mod topology;

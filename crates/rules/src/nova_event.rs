@@ -47,7 +47,8 @@ fn events_of(cx: &Context, change: &Change) -> Vec<NovaEvent> {
         | Change::QosPolicy(_) | Change::QosRule(_) | Change::Quota(_) | Change::RbacPolicy(_) | Change::Router(_)
         | Change::SecurityGroup(_) | Change::SecurityRule(_) | Change::ServiceProfile(_) | Change::Subnet(_)
         | Change::SubnetPool(_) | Change::Topology(_) | Change::AddressScope(_) | Change::DefaultRule(_)
-        | Change::DefaultStatefulness(_) | Change::DnsName(_) | Change::SegmentRange(_) | Change::Trunk(_) => Vec::new(),
+        | Change::DefaultStatefulness(_) | Change::DnsName(_) | Change::SegmentRange(_) | Change::Trunk(_)
+        | Change::Import(_) => Vec::new(),
     };
     let is_wanted = |event: NovaEventName| match event {
         NovaEventName::Changed => cx.settings.nova.notify_nova_on_port_data_changes,

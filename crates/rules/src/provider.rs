@@ -48,11 +48,11 @@ pub fn list(settings: &ServerSettings) -> Vec<ServiceProvider> {
     all
 }
 
-pub(crate) fn default(settings: &ServerSettings) -> Provider {
+pub fn default(settings: &ServerSettings) -> Provider {
     list(settings).into_iter().find(|listed| listed.default).expect("one is the default").provider
 }
 
-pub(crate) fn by_driver(settings: &ServerSettings, driver: &str) -> Option<Provider> {
+pub fn by_driver(settings: &ServerSettings, driver: &str) -> Option<Provider> {
     list(settings).into_iter().find(|listed| listed.driver == driver).map(|listed| listed.provider)
 }
 

@@ -157,7 +157,7 @@ fn tag_of(cx: &Context, port: &Port, request: &SubportRequest) -> Result<VlanTag
 
 fn release(cx: &mut Context, id: PortId) {
     cx.edit::<Port>(id, |port| {
-        (port.subport, port.device_owner, port.migration) = (None, Text::default(), None);
+        (port.subport, port.migration, port.device_owner, port.device_id) = Default::default();
         port.set_bindings(Vec::new());
     });
 }

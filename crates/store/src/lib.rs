@@ -17,6 +17,7 @@ mod feed;
 mod format;
 mod heartbeats;
 mod history;
+pub mod import;
 mod integrity;
 mod log;
 mod pace;

@@ -23,6 +23,7 @@ impl Watch {
             return Err(Refusal::Forbidden(format!("this token is for the host {issued_for}, not {host}")));
         }
         let software = accept(&versions, announcement)?;
+        self.ensure_adopted()?;
         self.store.heartbeats().record(&host);
         let jobs = [
             linux_bridge.map(Job::LinuxBridge),
@@ -57,6 +58,15 @@ impl Watch {
         let ports = report.ports.into_iter().map(observation).collect();
         let routers = report.routers.into_iter().map(|report| (report.id, ha_state(report))).collect();
         self.submit(Command::Observe { host, ports, routers }).await.map(drop)
+    }
+
+    /// A host that followed a rehearsal would cut off every guest that has come since.
+    pub(crate) fn ensure_adopted(&self) -> Result<(), Refusal> {
+        if self.store.snapshot().awaits_adoption() {
+            let reason = "this cloud is still Neutron's: the server's log says what the import waits for";
+            return Err(Refusal::Unavailable(reason.into()));
+        }
+        Ok(())
     }
 
     /// Absent if no server has heard the host lately.

@@ -25,6 +25,7 @@ impl Watch {
     pub async fn watch_driver(&self, token: &str, hello: Hello) -> Result<Stream, Refusal> {
         let credential = identify(&self.store.snapshot(), token, CredentialRole::Driver)?;
         let (name, software) = (&credential.meta.name, accept(&hello.versions, hello.announcement)?);
+        self.ensure_adopted()?;
         let cloud =
             self.submit(Command::RegisterDriver(name.clone(), software.clone(), hello.declaration)).await?;
         let is_recorded = cloud.mechanism_drivers.by_name(name.clone()).all(|kept| kept.software == software);

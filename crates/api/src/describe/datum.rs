@@ -66,7 +66,7 @@ impl<'a> Datum<'a> {
             Self::Text(value) => value == text,
             Self::Id(value) => text.parse() == Ok(*value),
             Self::Ip(value) => text.parse() == Ok(*value),
-            Self::Prefix(value) => super::shape::prefix(text) == Some(*value),
+            Self::Prefix(value) => baryon_model::parse_prefix(text) == Some(*value),
             Self::Mac(value) => text.parse() == Ok(*value),
             Self::Time(value) => super::shape::time(text) == Some(*value),
             Self::List(items) => items.iter().any(|item| item.matches(text)),

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::net::IpAddr;
 use std::str::FromStr;
 
-use baryon_model::{IpNet, Kind, Mac, Timestamp, Uuid};
+use baryon_model::{IpNet, Kind, Mac, Timestamp, Uuid, parse_prefix};
 use baryon_rules::dns::KEYWORDS as DNS_KEYWORDS;
 use serde_json::Value;
 
@@ -176,10 +176,10 @@ impl Shape {
             Self::Id => canonical::<Uuid>(text),
             Self::Ip => canonical::<IpAddr>(text),
             Self::IpAsWritten => text.parse::<IpAddr>().ok().map(|_| text.as_str().into()),
-            Self::Prefix => prefix(text).map(|it| it.to_string().into()),
-            Self::IpOrPrefix => {
-                prefix(text).or(text.parse::<IpAddr>().ok().map(IpNet::from)).map(|it| it.to_string().into())
-            }
+            Self::Prefix => parse_prefix(text).map(|it| it.to_string().into()),
+            Self::IpOrPrefix => parse_prefix(text)
+                .or(text.parse::<IpAddr>().ok().map(IpNet::from))
+                .map(|it| it.to_string().into()),
             Self::Mac => {
                 text.parse::<Mac>().ok().filter(|mac| mac.is_unicast()).map(|mac| mac.to_string().into())
             }
@@ -257,15 +257,6 @@ fn conform_members(members: &[Member], given: &mut Object) -> Result<(), ShapeEr
         Some(member) => member.shape.conform(value),
         None => Err(format!("{} is not a known key", quoted(&name.as_str().into())).into()),
     })
-}
-
-pub(super) fn prefix(text: &str) -> Option<IpNet> {
-    let with_mask = || {
-        let (ip, mask) = text.split_once('/')?;
-        let (ip, mask): (IpAddr, IpAddr) = (ip.parse().ok()?, mask.parse().ok()?);
-        IpNet::with_netmask(ip, mask).ok().filter(|_| ip.is_ipv4() == mask.is_ipv4())
-    };
-    text.parse().ok().or_else(with_mask)
 }
 
 fn canonical<T: FromStr + Display>(text: &str) -> Option<Value> {

@@ -9,7 +9,7 @@ use baryon_model::{IpNet, Mac, Timestamp, Uuid};
 use compact_str::ToCompactString;
 
 use super::Datum;
-use super::shape::{boolean, prefix, time};
+use super::shape::{boolean, time};
 
 const MAX_ADDRESS_BYTES: usize = 45;
 
@@ -58,7 +58,7 @@ impl<'q> Wanted<'q> {
             Datum::Int(value) => self.has(&self.ints, |text| text.parse().ok(), value),
             Datum::Id(value) => self.has(&self.ids, |text| text.parse().ok(), value),
             Datum::Ip(value) => self.has(&self.ips, |text| text.parse().ok(), value),
-            Datum::Prefix(value) => self.has(&self.prefixes, prefix, value),
+            Datum::Prefix(value) => self.has(&self.prefixes, baryon_model::parse_prefix, value),
             Datum::Mac(value) => self.has(&self.macs, |text| text.parse().ok(), value),
             Datum::Time(value) => self.has(&self.times, time, value),
             Datum::List(items) => items.iter().any(|item| self.includes(item)),

@@ -29,6 +29,11 @@ fn offered(settings: &ServerSettings, format: Format) -> impl Iterator<Item = Va
     })
 }
 
+/// The aliases of the extensions that a server with these settings offers.
+pub fn aliases(settings: &ServerSettings) -> Vec<String> {
+    offered(settings, Format::NEWEST).filter_map(|it| it["alias"].as_str().map(String::from)).collect()
+}
+
 async fn list(call: Call) -> Result<Reply> {
     Ok(Reply::ok(&json!({"extensions": Vec::from_iter(offered(call.settings(), call.format))})))
 }

@@ -28,8 +28,10 @@ fn attributes() -> Vec<Attribute<Agent>> {
         attribute("host", Shape::TEXT, |_, it: &Agent| (&it.host).into())
             .indexed(|cloud, host| look_up(&cloud.agents.index.by_host, host)),
         attribute("agent_type", Shape::word(AgentType::ALL), |_, it| agent_type(&it.job).as_str().into()),
-        attribute("binary", Shape::TEXT, |_, it| {
-            if it.chassis().is_some() { "ovn-controller" } else { "baryon-agent" }.into()
+        attribute("binary", Shape::TEXT, |_, it| match it.job {
+            Job::Chassis(_) => "ovn-controller".into(),
+            _ if it.is_neutrons() => "neutron-agent".into(),
+            _ => "baryon-agent".into(),
         }),
         attribute("topic", Shape::TEXT, |_, _| "n/a".into()),
         attribute("admin_state_up", Shape::Bool, |_, it: &Agent| it.admin_up.into()).changeable(),

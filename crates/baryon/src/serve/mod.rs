@@ -1,5 +1,6 @@
 //! `baryon serve`.
 
+mod adoption;
 mod dns;
 mod first_login;
 mod metrics;
@@ -69,17 +70,26 @@ async fn serve(store: Store, settings: Arc<ServerSettings>, stop: impl Future<Ou
 /// These run on the leading server until they fail, and then the server stops.
 fn start_back_ends(store: &Store, settings: &Arc<ServerSettings>) -> Result<JoinSet<Result<()>>> {
     let mut tasks = JoinSet::new();
+    {
+        let (store, settings) = (store.clone(), settings.clone());
+        tasks.spawn(async move {
+            store.while_leading(|| adoption::run(&store, &settings)).await;
+            Ok(())
+        });
+    }
     if binding::has_ovn(settings) {
         // With these wrong, no connection could ever be made.
         baryon_ovn::northbound_endpoint(&settings.ovn)?;
         baryon_ovn::southbound_endpoint(&settings.ovn)?;
         let (store, settings) = (store.clone(), settings.clone());
-        tasks.spawn(async move { match store.while_leading(|| baryon_ovn::run(&store, &settings)).await {} });
+        tasks.spawn(
+            async move { match while_in_charge(&store, || baryon_ovn::run(&store, &settings)).await {} },
+        );
     }
     if settings.notifies_nova() {
         let (store, notifier) = (store.clone(), Notifier::new(&settings.nova_login).context("[nova]")?);
         tasks.spawn(async move {
-            store.while_leading(|| outbox::run(&store, &notifier)).await;
+            while_in_charge(&store, || outbox::run(&store, &notifier)).await;
             Ok(())
         });
     }
@@ -87,7 +97,7 @@ fn start_back_ends(store: &Store, settings: &Arc<ServerSettings>) -> Result<Join
         let (store, placement) =
             (store.clone(), Placement::new(&settings.placement_login).context("[placement]")?);
         tasks.spawn(async move {
-            store.while_leading(|| placement::run(&store, &placement)).await;
+            while_in_charge(&store, || placement::run(&store, &placement)).await;
             Ok(())
         });
     }
@@ -95,9 +105,13 @@ fn start_back_ends(store: &Store, settings: &Arc<ServerSettings>) -> Result<Join
         let designate = Designate::new(&settings.designate_login, &settings.designate);
         let (store, designate) = (store.clone(), designate.context("[designate]")?);
         tasks.spawn(async move {
-            store.while_leading(|| dns::run(&store, &designate)).await;
+            while_in_charge(&store, || dns::run(&store, &designate)).await;
             Ok(())
         });
     }
     Ok(tasks)
+}
+
+async fn while_in_charge<F: Future>(store: &Store, job: impl Fn() -> F) -> F::Output {
+    store.while_leading(|| adoption::while_adopted(store, &job)).await
 }

@@ -54,12 +54,15 @@ fn the_server_needs_no_capability_and_tells_systemd_once_it_listens() {
 
 /// The other tests show what such an agent can do.
 #[test]
-fn a_labs_agent_has_the_five_capabilities_of_its_unit() {
+fn a_labs_agent_has_the_six_capabilities_of_its_unit() {
     require_lab!();
     let cloud = Cloud::builder(BARYON).hosts(1).start();
     let network = CapabilitySet::NET_ADMIN | CapabilitySet::NET_RAW | CapabilitySet::NET_BIND_SERVICE;
     let pid = cloud.hosts[0].agent().as_ref().unwrap().pid();
-    assert_eq!(capabilities_of(pid), network | CapabilitySet::SYS_ADMIN | CapabilitySet::SYS_NICE);
+    assert_eq!(
+        capabilities_of(pid),
+        network | CapabilitySet::SYS_ADMIN | CapabilitySet::SYS_NICE | CapabilitySet::KILL
+    );
 }
 
 #[test]

@@ -32,6 +32,8 @@ keys! {
         backend: Backend = "linuxbridge";
         /// Whether routers may be placed on this host.
         run_routers: bool = "true";
+        /// Take this host over from Neutron's agents, and remove their rules, DHCP servers and metadata proxies.
+        take_over: bool = "false";
         /// The address at which a router's other hosts reach this one, to elect the active one.
         election_ip: Option<IpAddr> = "${vxlan.local_ip}";
         /// The address at which a migration's destination reaches this host, in place of the one that faces the server.

@@ -39,7 +39,7 @@ impl AgentSettings {
         if self.agent.backend == Backend::Routed {
             self.routed.check(reader)?;
         }
-        let LinuxBridge { physical_interface_mappings: interfaces, bridge_mappings: bridges } =
+        let LinuxBridge { physical_interface_mappings: interfaces, bridge_mappings: bridges, .. } =
             &self.linux_bridge;
         let bridged =
             interfaces.values().chain(bridges.values()).map(Text::as_str).chain([Capacity::TUNNELS]);

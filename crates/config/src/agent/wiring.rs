@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::net::IpAddr;
 use std::num::NonZeroU16;
 
-use baryon_model::Text;
+use baryon_model::{BridgeVifType, Text};
 
 use crate::key::keys;
 use crate::reader::Reader;
@@ -16,6 +16,8 @@ keys! {
         physical_interface_mappings: Mapping<Text> = "";
         /// A list of `physnet:bridge`, for bridges that the operator has made.
         bridge_mappings: Mapping<Text> = "";
+        /// `tap` or `bridge`, if this host's Nova needs another than the server's `vif_type`.
+        host_vif_type: Option<BridgeVifType> = "";
     }
 }
 

@@ -3,14 +3,13 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use baryon_model::{Invalid, IpVersion, NetworkType, Physnet, Text, VlanTag, Vni, words};
+use baryon_model::{BridgeVifType, Invalid, IpVersion, NetworkType, Physnet, Text, VlanTag, Vni};
 
 use crate::key::keys;
 use crate::reader::Reader;
 use crate::value::{Value, items, parsed};
 use crate::{Mapping, Result};
 
-words!(BridgeVifType { Tap = "tap", Bridge = "bridge" });
 parsed!(BridgeVifType);
 
 keys! {

@@ -17,7 +17,7 @@ pub use database::{Database, DatabaseServer, DatabaseTls, TlsMode};
 pub use designate::{Designate, DnsDriver};
 pub use http::{Http, PageLimit, PathPrefix};
 pub use login::{AuthType, Interface, Login};
-pub use ml2::{BridgeVifType, FlatNetworks, Ml2, VlanRange};
+pub use ml2::{FlatNetworks, Ml2, VlanRange};
 pub use networking::{Networking, ServiceProvider};
 pub use nova::Nova;
 pub use ovn::Ovn;

@@ -51,6 +51,13 @@ fn dead(agent: &Agent) -> Finding {
             format!("Start ovn-controller on {host}, and check that it reaches the southbound database.");
         return Finding::error("agents", format!("The OVN chassis on {host} is dead."), advice);
     }
+    if agent.is_neutrons() {
+        let advice = format!(
+            "Switch it to `baryon agent`. If it is gone: openstack network agent delete {}",
+            agent.id
+        );
+        return Finding::warning("agents", format!("{host} is still a host of Neutron's."), advice);
+    }
     let advice = format!(
         "Start `baryon agent` on {host}. If it runs, try `baryon doctor --agent-config-file FILE` there."
     );

@@ -10,7 +10,7 @@ use crate::label;
 impl Walk<'_> {
     pub(super) fn check_source(&mut self, port: &Port) -> Result<(), Stopped> {
         let source = self.packet.source.ip();
-        if !is_filtered(port) || port.member_prefixes().any(|prefix| prefix.contains(&source)) {
+        if !is_filtered(port) || port.source_prefixes().any(|prefix| prefix.contains(&source)) {
             return Ok(());
         }
         Err(self.stop(
@@ -69,7 +69,7 @@ impl Walk<'_> {
         let candidates = self.cloud.ports.by_ip(address).chain(self.cloud.ports.with_pairs_in(group));
         candidates
             .filter(|port| port.groups.contains(&group) && self.sight.port(port))
-            .any(|port| port.member_prefixes().any(|prefix| prefix.contains(&address)))
+            .any(|port| self.cloud.member_prefixes(port).any(|prefix| prefix.contains(&address)))
     }
 
     fn remote(&self, direction: Direction) -> IpAddr {

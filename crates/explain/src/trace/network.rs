@@ -71,7 +71,7 @@ impl<'a> Walk<'a> {
         };
         // A pair of everything is for a guest that routes, and not for one that answers ARP for everything.
         let covers =
-            |port: &Port| port.member_prefixes().any(|it| it.prefix_len() > 0 && it.contains(&address));
+            |port: &Port| port.source_prefixes().any(|it| it.prefix_len() > 0 && it.contains(&address));
         let by_prefix =
             || best(self.cloud.ports.by_network(network.id).filter(|port| covers(port)).collect());
         best(all.collect()).or_else(by_prefix).map(Arc::as_ref)

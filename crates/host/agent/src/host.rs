@@ -3,7 +3,7 @@
 //! A pass waits for nothing that a project can make slow: routers and large security groups are loaded by other
 //! threads, which wake the loop when they are done.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
@@ -28,6 +28,7 @@ use tracing::warn;
 
 use crate::reports::Outbox;
 use crate::stream::{self, Update};
+use crate::takeover::Takeover;
 
 /// How often to look for damage that the kernel does not announce, and to try again what failed.
 const REPAIR_INTERVAL: Duration = Duration::from_secs(10);
@@ -43,6 +44,8 @@ pub struct Host {
     routers: Routers,
     services: Services,
     handovers: Handovers,
+    /// Present with `take_over`.
+    takeover: Option<Takeover>,
     waker: Waker,
     outbox: Arc<Outbox>,
 }
@@ -59,9 +62,16 @@ struct Cause {
 
 impl Host {
     pub fn open(settings: &AgentSettings, waker: Waker, outbox: Arc<Outbox>) -> Result<Self> {
+        let takeover =
+            settings.agent.take_over.then(|| Takeover::open(settings, waker.clone())).transpose()?;
         let (taps, shaper, switch): (Option<Box<dyn DataPlane>>, _, _) = match settings.agent.backend {
             Backend::LinuxBridge => {
-                (Some(Box::new(Bridges::open(Fabric::new(settings))?)), Some(Shaper::for_bridges()), None)
+                let zones = takeover.as_ref().map(|it| it.zones.clone()).unwrap_or_default();
+                (
+                    Some(Box::new(Bridges::open(Fabric::new(settings), zones)?)),
+                    Some(Shaper::for_bridges()),
+                    None,
+                )
             }
             Backend::Routed => {
                 (Some(Box::new(Routes::open(&settings.routed)?)), Some(Shaper::for_routes()), None)
@@ -87,6 +97,7 @@ impl Host {
             routers,
             services: Services::new(settings)?,
             handovers: Handovers::default(),
+            takeover,
             waker,
             outbox,
         })
@@ -156,8 +167,13 @@ impl Host {
         }
         let outcomes = self.taps.as_mut().map(|taps| taps.converge(plan, changed)).unwrap_or_default();
         // Before the report, because a guest boots on it and asks for its lease at once.
-        let attached = outcomes.iter().filter_map(|(port, tap)| Some((*port, *tap.as_ref().ok()?))).collect();
+        let attached: BTreeMap<_, _> =
+            outcomes.iter().filter_map(|(port, tap)| Some((*port, *tap.as_ref().ok()?))).collect();
         self.services.converge(plan, &attached).unwrap_or_else(|error| warn!("{error}"));
+        if let Some(takeover) = &mut self.takeover {
+            let is_loaded = |port: &PortId| self.taps.as_ref().is_some_and(|taps| !taps.is_loading(*port));
+            takeover.converge(plan, attached.keys().copied().filter(is_loaded), cause.repair);
+        }
         let incomplete = incomplete_trunks(plan, &outcomes);
         // The server keeps what it last heard of a port that is halfway.
         let is_halfway = |port: PortId, in_service: bool| {

@@ -4,13 +4,16 @@
 //! converges on the result. Forwarding needs neither: the agent may be killed at any moment.
 
 mod features;
+mod hand_back;
 mod host;
 mod reports;
 mod server;
 mod stream;
+mod takeover;
 mod watch;
 
 pub use features::Features;
+pub use hand_back::hand_back;
 
 use std::sync::{Arc, mpsc};
 use std::thread;

@@ -67,6 +67,7 @@ impl Devices {
             }
             Step::Set(setting) => kernel.set_link(existing()?, [setting])?,
             Step::DisableIpv6 => sysctl::disable_ipv6(name)?,
+            Step::ForgetFixedDestinations => kernel.forget_fixed_destinations(existing()?)?,
             Step::AddPeer(peer) => {
                 kernel.add_flood_peer(existing()?, peer)?;
                 self.peers.entry(existing()?.index).or_default().insert(peer);

@@ -25,6 +25,7 @@ pub enum Step {
     DisableIpv6,
     AddPeer(IpAddr),
     RemovePeer(IpAddr),
+    ForgetFixedDestinations,
 }
 
 /// With `netfilter`, the firewall needs `br_netfilter` to see this bridge's packets.
@@ -77,14 +78,17 @@ pub fn uplink(
             (LinkKind::Vlan(vlan), Step::AddVlan(vlan))
         }
         UplinkKind::Vxlan { vni, local, port, ttl, .. } => {
-            (LinkKind::Vxlan { vni, local: Some(local), port }, Step::AddVxlan { vni, local, port, ttl })
+            // Neutron's have no address of their own, and leave it to the route.
+            let has_none = existing.is_some_and(|it| matches!(it.kind, LinkKind::Vxlan { local: None, .. }));
+            let kind = LinkKind::Vxlan { vni, local: (!has_none).then_some(local), port, proxy: false };
+            (kind, Step::AddVxlan { vni, local, port, ttl })
         }
     };
-    // Neutron's may flood by multicast, or swallow ARP for a table that nobody fills any more.
+    // With `arp_responder`, Neutron's swallows ARP for a table that nobody fills any more. That cannot be turned off.
     let is_neutrons_tunnel = |link: &Link| {
         matches!(link.kind, LinkKind::Vxlan { .. }) && !is_ours(link) && link.controller == Some(home.index)
     };
-    let must_be_replaced = |link: &Link| link.kind != kind && is_ours(link) || is_neutrons_tunnel(link);
+    let must_be_replaced = |link: &Link| link.kind != kind && (is_ours(link) || is_neutrons_tunnel(link));
     let (mut steps, kept) = match existing {
         None => (vec![add], None),
         Some(link) if must_be_replaced(link) => (vec![Step::Delete, add], None),
@@ -96,13 +100,16 @@ pub fn uplink(
         }
         Some(link) => (Vec::new(), Some(link)),
     };
-    steps.extend(configure(kept, mtu, Some(home), true, links));
     if let UplinkKind::Vxlan { peers: wanted, .. } = &uplink.kind {
         let none = BTreeSet::new();
         let actual = kept.and_then(|link| peers.get(&link.index)).unwrap_or(&none);
         steps.extend(wanted.difference(actual).copied().map(Step::AddPeer));
+        // l2population's entries would keep the device from learning where a guest has moved to.
+        steps.extend(kept.filter(|link| !is_ours(link)).map(|_| Step::ForgetFixedDestinations));
         steps.extend(actual.difference(wanted).copied().map(Step::RemovePeer));
     }
+    // The alias comes with these, and says that the steps above are done.
+    steps.extend(configure(kept, mtu, Some(home), true, links));
     Ok(steps)
 }
 

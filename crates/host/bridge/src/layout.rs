@@ -27,6 +27,7 @@ impl Fabric {
                 bridge_mappings: linux_bridge.bridge_mappings.clone(),
                 local_ip: vxlan.local_ip.filter(|_| vxlan.enable_vxlan),
                 bandwidth: bridge_providers.bandwidth(),
+                vif_type: linux_bridge.host_vif_type,
             },
             vxlan_port: vxlan.udp_dstport.get(),
             vxlan_ttl: vxlan.ttl.unwrap_or(0),

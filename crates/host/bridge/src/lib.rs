@@ -16,7 +16,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
 use baryon_host_dataplane::{DataPlane, Outcomes};
-use baryon_host_firewall::{Firewall, Protection};
+use baryon_host_firewall::{Firewall, Protection, Zones};
 use baryon_host_kernel::{Link, Result, Setting, Vlan};
 use baryon_model::{PortId, WiringState};
 use baryon_protocol::host::{Plan, Trunked};
@@ -40,9 +40,9 @@ pub struct Bridges {
 
 impl Bridges {
     /// Changes nothing yet.
-    pub fn open(fabric: Fabric) -> Result<Self> {
+    pub fn open(fabric: Fabric, inherited: Zones) -> Result<Self> {
         let (layout, joining) = Default::default();
-        Ok(Self { fabric, devices: Devices::open()?, firewall: Firewall::open()?, layout, joining })
+        Ok(Self { fabric, devices: Devices::open()?, firewall: Firewall::open(inherited)?, layout, joining })
     }
 }
 

@@ -56,7 +56,7 @@ impl Installer {
 
     /// Changes only what differs. Absent if that cannot be done.
     fn update(&mut self, wanted: &Parts, retry: bool) -> Option<BTreeSet<Key>> {
-        let is_ours = |object: &Object| matches!(object, Object::Table { name } if name == TABLE);
+        let is_ours = |object: &Object| matches!(object, Object::Table { name, .. } if name == TABLE);
         if self.installed.is_none() && !nft::list("tables").ok()?.iter().any(is_ours) {
             // No rules are at work, so the new ones need not come all at once.
             self.rebuild(&Parts::new()).ok()?;

@@ -48,6 +48,25 @@ impl Protection {
     pub const LOADING: &str = "its security groups are still loading";
 }
 
+/// The conntrack zone of each bridge.
+pub type Zones = BTreeMap<String, u16>;
+
+/// Those of the rules that are at work.
+pub fn zones() -> Zones {
+    zones_under(Tracking::probe())
+}
+
+/// Those that have port security in the rules at work.
+pub fn filtered_taps() -> Result<Vec<String>> {
+    let is_installed = nft::count_rules(&format!("bridge {TABLE} from_guest")) > 0;
+    let senders = is_installed.then(|| nft::map_elements(&format!("bridge {TABLE} senders"))).transpose()?;
+    Ok(senders.into_iter().flatten().map(|(tap, _): (String, serde::de::IgnoredAny)| tap).collect())
+}
+
+fn zones_under(tracking: Tracking) -> Zones {
+    Zones::from_iter(nft::map_elements(&format!("{} {TABLE} zones", tracking.family())).unwrap_or_default())
+}
+
 pub struct Firewall {
     planner: Planner,
     installer: Installer,
@@ -55,20 +74,20 @@ pub struct Firewall {
 }
 
 impl Firewall {
-    /// Leaves the rules of an earlier agent at work.
-    pub fn open() -> Result<Self> {
-        Self::with(Tracking::probe())
+    /// Leaves the rules of an earlier agent at work. `inherited` are the zones of another firewall that is at work.
+    pub fn open(inherited: Zones) -> Result<Self> {
+        Self::with(Tracking::probe(), inherited)
     }
 
     /// For taps that are in no bridge.
     pub fn open_routed() -> Result<Self> {
-        Self::with(Tracking::Routed)
+        Self::with(Tracking::Routed, Zones::new())
     }
 
-    fn with(tracking: Tracking) -> Result<Self> {
+    fn with(tracking: Tracking, mut zones: Zones) -> Result<Self> {
         info!(?tracking, "connection tracking");
         // Connections outlive the agent, so each bridge must get back the zone that they are in.
-        let zones = nft::map_elements(&format!("{} {TABLE} zones", tracking.family())).unwrap_or_default();
+        zones.extend(zones_under(tracking));
         let (planner, installer) = (Planner::new(zones), Installer::open(tracking)?);
         Ok(Self { planner, installer, protections: BTreeMap::new() })
     }

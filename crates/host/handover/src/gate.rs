@@ -35,7 +35,7 @@ pub fn probe() -> Result<()> {
 /// Those that an earlier agent left. Nobody would remove one whose guest never came.
 pub fn remove_all() {
     for object in nft::list("tables netdev").unwrap_or_default() {
-        if let nft::Object::Table { name } = object
+        if let nft::Object::Table { name, .. } = object
             && name.starts_with(PREFIX)
         {
             remove(&name);

@@ -44,6 +44,8 @@ pub enum LinkKind {
         vni: u32,
         local: Option<IpAddr>,
         port: u16,
+        /// Whether it answers ARP from its neighbour table, and drops what it cannot answer.
+        proxy: bool,
     },
     Veth,
     Tap,
@@ -177,6 +179,7 @@ const VLAN_ID: u16 = 1;
 const VLAN_PROTOCOL: u16 = 5;
 const VXLAN_ID: u16 = 1;
 const VXLAN_LOCAL: u16 = 4;
+const VXLAN_PROXY: u16 = 11;
 const VXLAN_PORT: u16 = 15;
 const VXLAN_LOCAL6: u16 = 17;
 
@@ -200,6 +203,7 @@ impl Link {
                 vni: data.u32(VXLAN_ID).unwrap_or_default(),
                 local: data.ip(VXLAN_LOCAL).or_else(|| data.ip(VXLAN_LOCAL6)),
                 port: data.array(VXLAN_PORT).map_or(0, u16::from_be_bytes),
+                proxy: data.u8(VXLAN_PROXY) == Some(1),
             },
             Some("veth") => LinkKind::Veth,
             Some("tun") => LinkKind::Tap,

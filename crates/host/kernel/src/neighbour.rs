@@ -24,10 +24,8 @@ const ANY_MAC: [u8; 6] = [0; 6];
 impl Kernel {
     /// The peers of each VXLAN device, by its index.
     pub fn flood_peers(&self) -> Result<BTreeMap<u32, BTreeSet<IpAddr>>> {
-        let mut query = NeighbourMessage::default();
-        query.header.family = AddressFamily::Bridge;
         let mut peers = BTreeMap::<_, BTreeSet<_>>::new();
-        for body in self.socket.dump(&GetNeighbour(query)).to(|| "list forwarding entries")? {
+        for body in self.forwarding_entries()? {
             let attributes = Attributes::after(12, &body);
             if attributes.array(libc::NDA_LLADDR) == Some(ANY_MAC)
                 && let (Some(link), Some(peer)) = (u32_at(4, &body), attributes.ip(libc::NDA_DST))
@@ -36,6 +34,28 @@ impl Kernel {
             }
         }
         Ok(peers)
+    }
+
+    /// Leaves a VXLAN device with its flood peers and what it has learnt: no fixed MAC, and no multicast group.
+    pub fn forget_fixed_destinations(&self, vxlan: &Link) -> Result<()> {
+        for body in self.forwarding_entries()?.iter().filter(|body| u32_at(4, body) == Some(vxlan.index)) {
+            let attributes = Attributes::after(12, body);
+            let Some(peer) = attributes.ip(libc::NDA_DST) else { continue };
+            let is_fixed =
+                u16::from_ne_bytes([body[8], body[9]]) & (libc::NUD_PERMANENT | libc::NUD_NOARP) != 0;
+            if is_fixed && (peer.is_multicast() || attributes.array(libc::NDA_LLADDR) != Some(ANY_MAC)) {
+                // An entry as it was listed names itself.
+                gone(self.socket.request_raw(libc::RTM_DELNEIGH, body, 0))
+                    .to(|| format!("remove a forwarding entry of {}", vxlan.name))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn forwarding_entries(&self) -> Result<Vec<Vec<u8>>> {
+        let mut query = NeighbourMessage::default();
+        query.header.family = AddressFamily::Bridge;
+        self.socket.dump(&GetNeighbour(query)).to(|| "list forwarding entries")
     }
 
     /// Safe to repeat.

@@ -40,6 +40,7 @@ pub fn run(script: &str) -> Result<()> {
 #[serde(rename_all = "lowercase")]
 pub enum Object {
     Table {
+        family: String,
         name: String,
     },
     Chain {
@@ -59,6 +60,15 @@ pub enum Object {
 /// For example `list("table inet baryon")`. The elements of sets are left out.
 pub fn list(what: &str) -> Result<Vec<Object>> {
     listing(&["--terse", "list", what])
+}
+
+/// Deletes the tables whose names `which` picks, in one transaction.
+pub fn delete_tables(which: impl Fn(&str) -> bool) -> Result<()> {
+    let deletion = |object| match object {
+        Object::Table { family, name } if which(&name) => Some(format!("delete table {family} {name}\n")),
+        _ => None,
+    };
+    run(&list("tables")?.into_iter().filter_map(deletion).join(""))
 }
 
 /// `chain` is like `inet baryon to_host`. One that does not exist has none.

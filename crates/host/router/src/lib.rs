@@ -15,6 +15,7 @@ mod election;
 mod elector;
 mod failover;
 mod ha_groups;
+mod hand_back;
 mod heartbeat;
 mod namespace;
 mod nat;
@@ -26,7 +27,8 @@ mod supervisor;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use baryon_host_kernel::{Job, Result, Waker};
+use baryon_host_kernel::{Job, Namespace, Result, Waker};
+use baryon_host_neutron::namespaces as neutron;
 use baryon_model::RouterId;
 use baryon_protocol::agent::{RouterReport, RouterState};
 use baryon_protocol::host::{Election, Owner, Plan, Port, Router};
@@ -40,6 +42,7 @@ use crate::state_dir::RouterStateDir;
 use crate::supervisor::Supervisor;
 
 pub use elector::run_elector;
+pub use hand_back::hand_back;
 pub use ovn::Switch;
 
 /// How many routers are looked into for damage at a time.
@@ -191,12 +194,21 @@ impl Routers {
 
 fn build(config: &RouterConfig) -> Result<Role> {
     let state_dir = RouterStateDir::create(config.id)?;
+    let mut neutrons = if RouterStateDir::is_complete(config.id) {
+        None
+    } else {
+        Namespace::open(&namespace::name(config.id))?
+    };
+    if let Some(standby) = neutrons.take_if(|_| !config.enabled) {
+        neutron::remove_router(standby, config.id)?;
+    }
     let namespace = RouterNamespace::create(config.id)?;
 
     // The rules come first, so that no interface is ever up without them.
     let rules = || namespace.rules_generation().map(|n| format!("# generation {n}\n{}", config.rules));
     if state_dir.rules() != rules()? {
         namespace.load(&config.rules)?;
+        neutrons.iter().try_for_each(|active| neutron::strip_router(active, config.id))?;
         state_dir.save_rules(&rules()?)?;
     }
 

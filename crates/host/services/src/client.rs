@@ -75,7 +75,8 @@ impl Client {
 
     pub fn is_service_ip(&self, ip: IpAddr) -> bool {
         self.network().service_port.as_ref().is_some_and(|service| {
-            ip == service.mac.link_local() || service.addresses.iter().any(|address| address.ip == ip)
+            service_macs(self.network()).any(|mac| ip == mac.link_local())
+                || service.addresses.iter().any(|address| address.ip == ip)
         })
     }
 
@@ -112,8 +113,14 @@ pub fn addresses<'a>(
     })
 }
 
-pub fn service_mac(network: &Network) -> Mac {
+fn service_mac(network: &Network) -> Mac {
     network.service_port.as_ref().map_or(FALLBACK_MAC, |service| service.mac)
+}
+
+/// All that guests may send to.
+pub fn service_macs(network: &Network) -> impl Iterator<Item = Mac> {
+    let others = network.service_port.iter().flat_map(|service| &service.other_macs).copied();
+    std::iter::once(service_mac(network)).chain(others)
 }
 
 pub fn is_metadata(ip: IpAddr) -> bool {

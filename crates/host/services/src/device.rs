@@ -6,24 +6,25 @@ use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use baryon_host_kernel::{Context, Result, Tun, link_address};
-use baryon_model::Mac;
+use baryon_protocol::host::Network;
 use socket2::{Domain, SockRef, Socket, Type};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::bpf_filter::filter;
+use crate::client::service_macs;
 
 /// Present until it drops.
 pub struct Device(Option<AsyncFd<OwnedFd>>);
 
 impl Device {
     /// Copies what a guest sends to the services from its tap, before the bridge and its firewall see it.
-    pub fn listen_on(tap: u32, service_mac: Mac) -> Result<Self> {
+    pub fn listen_on(tap: u32, network: &Network) -> Result<Self> {
         let open = || {
             // With no protocol it receives nothing until it is bound, and by then it has its filter.
             let socket = Socket::new(Domain::PACKET, Type::RAW.nonblocking(), None)?;
-            socket.attach_filter(&filter(service_mac))?;
+            socket.attach_filter(&filter(service_macs(network)))?;
             socket.bind(&link_address(tap, libc::ETH_P_ALL as u16))?;
             Self::new(socket.into())
         };
@@ -35,8 +36,10 @@ impl Device {
     }
 
     /// For a device from [`Self::listen_on`].
-    pub fn set_service_mac(&self, service_mac: Mac) -> Result<()> {
-        SockRef::from(self.descriptor()).attach_filter(&filter(service_mac)).to(|| "filter a guest's tap")
+    pub fn follow(&self, network: &Network) -> Result<()> {
+        SockRef::from(self.descriptor())
+            .attach_filter(&filter(service_macs(network)))
+            .to(|| "filter a guest's tap")
     }
 
     fn new(descriptor: OwnedFd) -> io::Result<Self> {

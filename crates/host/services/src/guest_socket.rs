@@ -93,8 +93,8 @@ impl GuestSocket {
             return Ok(());
         }
         let new = if old.port == *port { old.moved_to(services) } else { Client::new(port, services) };
-        if new.service_mac() != old.service_mac() && port.wiring.is_on_tap() {
-            self.device.set_service_mac(new.service_mac())?;
+        if new.network().service_port != old.network().service_port && port.wiring.is_on_tap() {
+            self.device.follow(new.network())?;
         }
         self.client.send_replace(new.into());
         Ok(())

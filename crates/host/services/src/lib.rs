@@ -129,7 +129,7 @@ impl Services {
 
 impl Tap {
     fn open(shared: &Arc<Shared>, client: Client, index: u32) -> Result<Self> {
-        let device = Device::listen_on(index, client.service_mac())?;
+        let device = Device::listen_on(index, client.network())?;
         let socket = GuestSocket::new(shared, Arc::new(device), client);
         let mut tasks = JoinSet::from_iter([socket.clone().listen()]);
         tasks.spawn(socket.clone().advertise());

@@ -11,7 +11,7 @@ use baryon_host_kernel::{Result, nft};
 use baryon_model::{IpVersion, METADATA_IPV4, METADATA_IPV6, Mac, PortId};
 use baryon_protocol::host::{Network, Plan, Port, Wiring};
 
-use crate::client::service_mac;
+use crate::client::service_macs;
 use crate::dhcp;
 
 const TABLE: &str = "bridge baryon-services";
@@ -59,8 +59,8 @@ impl ServiceFilter {
 
 fn elements(port: &Port, network: &Network) -> impl Iterator<Item = Element> {
     let dhcp = |set, version| dhcp::serves(port, network, version).then_some((set, Some(port.mac)));
-    let always = [("guests", None), ("service", Some(service_mac(network)))];
-    let sets = always.into_iter().chain(dhcp("dhcp4", IpVersion::V4)).chain(dhcp("dhcp6", IpVersion::V6));
+    let always = service_macs(network).map(|mac| ("service", Some(mac))).chain([("guests", None)]);
+    let sets = always.chain(dhcp("dhcp4", IpVersion::V4)).chain(dhcp("dhcp6", IpVersion::V6));
     sets.map(|(set, mac)| Element { port: port.id, set, mac })
 }
 

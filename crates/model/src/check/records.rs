@@ -19,6 +19,7 @@ pub fn check(cloud: &Snapshot, kind: Kind, found: &mut Vec<Damage>) {
             all.each(|it, flavor: &Flavor| _ = it.refers_to::<ServiceProfile>(flavor.profiles.clone()))
         }
         Kind::FloatingIp => all.each(floating_ip),
+        Kind::Import => all.unique(|_: &Import| [()], "purpose"),
         Kind::MechanismDriver => all.unique(|it: &MechanismDriver| [it.meta.name.clone()], "name"),
         Kind::Network => all.each(network),
         Kind::NetworkSegment => {

@@ -18,7 +18,7 @@ pub struct Agent {
     pub meta: Meta,
     pub host: Host,
     pub job: Job,
-    /// Absent for a chassis, which is no program of Baryon's.
+    /// Absent for a chassis, and for an agent of Neutron's.
     pub software: Option<Software>,
     pub admin_up: bool,
     /// Heartbeats are not stored: only their stopping and resuming is.
@@ -69,6 +69,7 @@ impl Job {
 indexes!(AgentIndexes for Agent as agent {
     by_host: Host = [agent.host.clone()];
     routing: () = matches!(agent.job, Job::Routing(_)).then_some(());
+    of_neutron: () = agent.is_neutrons().then_some(());
     chassis: () = agent.chassis().map(drop);
     gateway_chassis: () = agent.chassis().filter(|chassis| chassis.gateway).map(drop);
 });
@@ -77,6 +78,11 @@ impl Agent {
     /// What an operator is told.
     pub fn is_running(&self) -> bool {
         self.alive && !self.stopped
+    }
+
+    /// Whether it was imported, and `baryon agent` has yet to take its place.
+    pub fn is_neutrons(&self) -> bool {
+        self.software.is_none() && self.chassis().is_none()
     }
 
     pub fn chassis(&self) -> Option<&Chassis> {

@@ -22,6 +22,9 @@ pub struct DnsName {
     pub is_sent: bool,
     /// Why Designate refused `wanted`, for good.
     pub refusal: Option<String>,
+    /// Whether Neutron published it first. Its record sets do not say whose they are.
+    #[serde(default, skip_serializing_if = "crate::is_unset")]
+    pub is_inherited: bool,
 }
 
 /// The address records of one name.

@@ -126,8 +126,8 @@ impl Port {
         self.allowed_addresses.iter().filter(|it| it.pair().prefix == it.ip.into()).map(|it| it.ip)
     }
 
-    /// The addresses that stand for this port as a member of its groups.
-    pub fn member_prefixes(&self) -> impl Iterator<Item = IpNet> {
+    /// The addresses that it may send from.
+    pub fn source_prefixes(&self) -> impl Iterator<Item = IpNet> {
         self.ips()
             .map(IpNet::from)
             .chain(self.allowed_addresses.iter().map(|allowed| allowed.pair().prefix.trunc()))
@@ -167,6 +167,12 @@ impl Port {
 }
 
 impl Snapshot {
+    /// The addresses that stand for a port as a member of its groups.
+    pub fn member_prefixes<'a>(&self, port: &'a Port) -> impl Iterator<Item = IpNet> + use<'a> {
+        let pairs = if self.groups_hold_pairs() { port.allowed_addresses.len() } else { 0 };
+        port.source_prefixes().take(port.fixed_ips.len() + pairs)
+    }
+
     /// False if the port or its network is administratively down.
     pub fn is_enabled(&self, port: &Port) -> bool {
         port.admin_up && self.networks[port.network].admin_up

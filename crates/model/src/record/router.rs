@@ -84,6 +84,29 @@ pub struct RouterHosts {
     pub active: Option<Host>,
     /// An operator chose the candidates, so the scheduler leaves them alone.
     pub pinned: bool,
+    /// Present until every candidate has taken the router over from Neutron.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub takeover: Option<RouterTakeover>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RouterTakeover {
+    /// The candidates on which it is still as Neutron's L3 agent left it.
+    pub remaining: Vec<Host>,
+    /// Not while a host of Neutron's has guests behind it, since those get their metadata from it.
+    pub has_begun: bool,
+}
+
+impl RouterHosts {
+    /// Whether the host must leave Neutron's router as it is. The active one goes last, or a standby's keepalived
+    /// would take its place.
+    pub fn is_neutrons_on(&self, host: &Host) -> bool {
+        self.takeover.as_ref().is_some_and(|RouterTakeover { remaining, has_begun }| {
+            let awaits_standbys = self.active.as_ref() == Some(host) && remaining.len() > 1;
+            remaining.contains(host) && (!has_begun || awaits_standbys)
+        })
+    }
 }
 
 indexes!(RouterIndexes for Router as router {

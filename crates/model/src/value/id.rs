@@ -58,6 +58,7 @@ ids! {
     DnsNameId,
     FlavorId,
     FloatingIpId,
+    ImportId,
     MechanismDriverId,
     NetworkId,
     NovaEventId,

@@ -79,6 +79,16 @@ impl From<IpVersion> for u8 {
     }
 }
 
+/// With its length, or with a netmask.
+pub fn parse_prefix(text: &str) -> Option<IpNet> {
+    let with_mask = || {
+        let (ip, mask) = text.split_once('/')?;
+        let (ip, mask): (IpAddr, IpAddr) = (ip.parse().ok()?, mask.parse().ok()?);
+        IpNet::with_netmask(ip, mask).ok().filter(|_| ip.is_ipv4() == mask.is_ipv4())
+    };
+    text.parse().ok().or_else(with_mask)
+}
+
 /// Consecutive addresses, both ends included.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

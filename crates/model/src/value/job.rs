@@ -15,7 +15,12 @@ pub struct LinuxBridge {
     pub local_ip: Option<IpAddr>,
     #[serde(default)]
     pub bandwidth: Bandwidth,
+    /// Takes the place of the server's setting.
+    #[serde(default, skip_serializing_if = "crate::is_unset")]
+    pub vif_type: Option<BridgeVifType>,
 }
+
+crate::words!(BridgeVifType { Tap = "tap", Bridge = "bridge" });
 
 /// The host routes its guests' packets, and bridges none.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

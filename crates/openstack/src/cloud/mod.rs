@@ -2,6 +2,8 @@
 
 mod profile;
 
+use std::sync::Arc;
+
 use baryon_config::Login;
 use reqwest::Method;
 use serde_json::Value;
@@ -9,7 +11,9 @@ use serde_json::Value;
 use crate::{Result, Session};
 
 pub struct Cloud {
-    session: Session,
+    session: Arc<Session>,
+    /// Takes the place of the login's endpoint.
+    url: Option<String>,
 }
 
 impl Cloud {
@@ -19,7 +23,21 @@ impl Cloud {
     }
 
     pub fn new(login: &Login) -> Result<Self> {
-        Ok(Self { session: Session::new(login)? })
+        Ok(Self { session: Session::new(login)?.into(), url: None })
+    }
+
+    /// The same login, at another server.
+    pub fn at(&self, url: &str) -> Self {
+        Self { session: self.session.clone(), url: Some(url.into()) }
+    }
+
+    /// With no version, and no slash at its end.
+    pub async fn url(&self) -> Result<String> {
+        let endpoint = match &self.url {
+            Some(url) => url.trim_end_matches('/').into(),
+            None => self.session.endpoint("network").await?,
+        };
+        Ok(endpoint.strip_suffix("/v2.0").unwrap_or(&endpoint).into())
     }
 
     /// Paths start at the endpoint's root: `/v2.0/ports`.
@@ -40,9 +58,7 @@ impl Cloud {
     }
 
     async fn call(&self, method: Method, path: &str, body: Value) -> Result<Value> {
-        let endpoint = self.session.endpoint("network").await?;
-        let root = endpoint.strip_suffix("/v2.0").unwrap_or(&endpoint);
-        let url = format!("{root}/{}", path.trim_start_matches('/'));
+        let url = format!("{}/{}", self.url().await?, path.trim_start_matches('/'));
         self.session.call(|http| http.request(method.clone(), &url), body).await
     }
 }

@@ -64,25 +64,27 @@ impl Claim {
     }
 }
 
-/// Fails if the database holds a cloud that has nothing in common with this one.
-///
-/// It is not enough to ask whether the store is empty: its first network would then wipe all the others.
+/// Fails if the rows come from another store, and this one would have much of them deleted: most, or over a tenth
+/// of a large cloud.
 pub fn check_same_cloud(replica: &Replica, inventory: &Inventory, cloud: &Snapshot) -> Result<(), Error> {
+    const FEW: usize = 20;
     if replica.global(GLOBAL, LABELS).get(STORE) == Some(&cloud.epoch.to_string()) {
         return Ok(());
     }
-    let mut strangers = 0;
-    for key in inventory.keys() {
-        let known = match key {
+    let (mut known, mut strangers) = (0, 0);
+    for key in inventory.keys().filter(|&key| inventory.rows_of(key).any(|(_, row)| row.certain)) {
+        let is_known = match key {
             Key::Network(id) => cloud.networks.get(id).is_some(),
             Key::Router(id) => cloud.routers.get(id).is_some(),
             Key::Group(id) => cloud.security_groups.get(id).is_some(),
+            Key::Port(id) => cloud.ports.get(id).is_some(),
             _ => continue,
         };
-        if known {
-            return Ok(());
-        }
-        strangers += 1;
+        *(if is_known { &mut known } else { &mut strangers }) += 1;
     }
-    if strangers == 0 { Ok(()) } else { Err(Error::AnotherCloud { strangers, store: cloud.epoch }) }
+    let all = known + strangers;
+    if strangers > known || strangers > FEW.max(all / 10) {
+        return Err(Error::AnotherCloud { strangers, all, store: cloud.epoch });
+    }
+    Ok(())
 }

@@ -18,6 +18,18 @@ pub struct Diff<'a> {
     /// Gathered, so that the server goes through a long list once however many members move.
     moves: BTreeMap<Membership, Moves>,
     edits: usize,
+    /// Kept only for a preview.
+    pub journal: Option<Vec<(Name, Edit)>>,
+}
+
+/// What becomes of a row.
+pub enum Edit {
+    Insert(Row),
+    /// The row as it is, and the columns that change.
+    Update(Row, Row),
+    Delete,
+    Join(Table),
+    Leave(Table),
 }
 
 #[derive(Default)]
@@ -29,7 +41,7 @@ struct Moves {
 impl<'a> Diff<'a> {
     pub fn new(replica: &'a Replica, inventory: &'a Inventory) -> Self {
         let (inserted, operations, moves) = Default::default();
-        Self { replica, inventory, inserted, operations, moves, edits: 0 }
+        Self { replica, inventory, inserted, operations, moves, edits: 0, journal: None }
     }
 
     /// Adds what `key` needs, and says whether that is anything.
@@ -52,6 +64,7 @@ impl<'a> Diff<'a> {
         }
         for (uuid, found) in self.inventory.rows_of(key) {
             if found.certain && !uuids.contains(&uuid) {
+                self.note(&found.name, || Edit::Delete);
                 self.delete(found.name.table(), uuid);
             }
         }
@@ -104,9 +117,15 @@ impl<'a> Diff<'a> {
             }
         }
         match actual {
-            None => self.push(Operation::insert(table.as_str(), uuid, changes)),
+            None => {
+                self.note(&planned.name, || Edit::Insert(changes.clone()));
+                self.push(Operation::insert(table.as_str(), uuid, changes));
+            }
             Some(_) if changes.is_empty() => {}
-            Some(_) => self.push(Operation::update(table.as_str(), uuid, changes)),
+            Some(row) => {
+                self.note(&planned.name, || Edit::Update(row.clone(), changes.clone()));
+                self.push(Operation::update(table.as_str(), uuid, changes));
+            }
         }
     }
 
@@ -118,10 +137,14 @@ impl<'a> Diff<'a> {
         let wanted: BTreeSet<Membership> = planned.parents.iter().filter_map(membership).collect();
         let current = self.inventory.memberships(uuid);
         for &membership in wanted.iter().filter(|it| !current.contains(it)) {
+            if self.inventory.contains(uuid) {
+                self.note(&planned.name, || Edit::Join(membership.list.parent));
+            }
             self.moves_in(membership).joining.push(uuid);
         }
         for &membership in current.iter().filter(|it| !wanted.contains(it)) {
             if !membership.list.shared || self.inventory.contains(membership.parent) {
+                self.note(&planned.name, || Edit::Leave(membership.list.parent));
                 self.moves_in(membership).leaving.push(uuid);
             }
         }
@@ -132,6 +155,12 @@ impl<'a> Diff<'a> {
             self.moves_in(membership).leaving.push(uuid);
         }
         self.push(Operation::delete(table.as_str(), uuid));
+    }
+
+    fn note(&mut self, name: &Name, edit: impl FnOnce() -> Edit) {
+        if let Some(journal) = &mut self.journal {
+            journal.push((name.clone(), edit()));
+        }
     }
 
     fn push(&mut self, operation: Operation) {
@@ -147,7 +176,8 @@ impl<'a> Diff<'a> {
 
 /// The planned labels and those of other tools, if there are any.
 fn with_foreign_labels(planned: &Datum, current: &Datum) -> Option<Datum> {
-    let mut foreign = current.pairs().filter(|(key, _)| !label::is_ours(key)).peekable();
+    let is_foreign = |key| planned.get(key).is_none() && !label::is_ours(key);
+    let mut foreign = current.pairs().filter(|(key, _)| is_foreign(key)).peekable();
     foreign.peek()?;
     Some(Datum::map(foreign.chain(planned.pairs())))
 }

@@ -3,9 +3,11 @@
 mod backlog;
 mod claim;
 mod diff;
+mod inherited;
 mod inventory;
 mod northd;
 mod octavia;
+pub mod preview;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -19,7 +21,7 @@ use claim::GLOBAL;
 use diff::Diff;
 use inventory::Inventory;
 
-use crate::{Error, Key, Name, Settings, Table, affected, plan};
+use crate::{Error, Key, Name, Planned, Settings, Table, affected, plan};
 
 /// Enough to spread a transaction's cost, and few enough that the server stays responsive.
 const KEYS_PER_TRANSACTION: usize = 1000;
@@ -44,6 +46,20 @@ impl<'a> Northbound<'a> {
         claim: &'a mut Claim,
         cloud: Arc<Snapshot>,
     ) -> Result<Self, Error> {
+        let northbound = Self::read(endpoint, settings, claim, cloud).await?;
+        northbound.check_same_cloud().map(|()| northbound)
+    }
+
+    fn check_same_cloud(&self) -> Result<(), Error> {
+        claim::check_same_cloud(self.client.replica(), &self.inventory, &self.cloud)
+    }
+
+    async fn read(
+        endpoint: &Endpoint,
+        settings: &'a Settings,
+        claim: &'a mut Claim,
+        cloud: Arc<Snapshot>,
+    ) -> Result<Self, Error> {
         let mut client = Client::connect(endpoint, "OVN_Northbound").await?;
         let tables = Table::ALL.iter().map(|table| {
             Monitor::new(table.as_str(), table.columns().chain(table.lists().map(|list| list.column)))
@@ -53,7 +69,6 @@ impl<'a> Northbound<'a> {
         let northd = northd::Release::of(client.replica());
         let mut northbound = Self { client, settings, claim, cloud, inventory, members, northd, backlog };
         northbound.catch_up()?;
-        claim::check_same_cloud(northbound.client.replica(), &northbound.inventory, &northbound.cloud)?;
         northbound.backlog.extend(Key::all(&northbound.cloud));
         Ok(northbound)
     }
@@ -188,17 +203,23 @@ impl<'a> Northbound<'a> {
         self.claim.check(self.client.replica())
     }
 
+    /// The plan, fitted to this database.
+    fn rows_of(&self, cloud: &Snapshot, key: Key) -> Vec<Planned> {
+        let mut rows = plan(cloud, self.settings, key);
+        inherited::adapt(&mut rows, key, cloud, self.client.replica(), &self.inventory);
+        for row in &mut rows {
+            self.members.centralise(cloud, row);
+            self.northd.withhold_unknown(row);
+        }
+        rows
+    }
+
     /// One transaction, for as many of the first keys as it has room for.
     async fn write(&mut self, cloud: &Snapshot, keys: &[Key]) -> Step {
         let (mut diff, started) = (Diff::new(self.client.replica(), &self.inventory), Instant::now());
         let (mut count, mut differing, mut waiting) = (0, 0, Vec::new());
         for &key in keys {
-            let mut rows = plan(cloud, self.settings, key);
-            for row in &mut rows {
-                self.members.centralise(cloud, row);
-                self.northd.withhold_unknown(row);
-            }
-            match diff.add(key, &rows) {
+            match diff.add(key, &self.rows_of(cloud, key)) {
                 Ok(true) => differing += 1,
                 Ok(false) => self.backlog.mark_in_sync(key),
                 Err(missing) => waiting.push((key, missing)),

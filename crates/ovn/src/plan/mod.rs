@@ -55,6 +55,7 @@ pub fn plan(cloud: &Snapshot, settings: &Settings, key: Key) -> Vec<Planned> {
         Key::Router(id) => planner.ovn_router(id).map(|it| planner.router(it)),
         Key::Port(id) => cloud.ports.get(id).map(|it| planner.with_qos(it, planner.port(it))),
         Key::FloatingIp(id) => cloud.floating_ips.get(id).map(|it| planner.floating_ip(it)),
+        Key::NetworkDns(_) => None,
     };
     rows.unwrap_or_default()
 }
@@ -66,13 +67,13 @@ struct Planner<'a> {
 }
 
 impl Planned {
-    fn new(name: Name) -> Self {
+    pub(crate) fn new(name: Name) -> Self {
         let text = name.text();
         let columns = if text.is_empty() { Row::new() } else { Row::new().with("name", text) };
         Self { name, columns, references: Vec::new(), parents: Vec::new() }
     }
 
-    fn with(self, column: &str, value: impl Into<Datum>) -> Self {
+    pub(crate) fn with(self, column: &str, value: impl Into<Datum>) -> Self {
         Self { columns: self.columns.with(column, value), ..self }
     }
 
@@ -85,12 +86,12 @@ impl Planned {
         *options = Datum::map(options.pairs().chain([(key, value)]));
     }
 
-    fn referring(mut self, column: &'static str, target: Name) -> Self {
+    pub(crate) fn referring(mut self, column: &'static str, target: Name) -> Self {
         self.references.push((column, target));
         self
     }
 
-    fn within(mut self, parents: impl IntoIterator<Item = Name>) -> Self {
+    pub(crate) fn within(mut self, parents: impl IntoIterator<Item = Name>) -> Self {
         self.parents.extend(parents);
         self
     }

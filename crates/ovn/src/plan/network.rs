@@ -19,8 +19,7 @@ pub fn switch(cloud: &Snapshot, settings: &Settings, network: &Network) -> Vec<P
         .chain(ageing);
     let first = network.segments.first();
     // Octavia's provider keeps its load balancers off a switch that has this.
-    let physnet =
-        first.and_then(Segment::physnet).map(|it| ("neutron:provnet-physical-network", it.as_str()));
+    let physnet = first.and_then(Segment::physnet).map(|it| (label::PHYSNET, it.as_str()));
     let (mtu, zones) = (network.mtu.to_string(), join(&network.zone_hints, ","));
     let labels = [
         (label::NETWORK, &*network.meta.name),

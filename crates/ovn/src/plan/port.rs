@@ -57,7 +57,7 @@ impl Planner<'_> {
                     ("neutron:vnic_type", port.binding.vnic_type.as_str()),
                 ]
                 .into_iter()
-                .chain(floating_ip.as_deref().map(|ip| ("neutron:port_fip", ip))),
+                .chain(floating_ip.as_deref().map(|ip| (label::PORTS_FLOATING_IP, ip))),
             )
             .within([switch])
     }

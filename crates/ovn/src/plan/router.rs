@@ -64,7 +64,7 @@ fn route(router: &Router, view: &RouterView, destination: IpNet, hop: NextHop) -
     let port = if is_plain { String::new() } else { Name::RouterPort(hop.port).text() };
     let row = row(&port).labelled([
         (label::STATIC_ROUTE, "true"),
-        ("neutron:is_ext_gw", "true"),
+        (label::IS_GATEWAY, "true"),
         ("neutron:subnet_id", &subnet.to_string()),
     ]);
     if !router.bfd {

@@ -27,7 +27,7 @@ impl Planner<'_> {
             .labelled([
                 (label::NETWORK, &*Name::Switch(port.network).text()),
                 (label::ROUTER, &Name::Router(router.id).text()),
-                ("neutron:is_ext_gw", if is_gateway { "True" } else { "False" }),
+                (label::IS_GATEWAY, if is_gateway { "True" } else { "False" }),
                 ("neutron:subnet_ids", &join(port.fixed_ips.iter().map(|fixed| fixed.subnet), " ")),
             ])
             .within([Name::Router(router.id)]);

@@ -59,8 +59,9 @@ impl Planner<'_> {
             let allowed = self.cloud.ports.with_pairs_in(group.id).flat_map(|port| &port.allowed_addresses);
             address_set(Name::PairSet(group.id, version), version, allowed.map(|it| it.pair().prefix))
         };
-        let rows = [Planned::new(Name::PortGroup(group.id)), pairs(IpVersion::V4), pairs(IpVersion::V6)];
-        rows.map(|row| row.labelled([("neutron:security_group_id", &*group.id.to_string())])).into()
+        let versions = [IpVersion::V4, IpVersion::V6].into_iter().filter(|_| self.cloud.groups_hold_pairs());
+        let rows = chain!([Planned::new(Name::PortGroup(group.id))], versions.map(pairs));
+        rows.map(|row| row.labelled([("neutron:security_group_id", &*group.id.to_string())])).collect()
     }
 
     /// Nothing for a rule that OVN cannot express: allowing more than was asked would be worse.
@@ -70,6 +71,9 @@ impl Planner<'_> {
         let remote = match traffic.remote {
             Remote::Any => None,
             Remote::Prefix(prefix) => (prefix.prefix_len() > 0).then(|| prefix.trunc().to_string()),
+            Remote::Group(id) if !self.cloud.groups_hold_pairs() => {
+                Some(format!("${}_{ip}", Name::PortGroup(id).text()))
+            }
             Remote::Group(id) => {
                 let (members, pairs) = (Name::PortGroup(id), Name::PairSet(id, traffic.ip_version));
                 Some(format!("{{${}_{ip}, ${}}}", members.text(), pairs.text()))

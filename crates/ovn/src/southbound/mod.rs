@@ -1,7 +1,7 @@
 //! What the chassis report, compared with the records. Baryon never writes to the southbound database.
 
 mod arrivals;
-mod chassis;
+pub mod chassis;
 mod ports;
 
 use std::collections::{BTreeMap, BTreeSet};

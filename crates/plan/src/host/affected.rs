@@ -50,6 +50,7 @@ pub fn by(change: &Change, cloud: &Snapshot) -> Vec<Touched<Key>> {
         | Change::ServiceProfile(_)
         | Change::SubnetPool(_)
         | Change::Topology(_)
+        | Change::Import(_)
         | Change::AddressScope(_)
         | Change::DefaultRule(_)
         | Change::DefaultStatefulness(_)

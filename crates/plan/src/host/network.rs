@@ -10,20 +10,25 @@ use super::port;
 pub fn plan(cloud: &Snapshot, id: NetworkId, default_domain: &str) -> Option<Network> {
     let network = cloud.networks.get(id)?;
     let domain = network.search_domain().unwrap_or(default_domain);
-    let service_port = cloud.ports.serving_on(id).next();
     Some(Network {
         id,
         // A network with no subnet may ask for less than the kernel allows a link.
         mtu: network.mtu.max(model::IpVersion::V4.min_mtu()),
         domain: domain.trim_end_matches('.').into(),
         subnets: cloud.subnets.by_network(id).map(|it| subnet(cloud, it)).collect(),
-        service_port: service_port.map(|it| ServicePort {
-            id: it.id,
-            mac: it.mac,
-            addresses: port::addresses(it),
-        }),
+        service_port: service_port(cloud, id),
         guest_vlans: network.carries_tags(),
         qinq: network.qinq,
+    })
+}
+
+fn service_port(cloud: &Snapshot, network: NetworkId) -> Option<ServicePort> {
+    let all = || cloud.ports.serving_on(network);
+    all().next().map(|first| ServicePort {
+        id: first.id,
+        mac: first.mac,
+        addresses: all().flat_map(|it| port::addresses(it)).collect(),
+        other_macs: all().skip(1).map(|it| it.mac).collect(),
     })
 }
 

@@ -8,9 +8,12 @@ use super::port;
 
 pub fn plan(cloud: &Snapshot, host: &Host, id: RouterId) -> Option<Router> {
     let router = cloud.routers.get(id)?;
-    if router.provider != Provider::Linux || !router.hosts.candidates.contains(host) {
+    let hosts = &router.hosts;
+    if router.provider != Provider::Linux || !hosts.candidates.contains(host) || hosts.is_neutrons_on(host) {
         return None;
     }
+    // Neutron's router takes no part in elections, so each host keeps its role until the last has taken over.
+    let is_settled = hosts.takeover.is_none();
     // A port that this host cannot carry must not keep the router from serving its other networks.
     let is_here = |it: &RouterPort| {
         let port = &cloud.ports[it.id];
@@ -27,8 +30,8 @@ pub fn plan(cloud: &Snapshot, host: &Host, id: RouterId) -> Option<Router> {
     });
     Some(Router {
         id,
-        enabled: router.admin_up,
-        election: election(cloud, &router.hosts, host).filter(|_| router.admin_up),
+        enabled: router.admin_up && (is_settled || hosts.active.as_ref() == Some(host)),
+        election: election(cloud, hosts, host).filter(|_| router.admin_up && is_settled),
         interfaces: view.interfaces.iter().filter(|it| is_here(it)).map(|port| port.id).collect(),
         gateway: gateway.map(|gateway| Gateway { port: gateway.port.id, snat: gateway.snat }),
         routes: view.extra_routes,

@@ -12,7 +12,7 @@ pub fn group(cloud: &Snapshot, id: SecurityGroupId) -> Option<Group> {
 pub fn addresses(cloud: &Snapshot, id: Uuid) -> Addresses {
     let prefixes = match cloud.address_groups.get(id.into()) {
         Some(group) => group.addresses.clone(),
-        None => cloud.ports.by_group(id.into()).flat_map(|port| port.member_prefixes()).collect(),
+        None => cloud.ports.by_group(id.into()).flat_map(|port| cloud.member_prefixes(port)).collect(),
     };
     Addresses { id, prefixes }
 }

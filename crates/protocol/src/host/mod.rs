@@ -133,7 +133,11 @@ pub struct Subnet {
 pub struct ServicePort {
     pub id: PortId,
     pub mac: Mac,
+    /// A lease names the first of its subnet.
     pub addresses: Vec<Address>,
+    /// An imported network has a port for each of Neutron's DHCP servers, and guests may know any of them.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub other_macs: Vec<Mac>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

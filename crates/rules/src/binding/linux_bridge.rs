@@ -1,7 +1,6 @@
 //! The `linuxbridge` mechanism driver.
 
-use baryon_config::BridgeVifType;
-use baryon_model::{FreeForm, LinuxBridge, Segment, VnicType};
+use baryon_model::{BridgeVifType, FreeForm, LinuxBridge, Segment, VnicType};
 
 use super::{BindContext, Offer};
 
@@ -22,7 +21,7 @@ pub(super) fn bind(context: &BindContext) -> Result<Offer, String> {
         return Err(format!("the agent on {host} {}", obstacles.join(", and ")));
     };
 
-    let vif_type = context.settings.ml2.vif_type;
+    let vif_type = abilities.vif_type.unwrap_or(context.settings.ml2.vif_type);
     let mut details = FreeForm::from_iter([("port_filter".into(), true.into())]);
     if vif_type == BridgeVifType::Bridge {
         let mapped = segment.physnet().and_then(|physnet| abilities.bridge_mappings.get(physnet));

@@ -6,7 +6,7 @@
 use baryon_model::{Binding, Handover, Host, LiveMigration, Outcome, Port, PortId, Profile, Role, VnicType};
 use serde::{Deserialize, Serialize};
 
-use super::{Changes, bind, check_profile};
+use super::{Changes, LINUX_BRIDGE, bind, check_profile};
 use crate::error::{invalid, refuse};
 use crate::{Class, Context, Error, Result, set, trunk};
 
@@ -94,6 +94,12 @@ fn update(cx: &Context, port: &mut Port, host: &str, request: BindingRequest) ->
     let mut new = request.applied_to(old.clone())?;
     if new.vnic_type != old.vnic_type || old.bound().is_none() {
         new = bind_or_refuse(cx, port, new)?;
+    } else if let Outcome::Bound(offer) = super::attempt(cx, port, &new)
+        && old.is_carried_by(LINUX_BRIDGE)
+        && offer.levels == old.levels()
+    {
+        // The host's `vif_type` may have changed. A tap that is in its bridge is the same under either.
+        new.outcome = Outcome::Bound(offer);
     }
     super::set_on(port, host, |binding| *binding = new);
     Ok(())

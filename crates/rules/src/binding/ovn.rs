@@ -1,10 +1,10 @@
 //! The `ovn` mechanism driver.
 
-use baryon_config::Ovn;
+use baryon_config::{Ovn, ServerSettings};
 use baryon_model::{Chassis, FreeForm, PortId, Segment, VnicType, device_name};
 use serde_json::Value;
 
-use super::{BindContext, OVN, Offer};
+use super::{BindContext, LINUX_BRIDGE, OVN, Offer};
 
 pub(super) fn bind(context: &BindContext) -> Result<Offer, String> {
     let host = &context.binding.host;
@@ -27,8 +27,9 @@ pub(super) fn bind(context: &BindContext) -> Result<Offer, String> {
         Some((false, _)) => return Err(format!("the OVN chassis on {host} is dead")),
         None => return Err(format!("no OVN chassis has the hostname {host}")),
     };
-    let Some(segment) = context.segments.iter().find(|segment| obstacle(chassis, segment).is_none()) else {
-        let obstacles: Vec<_> = context.segments.iter().filter_map(|it| obstacle(chassis, it)).collect();
+    let obstacle = |segment| obstacle(context.settings, chassis, segment);
+    let Some(segment) = context.segments.iter().find(|segment| obstacle(segment).is_none()) else {
+        let obstacles: Vec<_> = context.segments.iter().filter_map(obstacle).collect();
         return Err(format!("the chassis on {host} {}", obstacles.join(", and ")));
     };
     let vhost_user = chassis.vhost_user && !is_offloaded;
@@ -40,9 +41,13 @@ pub(super) fn bind(context: &BindContext) -> Result<Offer, String> {
 }
 
 /// What keeps a chassis from carrying a segment.
-fn obstacle(chassis: &Chassis, segment: &Segment) -> Option<String> {
+fn obstacle(settings: &ServerSettings, chassis: &Chassis, segment: &Segment) -> Option<String> {
     match segment {
         Segment::Geneve { .. } => None,
+        // OVN uses its own tunnels and keys, so its guests would never meet those on a Linux bridge.
+        Segment::Vxlan { .. } if !settings.ml2.mechanism_drivers.iter().any(|name| name == LINUX_BRIDGE) => {
+            None
+        }
         Segment::Flat { physnet } | Segment::Vlan { physnet, .. } => {
             (!chassis.reaches(segment)).then(|| format!("has no {physnet} in its ovn-bridge-mappings"))
         }

@@ -123,6 +123,14 @@ pub(crate) fn objection(cx: &Context, port: &Port, binding: &Binding, name: &Tex
     })
 }
 
+/// What a bound port needs, and the driver that carries it cannot do.
+pub fn unmet_needs(cloud: &Snapshot, port: &Port) -> Capabilities {
+    let Some(driver) = driver_of(&port.binding) else { return Capabilities::new() };
+    let mut needs = needs(cloud, port);
+    needs.retain(|&need| matches!(row(need), Row::Drivers(_)) && driver.support(need) == Support::No);
+    needs
+}
+
 /// Whether the program that carries a bound port has come back without a feature that the port needs.
 pub(crate) fn is_outgrown(cx: &Context, port: &Port, binding: &Binding) -> bool {
     let Some(level) = binding.bottom() else { return false };

@@ -25,8 +25,8 @@ pub fn sharing(kind: Kind) -> Option<Sharing> {
         QosPolicy => Some(of::<model::QosPolicy>(&[Access::Shared], policy_users)),
         AddressScope => Some(of::<model::AddressScope>(&[Access::Shared], scope_users)),
         SubnetPool => Some(of::<model::SubnetPool>(&[Access::Shared], pool_users)),
-        Agent | Credential | DefaultRule | DefaultStatefulness | DnsName | Flavor | FloatingIp | MechanismDriver
-        | NetworkSegment | NovaEvent | Port | PortForwarding | QosRule | Quota | RbacPolicy | Router
+        Agent | Credential | DefaultRule | DefaultStatefulness | DnsName | Flavor | FloatingIp | Import
+        | MechanismDriver | NetworkSegment | NovaEvent | Port | PortForwarding | QosRule | Quota | RbacPolicy | Router
         | SecurityRule | SegmentRange | ServiceProfile | Subnet | Topology | Trunk => None,
     }
 }

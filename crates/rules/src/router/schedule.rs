@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::ids;
 use crate::error::refuse;
-use crate::{Context, Result, binding};
+use crate::{Context, Result, binding, takeover};
 
 /// What a candidate says of a router.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -126,6 +126,7 @@ pub(crate) fn withdraw_host(cx: &mut Context, host: &Host) {
 
 fn withdraw(cx: &mut Context, id: RouterId, host: &Host) {
     cx.edit::<Router>(id, |router| router.hosts.candidates.retain(|candidate| candidate != host));
+    takeover::leave_router(cx, id, host);
     reschedule(cx, id);
 }
 
@@ -176,6 +177,9 @@ fn routing_host(agent: &Agent) -> Result<Host> {
 pub(crate) fn observe(cx: &mut Context, host: &Host, id: RouterId, state: HaState) {
     if !cx.routers.get(id).is_some_and(|router| router.hosts.candidates.contains(host)) {
         return;
+    }
+    if !matches!(state, HaState::Failed(_)) {
+        takeover::leave_router(cx, id, host);
     }
     cx.edit::<Router>(id, |router| {
         if matches!(state, HaState::Active) {

@@ -3,6 +3,6 @@
 pub mod address_group;
 pub mod default_rule;
 pub mod group;
-mod protocol;
+pub mod protocol;
 pub mod rule;
 pub mod statefulness;

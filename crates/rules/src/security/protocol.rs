@@ -39,7 +39,7 @@ const NAMES: [(&str, u8); 25] = [
 ];
 
 /// The protocol, and the name that users get back for it.
-pub(super) fn parse(
+pub fn parse(
     name: Option<&str>,
     version: IpVersion,
     min: Option<i64>,

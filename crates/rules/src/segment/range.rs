@@ -139,6 +139,10 @@ fn defaults(settings: &ServerSettings) -> impl Iterator<Item = SegmentRange> {
     })
 }
 
+pub fn is_configured(settings: &ServerSettings, range: &SegmentRange) -> bool {
+    configured(settings).any(|(space, ids)| space == range.space() && ids == range.ids)
+}
+
 pub fn has_current_defaults(cloud: &Snapshot, settings: &ServerSettings) -> bool {
     let stored = cloud.segment_ranges.defaults(()).map(|range| range.id);
     std::collections::BTreeSet::from_iter(defaults(settings).map(|range| range.id)).into_iter().eq(stored)

@@ -47,6 +47,6 @@ pub struct Contents {
 }
 
 /// The database ends a transaction that is idle for a lease, and these wait for a file as well.
-fn unhurried(storage: &Storage) -> Storage {
+pub(crate) fn unhurried(storage: &Storage) -> Storage {
     Storage { lease_time: storage.lease_time.max(Duration::from_secs(60)), ..storage.clone() }
 }

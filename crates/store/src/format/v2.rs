@@ -8,20 +8,20 @@ use super::step::{NewField, Step};
 
 pub const STEP: Step = Step {
     format: Format::V2,
-    new_kinds: &[AddressScope, DefaultRule, DefaultStatefulness, DnsName, SegmentRange, Trunk],
+    new_kinds: &[AddressScope, DefaultRule, DefaultStatefulness, DnsName, Import, SegmentRange, Trunk],
     new_fields: &[
         NewField { kind: Agent, name: "software", implied: agents_software },
         NewField { kind: Agent, name: "stopped", implied: |_| json!(false) },
         NewField { kind: MechanismDriver, name: "software", implied: |_| json!(Software::first_release()) },
     ],
     optional: &[
-        (Agent, &["job/chassis/ct_commit_to_zone"]),
+        (Agent, &["job/chassis/ct_commit_to_zone", "job/linux_bridge/vif_type"]),
         (FloatingIp, &["dns_domain", "dns_name", "qos_policy"]),
         (Network, &["dhcp_hosts", "qinq", "vlan_transparent"]),
         (Port, &["device_profile", "dns_domain", "ignores_uplink", "numa_affinity", "subport"]),
         (QosRule, &["demand/packet_limit", "demand/packet_minimum"]),
         (Quota, &["limits/trunk"]),
-        (Router, &["bfd", "chassis", "ecmp", "extra_gateways", "standalone"]),
+        (Router, &["bfd", "chassis", "ecmp", "extra_gateways", "placement/takeover", "standalone"]),
         (Subnet, &["dns_publish", "dns_spellings", "service_types"]),
         (SubnetPool, &["address_scope"]),
     ],

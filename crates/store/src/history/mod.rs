@@ -111,6 +111,7 @@ fn secrets(kind: Kind) -> &'static [&'static str] {
         | Kind::ServiceProfile
         | Kind::Subnet
         | Kind::SubnetPool
+        | Kind::Import
         | Kind::Topology => &[],
     }
 }

@@ -1,0 +1,79 @@
+//! Where Baryon is meant to show an imported record differently. `docs/takeover.md` lists the same cases.
+
+use std::net::IpAddr;
+
+use baryon_model::{Kind, Mac, parse_prefix};
+use serde_json::Value;
+
+use super::Caller;
+use crate::raw::Raw;
+
+/// What a record is known by on both sides. A range of the config file has another id in each.
+pub fn key(kind: Kind, raw: &Raw) -> String {
+    if kind == Kind::SegmentRange && raw.has("default") {
+        return format!(
+            "{} {}:{}:{}",
+            raw.text("network_type"),
+            raw.text("physical_network"),
+            raw.0["minimum"],
+            raw.0["maximum"]
+        );
+    }
+    raw.id().into()
+}
+
+/// With one spelling for each address and number. The order of name servers counts, so they become one text.
+pub fn respelt(raw: &Raw) -> Value {
+    fn respell(value: &Value) -> Value {
+        match value {
+            Value::String(text) => {
+                let address = || text.parse::<IpAddr>().ok().map(|it| it.to_string());
+                let mac = || text.parse::<Mac>().ok().map(|it| it.to_string());
+                let usual = parse_prefix(text).map(|it| it.to_string()).or_else(address).or_else(mac);
+                usual.map_or_else(|| value.clone(), Value::from)
+            }
+            Value::Number(number) => number.to_string().into(),
+            Value::Array(items) => items.iter().map(respell).collect(),
+            Value::Object(members) => members.iter().map(|(name, it)| (name.clone(), respell(it))).collect(),
+            Value::Null | Value::Bool(_) => value.clone(),
+        }
+    }
+    let member = |(name, it): (&String, &Value)| {
+        (name.clone(), if name == "dns_nameservers" { it.to_string().into() } else { respell(it) })
+    };
+    raw.0.iter().map(member).collect()
+}
+
+pub fn is_only_baryons(kind: Kind, ours: &Raw, _: Caller) -> bool {
+    kind == Kind::SegmentRange && ours.has("default")
+}
+
+pub fn is_meant(kind: Kind, attribute: &str, theirs: &Raw, ours: &Raw) -> bool {
+    let first = attribute.split('.').next().unwrap_or_default();
+    match (kind, first) {
+        _ if attribute.ends_with("standard_attr_id") => true,
+        (Kind::Network | Kind::Router, "availability_zones") => true,
+        (Kind::FloatingIp | Kind::Trunk, "status") => true,
+        (Kind::SegmentRange, "id" | "created_at" | "updated_at" | "revision_number") => theirs.has("default"),
+        (Kind::Quota, name) => !ours.0.contains_key(name),
+        (Kind::Port, name) => port(name, theirs),
+        _ => false,
+    }
+}
+
+fn port(name: &str, theirs: &Raw) -> bool {
+    let owner = theirs.text("device_owner");
+    let is_placed_by_the_cloud = owner.starts_with("network:") || owner == "trunk:subport";
+    match name {
+        "port_security_enabled" | "security_groups" | "allowed_address_pairs" | "qos_policy_id" => {
+            owner.starts_with("network:")
+        }
+        "status" => is_placed_by_the_cloud,
+        "binding:host_id" | "binding:vif_type"
+            if matches!(theirs.text("binding:vif_type"), "unbound" | "virtual") =>
+        {
+            true
+        }
+        _ => name.starts_with("binding:") && is_placed_by_the_cloud,
+    }
+}
