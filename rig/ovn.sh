@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2154  # the script that sources this file sets dir
-# OVN's databases and northd in $dir, with two chassis that exist only as rows.
+# OVN's databases and northd in $dir, with two chassis that exist only as rows, unless RIG_REAL_CHASSIS is set.
 
 export OVN_RUNDIR=$dir OVS_RUNDIR=$dir
 
@@ -27,6 +27,7 @@ ovn_start() {
     done
     spawn "$dir" northd ovn-northd --ovnnb-db="unix:$dir/nb.sock" --ovnsb-db="unix:$dir/sb.sock" \
         --unixctl="$dir/northd.ctl"
+    [[ -z ${RIG_REAL_CHASSIS:-} ]] || return 0
     chassis compute-1 192.0.2.1
     chassis compute-2 192.0.2.2
 }
