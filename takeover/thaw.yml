@@ -10,3 +10,10 @@
 
     - name: Start it
       ansible.builtin.command: "{{ start_service }} {{ neutron_services | join(' ') }}"
+
+- hosts: network_nodes
+  gather_facts: false
+  tasks:
+    - name: Start Neutron's metadata agent
+      ansible.builtin.command: "{{ start_service }} {{ metadata_agents | join(' ') }}"
+      when: metadata_agents | length > 0

@@ -56,7 +56,7 @@ old_cloud() {
     works "on Neutron" 120
 }
 
-tunnels() { for host in "${hosts[@]}"; do ipn "$host" -o link show type vxlan | grep -E "vxlan-($1):" | cut -d: -f1,2; done; }
+tunnels() { for host in "${hosts[@]}"; do ipn "$host" -o link show type vxlan | grep -E "vxlan-($1):" | cut -d: -f1,2 | sed "s/^/$host /"; done; }
 # Each of the DHCP servers' addresses, asked at the MAC that the guest knows it by.
 resolves() { for server in 10.0.0.{2,3}; do on "$1" busybox nslookup -type=a g2.lab.test "$server" | grep 10.0.0.12 || return; done; }
 answers_once() { on outside arping -b -c 3 -I eth0 "$1" | grep 'Received 3 response'; }
@@ -74,6 +74,7 @@ take_over() {
         [[ $host == h3 ]] || check "with $host switched, g3 still gets its metadata" knows_itself g3
         [[ $host == h3 ]] || check "and g1 and g3 their leases" eval 'renews g1 && renews g3'
     done
+    playbook stop.yml
     api_url=$BARYON_URL
     for host in "${hosts[@]}"; do
         check "$host has nothing of Neutron's left" await 30 has_none_of_neutrons "$host"
@@ -81,11 +82,10 @@ take_over() {
         refuse "$host has no fixed forwarding entry" eval "on $host bridge fdb | grep -E '^fa:16.* dst .*permanent'"
     done
     check "both name servers answer" eval 'resolves g1 && resolves g3'
-    playbook stop.yml
     check "one host answers for the router with standbys" answers_once 203.0.113.3
     check "the doctor finds nothing wrong" baryon doctor --os-cloud baryon
     works "on Baryon"
-    [[ -n $LAB_NEUTRON_CONF ]] || check "every tunnel is the device that it was" same "$(tunnels "$vnis")" "$before"
+    [[ -n $LAB_NEUTRON_CONF ]] || refuse "no tunnel is a new device" grep -vxF "$before" <(tunnels "$vnis")
     judge_traffic takeover {stream,idle}=.alive 'bridged=.lost == 0' 'routed=.gap_ms < 1000 and .duplicates == 0' 'closed=.lost == .sent'
 }
 

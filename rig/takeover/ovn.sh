@@ -57,8 +57,7 @@ balances() { same "$(on g1 socat -t 3 - TCP:10.0.0.100:7,connect-timeout=3 <<<wo
 identities() {
     sb --format=csv --columns=logical_port,_uuid,datapath,tunnel_key,chassis list Port_Binding | sort
     sb --format=csv --columns=_uuid,tunnel_key list Datapath_Binding | sort
-    for table in Logical_{Switch,Router}{,_Port} Port_Group HA_Chassis_Group; do nb --bare --columns=_uuid list "$table" | sort; done
-    nb --bare --columns=_uuid find NAT type=dnat_and_snat | sort
+    for table in Logical_{Switch,Router}{,_Port} Port_Group HA_Chassis_Group NAT; do nb --bare --columns=_uuid list "$table" | sort; done
 }
 
 take_over() {

@@ -17,9 +17,9 @@ restart_service: systemctl restart
 
 neutron_services: [neutron-server]
 compute_agents: "{{ ['neutron-ovn-metadata-agent'] if backend == 'ovn' else ['neutron-linuxbridge-agent'] }}"
-network_agents: >-
-  {{ [] if backend == 'ovn' else
-     ['neutron-linuxbridge-agent', 'neutron-l3-agent', 'neutron-dhcp-agent', 'neutron-metadata-agent'] }}
+network_agents: "{{ [] if backend == 'ovn' else ['neutron-linuxbridge-agent', 'neutron-l3-agent', 'neutron-dhcp-agent'] }}"
+# They serve the guests of every host that has not switched, so they stop last, with Neutron's servers.
+metadata_agents: "{{ [] if backend == 'ovn' else ['neutron-metadata-agent'] }}"
 
 neutron_conf: /etc/neutron/neutron.conf
 neutron_paste: /etc/neutron/api-paste.ini

@@ -1,8 +1,11 @@
 //! What keeps the cloud as a whole from moving, and what is untidy about it.
 
 use baryon_explain::doctor::Finding;
-use baryon_model::{Capability, Outcome, Port, Provider, Role, Router, Snapshot};
+use baryon_model::{
+    Capability, Network, Outcome, Port, Protocol, Provider, Role, Router, SecurityRule, Snapshot,
+};
 use baryon_routing::chassis_of;
+use baryon_rules::binding::has_ovn;
 use baryon_rules::capability::{provider_has, unmet_needs};
 use baryon_rules::quota::{LIMITED, default_limit};
 
@@ -31,6 +34,10 @@ pub fn all(draft: &mut Draft) -> bool {
     let cloud = &draft.cloud;
     findings.extend(cloud.ports.iter().flat_map(|it| port(cloud, it)));
     findings.extend(cloud.routers.iter().filter_map(|it| router(cloud, it)));
+    if has_ovn(draft.settings) {
+        findings.extend(cloud.networks.iter().filter_map(|it| network_on_ovn(cloud, it)));
+        findings.extend(cloud.security_rules.iter().filter_map(|it| rule_on_ovn(it)));
+    }
     false
 }
 
@@ -86,6 +93,25 @@ fn port(cloud: &Snapshot, port: &Port) -> Vec<Finding> {
         );
     }
     found
+}
+
+fn network_on_ovn(cloud: &Snapshot, network: &Network) -> Option<Finding> {
+    let has_guests = || cloud.ports.by_network(network.id).any(|port| port.binding.bound().is_some());
+    (!network.admin_up && has_guests()).then(|| {
+        let text =
+            "It is administratively down. Neutron's OVN driver ignores that, and Baryon cuts its guests off.";
+        let advice = format!("To keep them online: openstack network set --enable {}", network.id);
+        Finding::warning(&format!("network {}", network.id), text, advice)
+    })
+}
+
+fn rule_on_ovn(rule: &SecurityRule) -> Option<Finding> {
+    (rule.traffic.protocol == Protocol::Any && rule.protocol_name.is_some()).then(|| {
+        let text =
+            "Its protocol 0 matches next to nothing with Neutron's OVN driver, and everything with Baryon.";
+        let advice = format!("If that is too much: openstack security group rule delete {}", rule.id);
+        Finding::warning(&format!("security_group_rule {}", rule.id), text, advice)
+    })
 }
 
 fn is_built_in(driver: &str) -> bool {

@@ -77,8 +77,8 @@ impl Source {
         let fetch = async |(child, raw): (&str, &mut Raw)| {
             match self.get(&format!("{}/{}/{child}", collection.path, raw.id())).await {
                 Ok(mut answer) => raw.set(child, answer[child].take()),
-                // It has gone, which the next look at its collection shows.
-                Err(Error::Source(error)) if error.status() == Some(404) => {}
+                // It has no such list, as a subport has no bindings. Or it has gone, which the next look shows.
+                Err(Error::Source(error)) if matches!(error.status(), Some(400 | 404)) => {}
                 Err(error) => return Err(error),
             }
             Ok(())

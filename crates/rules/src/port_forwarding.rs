@@ -4,12 +4,12 @@ use std::net::IpAddr;
 
 use baryon_model::{
     Capability, FloatingIp, FloatingIpId, Meta, PortForwarding, PortForwardingId, PortId, PortRange,
-    Provider, RouterId, Text, Transport,
+    Provider, RouterId, Target, Text, Transport,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::error::{invalid, refuse};
-use crate::{Context, Managed, Result, capability, floating_ip, set};
+use crate::{Class, Context, Error, Managed, Result, capability, floating_ip, set};
 
 const MAX_PER_FLOATING_IP: usize = 500;
 
@@ -77,8 +77,7 @@ impl Managed for PortForwarding {
         let [Some(external_ports), Some(internal_ports)] = new.ports.parse()? else {
             invalid!("a port forwarding needs its external and its internal port")
         };
-        let (target, _) =
-            floating_ip::find_path(cx, &floating, new.internal_port_id, Some(new.internal_ip_address))?;
+        let (target, _) = find_path(cx, &floating, new.internal_port_id, Some(new.internal_ip_address))?;
         let id = cx.new_id::<Self>();
         let meta = Meta { project: floating.meta.project.clone(), ..meta };
         store(
@@ -104,7 +103,7 @@ impl Managed for PortForwarding {
         if changes.internal_port_id.is_some() || changes.internal_ip_address.is_some() {
             let port = changes.internal_port_id.unwrap_or(forwarding.target.port);
             let floating = &cx.floating_ips[forwarding.floating_ip];
-            (forwarding.target, _) = floating_ip::find_path(cx, floating, port, changes.internal_ip_address)?;
+            (forwarding.target, _) = find_path(cx, floating, port, changes.internal_ip_address)?;
         }
         store(cx, forwarding)
     }
@@ -113,6 +112,19 @@ impl Managed for PortForwarding {
         remove(cx, forwarding.id);
         Ok(())
     }
+}
+
+/// Neutron names a missing router differently here than for a floating IP.
+fn find_path(
+    cx: &Context,
+    floating: &FloatingIp,
+    port: PortId,
+    ip: Option<IpAddr>,
+) -> Result<(Target, RouterId)> {
+    floating_ip::find_path(cx, floating, port, ip).map_err(|error| match &*error.name {
+        "ExternalGatewayForFloatingIPNotFound" => Error::new(Class::Invalid, "BadRequest", error.message),
+        _ => error,
+    })
 }
 
 /// Neither side's ports may be in another forwarding.
@@ -179,7 +191,7 @@ fn store(cx: &mut Context, new: PortForwarding) -> Result<()> {
     if floating.target.is_some() {
         refuse!(Conflict "FloatingIPPortAlreadyAssociated", "Floating IP {} leads to a port as a whole.", floating.ip);
     }
-    let (_, router) = floating_ip::find_path(cx, &floating, new.target.port, Some(new.target.ip.into()))?;
+    let (_, router) = find_path(cx, &floating, new.target.port, Some(new.target.ip.into()))?;
     let has_others = cx.port_forwardings.by_floating_ip(floating.id).any(|other| other.id != new.id);
     if has_others && floating.router != Some(router) {
         refuse!(Invalid "BadRequest", "Floating IP {} forwards through another router.", floating.ip);

@@ -61,7 +61,7 @@ impl<'a> Datum<'a> {
         match self {
             Self::Null => text.is_empty(),
             Self::Bool(value) => super::shape::boolean(text) == Some(*value),
-            Self::Int(value) => text.parse() == Ok(*value),
+            Self::Int(value) => super::shape::integer(text) == Some(*value),
             Self::Count(value) => text.parse() == Ok(*value),
             Self::Text(value) => value == text,
             Self::Id(value) => text.parse() == Ok(*value),

@@ -158,7 +158,6 @@ impl Shape {
     fn scalar(&self, value: &Value) -> Option<Value> {
         let text = match (self, value) {
             (Self::Bool, Value::Bool(_)) => return Some(value.clone()),
-            // `22.0` is a whole number too.
             (Self::Bool | Self::Int(..) | Self::TextOrNumber, Value::Number(number)) => {
                 &number.to_string().trim_end_matches(".0").to_owned()
             }
@@ -167,9 +166,7 @@ impl Shape {
         };
         match self {
             Self::Bool => boolean(text).map(Value::from),
-            Self::Int(min, max) => {
-                text.trim().parse().ok().filter(|it| (min..=max).contains(&it)).map(Value::from)
-            }
+            Self::Int(min, max) => integer(text).filter(|it| (min..=max).contains(&it)).map(Value::from),
             Self::Text(max) => (text.chars().count() <= *max).then(|| text.as_str().into()),
             Self::Name if text.is_empty() => None,
             Self::Name | Self::TextOrNumber => Self::TEXT.scalar(&text.as_str().into()),
@@ -289,6 +286,11 @@ pub(super) fn boolean(text: &str) -> Option<bool> {
     let is_among = |words: [&str; 6]| words.iter().any(|word| word.eq_ignore_ascii_case(text.trim()));
     let (yes, no) = (["true", "t", "1", "yes", "y", "on"], ["false", "f", "0", "no", "n", "off"]);
     (is_among(yes) || is_among(no)).then(|| is_among(yes))
+}
+
+/// `22.0` is a whole number too.
+pub(super) fn integer(text: &str) -> Option<i64> {
+    text.trim().trim_end_matches(".0").parse().ok()
 }
 
 /// A time without an offset is in UTC.

@@ -9,7 +9,7 @@ use baryon_model::{IpNet, Mac, Timestamp, Uuid};
 use compact_str::ToCompactString;
 
 use super::Datum;
-use super::shape::{boolean, time};
+use super::shape::{boolean, integer, time};
 
 const MAX_ADDRESS_BYTES: usize = 45;
 
@@ -55,7 +55,7 @@ impl<'q> Wanted<'q> {
                 None => self.texts.contains(&**text),
             },
             Datum::Bool(value) => self.has(&self.bools, boolean, value),
-            Datum::Int(value) => self.has(&self.ints, |text| text.parse().ok(), value),
+            Datum::Int(value) => self.has(&self.ints, integer, value),
             Datum::Id(value) => self.has(&self.ids, |text| text.parse().ok(), value),
             Datum::Ip(value) => self.has(&self.ips, |text| text.parse().ok(), value),
             Datum::Prefix(value) => self.has(&self.prefixes, baryon_model::parse_prefix, value),
@@ -124,7 +124,7 @@ mod tests {
         ];
         let id = Uuid::max().simple();
         let texts = format!(
-            " 1 +1 No {id} 10.0.0.177 10.0.0.177/32 10.0.0.177/255.255.255.255 02-0-0-0-0-0A 1970-01-01T00:01:00 id={id} ip=10.0.0.177 ip=10.0.0.17 \
+            " 1 +1 1.0 No {id} 10.0.0.177 10.0.0.177/32 10.0.0.177/255.255.255.255 02-0-0-0-0-0A 1970-01-01T00:01:00 id={id} ip=10.0.0.177 ip=10.0.0.17 \
              ip_substr=.0.17 ip_substr=.1.0 ip_substr= ip_substr=é id_substr=f hidden= other=1"
         );
         let (texts, mut random) = (Vec::from_iter(texts.split(' ')), fastrand::Rng::with_seed(1));

@@ -8,7 +8,7 @@ use anyhow::Result;
 use baryon_api::{Api, BasicUsers, Store};
 use baryon_config::{Database, ServerSettings};
 use baryon_import::Source;
-use baryon_import::verify::{Caller, compare};
+use baryon_import::verify::{Caller, Terms, compare};
 use baryon_model::Snapshot;
 use baryon_openstack::Cloud;
 use baryon_rules::Engine;
@@ -27,6 +27,7 @@ pub async fn run(
     (settings.storage.connection, settings.http.use_ssl) =
         (Database::Sqlite(directory.path().join("copy.db")), false);
     baryon_store::import::write(&settings.storage, 0, stored.records().collect()).await?;
+    let terms = Terms::new(&stored, args.without.clone());
     drop(stored);
     let url = serve(Arc::new(settings)).await?;
 
@@ -39,7 +40,7 @@ pub async fn run(
         [(Caller::Admin, source)].into_iter().chain(member.iter().map(|it| (Caller::Member, it)))
     {
         let ours = Source::open(theirs.cloud().at(&url)).await?;
-        comparisons.push(compare(theirs, &ours, caller, &args.without).await?);
+        comparisons.push(compare(theirs, &ours, caller, &terms).await?);
     }
     report::comparisons(&comparisons, args.json)
 }

@@ -24,6 +24,9 @@ NO_ADDRESSES = "A new port with `fixed_ips: []` on a SLAAC subnet"
 MISTYPED = "A value of the wrong JSON type"
 MALFORMED = "The `type` of a malformed value's 400"
 TWO_FAULTS = "A request with two faults"
+SUBPORT = "A subport's binding"
+TWICE = "One gateway address or service type twice"
+SERVICE_TYPES = "A subnet whose `service_types` leave out the cloud's own ports"
 
 
 def only_in_neutron(_, it):
@@ -86,8 +89,9 @@ def asked_for_no_address(request, it):
     return request.method == "POST" and request.attributes.get("fixed_ips") == it.ours == []
 
 
-def counts_ipv6(_, it):
-    return it.holder.get("ip_version") != 4 and "'ip_version': 6" in str(it.body)
+def counts_the_service_port(_, it):
+    is_among_several = it.theirs == it.ours + 1 and str(it.body).count("'subnet_id'") > 1
+    return is_among_several or (it.holder.get("ip_version") != 4 and "'ip_version': 6" in str(it.body))
 
 
 def is_of_several_subnets(_, it):
@@ -119,11 +123,29 @@ def has_peer_routes(_, it):
 
 
 def is_one_for_minus_one(_, it):
-    return it.ours > it.theirs and (it.ours - it.theirs) % 2 == 0 and "/32" in str(it.body)
+    return it.ours > it.theirs and (it.ours - it.theirs) % 2 == 0 and re.search("/3[12]'", str(it.body))
 
 
 def is_collated(request, it):
-    return "sort_key" in request.path and either_way("ünï", "x" * 255)(request, it)
+    return "sort_key" in request.path and re.search("ünï|'name': '[A-Z]", str(it.body))
+
+
+def is_of_a_subport(_, it):
+    return "parent_name" in it.holder.get("binding:profile", it.holder)
+
+
+def lacks_only_subports(request, it):
+    subports = [port for port in it.theirs if "parent_name" in port.get("binding:profile", ())]
+    return "binding:host_id" in dict(request.query) and len(it.ours) == len(it.theirs) - len(subports)
+
+
+def has_chosen_a_segment(request, it):
+    given = request.attributes
+    return request.method == "POST" and given.get("binding:host_id") and not given.get("fixed_ips")
+
+
+def has_a_marker_alone(request, _):
+    return "marker" in dict(request.query) and "limit" not in dict(request.query)
 
 
 # Where both succeed: the case, patterns for the kind of request and for the attribute, and a test.
@@ -135,6 +157,7 @@ VALUES = [
         "distributed|ha|gw_port_id|ha_vr_id|qos_(network_)?policy_id",
         only_in_neutron,
     ),
+    (INTERNAL, "router", "qos_(network_)?policy_id", only_in_neutron),
     (INTERNAL, "security_group", "security_group_rules.standard_attr_id", only_in_neutron),
     (INTERNAL, ".*_addresses", "shared|standard_attr_id", only_in_neutron),
     (INTERNAL, "l3_agent", "start_flag", only_in_neutron),
@@ -164,7 +187,7 @@ VALUES = [
         "gateway_ip",
         lambda _, it: it.holder["cidr"].endswith("/128"),
     ),
-    ("The size of a `/32`", "ip_availability", ".*total_ips_in_subnet", is_one_for_minus_one),
+    ("The size of a `/31` or a `/32`", "ip_availability", ".*total_ips_in_subnet", is_one_for_minus_one),
     (UNSTEADY, "network", "is_default", only_in_baryon),
     (UNSTEADY, "subnetpool", "address_scope_id|default_quota", only_in_baryon),
     (UNSTEADY, "subnetpool", ".*_prefixlen", is_number_for_text),
@@ -206,12 +229,7 @@ VALUES = [
         is_leaked_in_a_list,
     ),
     ("A member's floating IP pools", "floatingip_pool", "floatingip_pools", has_fewer_for_a_member),
-    (
-        SERVICE_PORT,
-        "ip_availability",
-        ".*used_ips.*",
-        counts_ipv6,
-    ),
+    (SERVICE_PORT, "ip_availability", ".*used_ips.*", counts_the_service_port),
     (
         "`subnet_id` of an interface on several subnets",
         ".*_router_interface",
@@ -227,7 +245,11 @@ VALUES = [
         lambda _, it: not it.theirs,
     ),
     (POINT_TO_POINT, "subnet", "allocation_pools.start", lambda _, it: "/127" in str(it.body)),
-    ("Sorting by text", ".*", "name", is_collated),
+    ("Sorting by text", ".*", "id|name", is_collated),
+    ("A `marker` without a `limit`", "address_group", "address_groups", has_a_marker_alone),
+    (SUBPORT, "port", "binding:.*", is_of_a_subport),
+    (SUBPORT, "port", "ports", lacks_only_subports),
+    ("A port on a host that reaches several segments", "port", "fixed_ips.subnet_id", has_chosen_a_segment),
 ]
 
 # Where one refuses: the case, and patterns for the kind of request, for Baryon's answer and for Neutron's.
@@ -241,17 +263,36 @@ VERDICTS = [
         "A filter's value that no record can have",
         ".*",
         "200",
-        "400 .*(is not an integer|IP protocol '|for port|for ethertype)",
+        "400 .*(is not an integer|protocol '|for port|for ethertype|a CIDR format|RBAC object type)",
     ),
     (
         "`null` for an attribute that has a default",
-        "network_segment_range",
+        "network_segment_range|trunk",
         "[24]",
-        "400 .*(project_id|physical_network).*'None'",
+        "400 .*(project_id|physical_network|sub_ports).*'None'",
     ),
     ("A member's second gateway on one network", ".*", "403 .*a second gateway", "[24]"),
-    ("Any text among a subnet's `service_types`", "subnet", "201", "400 .*included invalid subnet <id>"),
-    ("Removing a gateway that a route needs", ".*_external_gateways", "400 InvalidRoutes", "200"),
+    ("Any text among a subnet's `service_types`", "subnet", "20", "400 InvalidSubnetServiceType"),
+    (SERVICE_TYPES, "subnet|add_router_interface", "20", "400 .*included invalid subnet|409 .*valid service subnet"),
+    (TWICE, "subnet", "20", "409 NeutronDbObjectDuplicateEntry.*SubnetServiceType"),
+    (TWICE, "update_external_gateways", "409 IpAddressAlreadyAllocated", "200"),
+    (TWICE, ".*_external_gateways", "409 IpAddressAlreadyAllocated", "400 .*Duplicate IP address"),
+    ("A `/31` with a gateway", "subnet", "201", "409 IpamValueInvalid.*/31"),
+    ("A netmask in a subnet pool's prefix", "subnetpool|.*_prefixes", "20", "400 .*/255.*is not a valid IP subnet"),
+    ("No prefixes to add or remove", ".*_prefixes", "200", "400 .*Request body contains invalid data"),
+    ("An empty `protocol`", ".*security_group_rule", "201|409", "400 .*protocol '' not supported"),
+    ("`ha: false` on OVN", "router", "20", "400 .*does not support ha=False"),
+    ("A limit of 0 beside a minimum", "bandwidth_limit_rule", "20", "409 QoSRuleParameterConflict.* value 0 "),
+    ("An RBAC update that changes nothing", "rbac_policy", "200", "409 RbacPolicyInUse.*target_project"),
+    ("`PARENT` in another case", "default_security_group_rule", "400 .*'Parent' is not", "201"),
+    ("One rule in two spellings of its prefix", ".*security_group_rule", "409 .*RuleExists", "201"),
+    (SUBPORT, "port", "409 PortInUseAsSubPort", "200"),
+    (MALFORMED, ".*_prefixes", "400 HTTPBadRequest", "400 AddrFormatError"),
+    (MALFORMED, "network_segment_range", "400 .*'network_type' not specified", "400 .*Sentinel"),
+    (MALFORMED, "rbac_policy", "400 InvalidActionForType", "400 .*Invalid input for action"),
+    (MALFORMED, ".*", "404 .*NotFound: \\w+ (x+|wrong) could", "400 .*is not a valid UUID"),
+    (UNSEEN, "network_segment_range", "404 NetworkSegmentRangeNotFound", "404 HTTPNotFound"),
+    ("Removing a gateway that a route needs", "router|.*_external_gateways", "400 InvalidRoutes", "200"),
     ("`mtu: 0` on a network with subnets", "network", "200", "409 NetworkMTUSubnetConflict.* 68"),
     (
         "Unsharing a group or a scope that only its owner uses",
@@ -304,13 +345,19 @@ VERDICTS = [
     (TWO_FAULTS, "subnet", "403 .*rule:[a-z]+_subnet:|400 NetworkIdsDontMatch", "400|409"),
     ("A member's `segment_id` in a subnet's update", "subnet", "403 .*update_subnet:segment_id", "200"),
     (TWO_FAULTS, ".*", "400 .*Invalid input for", "403 PolicyNotAuthorized"),
-    (TWO_FAULTS, ".*", "403 PolicyNotAuthorized", "400 .*Invalid input for"),
-    (TWO_FAULTS, "add_router_interface", "409 PortInUseAs", "409 PortInUse"),
+    (TWO_FAULTS, ".*", "403 PolicyNotAuthorized", "400 .*Invalid (input for|value for|service type)"),
+    (TWO_FAULTS, ".*", "412|400 .*Write If-Match", "4"),
+    (TWO_FAULTS, ".*", "400", "400 .*Bad if-match"),
+    (TWO_FAULTS, "port", "400", "400 .*(Duplicate IP address|DuplicateAddressPair)"),
+    (TWO_FAULTS, "floatingip", "400 .*has no such IPv4", "404 QosPolicyNotFound"),
+    (TWO_FAULTS, "subnet", "400 .*of the other IP version", "400 .*is not valid when ip_version"),
+    (TWO_FAULTS, "trunk|.*_subports", "409 TrunkPortInUse", "400 .*[Ss]egmentation"),
+    (TWO_FAULTS, "add_router_interface", "409 PortInUseAs", "409 PortInUse|400 .*at least one fixed IP"),
     (TWO_FAULTS, "trunk|.*_subports", "400 .*needs", "409"),
     (TWO_FAULTS, ".*_external_gateways", "400 UnableToMatchGateways", "400 .*not an external network"),
     (TWO_FAULTS, "subnet", "400 .*name server .* IP version", "409 GatewayIpInUse"),
     (TWO_FAULTS, ".*_rule", "409 QoSRulesConflict", "409 QoSRuleParameterConflict"),
-    (TWO_FAULTS, ".*", "400 .*(for limit|limit: )", "400 .*is invalid (attribute|value) for"),
+    (TWO_FAULTS, ".*", "400 .*(for limit|limit: )", "400 .*(is invalid (attribute|value) for|to boolean)"),
 ]
 
 # Faults that the two look for at different moments: the attribute, its value, and how an error names it.
@@ -337,7 +384,7 @@ FORMS = [
         ),
     ),
     (
-        "`If-Match` on an update that changes nothing",
+        "`If-Match` on an update that changes nothing, or on an RBAC policy",
         lambda _, ours, theirs: ours.status == 412 and theirs.is_success and not theirs.has_revised,
     ),
     (

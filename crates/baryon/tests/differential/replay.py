@@ -66,6 +66,8 @@ class Replay:
         return (
             self.parted.intersection(request.handles + request.names)
             or self.uneven & counted
+            or ("default_security_group_rule" in self.uneven and request.kind.startswith("security_group"))
+            or ("subnet" in self.uneven and request.kind == "floatingip_pool")
             or self.leads_to_parted(request, answers)
         )
 

@@ -57,10 +57,10 @@ impl Rules {
     }
 }
 
-/// `NIPv4` or `NIPv6`, and the start of a group's id.
+/// `NIPv4` or `NIPv6`, and as much of a group's id as the name has room for.
 fn is_group_set(name: &str) -> bool {
     let id = name.strip_prefix("NIPv4").or(name.strip_prefix("NIPv6"));
-    id.is_some_and(|id| id.len() >= 26 && id.chars().all(|it| it == '-' || it.is_ascii_hexdigit()))
+    id.is_some_and(|id| id.len() >= 24 && id.chars().all(|it| it == '-' || it.is_ascii_hexdigit()))
 }
 
 /// An agent that starts takes each bridge's zone from its old rules, and so finds the connections that are there.

@@ -7,11 +7,11 @@ use baryon_model::Uuid;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process};
 
-const AGENTS: [&str; 6] = [
+/// Not its metadata agent, which changes nothing, and serves the guests of other hosts until they have switched.
+const AGENTS: [&str; 5] = [
     "neutron-linuxbridge-agent",
     "neutron-dhcp-agent",
     "neutron-l3-agent",
-    "neutron-metadata-agent",
     "neutron-ovn-agent",
     "neutron-ovn-metadata-agent",
 ];

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use baryon_model::{Kind, Mac, parse_prefix};
 use serde_json::Value;
 
-use super::Caller;
+use super::{Caller, Terms};
 use crate::raw::Raw;
 
 /// What a record is known by on both sides. A range of the config file has another id in each.
@@ -44,14 +44,30 @@ pub fn respelt(raw: &Raw) -> Value {
     raw.0.iter().map(member).collect()
 }
 
-pub fn is_only_baryons(kind: Kind, ours: &Raw, _: Caller) -> bool {
-    kind == Kind::SegmentRange && ours.has("default")
+/// Listing groups gives the caller's project its default one, with another id on each side.
+pub fn is_made_by_reading(kind: Kind, raw: &Raw, terms: &Terms) -> bool {
+    let is_of_a_default_group = match kind {
+        Kind::SecurityGroup => raw.text("name") == "default",
+        _ => kind == Kind::SecurityRule,
+    };
+    is_of_a_default_group && !terms.projects_with_groups.contains(raw.text("project_id"))
+}
+
+pub fn is_only_baryons(kind: Kind, ours: &Raw, caller: Caller) -> bool {
+    match kind {
+        Kind::SegmentRange => ours.has("default"),
+        // Another project's, on the member's own network or in its own group.
+        Kind::Subnet | Kind::SecurityRule => caller == Caller::Member,
+        _ => false,
+    }
 }
 
 pub fn is_meant(kind: Kind, attribute: &str, theirs: &Raw, ours: &Raw) -> bool {
     let first = attribute.split('.').next().unwrap_or_default();
     match (kind, first) {
         _ if attribute.ends_with("standard_attr_id") => true,
+        // Neutron leaves it null in most answers.
+        _ if attribute.ends_with("belongs_to_default_sg") => true,
         (Kind::Network | Kind::Router, "availability_zones") => true,
         (Kind::FloatingIp | Kind::Trunk, "status") => true,
         (Kind::SegmentRange, "id" | "created_at" | "updated_at" | "revision_number") => theirs.has("default"),

@@ -2,9 +2,9 @@
 
 mod deliberate;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use baryon_model::Kind;
+use baryon_model::{Kind, Snapshot, Text};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -34,13 +34,22 @@ pub enum Caller {
     Member,
 }
 
-/// `without` are the attributes that the import was told to lose.
-pub async fn compare(
-    source: &Source,
-    baryon: &Source,
-    caller: Caller,
-    without: &[String],
-) -> Result<Comparison> {
+/// What a comparison must know of the import.
+pub struct Terms {
+    /// The attributes that it was told to lose.
+    without: Vec<String>,
+    projects_with_groups: HashSet<Text>,
+}
+
+impl Terms {
+    pub fn new(imported: &Snapshot, without: Vec<String>) -> Self {
+        let projects_with_groups =
+            imported.security_groups.iter().map(|group| group.meta.project.clone()).collect();
+        Self { without, projects_with_groups }
+    }
+}
+
+pub async fn compare(source: &Source, baryon: &Source, caller: Caller, terms: &Terms) -> Result<Comparison> {
     let mut found = Comparison::default();
     // Baryon's agents are not Neutron's.
     for carried in CARRIED.iter().filter(|it| it.kind != Kind::Agent && source.has(&it.collection)) {
@@ -49,9 +58,9 @@ pub async fn compare(
         let parse = |json: &str| serde_json::from_str::<Raw>(json).expect("it was written here");
         for (id, ours) in ours {
             let (theirs, ours) = (theirs.remove(&id).as_deref().map(parse), parse(&ours));
-            found.add(kind, &id, theirs, Some(ours), caller, without);
+            found.add(kind, &id, theirs, Some(ours), caller, terms);
         }
-        theirs.into_iter().for_each(|(id, it)| found.add(kind, &id, Some(parse(&it)), None, caller, without));
+        theirs.into_iter().for_each(|(id, it)| found.add(kind, &id, Some(parse(&it)), None, caller, terms));
     }
     Ok(found)
 }
@@ -89,7 +98,7 @@ impl Comparison {
         theirs: Option<Raw>,
         ours: Option<Raw>,
         caller: Caller,
-        without: &[String],
+        terms: &Terms,
     ) {
         self.records += 1;
         let mut differ = |attribute: &str, source: &Value, baryon: &Value| {
@@ -105,7 +114,7 @@ impl Comparison {
         match (theirs, ours) {
             (Some(theirs), Some(ours)) => {
                 let is_meant = |attribute: &str| {
-                    without.iter().any(|name| name == attribute)
+                    terms.without.iter().any(|name| name == attribute)
                         || deliberate::is_meant(kind, attribute, &theirs, &ours)
                 };
                 let [a, b] = [&theirs, &ours].map(|raw| sorted(deliberate::respelt(raw)));
@@ -115,6 +124,7 @@ impl Comparison {
                     }
                 });
             }
+            (Some(it), None) | (None, Some(it)) if deliberate::is_made_by_reading(kind, &it, terms) => {}
             (None, Some(ours)) if deliberate::is_only_baryons(kind, &ours, caller) => {}
             (theirs, _) => differ("", &theirs.is_some().into(), &theirs.is_none().into()),
         }

@@ -19,6 +19,7 @@ use std::time::Duration;
 use baryon_model::Snapshot;
 use baryon_ovsdb::{Datum, Row};
 
+pub(crate) use self::router::snat_rule;
 use crate::{Key, Name};
 
 #[derive(Debug, Clone, Default)]

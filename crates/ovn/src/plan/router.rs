@@ -79,16 +79,18 @@ fn route(router: &Router, view: &RouterView, destination: IpNet, hop: NextHop) -
 
 /// One rule for each prefix that the gateway translates.
 fn snat(router: &Router, view: &RouterView, gateway: &Gateway, name: impl Fn(Text) -> Name) -> Vec<Planned> {
-    let Some(external_ip) = gateway.shared_ip().filter(|_| gateway.snat) else { return Vec::new() };
-    let rule = |prefix: IpNet| {
-        Planned::new(name(prefix.to_string().into()))
-            .with("type", "snat")
-            .with("external_ip", external_ip.to_string())
-            .with("logical_ip", prefix.to_string())
-            .labelled([(label::ROUTER, &*Name::Router(router.id).text())])
-            .within([Name::Router(router.id)])
-    };
-    view.translated_by(gateway).into_iter().map(rule).collect()
+    let rule = |prefix: IpNet| snat_rule(router.id, gateway, prefix, name(prefix.to_string().into()));
+    view.translated_by(gateway).into_iter().filter_map(rule).collect()
+}
+
+pub fn snat_rule(router: RouterId, gateway: &Gateway, prefix: IpNet, name: Name) -> Option<Planned> {
+    let external_ip = gateway.shared_ip().filter(|_| gateway.snat)?;
+    let row = Planned::new(name)
+        .with("type", "snat")
+        .with("external_ip", external_ip.to_string())
+        .with("logical_ip", prefix.to_string())
+        .labelled([(label::ROUTER, &*Name::Router(router).text())]);
+    Some(row.within([Name::Router(router)]))
 }
 
 impl Planner<'_> {

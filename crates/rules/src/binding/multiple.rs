@@ -46,7 +46,7 @@ pub fn ensure_movable(port: &Port) -> Result<()> {
     if !is_movable(port) {
         refuse!(
             Invalid "BadRequest",
-            "Port {} has no bindings to manage: its device_owner starts with neither compute: nor manila:.", port.id
+            "Port {} has no bindings to manage: it is a subport, or its device_owner starts with neither compute: nor manila:.", port.id
         );
     }
     Ok(())

@@ -29,7 +29,7 @@ baryon_model::words!(Action { Add = "add", Update = "update", Remove = "remove" 
 /// A gateway that the router should have: the one that it has in that place, if any, and what to make of it.
 type Wanted = (Option<Gateway>, GatewayRequest);
 
-/// Applies `external_gateway_info`.
+/// Applies `external_gateway_info`. An empty one removes every gateway, as the answer must then be empty too.
 pub(super) fn change_first(cx: &mut Context, id: RouterId, request: GatewayRequest) -> Result<()> {
     let router = cx.routers[id].clone();
     if request.network_id.is_none() && (request.enable_snat.is_some() || request.external_fixed_ips.is_some())
@@ -39,8 +39,8 @@ pub(super) fn change_first(cx: &mut Context, id: RouterId, request: GatewayReque
     let follower = GatewayRequest { enable_snat: request.enable_snat, ..GatewayRequest::default() };
     let others = router.extra_gateways.iter().map(|&gateway| (Some(gateway), follower.clone()));
     let current = router.gateway.filter(|it| Some(cx.ports[it.port].network) == request.network_id);
-    let first = request.network_id.map(|_| (current, request));
-    converge(cx, id, first.into_iter().chain(others).collect())
+    let wanted = request.network_id.map(|_| [(current, request)].into_iter().chain(others).collect());
+    converge(cx, id, wanted.unwrap_or_default())
 }
 
 pub(super) fn edit(

@@ -1,5 +1,7 @@
 //! Security group rules. A rule never changes: users replace it.
 
+use std::sync::Arc;
+
 use baryon_model::{
     AddressGroup, AddressGroupId, Direction, IpNet, IpVersion, Meta, Remote, SecurityGroup, SecurityGroupId,
     SecurityRule, SecurityRuleId, Snapshot, Text, Traffic, Uuid,
@@ -39,7 +41,9 @@ impl Managed for SecurityRule {
     fn create(cx: &mut Context, meta: Meta, new: New) -> Result<SecurityRuleId> {
         let group = cx.find::<SecurityGroup>(new.security_group_id)?.id;
         let (traffic, protocol_name) = new.traffic.parse(cx, |id| cx.find::<SecurityGroup>(id).map(drop))?;
-        if let Some(twin) = cx.security_rules.by_traffic((group, traffic.normalized())).next() {
+        // To Neutron, protocol 0 and no protocol make two rules.
+        let is_twin = |other: &&Arc<Self>| other.protocol_name.is_some() == protocol_name.is_some();
+        if let Some(twin) = cx.security_rules.by_traffic((group, traffic.normalized())).find(is_twin) {
             refuse!(Conflict "SecurityGroupRuleExists", "Security group rule already exists. Rule id is {}.", twin.id);
         }
         if let Some(need) = traffic.need() {

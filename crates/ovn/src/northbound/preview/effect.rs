@@ -18,7 +18,7 @@ const WITHOUT_EFFECT: [(&str, Option<&str>); 11] = [
     ("options:mcast_flood_reports", None),
     ("options:requested-chassis", Some("")),
     ("other_config:broadcast-arps-to-all-routers", Some("true")),
-    ("other_config:fdb_age_threshold", Some("0")),
+    ("other_config:fdb_age_threshold", None),
     ("other_config:mcast_flood_unregistered", Some("false")),
     ("other_config:vlan-passthru", Some("false")),
 ];
@@ -27,7 +27,7 @@ const GATEWAYS: &str = "A router's gateway gets other chassis, and may move.";
 const LEASES: &str = "Guests get other DHCP options when they renew, such as a host name.";
 const QOS: &str = "A QoS limit or mark begins, ends or changes.";
 const SNAT: &str =
-    "SNAT covers a router's subnets and what its routes lead to, and no other source behind it.";
+    "SNAT covers each subnet by itself, and none in the address scope of the external network.";
 const TRANSLATION: &str = "A floating IP or a port forwarding is translated differently, or on another host.";
 const ROUTES: &str = "A router's routes change.";
 
@@ -67,6 +67,13 @@ pub fn of_value(row: &Name, ValueChange { name, before, after }: &ValueChange) -
             "A port may use, or gets frames for, other addresses."
         }
         (Table::SwitchPort, "options:requested-chassis") => "A port is tied to the host that the API names.",
+        (Table::SwitchPort, "enabled") if after == "false" => {
+            "A port is cut off, since it or its network is administratively down."
+        }
+        (Table::Router, "options:chassis") => {
+            "A router whose external network is a tunnel routes on every host, and only translates on one."
+        }
+        (Table::SwitchPort, "options:qos_min_rate") => QOS,
         (Table::SwitchPort, "ha_chassis_group") => "Another host serves a machine that has no tap.",
         (Table::SwitchPort, "dhcpv4_options" | "dhcpv6_options") | (Table::Dhcp, _) => LEASES,
         (Table::RouterPort, "ha_chassis_group") | (Table::GatewayChassis | Table::GroupChassis, _) => {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use baryon_config::ServerSettings;
 use baryon_model::Snapshot;
-use baryon_ovsdb::{Datum, Row};
+use baryon_ovsdb::{Atom, Datum, Row};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -99,6 +99,7 @@ fn spell(column: &str, datum: &Datum) -> BTreeMap<String, String> {
     if datum.is_empty() || !pairs.is_empty() {
         return pairs;
     }
-    let texts = datum.atoms().filter_map(|atom| atom.as_str()).join(", ");
-    [(column.into(), if texts.is_empty() { serde_json::json!(datum).to_string() } else { texts })].into()
+    let spell_atom =
+        |atom: &Atom| atom.as_str().map_or_else(|| serde_json::json!(atom).to_string(), Into::into);
+    [(column.into(), datum.atoms().map(spell_atom).join(", "))].into()
 }
