@@ -2,7 +2,7 @@
 # shellcheck disable=SC2016,SC2154  # single quotes hold what a unit expands; the lab's script sets the rest
 # Neutron 25 with its own Linux bridge, DHCP, L3 and metadata agents.
 
-NEUTRON_URL=http://192.0.2.10:9696
+NEUTRON_URL=http://192.0.2.10:9695
 AGENT_FILES=(--config-file=/etc/neutron/{neutron.conf,plugins/ml2/linuxbridge_agent.ini,metadata_agent.ini})
 
 # old_neutron DATABASE_URL TRANSPORT_URL [SETTING...]
@@ -10,7 +10,7 @@ old_neutron() {
     local venv=$rig_home/old-neutron kind
     mkdir -p /etc/neutron /run/neutron
     cp "$venv/etc/neutron/api-paste.ini" /etc/neutron
-    printf '%s\n' '[DEFAULT]' bind_host=192.0.2.10 api_paste_config=/etc/neutron/api-paste.ini "transport_url=$2" \
+    printf '%s\n' '[DEFAULT]' bind_host=192.0.2.10 bind_port=9695 api_paste_config=/etc/neutron/api-paste.ini "transport_url=$2" \
         rpc_response_timeout=300 state_path=/run/neutron core_plugin=ml2 service_plugins=router,port_forwarding \
         api_workers=1 rpc_workers=1 rpc_state_report_workers=0 dhcp_agents_per_network=2 dns_domain=lab.test. \
         interface_driver=linuxbridge metadata_workers=0 \
@@ -22,7 +22,7 @@ old_neutron() {
     [[ -z ${LAB_NEUTRON_CONF:-} ]] || cat "$LAB_NEUTRON_CONF" >>/etc/neutron/neutron.conf
     unit neutron-server "$venv/bin/neutron-server" --config-file /etc/neutron/neutron.conf
     for kind in linuxbridge dhcp l3 metadata; do
-        unit "neutron-$kind-agent" env "PATH=\$PATH:$venv/bin" "neutron-$kind-agent" "${AGENT_FILES[@]}"
+        unit "neutron-$kind-agent" env "PATH=$venv/bin:\$PATH" "neutron-$kind-agent" "${AGENT_FILES[@]}"
     done
     "$venv/bin/neutron-db-manage" --config-file /etc/neutron/neutron.conf upgrade heads >"$LAB/manage.log" 2>&1
     systemctl enable --now neutron-server

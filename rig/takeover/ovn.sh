@@ -1,9 +1,10 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2016,SC2034,SC2154  # single quotes hold what a unit or jq expands; scripts/takeover has the rest
 # Two OVN hosts under the rig's Neutron 29, with its metadata agents.
+# shellcheck source=rig/takeover/neutron.sh
+. rig/takeover/neutron.sh
 
-neutron=neutron hosts=(h1 h2) NEUTRON_URL=http://127.0.0.1:15696
-api_url=$NEUTRON_URL neutron_conf=$LAB/neutron/neutron.conf
+neutron=neutron hosts=(h1 h2) api_url=$NEUTRON_URL
 
 # plug HOST TAP PORT
 plug() { ovs_port "$1" br-int "$2" -- set interface "$2" "external_ids:iface-id=$3"; }
@@ -11,19 +12,7 @@ plug() { ovs_port "$1" br-int "$2" -- set interface "$2" "external_ids:iface-id=
 old_cloud() {
     local host
     controller
-    export RIG_STATE=$LAB RIG_NEUTRON_WORKERS=1 RIG_REAL_CHASSIS=1 RIG_NEUTRON_CONF=/etc/neutron/neutron.conf
-    cp "$rig_home/neutron/etc/neutron/api-paste.ini" /etc/neutron
-    printf '%s\n' '[ovn]' dns_servers=203.0.113.53 >/etc/neutron/neutron.conf
-    # The rig's OVN databases outlive its Neutron.
-    ln -s neutron "$LAB/central"
-    rig/neutron start noauth >/dev/null
-    cat >"$LAB/units/neutron-server" <<END
-trap 'for part in api periodic maintenance; do kill "\$(cut -d" " -f1 $LAB/neutron/\$part.pid)"; done
-    while pgrep -f "neutron.wsgi|neutron-periodic|neutron-ovn-maintenance" >/dev/null; do sleep 0.2; done; exit' TERM
-$PWD/rig/neutron start noauth
-sleep infinity & wait
-END
-    unit neutron-ovn-metadata-agent neutron-ovn-metadata-agent --config-file /etc/neutron/neutron_ovn_metadata_agent.ini
+    ovn_central
     for host in "${hosts[@]}"; do
         ovn_host "$host" "198.51.100.1${host#h}"
         ovn_provider "$host"
@@ -33,13 +22,8 @@ END
         start_host "$host"
     done
     operator '' neutron-server "openstack_cloud: ''"
-    systemctl enable --now neutron-server
-    for host in "${hosts[@]}"; do
-        printf '%s\n' '[DEFAULT]' state_path=/run/neutron nova_metadata_host=192.0.2.10 metadata_proxy_shared_secret=lab \
-            metadata_workers=0 '[agent]' root_helper=env '[ovs]' "ovsdb_connection=unix:$LAB/$host/db.sock" \
-            '[ovn]' "ovn_sb_connection=unix:$LAB/central/sb.sock" | put "$host" /etc/neutron/neutron_ovn_metadata_agent.ini
-        at "$host" systemctl enable --now neutron-ovn-metadata-agent
-    done
+    neutron_on_ovn
+    for host in "${hosts[@]}"; do ovn_metadata_agent "$host" lab; done
     clouds_without_login dns_domain=rig.test. '[ml2]' mechanism_drivers=ovn type_drivers=local,flat,vlan,geneve,vxlan \
         tenant_network_types=geneve '[ml2_type_geneve]' vni_ranges=1:4000 '[ml2_type_vxlan]' vni_ranges=1:1000 \
         '[ml2_type_vlan]' network_vlan_ranges=physnet1:1:1000 '[quotas]' quota_{router=100,floatingip=500} \
@@ -47,7 +31,8 @@ END
         "ovn_nb_connection=unix:$LAB/central/nb.sock" "ovn_sb_connection=unix:$LAB/central/sb.sock"
     tenant geneve '' h1 h2 h2 h1
     # As Octavia's provider writes one.
-    nb lb-add theirs 10.0.0.100:7 10.0.0.13:7 tcp -- ls-lb-add "neutron-$(id_of networks blue)" theirs
+    nb lb-add theirs 10.0.0.100:7 10.0.0.13:7 tcp -- ls-lb-add "neutron-$(id_of networks blue)" theirs \
+        -- lr-lb-add "neutron-$(id_of routers plain)" theirs
     works "on Neutron" 120
     check "the load balancer works" await 30 balances
 }
@@ -57,7 +42,8 @@ balances() { same "$(on g1 socat -t 3 - TCP:10.0.0.100:7,connect-timeout=3 <<<wo
 identities() {
     sb --format=csv --columns=logical_port,_uuid,datapath,tunnel_key,chassis list Port_Binding | sort
     sb --format=csv --columns=_uuid,tunnel_key list Datapath_Binding | sort
-    for table in Logical_{Switch,Router}{,_Port} Port_Group HA_Chassis_Group NAT; do nb --bare --columns=_uuid list "$table" | sort; done
+    for table in Logical_{Switch,Router}{,_Port} Port_Group NAT; do nb --bare --columns=_uuid list "$table" | sort; done
+    nb --bare --columns=ha_chassis_group list Logical_Router_Port | sort
 }
 
 take_over() {
@@ -71,7 +57,7 @@ take_over() {
     check "it adopts the database once Neutron has stopped" await 30 logs controller-baryon-server 'is in order'
     playbook hosts.yml
     api_url=$BARYON_URL
-    check "rows, tunnel keys and gateways are where they were" same "$(identities)" "$before"
+    check "rows, tunnel keys and gateways are where they were" diff <(echo "$before") <(identities)
     check "nothing is left to change" eval 'import --preview | grep "^0 changes"'
     check "the doctor finds nothing wrong" baryon doctor --os-cloud baryon
     works "on Baryon"

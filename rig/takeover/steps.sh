@@ -2,7 +2,7 @@
 # shellcheck disable=SC2016,SC2154  # single quotes hold what a unit expands; the lab's script sets the rest
 # The steps of docs/takeover.md. The lab's own are the stand-in for systemctl, and how Ansible reaches a host.
 
-BARYON_URL=http://192.0.2.10:9697
+BARYON_URL=http://192.0.2.10:9697 verify_as=()
 unit() { echo "exec ${*:2}" >"$LAB/units/$1"; }
 
 # operator NETWORK_NODES NEUTRON_SERVICES [VARIABLE...]: what an operator prepares. Needs clouds.yaml and server.conf.
@@ -35,31 +35,33 @@ playbook() {
 }
 
 import() { baryon import --os-cloud neutron --config-file /etc/baryon/server.conf "$@" 2>&1 | tee -a "$LAB/import.log"; }
+# ask_neutron [BODY]: lists its networks, or makes one.
+ask_neutron() { curl -fsS -H "X-Auth-Token: ${token:-}" ${1:+--json "$1"} "$NEUTRON_URL/v2.0/networks"; }
 logs() { grep -q "$2" "$LAB/$1.log"; }
 
 rehearse() {
     check "a dry run says that the cloud can move" import --dry-run
     check "it is imported" import
-    check "both APIs agree" import --verify
+    check "both APIs agree" import --verify "${verify_as[@]}"
     [[ $backend != ovn ]] || check "a server would change OVN" import --preview
 }
 
 # Up to the hosts' step. On OVN the server then waits, for Neutron is still there.
 freeze_and_import() {
     playbook freeze.yml
-    patiently api GET networks
-    refuse "the frozen API takes no write" api POST networks "{\"network\": {\"project_id\": \"$PROJECT\"}}"
+    await 600 slowly ask_neutron
+    refuse "the frozen API takes no write" ask_neutron '{"network": {"project_id": "any"}}'
     check "the final import passes" import --final
-    check "both APIs still agree" import --verify
+    check "both APIs still agree" import --verify "${verify_as[@]}"
     systemctl enable --now baryon-server
-    await 60 curl -fs "$BARYON_URL"
+    await 60 curl -s "$BARYON_URL"
 }
 
 hand_back() {
     systemctl disable --now baryon-server
     playbook thaw.yml
     api_url=$NEUTRON_URL
-    patiently api GET networks
+    await 600 slowly ask_neutron
     [[ $backend != ovn ]] || check "Neutron puts its own rows back" \
         neutron-ovn-db-sync-util --config-file "$neutron_conf" --ovn-neutron_sync_mode repair
     playbook back.yml

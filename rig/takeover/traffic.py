@@ -48,7 +48,7 @@ def serve() -> None:
         threading.Thread(target=answer, args=[server.accept()[0]], daemon=True).start()
 
 
-def probe(address: str, port: int) -> dict[str, int]:
+def probe(address: str, port: int) -> dict[str, object]:
     """A gap is the time over which probes were sent in vain, so a busy machine's delays do not count."""
     sender, sent, answers = socket.socket(type=socket.SOCK_DGRAM), list[float](), list[int]()
 
@@ -66,7 +66,11 @@ def probe(address: str, port: int) -> dict[str, int]:
     runs = zip([-1, *answered], [*answered, len(sent)], strict=True)
     gap = max((sent[after - 1] - sent[before + 1] + INTERVAL for before, after in runs if after > before + 1), default=0)
     lost, duplicates = len(sent) - len(answered), len(answers) - len(answered)
-    return {"sent": len(sent), "lost": lost, "gap_ms": round(gap * 1000), "duplicates": duplicates}
+    found: dict[str, object] = {"sent": len(sent), "lost": lost, "gap_ms": round(gap * 1000), "duplicates": duplicates}
+    if answered and lost:
+        first = sent[min(set(range(len(sent))) - set(answered))] + time.time() - time.monotonic()
+        found["first_lost_at"] = f"{time.strftime('%T', time.gmtime(first))}.{int(first % 1 * 1000):03}"
+    return found
 
 
 def converse(address: str, word: bytes) -> dict[str, object]:

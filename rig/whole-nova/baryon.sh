@@ -8,7 +8,7 @@ baryon_agent() {
     spawn "$1-baryon" at "$1" setpriv --bounding-set -all,+net_admin,+net_raw,+sys_admin,+net_bind_service,+sys_nice,+kill \
         baryon agent --config-file /etc/baryon/agent.conf
 }
-install_baryon() {
+configure_baryon() {
     openstack user create --password secret baryon
     openstack role add --user baryon --project service service
     openstack service create --name baryon network
@@ -23,6 +23,10 @@ install_baryon() {
     [ "$backend" != routed ] || printf '%s\n' '[ml2]' mechanism_drivers=routed >>/etc/baryon/server.conf
     ! $old_nova || printf '%s\n' '[linux_bridge]' vif_type=bridge >>/etc/baryon/server.conf
     baryon config check --config-file /etc/baryon/server.conf --for serve
+}
+
+install_baryon() {
+    configure_baryon
     baryon_server
     answers 9696
     for host in "${hosts[@]}"; do
@@ -38,6 +42,9 @@ install_baryon() {
         } | put "$host" /etc/baryon/agent.conf
         baryon_agent "$host"
     done
+}
+
+furnish() {
     if [ "$backend" = routed ]; then routed_network; else networks_with_a_router; fi
     member security group rule create --protocol icmp default
     member security group rule create --protocol tcp --dst-port 22 default

@@ -4,7 +4,10 @@
 
 hosts=(compute-1 compute-2)
 declare -A holder
-at() { nsenter --target "${holder[$1]}" --net --mount --uts "${@:2}"; }
+# In a takeover each host's agent looks for Neutron's processes, and must not find another host's.
+own_pids=()
+! $from_neutron || own_pids=(--pid)
+at() { nsenter --target "${holder[$1]}" --net --mount --uts "${own_pids[@]}" "${@:2}"; }
 put() { at "$1" tee "$2" >/dev/null; }
 spawn() { "${@:2}" >>"$LAB/$1.log" 2>&1 </dev/null & }
 scratch() { for dir; do mount -t tmpfs -o mode=755 lab "$dir"; done; }
@@ -20,11 +23,12 @@ machines() {
     scratch /var/{lib,log,cache,tmp} /dev/shm
     # No KVM. Where only root may open it, libvirt would also probe QEMU anew at every call.
     [ ! -e /dev/kvm ] || { install -m 0 /dev/null /run/no-kvm; mount --bind /run/no-kvm /dev/kvm; }
-    mkdir -p /etc/{baryon,glance,keystone,libvirt,nova,placement,rabbitmq,ssh} "$HOME"
-    scratch /etc/{baryon,glance,keystone,libvirt,nova,placement,rabbitmq,ssh}
+    mkdir -p /etc/{baryon,glance,keystone,libvirt,neutron,nova,placement,rabbitmq,ssh} "$HOME"
+    scratch /etc/{baryon,glance,keystone,libvirt,neutron,nova,placement,rabbitmq,ssh}
     ln -s /usr/lib/python3/dist-packages/libvirt* /run/python
-    printf '%s\n' "root:*:0:0::$HOME:/bin/bash" sshd:x:1:1::/:/bin/false libvirt-qemu:x:2:2::/:/bin/false >/etc/passwd
-    printf '%s\n' root:x:0: libvirt-qemu:x:2: >/etc/group
+    printf '%s\n' "root:*:0:0::$HOME:/bin/bash" sshd:x:1:1::/:/bin/false libvirt-qemu:x:2:2::/:/bin/false \
+        nobody:x:3:3::/:/bin/false >/etc/passwd
+    printf '%s\n' root:x:0: libvirt-qemu:x:2: nogroup:x:3: >/etc/group
     rm -f /etc/{hosts,nsswitch.conf,resolv.conf,shadow}
     printf '%s\n' '127.0.0.1 localhost' 192.0.2.1{'0 controller','1 compute-1','2 compute-2'} >/etc/hosts
     echo 'nameserver 127.0.0.1' >/etc/resolv.conf
@@ -58,16 +62,17 @@ machines() {
         wire mg "$host" "$link"
         ipn "$host" addr add "192.0.2.1${host: -1}/24" dev "$link"
         # `ip netns exec` also mounts a new /sys, which keeps libvirt away from the machine's cgroups.
-        ip netns exec "lab-$host" unshare --uts --mount bash -ec "$(declare -f scratch)"'
-            scratch /mnt /var/{lib,log,cache} /etc/{baryon,libvirt,nova}
+        ip netns exec "lab-$host" unshare --uts --mount ${own_pids:+--pid --fork --mount-proc} bash -ec "$(declare -f scratch)"'
+            scratch /mnt /var/{lib,log,cache} /etc/{baryon,libvirt,neutron,nova}
             for dir in lab bin python; do mount --mkdir --bind "/run/$dir" "/mnt/$dir"; done
             mount --no-mtab --move /mnt /run
             mkdir -p /run/sshd /var/lib/nova/instances
             hostname "$0"
             touch "/run/lab/$0.up"
-            exec sleep infinity' "$host" &
+            while :; do sleep 3600; done' "$host" &
         holder[$host]=$!
         await 60 test -e "$LAB/$host.up"
+        ! $from_neutron || holder[$host]=$(pgrep -P "${holder[$host]}")
         spawn "$host-sshd" at "$host" /usr/sbin/sshd -De
     done
 }

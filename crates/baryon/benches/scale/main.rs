@@ -1,9 +1,10 @@
 //! A large cloud beside a small one, three servers beside one, and a quiet project beside a noisy one.
 //!
-//! `cargo bench --bench scale -- [cloud] [servers] [neighbours]`. `PORTS` sets the large cloud's size, and `BARYON` the binary.
+//! `cargo bench --bench scale -- [cloud] [import] [servers] [neighbours]`. `PORTS` sets the large cloud's size, and `BARYON` the binary.
 
 mod agents;
 mod cloud;
+mod import;
 #[allow(dead_code, reason = "it is the API benchmark's")]
 #[path = "../api/load.rs"]
 mod load;
@@ -40,8 +41,12 @@ fn main() {
     let parts = Vec::from_iter(env::args().skip(1).filter(|word| !word.starts_with('-')));
     let wanted = |part: &str| parts.is_empty() || parts.iter().any(|word| word == part);
     agents::allow_many_connections();
+    let ports = env::var("PORTS").map_or(100_000, |ports| ports.parse().expect("PORTS"));
     if wanted("cloud") {
-        large_beside_small(env::var("PORTS").map_or(100_000, |ports| ports.parse().expect("PORTS")));
+        large_beside_small(ports);
+    }
+    if wanted("import") {
+        import::small_beside_large(ports);
     }
     if wanted("servers") {
         servers::three_beside_one();

@@ -63,7 +63,10 @@ pub async fn run(args: Args) -> Result<bool> {
         return report::preview(&baryon_ovn::preview(&settings, Arc::new(stored)).await?, args.json);
     }
     let source = Source::open(match &args.endpoint {
-        Some(url) => Cloud::new(&Login { auth_type: AuthType::None, ..Login::default() })?.at(url),
+        Some(url) => {
+            let endpoint_override = Some(url.parse().map_err(|error| anyhow!("--endpoint: {error}"))?);
+            Cloud::new(&Login { auth_type: AuthType::None, endpoint_override, ..Login::default() })?
+        }
         None => args.cloud.open()?,
     })
     .await?;

@@ -16,6 +16,7 @@ mod frames;
 mod full_kernel;
 mod fuzz;
 mod groups;
+mod import;
 mod lab;
 mod migration;
 mod monitoring;

@@ -62,13 +62,19 @@ pub fn is_only_baryons(kind: Kind, ours: &Raw, caller: Caller) -> bool {
     }
 }
 
-pub fn is_meant(kind: Kind, attribute: &str, theirs: &Raw, ours: &Raw) -> bool {
+pub fn is_meant(kind: Kind, attribute: &str, theirs: &Raw, ours: &Raw, caller: Caller) -> bool {
     let first = attribute.split('.').next().unwrap_or_default();
     match (kind, first) {
         _ if attribute.ends_with("standard_attr_id") => true,
         // Neutron leaves it null in most answers.
         _ if attribute.ends_with("belongs_to_default_sg") => true,
         (Kind::Network | Kind::Router, "availability_zones") => true,
+        // Neutron's lists show them past its own policy.
+        (Kind::Network, name) if name == "segments" || name.starts_with("provider:") => {
+            caller == Caller::Member
+        }
+        // What Neutron has left of a router's other gateways when its first was removed.
+        (Kind::Router, "external_gateways") => !theirs.has("external_gateway_info"),
         (Kind::FloatingIp | Kind::Trunk, "status") => true,
         (Kind::SegmentRange, "id" | "created_at" | "updated_at" | "revision_number") => theirs.has("default"),
         (Kind::Quota, name) => !ours.0.contains_key(name),
@@ -79,12 +85,14 @@ pub fn is_meant(kind: Kind, attribute: &str, theirs: &Raw, ours: &Raw) -> bool {
 
 fn port(name: &str, theirs: &Raw) -> bool {
     let owner = theirs.text("device_owner");
-    let is_placed_by_the_cloud = owner.starts_with("network:") || owner == "trunk:subport";
+    let is_subport = owner == "trunk:subport"
+        || theirs.0.get("binding:profile").is_some_and(|it| it["parent_name"].is_string());
+    let is_placed_by_the_cloud = owner.starts_with("network:") || is_subport;
     match name {
         "port_security_enabled" | "security_groups" | "allowed_address_pairs" | "qos_policy_id" => {
             owner.starts_with("network:")
         }
-        "status" => is_placed_by_the_cloud,
+        "status" | "bindings" => is_placed_by_the_cloud,
         "binding:host_id" | "binding:vif_type"
             if matches!(theirs.text("binding:vif_type"), "unbound" | "virtual") =>
         {

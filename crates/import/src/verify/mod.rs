@@ -115,7 +115,7 @@ impl Comparison {
             (Some(theirs), Some(ours)) => {
                 let is_meant = |attribute: &str| {
                     terms.without.iter().any(|name| name == attribute)
-                        || deliberate::is_meant(kind, attribute, &theirs, &ours)
+                        || deliberate::is_meant(kind, attribute, &theirs, &ours, caller)
                 };
                 let [a, b] = [&theirs, &ours].map(|raw| sorted(deliberate::respelt(raw)));
                 walk("", &a, &b, &mut |attribute, a, b| {

@@ -127,7 +127,7 @@ impl Database {
             4 => Operation::mutate(
                 name,
                 uuid,
-                [Mutation::insert("external_ids", Datum::map([("neutron:x", "x")]))],
+                [Mutation::insert("external_ids", Datum::map([("baryon:x", "x")]))],
             ),
             _ => {
                 // A row that loses what it is known by is no longer Baryon's.

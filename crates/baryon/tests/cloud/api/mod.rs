@@ -12,7 +12,7 @@ mod nova;
 mod openapi;
 mod sharing;
 mod spellings;
-mod tenant;
+pub mod tenant;
 
 use baryon_lab::{Api, Reply, Server};
 use serde_json::Value;

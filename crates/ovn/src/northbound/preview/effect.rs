@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use baryon_model::{Role, Snapshot};
+
 use super::{Action, ValueChange};
 use crate::{Name, Table};
 
@@ -31,11 +33,13 @@ const SNAT: &str =
 const TRANSLATION: &str = "A floating IP or a port forwarding is translated differently, or on another host.";
 const ROUTES: &str = "A router's routes change.";
 
-pub fn of_row(name: &Name, action: Action) -> Option<&'static str> {
+pub fn of_row(cloud: &Snapshot, name: &Name, action: Action) -> Option<&'static str> {
     Some(match (name, action) {
         (Name::DropGroupAcl(_), Action::Add) => {
             "With port security, a guest can ask for a lease whatever its groups say, and cannot serve DHCP."
         }
+        // Neutron keeps such a group for each network too. A port that uses one has a change of its own.
+        (Name::RouterChassis(id, _), _) if cloud.networks.get(id.0.into()).is_some() => return None,
         (Name::Snat(..) | Name::GatewaySnat(..), _) => SNAT,
         _ => match name.table() {
             Table::Dns | Table::AddressSet | Table::ChassisGroup => return None,
@@ -49,7 +53,11 @@ pub fn of_row(name: &Name, action: Action) -> Option<&'static str> {
     })
 }
 
-pub fn of_value(row: &Name, ValueChange { name, before, after }: &ValueChange) -> Option<&'static str> {
+pub fn of_value(
+    cloud: &Snapshot,
+    row: &Name,
+    ValueChange { name, before, after }: &ValueChange,
+) -> Option<&'static str> {
     let is_default = |value: Option<&str>| {
         value.is_none_or(|it| [before, after].iter().all(|side| *side == it || side.is_empty()))
     };
@@ -58,7 +66,10 @@ pub fn of_value(row: &Name, ValueChange { name, before, after }: &ValueChange) -
     {
         return None;
     }
+    let is_gateway = matches!(row, Name::SwitchPort(id) | Name::RouterPort(id)
+        if cloud.ports.get(*id).is_some_and(|port| matches!(port.role, Role::RouterGateway(_))));
     Some(match (row.table(), name.as_str()) {
+        (_, "options:requested-chassis" | "options:reside-on-redirect-chassis") if is_gateway => return None,
         (Table::Acl, "priority") | (Table::Dns, _) => return None,
         (Table::Acl, "match") if terms(before) == terms(after) => return None,
         (Table::Acl | Table::AddressSet, _) => "A security group rule lets other packets through.",

@@ -53,11 +53,12 @@ pub async fn preview(settings: &ServerSettings, cloud: Arc<Snapshot>) -> Result<
     for key in keys {
         diff.add(key, &northbound.rows_of(&cloud, key)).expect("earlier keys have the rows that it needs");
     }
-    let changes = diff.journal.into_iter().flatten().map(|(name, edit)| describe(&name, &edit)).collect();
+    let journal = diff.journal.into_iter().flatten();
+    let changes = journal.map(|(name, edit)| describe(&cloud, &name, &edit)).collect();
     Ok(Preview { changes, refusal: northbound.check_same_cloud().err().map(|error| error.to_string()) })
 }
 
-fn describe(name: &Name, edit: &Edit) -> RowChange {
+fn describe(cloud: &Snapshot, name: &Name, edit: &Edit) -> RowChange {
     let membership = |before: &str, after: &str| {
         vec![ValueChange { name: effect::MEMBERSHIP.into(), before: before.into(), after: after.into() }]
     };
@@ -69,8 +70,8 @@ fn describe(name: &Name, edit: &Edit) -> RowChange {
         Edit::Leave(table) => (Action::Change, membership(table.as_str(), "")),
     };
     let effects = match action {
-        Action::Change => values.iter().filter_map(|value| effect::of_value(name, value)).collect(),
-        _ => effect::of_row(name, action).into_iter().collect(),
+        Action::Change => values.iter().filter_map(|value| effect::of_value(cloud, name, value)).collect(),
+        _ => effect::of_row(cloud, name, action).into_iter().collect(),
     };
     let row = Some(name.text()).filter(|text| !text.is_empty()).unwrap_or_else(|| format!("{name:?}"));
     RowChange { table: name.table().as_str(), row, action, values, effects }

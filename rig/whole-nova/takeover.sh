@@ -1,0 +1,81 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2016,SC2034,SC2154  # single quotes hold what jq expands; scripts/whole-nova has the rest
+# A cloud that starts on Neutron, and the jobs that take it over.
+# shellcheck source=../takeover/steps.sh
+. rig/takeover/steps.sh
+# shellcheck source=/dev/null
+. "rig/takeover/$neutron.sh"
+
+fetch_neutron() {
+    scripts/install demo ovn rig old-neutron
+    for part in ansible "$neutron"; do rig/install "$part"; done
+}
+
+# The catalog names a load balancer, which leads to Neutron and later to Baryon.
+balance_to() {
+    [[ -z ${balancer:-} ]] || { kill "$balancer"; wait "$balancer" || true; }
+    spawn balancer socat TCP4-LISTEN:9696,fork,reuseaddr "TCP4:${1#http://}"
+    balancer=$!
+}
+
+cloud_entry() { # NAME USER URL
+    printf '%s\n' "  $1:" "    network_endpoint_override: $3" "    auth: {auth_url: '$OS_AUTH_URL', username: $2," \
+        "      project_name: $2, password: secret, user_domain_id: default, project_domain_id: default}"
+}
+
+install_neutron() {
+    local host logins
+    export PATH=$PATH:$rig_home/$neutron/bin PYTHONPATH=$LAB/python OS_CLIENT_CONFIG_FILE=$LAB/clouds.yaml
+    { echo clouds:; cloud_entry neutron admin "$NEUTRON_URL"; cloud_entry member demo "$NEUTRON_URL"
+      cloud_entry baryon admin "$BARYON_URL"; } >"$OS_CLIENT_CONFIG_FILE"
+    verify_as=(--member-cloud member)
+    configure_baryon
+    printf '%s\n' '[DEFAULT]' bind_port=9697 >>/etc/baryon/server.conf
+    logins=$(printf '%s\n' '[DEFAULT]' auth_strategy=keystone notify_nova_on_port_{status,data}_changes=true
+        login keystone_authtoken nova; login nova nova)
+    if [[ $backend == ovn ]]; then
+        printf '%s\n' '[DEFAULT]' dns_domain=rig.test. >>/etc/baryon/server.conf
+        operator '' neutron-server
+        neutron_on_ovn "$logins"
+        for host in "${hosts[@]}"; do ovn_metadata_agent "$host" METADATA_SECRET; done
+    else
+        printf '%s\n' '[DEFAULT]' dns_domain=lab.test. >>/etc/baryon/server.conf
+        operator "${hosts[*]}" neutron-server
+        mariadb --no-defaults -S /run/db.sock -e 'CREATE DATABASE neutron'
+        old_neutron mysql+pymysql://root@127.0.0.1/neutron rabbit://guest:guest@controller "$logins"
+        for host in "${hosts[@]}"; do
+            old_agents "$host" "192.0.2.1${host: -1}" METADATA_SECRET linuxbridge dhcp l3 metadata
+        done
+    fi
+    balance_to "$NEUTRON_URL"
+    await 600 slowly net agents "[.agents[] | select(.alive)] | length == $([[ $backend == ovn ]] && echo 4 || echo 8)"
+}
+
+switch() {
+    freeze_and_import
+    if [[ $backend == ovn ]]; then playbook stop.yml; playbook hosts.yml; else playbook hosts.yml; playbook stop.yml; fi
+    balance_to "$BARYON_URL"
+    await 60 net agents .
+    well "taken over"
+}
+job_takeover() {
+    rehearse
+    pinged takeover switch
+    check "the doctor finds no error" baryon doctor
+}
+
+interface_of_web() { at "$(host_of web)" virsh dumpxml "$(server web .id)" | grep -o "<interface type='[a-z]*'"; }
+job_rebind() {
+    local host
+    [[ $backend == linuxbridge ]] || return 0
+    check "web is still on a bridge of Nova's" same "$(net "ports/$port" '.port."binding:vif_type"')" bridge
+    for host in "${hosts[@]}"; do
+        printf '%s\n' '[linux_bridge]' host_vif_type=tap | at "$host" tee -a /etc/baryon/agent.conf >/dev/null
+        at "$host" systemctl restart baryon-agent
+    done
+    pinged rebind check "its bindings become tap" await 30 slowly baryon rebind
+    check "no guest's port is left as bridge" net 'ports?device_owner=compute:nova' 'all(.ports[]; ."binding:vif_type" == "tap")'
+    well rebound
+    move "$(other)"
+    check "after a move libvirt leaves the tap to Baryon" same "$(interface_of_web)" "<interface type='ethernet'"
+}
