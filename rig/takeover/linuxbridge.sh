@@ -68,6 +68,7 @@ take_over() {
     before=$(tunnels "$vnis")
     watch_traffic
     freeze_and_import
+    # Network nodes first, which is the harder order.
     for host in "${hosts[@]}"; do
         check "both name servers answer before $host switches" eval 'resolves g1 && resolves g3'
         playbook hosts.yml --limit "$host"

@@ -16,6 +16,7 @@ stop_service: systemctl disable --now
 restart_service: systemctl restart
 
 neutron_services: [neutron-server]
+# Add neutron-sriov-nic-agent, and on OVN neutron-dhcp-agent, where they run.
 compute_agents: "{{ ['neutron-ovn-metadata-agent'] if backend == 'ovn' else ['neutron-linuxbridge-agent'] }}"
 network_agents: "{{ [] if backend == 'ovn' else ['neutron-linuxbridge-agent', 'neutron-l3-agent', 'neutron-dhcp-agent'] }}"
 # They serve the guests of every host that has not switched, so they stop last, with Neutron's servers.
@@ -28,9 +29,13 @@ neutron_modules: /usr/lib/python3/dist-packages
 # Baryon's agent gets the settings of those of these files that a host has.
 agent_files:
   - /etc/neutron/plugins/ml2/linuxbridge_agent.ini
+  - /etc/neutron/plugins/ml2/sriov_agent.ini
   - /etc/neutron/dhcp_agent.ini
   - /etc/neutron/metadata_agent.ini
   - /etc/neutron/neutron_ovn_metadata_agent.ini
+# Further lines for that config, from its section [baryon] on. A network node without a local_ip needs
+# "election_ip = ADDRESS". What the agents took from neutron.conf, such as dhcp_lease_duration, belongs here too.
+agent_settings: ""
 
 neutron_host: "{{ inventory_hostname }}"
 is_network_node: "{{ 'network_nodes' in group_names }}"

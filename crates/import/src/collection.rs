@@ -12,7 +12,8 @@ pub struct Collection {
     pub key: &'static str,
     /// The source has it only with this.
     pub extension: Option<&'static str>,
-    /// Whether it is large, and its records' revision numbers tell which have changed.
+    pub is_paged: bool,
+    /// Whether its records' revision numbers tell which have changed.
     pub is_revised: bool,
     /// The list under a record's own path that completes it, if it needs one.
     pub child: fn(&Raw) -> Option<&'static str>,
@@ -26,15 +27,20 @@ pub struct Carried {
 
 const fn list(path: &'static str, key: &'static str, extension: &'static str) -> Collection {
     let extension = if extension.is_empty() { None } else { Some(extension) };
-    Collection { path, key, extension, is_revised: false, child: |_| None }
+    Collection { path, key, extension, is_paged: false, is_revised: false, child: |_| None }
 }
 
 const fn whole(collection: Collection, kind: Kind, convert: Convert) -> Carried {
     Carried { collection, kind, convert }
 }
 
+/// Neutron changes a subnet's pools, routes and name servers, and a network's segments, under the same revision.
+const fn paged(collection: Collection, kind: Kind, convert: Convert) -> Carried {
+    whole(Collection { is_paged: true, ..collection }, kind, convert)
+}
+
 const fn revised(collection: Collection, kind: Kind, convert: Convert) -> Carried {
-    whole(Collection { is_revised: true, ..collection }, kind, convert)
+    paged(Collection { is_revised: true, ..collection }, kind, convert)
 }
 
 pub const EXTENSIONS: Collection = list("extensions", "extensions", "");
@@ -57,9 +63,9 @@ pub const CARRIED: &[Carried] = &[
     whole(list("address-scopes", "address_scopes", "address-scope"), Kind::AddressScope, addressing::scope),
     whole(list("subnetpools", "subnetpools", "subnet_allocation"), Kind::SubnetPool, addressing::pool),
     whole(list("network_segment_ranges", "network_segment_ranges", "network-segment-range"), Kind::SegmentRange, network::range),
-    revised(list("networks", "networks", ""), Kind::Network, network::network),
+    paged(list("networks", "networks", ""), Kind::Network, network::network),
     whole(list("segments", "segments", "segment"), Kind::NetworkSegment, network::segment),
-    revised(list("subnets", "subnets", ""), Kind::Subnet, addressing::subnet),
+    paged(list("subnets", "subnets", ""), Kind::Subnet, addressing::subnet),
     whole(list("address-groups", "address_groups", "address-group"), Kind::AddressGroup, security::address_group),
     revised(list("security-groups", "security_groups", "security-group"), Kind::SecurityGroup, security::group),
     revised(list("security-group-rules", "security_group_rules", "security-group"), Kind::SecurityRule, security::rule),

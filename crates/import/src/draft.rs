@@ -24,6 +24,8 @@ pub struct Draft<'a> {
     pub began: Timestamp,
     pub round: Round,
     pub fetched: usize,
+    /// A busy source never holds still, so a rehearsal at last leaves out what it has caught halfway.
+    pub is_lenient: bool,
     /// The last change of each record.
     changes: BTreeMap<Uuid, Change>,
     /// Those that must be fetched again whatever their revision number, so that their faults are found again.
@@ -55,11 +57,25 @@ impl<'a> Draft<'a> {
             Some(import) if import.digest != digest(&cloud) => {
                 return Err(Error::Occupied("an earlier import, which has been changed since"));
             }
+            Some(import) if import.stage == ImportStage::Adopted => {
+                return Err(Error::Occupied("an import that a server has adopted"));
+            }
             _ => {}
         }
         let began = cloud.import().map_or(options.now, |import| import.meta.created_at);
         let (round, changes, faulty) = Default::default();
-        Ok(Self { cloud, settings, options, began, round, fetched: 0, changes, faulty, trusts_earlier: true })
+        Ok(Self {
+            cloud,
+            settings,
+            options,
+            began,
+            round,
+            fetched: 0,
+            is_lenient: false,
+            changes,
+            faulty,
+            trusts_earlier: true,
+        })
     }
 
     pub fn begin_round(&mut self) {
@@ -123,6 +139,12 @@ impl<'a> Draft<'a> {
 
     pub fn warn(&mut self, subject: &str, text: impl ToString, advice: impl Into<String>) {
         self.round.findings.push(Finding::warning(subject, text, advice));
+    }
+
+    pub fn leave_out(&mut self, kind: Kind, id: Uuid, cause: String) {
+        let advice = "This rehearsal lacks it. If the next run names it again, it is really at fault.";
+        self.warn(&format!("{kind} {id}"), cause, advice);
+        self.apply(Change::deletion(kind, id));
     }
 
     pub fn refuse(&mut self, what: &str, id: &str, text: impl ToString, advice: impl Into<String>) {

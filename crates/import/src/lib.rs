@@ -79,11 +79,13 @@ pub async fn import(
 ) -> Result<Outcome> {
     let mut draft = Draft::over(earlier, settings, options)?;
     for round in 1..=MAX_ROUNDS {
+        draft.is_lenient = round == MAX_ROUNDS && !options.is_final;
         if has_ovn(settings) {
             draft.round.ovn = baryon_ovn::survey(&settings.ovn).await?;
         }
         let versions = read::all(source, &mut draft).await?;
         link::all(&mut draft);
+        review::filtering(source, &mut draft);
         let is_damaged = review::all(&mut draft);
         let changed = read::changed_since(source, &versions).await?.join(", ");
         let needs_quiet = options.is_final || has_errors(&draft.round.findings);

@@ -209,6 +209,7 @@ fn other_router(draft: &mut Draft, router: &Router) {
         let binding = Binding { wiring: WiringState::Wired, ..Binding::default() };
         draft.edit::<Port>(port.id, |port| port.set_bindings(vec![binding]));
     }
-    let chassis = router.gateway.and_then(|gateway| draft.round.ovn.gateways.get(&gateway.port)).cloned();
-    draft.edit::<Router>(router.id, |router| router.chassis = chassis);
+    let inherited = |port| Some((port, draft.round.ovn.gateways.get(&port)?.clone()));
+    let chassis = router.gateways().filter_map(|gateway| inherited(gateway.port)).collect();
+    draft.edit::<Router>(router.id, |router| router.inherited_chassis = chassis);
 }

@@ -13,13 +13,19 @@ pub struct Raw(pub Map<String, Value>);
 pub struct Obstacle {
     pub text: String,
     pub advice: String,
+    /// It lacks another record, which may just have been made after its own list was read.
+    pub may_pass: bool,
 }
 
 pub type Result<T> = std::result::Result<T, Obstacle>;
 
 impl Obstacle {
     pub fn new(text: impl Into<String>, advice: impl Into<String>) -> Self {
-        Self { text: text.into(), advice: advice.into() }
+        Self { text: text.into(), advice: advice.into(), may_pass: false }
+    }
+
+    pub fn of_absence(text: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self { may_pass: true, ..Self::new(text, advice) }
     }
 
     pub fn of_value(name: &str, cause: impl std::fmt::Display) -> Self {

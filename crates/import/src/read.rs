@@ -119,8 +119,11 @@ fn convert(carried: &Carried, mut raw: Raw, draft: &mut Draft) {
     let (kind, id) = (carried.kind.as_str(), raw.id().to_owned());
     draft.fetched += 1;
     draft.options.without.iter().for_each(|name| raw.skip(&[name]));
-    if let Err(Obstacle { text, advice }) = (carried.convert)(draft, &mut raw) {
-        return draft.refuse(kind, &id, text, advice);
+    if let Err(Obstacle { text, advice, may_pass }) = (carried.convert)(draft, &mut raw) {
+        return match id.parse() {
+            Ok(id) if may_pass && draft.is_lenient => draft.leave_out(carried.kind, id, text),
+            _ => draft.refuse(kind, &id, text, advice),
+        };
     }
     for (name, value) in raw.rest() {
         let advice = format!("Unset it in Neutron, or lose it with --without {name}.");

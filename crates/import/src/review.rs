@@ -1,14 +1,15 @@
 //! What keeps the cloud as a whole from moving, and what is untidy about it.
 
+use std::collections::BTreeMap;
+
 use baryon_explain::doctor::Finding;
-use baryon_model::{
-    Capability, Network, Outcome, Port, Protocol, Provider, Role, Router, SecurityRule, Snapshot,
-};
-use baryon_routing::chassis_of;
+use baryon_model::{Capability, Network, Outcome, Port, PortId, Role, Router, Snapshot, Text, VnicType};
+use baryon_routing::gateway_chassis;
 use baryon_rules::binding::has_ovn;
 use baryon_rules::capability::{provider_has, unmet_needs};
 use baryon_rules::quota::{LIMITED, default_limit};
 
+use crate::Source;
 use crate::draft::Draft;
 use crate::link::{FLOATING_IP_PORT, GATEWAY_PORT, INTERFACE_PORTS};
 
@@ -19,7 +20,14 @@ pub fn all(draft: &mut Draft) -> bool {
     if crate::has_errors(&draft.round.findings) {
         return false;
     }
-    let (damage, findings) = (baryon_model::check(&draft.cloud), &mut draft.round.findings);
+    let mut damage = baryon_model::check(&draft.cloud);
+    while draft.is_lenient && damage.iter().any(|it| it.is_fatal) {
+        for it in damage.iter().filter(|it| it.is_fatal) {
+            draft.leave_out(it.kind, it.id, format!("It does not fit the rest: {}.", it.problem));
+        }
+        damage = baryon_model::check(&draft.cloud);
+    }
+    let findings = &mut draft.round.findings;
     for it in &damage {
         let finding = if it.is_fatal { Finding::error } else { Finding::warning };
         findings.push(finding(
@@ -36,9 +44,28 @@ pub fn all(draft: &mut Draft) -> bool {
     findings.extend(cloud.routers.iter().filter_map(|it| router(cloud, it)));
     if has_ovn(draft.settings) {
         findings.extend(cloud.networks.iter().filter_map(|it| network_on_ovn(cloud, it)));
-        findings.extend(cloud.security_rules.iter().filter_map(|it| rule_on_ovn(it)));
+        findings.extend(cloud.ports.iter().filter_map(|it| port_on_ovn(it)));
     }
     false
+}
+
+/// A Neutron that filters nothing shows no sign of that on its ports.
+pub fn filtering(source: &Source, draft: &mut Draft) {
+    let lacks = |alias| !source.extensions.contains(alias);
+    if lacks("port-security") && (has_ovn(draft.settings) || lacks("security-group")) {
+        let advice = "Add port_security to its [ml2] extension_drivers, and set each port as it should be.";
+        draft.round.findings.push(Finding::error(
+            "the source",
+            "It has no port security, and Baryon would filter every port.",
+            advice,
+        ));
+    } else if lacks("security-group") {
+        let guests = draft.cloud.ports.iter().filter(|it| it.port_security && it.role == Role::Guest);
+        for id in Vec::from_iter(guests.map(|port| port.id.to_string())) {
+            let text = "The source has no security groups, and without one Baryon lets nothing pass.";
+            draft.refuse("port", &id, text, format!("openstack port set --disable-port-security {id}"));
+        }
+    }
 }
 
 fn default_quotas(draft: &mut Draft) {
@@ -105,13 +132,16 @@ fn network_on_ovn(cloud: &Snapshot, network: &Network) -> Option<Finding> {
     })
 }
 
-fn rule_on_ovn(rule: &SecurityRule) -> Option<Finding> {
-    (rule.traffic.protocol == Protocol::Any && rule.protocol_name.is_some()).then(|| {
-        let text =
-            "Its protocol 0 matches next to nothing with Neutron's OVN driver, and everything with Baryon.";
-        let advice = format!("If that is too much: openstack security group rule delete {}", rule.id);
-        Finding::warning(&format!("security_group_rule {}", rule.id), text, advice)
-    })
+fn port_on_ovn(port: &Port) -> Option<Finding> {
+    let has = |key| port.binding.profile.as_written().contains_key(key);
+    let what = match () {
+        _ if has("vtep-physical-switch") => "a hardware VTEP",
+        _ if has("parent_name") && port.subport.is_none() => "a parent without a trunk",
+        _ if port.binding.vnic_type == VnicType::RemoteManaged && port.binding.bound().is_some() => "a DPU",
+        _ => return None,
+    };
+    let text = format!("It is plugged through {what}, which Baryon's OVN driver cannot do.");
+    Some(Finding::error(&format!("port {}", port.id), text, format!("openstack port delete {}", port.id)))
 }
 
 fn is_built_in(driver: &str) -> bool {
@@ -126,16 +156,15 @@ fn router(cloud: &Snapshot, router: &Router) -> Option<Finding> {
         let text = format!("Its provider cannot {}.", Capability::SeveralGateways.action());
         return Some(Finding::error(&subject, text, "Leave it one gateway, with neither."));
     }
-    let (first, _) = router
-        .chassis
-        .iter()
-        .flatten()
-        .max_by_key(|(_, priority)| **priority)
-        .filter(|_| router.provider == Provider::Ovn)?;
-    let is_alive = cloud.agents.chassis(()).any(|agent| agent.chassis().is_some_and(|it| it.name == *first));
-    let stays = chassis_of(cloud, router).iter().any(|candidate| candidate.chassis.name == *first);
-    (is_alive && !stays).then(|| {
-        let advice = "Give it enable-chassis-as-gw and the router's zone in ovn-cms-options, and the external network in ovn-bridge-mappings.";
-        Finding::error(&subject, format!("Its gateway is on the chassis {first}, where Baryon would not keep it."), advice)
-    })
+    let has_moved = |(&gateway, inherited): (&PortId, &BTreeMap<Text, u16>)| {
+        let (first, _) = inherited.iter().max_by_key(|(_, priority)| **priority)?;
+        let is_known =
+            cloud.agents.chassis(()).any(|agent| agent.chassis().is_some_and(|it| it.name == *first));
+        let stays =
+            gateway_chassis(cloud, router, &cloud.ports[gateway]).iter().any(|it| it.chassis.name == *first);
+        (is_known && !stays)
+            .then(|| format!("Its gateway is on the chassis {first}, where Baryon would not keep it."))
+    };
+    let advice = "Give it enable-chassis-as-gw and the router's zone in ovn-cms-options, and the external network in ovn-bridge-mappings.";
+    router.inherited_chassis.iter().find_map(has_moved).map(|text| Finding::error(&subject, text, advice))
 }

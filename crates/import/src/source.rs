@@ -66,7 +66,7 @@ impl Source {
     /// Empty if the source has no such collection.
     pub(crate) fn list<'a>(&'a self, collection: &'a Collection, query: &str) -> Pages<'a> {
         // Neutron pages some of the others wrongly, and they are small.
-        let limit = if collection.is_revised { format!("limit={PAGE}&") } else { String::new() };
+        let limit = if collection.is_paged { format!("limit={PAGE}&") } else { String::new() };
         let marker = self.has(collection).then(String::new);
         Pages { source: self, collection, query: limit + query, marker, restarts: 0 }
     }

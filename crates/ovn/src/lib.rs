@@ -24,7 +24,7 @@ pub use endpoint::{northbound_endpoint, southbound_endpoint};
 pub use error::Error;
 pub use key::Key;
 pub use name::Name;
-pub use northbound::preview::{Preview, RowChange, preview};
+pub use northbound::preview::{Preview, RowChange, check_adoption, preview};
 pub use northbound::{Claim, Northbound};
 pub use plan::{Planned, Settings, plan};
 pub use run::run;

@@ -28,17 +28,24 @@ pub async fn survey(settings: &Ovn) -> Result<Survey, Error> {
 
     let mut north = Client::connect(&northbound_endpoint(settings)?, "OVN_Northbound").await?;
     let tables = [
+        Monitor::new(Table::Router.as_str(), ["ports", "options"]),
         Monitor::new(Table::RouterPort.as_str(), ["name", "gateway_chassis", "ha_chassis_group"]),
         Monitor::new(Table::ChassisGroup.as_str(), ["ha_chassis"]),
         Monitor::new(Table::GatewayChassis.as_str(), ["chassis_name", "priority"]),
         Monitor::new(Table::GroupChassis.as_str(), ["chassis_name", "priority"]),
     ];
     north.monitor(tables).await?;
-    let gateways = north.replica().rows(Table::RouterPort.as_str()).filter_map(|(_, port)| {
-        let id = port["name"].as_str()?.strip_prefix("lrp-")?.parse().ok()?;
-        Some((id, priorities(north.replica(), port))).filter(|(_, chassis)| !chassis.is_empty())
-    });
-    Ok(Survey { chassis, gateways: gateways.collect() })
+    let (replica, mut gateways) = (north.replica(), BTreeMap::new());
+    for (_, router) in replica.rows(Table::Router.as_str()) {
+        for port in router["ports"].uuids().filter_map(|uuid| replica.row(Table::RouterPort.as_str(), uuid)) {
+            let mut chassis = priorities(replica, port);
+            // Neutron pins the whole router if its external network is a tunnel.
+            chassis.extend(router["options"].get("chassis").map(|name| (name.into(), 1)));
+            let id = port["name"].as_str().and_then(|name| name.strip_prefix("lrp-")?.parse::<PortId>().ok());
+            gateways.extend(id.zip(Some(chassis).filter(|it| !it.is_empty())));
+        }
+    }
+    Ok(Survey { chassis, gateways })
 }
 
 fn priorities(replica: &Replica, port: &Row) -> BTreeMap<Text, u16> {

@@ -32,6 +32,9 @@ pub async fn check(settings: &AgentSettings, ml2: &Ml2, cloud: Option<&Cloud>) -
     let mut findings =
         vec![Finding::of("token", greeted.map(|url| format!("{url} takes the agent's token.")), advice)];
     findings.extend(kernel(settings));
+    if settings.agent.take_over && settings.agent.backend == Backend::LinuxBridge {
+        findings.extend(super::takeover::check());
+    }
     let networks = networks(cloud).await.unwrap_or_default();
     let local_ip = settings.vxlan.local_ip.filter(|_| settings.vxlan.enable_vxlan);
     let mut tunnel = local_ip.map(|ip| (ip, "vxlan", VXLAN_OVERHEAD));

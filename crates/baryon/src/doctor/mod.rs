@@ -2,6 +2,7 @@
 
 mod host;
 pub mod services;
+mod takeover;
 
 use std::path::PathBuf;
 

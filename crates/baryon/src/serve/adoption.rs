@@ -20,7 +20,7 @@ pub async fn run(store: &Store, settings: &ServerSettings) {
             feed.next().await;
             continue;
         };
-        match obstacle(&import, settings).await {
+        match obstacle(store, &import, settings).await {
             // If this fails, the store logs why, and the next round tries again.
             None if store.submit(Request::system(Command::AdoptImport)).await.is_ok() => {
                 tracing::info!("the cloud that was imported from {} is now Baryon's", import.source);
@@ -53,7 +53,7 @@ pub async fn while_adopted<F: Future>(store: &Store, mut job: impl FnMut() -> F)
 }
 
 /// On Linux bridges Neutron goes on until the last host has switched, and each agent checks its own host.
-async fn obstacle(import: &Import, settings: &ServerSettings) -> Option<String> {
+async fn obstacle(store: &Store, import: &Import, settings: &ServerSettings) -> Option<String> {
     if import.stage == ImportStage::Rehearsal {
         return Some("this import is a rehearsal, until `baryon import --final`".into());
     }
@@ -66,7 +66,9 @@ async fn obstacle(import: &Import, settings: &ServerSettings) -> Option<String> 
         Ok(false) if is_neutron(&import.source).await => {
             Some(format!("Neutron still answers at {}: stop it", import.source))
         }
-        Ok(false) => None,
+        Ok(false) => {
+            baryon_ovn::check_adoption(settings, store.snapshot()).await.err().map(|it| it.to_string())
+        }
     }
 }
 

@@ -10,6 +10,7 @@ import requests
 class Caller:
     project: str
     token: str
+    name: str
 
 
 class Keystone:
@@ -40,5 +41,5 @@ class Keystone:
             user = self.call("POST", "users", {"user": {"name": name, "password": self.password}})["user"]
             role_id = self.call("GET", f"roles?name={role}")["roles"][0]["id"]
             self.call("PUT", f"projects/{project}/users/{user['id']}/roles/{role_id}")
-            callers[role] = Caller(project, self.log_in(name, {"id": project}))
+            callers[role] = Caller(project, self.log_in(name, {"id": project}), name)
         return callers

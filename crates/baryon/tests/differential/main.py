@@ -12,6 +12,7 @@ import sys
 
 import northbound
 import northbound_deliberate
+import takeover
 import tape
 from deliberate import CASES
 from identity import Keystone
@@ -51,8 +52,9 @@ class Tally:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("keystone", "password", "baryon", "baryon-nb", "neutron", "neutron-nb"):
+    for name in ("keystone", "password", "baryon", "baryon-nb", "neutron", "neutron-nb", "binary"):
         parser.add_argument(f"--{name}", required=True)
+    parser.add_argument("--config", type=pathlib.Path, required=True)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--requests", type=int, default=10_000)
     parser.add_argument("--tapes", type=pathlib.Path)
@@ -74,11 +76,13 @@ def main():
         number += 1
     tally.print()
 
+    is_imported = takeover.check(options, callers["member"].name)
+
     callers = keystone.new_callers()
     baryon, neutron = Service(options.baryon, callers), Service(options.neutron, callers)
     rows = northbound.compare((baryon, options.baryon_nb), (neutron, options.neutron_nb))
     print(*rows, f"{len(rows)} unlisted differences in the northbound databases", sep="\n")
-    sys.exit(1 if tally.unlisted or rows else 0)
+    sys.exit(1 if tally.unlisted or rows or not is_imported else 0)
 
 
 if __name__ == "__main__":

@@ -53,6 +53,9 @@ impl Agent {
         refuse_if(self.server_url.is_empty(), "server_url", "is empty: write the URL of baryon serve")?;
         let has_password = self.server_url.iter().any(|url| url.password().is_some());
         refuse_if(has_password, "server_url", "has a password in it: set token instead")?;
+        let needs_election = self.take_over && self.run_routers && self.backend == Backend::LinuxBridge;
+        let problem = "is not set, and Neutron's routers have standbys: write an address of this host";
+        refuse_if(needs_election && self.election_ip.is_none(), "election_ip", problem)?;
         let has_both = self.token.is_some() && self.token_file.is_some();
         refuse_if(has_both, "token_file", "token is set too: keep one of them")
     }

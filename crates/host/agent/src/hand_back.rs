@@ -22,13 +22,14 @@ pub fn hand_back(settings: &AgentSettings) -> Result<Vec<String>> {
         }
         return Ok(waiting);
     }
+    baryon_host_bridge::disown_tunnels()?;
     // It keeps guests' questions from the DHCP servers.
     nft::delete_tables(|name| name == "baryon-services")?;
     if processes::running_agent().is_none() && Rules::read()?.zones().is_empty() {
         offer_zones(&baryon_host_firewall::zones())?;
     }
     let (kernel, rules, before) = (Kernel::open()?, Rules::read()?, waiting.len());
-    let neutrons = rules.filtered_taps();
+    let neutrons = rules.protected_taps();
     for tap in baryon_host_firewall::filtered_taps()? {
         if !neutrons.contains(tap.as_str()) && kernel.link(&tap)?.is_some_and(|link| link.up) {
             waiting.push(format!("the firewall of {tap}"));

@@ -124,6 +124,7 @@ fn remove(left: Left, taps: &Taps, switch: Option<&IntegrationBridge>) -> Result
         }
     }
     if left.firewall {
+        baryon_host_bridge::adopt_vlans()?;
         Rules::read()?.remove(&taps.protected)?;
         taps.shaped.iter().try_for_each(|tap| shaping::remove_from_tap(tap))?;
     }

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use crate::layout::{Bridge, Layout, Manager, Tap, Uplink, UplinkKind, is_tap_name};
 
 /// The alias of the links that the agent answers for. It removes no other.
-const ALIAS: &str = "baryon";
+pub const ALIAS: &str = "baryon";
 
 /// The flood peers of each VXLAN device, by its index.
 pub type Peers = BTreeMap<u32, BTreeSet<IpAddr>>;
@@ -223,7 +223,7 @@ fn configure(link: Option<&Link>, mtu: u32, home: Option<&Link>, up: bool, links
     steps.into_iter().flatten().collect()
 }
 
-fn is_ours(link: &Link) -> bool {
+pub fn is_ours(link: &Link) -> bool {
     link.alias == ALIAS
 }
 

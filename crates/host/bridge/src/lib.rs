@@ -6,10 +6,12 @@
 mod devices;
 mod diff;
 mod layout;
+mod ownership;
 #[cfg(test)]
 mod testing;
 
 pub use layout::Fabric;
+pub use ownership::{adopt_vlans, disown_tunnels};
 
 use std::collections::BTreeMap;
 use std::os::fd::{AsFd, BorrowedFd};

@@ -27,9 +27,29 @@ impl Rules {
         rules.filter_map(zone).filter(|(device, _)| !device.starts_with("tap")).collect()
     }
 
-    pub fn filtered_taps(&self) -> BTreeSet<&str> {
+    fn filtered_taps(&self) -> BTreeSet<&str> {
         let jumps = self.0.lines().filter(|rule| value(rule, "-j") == Some("neutron-linuxbri-sg-chain"));
         jumps.filter_map(|rule| value(rule, "--physdev-in")).collect()
+    }
+
+    /// Fails if only Neutron's rules let guests' packets through the `FORWARD` chain.
+    pub fn check_forwarding(&self) -> Result<()> {
+        let ends_all = [":FORWARD DROP", "-A FORWARD -j DROP", "-A FORWARD -j REJECT"];
+        match self.0.lines().find(|line| ends_all.iter().any(|start| line.starts_with(start))) {
+            Some(line) if self.0.contains(PREFIX) => Err(Error::Refused(format!(
+                "iptables has `{line}`, which only Neutron's rules let guests' packets pass: make that ACCEPT"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Those that also have their rules against spoofing, which the agent writes last.
+    pub fn protected_taps(&self) -> BTreeSet<&str> {
+        let listing = ebtables::listing();
+        self.filtered_taps()
+            .into_iter()
+            .filter(|tap| listing.contains(&format!("-j neutronMAC-{tap}")))
+            .collect()
     }
 
     /// Refuses while a tap in service would be left without a firewall: `protected` are those behind Baryon's.
@@ -42,11 +62,7 @@ impl Rules {
                 )));
             }
         }
-        if self.0.contains(PREFIX) && self.0.contains("\n:FORWARD DROP") {
-            let advice = "the policy of iptables' FORWARD chain is DROP, and only those rules let guests' packets pass: \
-                          set it to ACCEPT";
-            return Err(Error::Refused(advice.into()));
-        }
+        self.check_forwarding()?;
         ebtables::remove()?;
         iptables::remove(PREFIX)?;
         let sets = program::run("ipset", &["list", "-name"], "")?;
@@ -55,6 +71,13 @@ impl Rules {
         }
         Ok(())
     }
+}
+
+/// The programs without which the rules can be neither seen nor removed, if this host lacks them.
+pub fn missing_programs() -> Vec<&'static str> {
+    let is_missing =
+        |name: &&'static str| program::run(name, &["--version"], "").is_ok_and(|it| it.is_empty());
+    ["iptables", "ebtables", "ipset"].into_iter().filter(is_missing).collect()
 }
 
 /// `NIPv4` or `NIPv6`, and as much of a group's id as the name has room for.
@@ -70,4 +93,18 @@ pub fn offer_zones(zones: &BTreeMap<String, u16>) -> Result<()> {
     let script =
         format!("*raw\n:{ZONES_CHAIN} - [0:0]\n{}COMMIT\n", String::from_iter(zones.iter().map(rule)));
     program::run("iptables-restore", &["--wait", "--noflush"], &script).map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neutrons_rules_stay_while_others_would_stop_every_packet() {
+        let check =
+            |rest: &str| Rules(format!(":neutron-linuxbri-FORWARD - [0:0]\n{rest}\n")).check_forwarding();
+        assert!(check(":FORWARD ACCEPT [0:0]\n-A FORWARD -s 192.0.2.1/32 -j DROP").is_ok());
+        assert!(check(":FORWARD DROP [0:0]").is_err());
+        assert!(check("-A FORWARD -j REJECT --reject-with icmp-host-prohibited").is_err());
+    }
 }

@@ -1,6 +1,6 @@
 //! The namespaces of Neutron's routers, DHCP servers and metadata proxies.
 
-use baryon_host_kernel::{Link, LinkKind, Namespace, Result};
+use baryon_host_kernel::{Error, Link, LinkKind, Namespace, Result};
 use baryon_model::{RouterId, Uuid};
 
 use crate::processes::kill_helpers_of;
@@ -54,8 +54,18 @@ fn remove(name: &str, id: Uuid) -> Result<()> {
     Namespace::delete(name)
 }
 
-/// For a standby, which has nothing worth keeping.
+/// For a standby, which has nothing worth keeping. Refuses one that keepalived has made active since the import.
 pub fn remove_router(namespace: Namespace, id: RouterId) -> Result<()> {
+    let (vrrp, others): (Vec<_>, Vec<_>) = veths(&namespace)?.partition(|link| link.name.starts_with("ha-"));
+    let addresses = namespace.kernel()?.addresses()?;
+    let is_active =
+        addresses.iter().any(|it| !it.is_link_local() && others.iter().any(|link| link.index == it.link));
+    if let Some(Link { name, .. }) = vrrp.first().filter(|_| is_active) {
+        return Err(Error::Refused(format!(
+            "Neutron's router has failed over to this host since the import: send it back with `ip -n {} link set {name} down`",
+            namespace.name()
+        )));
+    }
     remove(namespace.name(), id.0)
 }
 

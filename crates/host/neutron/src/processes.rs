@@ -8,7 +8,8 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process};
 
 /// Not its metadata agent, which changes nothing, and serves the guests of other hosts until they have switched.
-const AGENTS: [&str; 5] = [
+const AGENTS: [&str; 6] = [
+    "neutron-sriov-nic-agent",
     "neutron-linuxbridge-agent",
     "neutron-dhcp-agent",
     "neutron-l3-agent",

@@ -32,6 +32,8 @@ const SYSCTLS: &[(&str, &str)] = &[
     ("ipv4/conf/all/rp_filter", "0"),
     ("ipv4/conf/default/rp_filter", "0"),
     ("ipv6/conf/all/disable_ipv6", "0"),
+    // Neutron leaves link-local addresses to keepalived.
+    ("ipv6/conf/all/addr_gen_mode", "0"),
     ("ipv6/conf/all/forwarding", "1"),
     ("ipv6/conf/default/accept_ra", "0"),
     // A takeover must not wait for duplicate detection, nor lose an address to a holder that is on its way out.

@@ -39,6 +39,7 @@ pub fn router(draft: &mut Draft, raw: &mut Raw) -> Result<()> {
         ecmp: raw.take_any("enable_default_route_ecmp")?,
         bfd: raw.take_any("enable_default_route_bfd")?,
         chassis: None,
+        inherited_chassis: Default::default(),
     });
     Ok(())
 }
@@ -71,7 +72,10 @@ fn gateways(draft: &mut Draft, router: RouterId, raw: &mut Raw) -> Result<Vec<Ga
         let Some(port) = draft.cloud.ports.by_device(router.to_string().into()).find(|port| fits(port))
         else {
             let advice = format!("openstack router unset --external-gateway {router}, and set it again.");
-            return Err(Obstacle::new(format!("Its gateway on network {network} has no port."), advice));
+            return Err(Obstacle::of_absence(
+                format!("Its gateway on network {network} has no port."),
+                advice,
+            ));
         };
         if gateways.iter().all(|it| it.port != port.id) {
             gateways.push(Gateway { port: port.id, snat });
@@ -93,7 +97,7 @@ pub fn floating_ip(draft: &mut Draft, raw: &mut Raw) -> Result<()> {
     let Some(floating_port) =
         draft.cloud.ports.by_ip(std::net::IpAddr::V4(ip)).find(|port| reserves(port)).map(|it| it.id)
     else {
-        return Err(Obstacle::new(
+        return Err(Obstacle::of_absence(
             "No port reserves its address.",
             format!("openstack floating ip delete {id}"),
         ));

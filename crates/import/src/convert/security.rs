@@ -4,6 +4,7 @@ use baryon_model::{
     AddressGroup, DefaultRule, DefaultStatefulness, Direction, IpVersion, Kind, Protocol, Remote,
     SecurityGroup, SecurityRule, Text, Traffic,
 };
+use baryon_rules::binding::has_ovn;
 use baryon_rules::security::protocol;
 use baryon_rules::security::rule::Ethertype;
 
@@ -24,7 +25,7 @@ pub fn group(draft: &mut Draft, raw: &mut Raw) -> Result<()> {
 
 pub fn rule(draft: &mut Draft, raw: &mut Raw) -> Result<()> {
     raw.skip(&["normalized_cidr", "belongs_to_default_sg"]);
-    let (traffic, protocol_name) = traffic(raw)?;
+    let (traffic, protocol_name) = traffic(draft, raw)?;
     let (id, group) = (raw.take("id")?, raw.take("security_group_id")?);
     draft.put(SecurityRule { id, meta: raw.take_meta(draft.began)?, group, traffic, protocol_name });
     Ok(())
@@ -34,7 +35,7 @@ pub fn default_rule(draft: &mut Draft, raw: &mut Raw) -> Result<()> {
     if raw.text("remote_group_id") == "PARENT" {
         raw.set("remote_group_id", DefaultRule::PARENT.to_string().into());
     }
-    let (traffic, protocol_name) = traffic(raw)?;
+    let (traffic, protocol_name) = traffic(draft, raw)?;
     draft.put(DefaultRule {
         id: raw.take("id")?,
         meta: raw.take_meta(draft.began)?,
@@ -64,17 +65,21 @@ pub fn keep_built_in_rules_away(source: &Source, draft: &mut Draft) {
 }
 
 /// With the protocol as it was written.
-fn traffic(raw: &mut Raw) -> Result<(Traffic, Option<Text>)> {
+fn traffic(draft: &Draft, raw: &mut Raw) -> Result<(Traffic, Option<Text>)> {
     let ip_version =
         if raw.take::<Ethertype>("ethertype")? == Ethertype::Ipv6 { IpVersion::V6 } else { IpVersion::V4 };
     let name: Option<Text> = raw.take("protocol")?;
-    let (protocol, _) = protocol::parse(
+    let (mut protocol, _) = protocol::parse(
         name.as_deref(),
         ip_version,
         raw.take("port_range_min")?,
         raw.take("port_range_max")?,
     )
     .map_err(|cause| Obstacle::of_value("protocol and ports", cause))?;
+    // Neutron's OVN driver takes protocol 0 at its word. To its other drivers it means any.
+    if protocol == Protocol::Any && name.is_some() && has_ovn(draft.settings) {
+        protocol = Protocol::Number { number: 0, ports: None };
+    }
     let text: String = raw.take_any("remote_ip_prefix")?;
     let remote = match (raw.take("remote_group_id")?, raw.take("remote_address_group_id")?) {
         (Some(group), _) => Remote::Group(group),

@@ -42,6 +42,9 @@ pub struct Router {
     /// For the provider `ovn`: the priority of each chassis, by its name, once an operator has chosen them.
     #[serde(default, skip_serializing_if = "is_unset")]
     pub chassis: Option<BTreeMap<Text, u16>>,
+    /// Until then, the priorities that Neutron had given for each gateway. Those chassis come first.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub inherited_chassis: BTreeMap<PortId, BTreeMap<Text, u16>>,
 }
 
 impl Router {

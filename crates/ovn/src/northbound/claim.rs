@@ -10,7 +10,8 @@ use uuid::Uuid;
 
 use super::Error;
 use super::inventory::Inventory;
-use crate::Key;
+use crate::name::Recognised;
+use crate::{Key, Name};
 
 pub const GLOBAL: &str = "NB_Global";
 const LABELS: &str = "external_ids";
@@ -72,7 +73,11 @@ pub fn check_same_cloud(replica: &Replica, inventory: &Inventory, cloud: &Snapsh
         return Ok(());
     }
     let (mut known, mut strangers) = (0, 0);
-    for key in inventory.keys().filter(|&key| inventory.rows_of(key).any(|(_, row)| row.certain)) {
+    // Neutron gives each network behind a gateway a group that looks like a router's.
+    let counts = |row: &Recognised| {
+        row.certain && !matches!(row.name, Name::RouterChassisGroup(_) | Name::RouterChassis(..))
+    };
+    for key in inventory.keys().filter(|&key| inventory.rows_of(key).any(|(_, row)| counts(row))) {
         let is_known = match key {
             Key::Network(id) => cloud.networks.get(id).is_some(),
             Key::Router(id) => cloud.routers.get(id).is_some(),

@@ -1,6 +1,7 @@
 //! The real rules, the reconciler and a real `ovsdb-server`.
 
 mod database;
+mod neutron;
 
 use std::collections::{BTreeSet, HashSet};
 use std::mem::{discriminant, take};
@@ -442,25 +443,4 @@ async fn one_known_network_does_not_let_a_store_remove_the_rest() {
     sync(&database, &cloud).await.unwrap();
     assert!(matches!(sync(&database, &partial).await, Err(Error::AnotherCloud { strangers: 5, .. })));
     assert_eq!(database.nbctl("ls-list").lines().count(), 6);
-}
-
-#[tokio::test]
-async fn a_router_of_neutrons_keeps_its_chassis_group_and_its_snat_rule() {
-    let (database, cloud) = (Database::start().await, furnished(0));
-    sync(&database, &cloud).await.unwrap();
-    let mut routers = cloud.snapshot.routers.by_provider(Provider::Ovn);
-    let router = routers.find(|router| router.extra_gateways.is_empty()).unwrap();
-    let (name, port) = (Name::Router(router.id).text(), &cloud.snapshot.ports[router.gateway.unwrap().port]);
-    let address = port.ips().find(|ip| ip.is_ipv4()).unwrap();
-    database.nbctl(&format!("ha-chassis-group-add {name} -- lr-nat-add {name} snat {address} 0.0.0.0/0"));
-    let rows = || {
-        ["NAT logical_ip=0.0.0.0/0", "HA_Chassis_Group"]
-            .map(|it| database.nbctl(&format!("--bare --columns=_uuid find {it}")))
-    };
-    let before = rows();
-    sync(&database, &cloud).await.unwrap();
-    assert_eq!(rows(), before);
-    let group = database.nbctl(&format!("get logical_router_port lrp-{} ha_chassis_group", port.id));
-    assert_eq!(database.nbctl(&format!("get ha_chassis_group {group} name")), name);
-    assert_eq!(database.nbctl(&format!("lr-nat-list {name}")).matches("\nsnat ").count(), 1);
 }

@@ -69,6 +69,7 @@ impl Managed for Router {
             bfd: defaults.enable_default_route_bfd && can_multihome,
             standalone: false,
             chassis: None,
+            inherited_chassis: Default::default(),
         };
         let id = router.id;
         Self::update(cx, router, new.changes)?;

@@ -186,7 +186,9 @@ pub(crate) fn observe(cx: &mut Context, host: &Host, id: RouterId, state: HaStat
             (router.hosts.active, router.failure) = (Some(host.clone()), None);
             return;
         }
-        router.hosts.active.take_if(|active| active == host);
+        // Where taking a router over has failed, Neutron's still runs.
+        let is_neutrons = router.hosts.takeover.as_ref().is_some_and(|it| it.remaining.contains(host));
+        router.hosts.active.take_if(|active| active == host && !is_neutrons);
         if let (HaState::Failed(reason), None) = (state, &router.hosts.active) {
             router.failure = Some(format!("{host}: {reason}"));
         }

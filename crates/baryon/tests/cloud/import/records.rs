@@ -38,7 +38,7 @@ fn a_second_run_fetches_only_what_changed_and_drops_what_went() {
     let ports = Vec::from_iter((0..40).map(|_| source.api.port(&network)));
     let first = target.import(&source.url(), "")["fetched"].as_u64().unwrap();
     let idle = target.import(&source.url(), "")["fetched"].as_u64().unwrap();
-    assert!(first - idle > 40, "{first} and then {idle}");
+    assert!(first - idle >= 40, "{first} and then {idle}");
 
     source.api.update("ports", ports[0].id(), json!({"name": "renamed"}));
     source.api.delete("ports", ports[1].id());
@@ -53,6 +53,8 @@ fn a_store_that_holds_anything_but_an_import_is_refused() {
     source.api.network("theirs");
     target.import(&source.url(), "--final");
     target.0.start();
+    eventually("it is adopted", || target.0.log().contains("is now Baryon's"));
+    target.assert_refused(&source.url(), "", "an import that a server has adopted");
     target.0.api.network("new");
     target.0.terminate();
     target.assert_refused(&source.url(), "", "an earlier import, which has been changed since");

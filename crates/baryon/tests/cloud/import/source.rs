@@ -38,3 +38,49 @@ fn a_source_that_keeps_changing_will_do_for_a_rehearsal_alone() {
     let (has_passed, said) = target.run(&neutron.url(), "");
     assert!(has_passed && said.contains("networks changed while they were read"), "{said}");
 }
+
+#[test]
+fn a_rehearsal_leaves_out_what_a_busy_source_has_shown_halfway() {
+    let (source, target) = (serve(), Target::new());
+    let [blue, _] = ["blue", "red"].map(|name| source.api.network(name));
+    let port = source.api.port(&blue);
+    let revision = AtomicUsize::new(1);
+    let neutron = altered(&source, move |_, reply| {
+        if let Some(networks) = reply.body.get_mut("networks").and_then(|it| it.as_array_mut()) {
+            networks.retain(|it| it["name"] == "red");
+            networks[0]["revision_number"] = revision.fetch_add(1, Relaxed).into();
+        }
+    });
+    let (has_passed, said) = target.run(&neutron.url(), "");
+    assert!(has_passed && said.contains(&format!("port {}: It does not fit", port.id())), "{said}");
+    assert_eq!((target.count("networks"), target.count("ports")), (1, 0));
+    target.import(&source.url(), "--final");
+    target.import(&source.url(), "--verify");
+}
+
+#[test]
+fn a_subnet_that_changes_under_the_same_revision_is_fetched_again() {
+    let (source, target) = (serve(), Target::new());
+    source.api.subnet_with(&source.api.network("blue"), "10.0.0.0/24", json!({}));
+    target.import(&source.url(), "");
+    let neutron = altered(&source, |_, reply| {
+        each(reply, "subnets").for_each(|it| it["dns_nameservers"] = json!(["192.0.2.53"]));
+    });
+    target.import(&neutron.url(), "--final");
+    target.0.start();
+    assert_eq!(target.0.api.list("subnets")[0]["dns_nameservers"], json!(["192.0.2.53"]));
+}
+
+#[test]
+fn a_source_without_security_groups_is_refused_while_a_port_would_be_cut_off() {
+    let (source, target) = (serve(), Target::new());
+    let port = source.api.port_with(&source.api.network("blue"), json!({"security_groups": []}));
+    let neutron = altered(&source, |_, reply| {
+        each(reply, "extensions")
+            .filter(|it| it["alias"] == "security-group")
+            .for_each(|it| it["alias"] = "other".into());
+    });
+    target.assert_refused(&neutron.url(), "", &format!("--disable-port-security {}", port.id()));
+    source.api.update("ports", port.id(), json!({"port_security_enabled": false}));
+    target.import(&neutron.url(), "");
+}

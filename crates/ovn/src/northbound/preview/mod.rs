@@ -58,6 +58,12 @@ pub async fn preview(settings: &ServerSettings, cloud: Arc<Snapshot>) -> Result<
     Ok(Preview { changes, refusal: northbound.check_same_cloud().err().map(|error| error.to_string()) })
 }
 
+/// Fails if a server would leave the database alone.
+pub async fn check_adoption(settings: &ServerSettings, cloud: Arc<Snapshot>) -> Result<(), Error> {
+    let (endpoint, plan) = (northbound_endpoint(&settings.ovn)?, plan_settings(settings));
+    Northbound::read(&endpoint, &plan, &mut Claim::default(), cloud).await?.check_same_cloud()
+}
+
 fn describe(cloud: &Snapshot, name: &Name, edit: &Edit) -> RowChange {
     let membership = |before: &str, after: &str| {
         vec![ValueChange { name: effect::MEMBERSHIP.into(), before: before.into(), after: after.into() }]
