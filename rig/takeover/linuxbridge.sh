@@ -47,7 +47,6 @@ old_cloud() {
         '[linux_bridge]' vif_type=bridge
     old_neutron "mysql+pymysql://root@localhost/neutron?unix_socket=$LAB/db.sock" rabbit://neutron:lab@192.0.2.10/ \
         '[DEFAULT]' auth_strategy=noauth notify_nova_on_port_{status,data}_changes=false
-    patiently api GET networks
     for host in h1 h2; do old_agents "$host" "192.0.2.1${host#h}" lab linuxbridge dhcp l3 metadata; done
     old_agents h3 192.0.2.13 lab linuxbridge
     patiently holds agents '[.agents[] | select(.alive)] | length == 9'

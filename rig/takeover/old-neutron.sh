@@ -26,6 +26,9 @@ old_neutron() {
     done
     "$venv/bin/neutron-db-manage" --config-file /etc/neutron/neutron.conf upgrade heads >"$LAB/manage.log" 2>&1
     systemctl enable --now neutron-server
+    # An agent whose first call finds no queue waits minutes for the answer.
+    await 300 slowly curl -fs -m 60 "$NEUTRON_URL"
+    await 300 slowly pgrep -f 'neutron-server: rpc worker'
 }
 
 # old_agents HOST TUNNEL_ADDRESS SECRET KIND...

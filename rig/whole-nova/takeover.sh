@@ -34,7 +34,8 @@ install_neutron() {
     logins=$(printf '%s\n' '[DEFAULT]' auth_strategy=keystone notify_nova_on_port_{status,data}_changes=true
         login keystone_authtoken nova; login nova nova)
     if [[ $backend == ovn ]]; then
-        printf '%s\n' '[DEFAULT]' dns_domain=rig.test. >>/etc/baryon/server.conf
+        printf '%s\n' '[DEFAULT]' dns_domain=rig.test. '[ml2]' type_drivers=flat,vlan,geneve,vxlan '[ml2_type_geneve]' vni_ranges=1:4000 \
+            '[ml2_type_vxlan]' vni_ranges=1:1000 '[ml2_type_vlan]' network_vlan_ranges=physnet1:1:1000 >>/etc/baryon/server.conf
         operator '' neutron-server
         neutron_on_ovn "$logins"
         for host in "${hosts[@]}"; do ovn_metadata_agent "$host" METADATA_SECRET; done

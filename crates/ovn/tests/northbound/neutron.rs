@@ -19,7 +19,8 @@ async fn a_router_of_neutrons_keeps_its_chassis_group_and_its_snat_rule() {
     let router = routers.find(|router| router.extra_gateways.is_empty()).unwrap();
     let (name, port) = (Name::Router(router.id).text(), &cloud.snapshot.ports[router.gateway.unwrap().port]);
     let address = port.ips().find(|ip| ip.is_ipv4()).unwrap();
-    database.nbctl(&format!("ha-chassis-group-add {name} -- lr-nat-add {name} snat {address} 0.0.0.0/0"));
+    database.nbctl(&format!("create HA_Chassis_Group name={name} external_ids:\"neutron:router_id\"=any"));
+    database.nbctl(&format!("lr-nat-add {name} snat {address} 0.0.0.0/0"));
     let rows = || {
         ["NAT logical_ip=0.0.0.0/0", "HA_Chassis_Group"]
             .map(|it| database.nbctl(&format!("--bare --columns=_uuid find {it}")))
