@@ -16,8 +16,9 @@ operator() {
         baryon agent --config-file /etc/baryon/agent.conf
     {
         printf '%s\n' '[neutron_servers]' 'controller ansible_python_interpreter=/usr/bin/python3' '[compute_nodes]'
+        # A host has no login of the operator's.
         for host in "${hosts[@]}"; do
-            printf '#!/bin/sh\nexec nsenter --target %s --net --mount --uts --pid /usr/bin/python3 "$@"\n' \
+            printf '#!/bin/sh\nunset OS_AUTH_URL OS_USERNAME OS_PROJECT_NAME OS_PASSWORD\nexec nsenter --target %s --net --mount --uts --pid /usr/bin/python3 "$@"\n' \
                 "${holder[$host]}" | install /dev/stdin "/run/bin/python-$host"
             echo "$host ansible_python_interpreter=/run/bin/python-$host"
         done

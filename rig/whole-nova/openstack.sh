@@ -133,6 +133,10 @@ controller() {
     endpoint compute 8774/v2.1
     wsgi glance.wsgi.api 9292
     await 300 listening controller 5672
+    nova_controller
+}
+
+nova_controller() {
     if $old_nova; then
         spawn nova-api nova-api
     else

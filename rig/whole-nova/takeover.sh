@@ -65,6 +65,8 @@ job_takeover() {
     check "the doctor finds no error" baryon doctor
 }
 
+oldest_service() { mariadb --no-defaults -S /run/db.sock -Ne 'SELECT MIN(version) FROM nova.services WHERE topic IS NOT NULL'; }
+is_newer_than() { (($(oldest_service) > $1)); }
 interface_of_web() { at "$(host_of web)" virsh dumpxml "$(server web .id)" | grep -o "<interface type='[a-z]*'"; }
 job_rebind() {
     local host
@@ -74,9 +76,33 @@ job_rebind() {
         printf '%s\n' '[linux_bridge]' host_vif_type=tap | at "$host" tee -a /etc/baryon/agent.conf >/dev/null
         at "$host" systemctl restart baryon-agent
     done
-    pinged rebind check "its bindings become tap" await 30 slowly baryon rebind
+    pinged rebind check "its bindings become tap" await 30 slowly env OS_USERNAME=baryon OS_PROJECT_NAME=service baryon rebind
     check "no guest's port is left as bridge" net 'ports?device_owner=compute:nova' 'all(.ports[]; ."binding:vif_type" == "tap")'
     well rebound
-    move "$(other)"
+}
+
+# From Nova 26 to 34 in one step, with the guests running. The old one could not plug a tap under this libvirt.
+job_upgrade() {
+    local host version
+    [[ $backend == linuxbridge ]] || return 0
+    version=$(oldest_service)
+    pkill -KILL -f '/run/bin/(nova-|privsep-helper)'
+    rm /run/bin/{nova-*,privsep-helper}
+    hash -r
+    old_nova=false
+    cp "$cache/python/etc/nova/api-paste.ini" /etc/nova
+    for host in "${hosts[@]}"; do
+        at "$host" tee -a /etc/nova/nova.conf <<<$'[workarounds]\ndisable_compute_service_check_for_ffu = true' >/dev/null
+    done
+    printf '%s\n' '[workarounds]' 'disable_compute_service_check_for_ffu = true' >>/etc/nova/nova.conf
+    check "Nova's databases are upgraded" sh -ec 'nova-manage api_db sync; nova-manage db sync'
+    nova-manage db online_data_migrations >>"$LAB/nova-manage.log" 2>&1 || (($? == 1))
+    nova_controller
+    for host in "${hosts[@]}"; do nova_compute "$host"; done
+    await 300 slowly is_newer_than "$version"
+    answers 8774
+    answers 8775
+    well "Nova 34"
+    pinged "first migration as tap" move "$(other)"
     check "after a move libvirt leaves the tap to Baryon" same "$(interface_of_web)" "<interface type='ethernet'"
 }

@@ -55,7 +55,7 @@ pub(crate) fn open_to(port: &Port, subnets: &[Arc<Subnet>]) -> Result<Vec<Arc<Su
     let mut open = Vec::from_iter(subnets.iter().filter(|subnet| subnet.serves(&port.device_owner)).cloned());
     if open.is_empty() && !subnets.is_empty() {
         refuse!(
-            Conflict "IpAddressGenerationFailure",
+            Conflict "IpAddressGenerationFailureNoMatchingSubnet",
             "No subnet of network {} has '{}' among its service_types.", port.network, port.device_owner
         );
     }

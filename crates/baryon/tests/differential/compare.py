@@ -34,9 +34,10 @@ class Difference:
     path: list
     ours: object
     theirs: object
-    # The object in Neutron's answer that holds the value, and that whole answer.
+    # The object in Neutron's answer that holds the value, that whole answer, and Baryon's.
     holder: dict = dataclasses.field(default_factory=dict)
     body: object = None
+    our_body: object = None
     messages: str = ""
 
     @property
@@ -188,4 +189,4 @@ def differences(request, ours, theirs, parted):
         if len(request.names) > 1:
             bodies = [with_addresses_sorted(body) for body in bodies]
         for difference in walk(*bodies, [], "sort_key" in request.path or request.method == "POST", {}):
-            yield dataclasses.replace(difference, body=theirs.body)
+            yield dataclasses.replace(difference, body=theirs.body, our_body=ours.body)

@@ -24,6 +24,7 @@ NO_ADDRESSES = "A new port with `fixed_ips: []` on a SLAAC subnet"
 MISTYPED = "A value of the wrong JSON type"
 MALFORMED = "The `type` of a malformed value's 400"
 TWO_FAULTS = "A request with two faults"
+FIELDS = "`fields` on an agent or an address group"
 SUBPORT = "A subport's binding"
 TWICE = "One gateway address or service type twice"
 SERVICE_TYPES = "A subnet whose `service_types` leave out the cloud's own ports"
@@ -100,7 +101,8 @@ def is_of_several_subnets(_, it):
 
 def is_of_several_gateways(request, it):
     is_forgotten = it.theirs is None and request.kind != "router"
-    return is_forgotten or len(it.holder.get("external_gateways", ())) > 1
+    others = len(it.holder.get("external_gateways", ())) - bool(it.holder.get("external_gateway_info"))
+    return is_forgotten or others > 0
 
 
 def has_more_for_an_empty_filter(request, it):
@@ -111,6 +113,7 @@ def has_more_for_an_empty_filter(request, it):
 def has_fewer_for_another_case(request, it):
     keys = ("name", "device_id", "host", "binding:host_id")
     is_respelt = any(name in keys and value != value.lower() for name, value in request.query)
+    is_respelt |= "name" in dict(request.query) and bool(re.search("'name': '[A-Z]", str(it.theirs)))
     return is_respelt and len(it.path) == 1 and len(it.ours) < len(it.theirs)
 
 
@@ -127,7 +130,7 @@ def is_one_for_minus_one(_, it):
 
 
 def is_collated(request, it):
-    return "sort_key" in request.path and re.search("ünï|'name': '[A-Z]", str(it.body))
+    return "sort_key" in request.path and re.search("ünï|'name': '[A-Z]", str([it.body, it.our_body]))
 
 
 def is_of_a_subport(_, it):
@@ -142,6 +145,11 @@ def lacks_only_subports(request, it):
 def has_chosen_a_segment(request, it):
     given = request.attributes
     return request.method == "POST" and given.get("binding:host_id") and not given.get("fixed_ips")
+
+
+def lacks_only_those_that_have_left(request, it):
+    host = dict(request.query).get("binding:host_id")
+    return host and len(it.ours) == sum(port.get("binding:host_id") == host for port in it.theirs)
 
 
 def has_a_marker_alone(request, _):
@@ -206,7 +214,7 @@ VALUES = [
     (CHASSIS, ".*agent", "configurations.bridge-mappings", is_reordered),
     (NO_ADDRESSES, "port", "fixed_ips|dns_assignment", asked_for_no_address),
     ("`backend` in `binding:vif_details`", "port|binding", "(.*vif_details.)?backend", only_in_baryon),
-    ("`fields` on an agent or an address group", "agent|address_group", ".*", was_not_asked_for),
+    (FIELDS, "agent|address_group", ".*", was_not_asked_for),
     ("An agent's `release` and `features`", ".*agent", "release|features", only_in_baryon),
     ("A quota of address groups", "quota", "address_group", only_in_baryon),
     ("The default quota of subnet pools", "quota", "subnetpool(.limit)?", exactly(100, -1)),
@@ -229,6 +237,7 @@ VALUES = [
         is_leaked_in_a_list,
     ),
     ("A member's floating IP pools", "floatingip_pool", "floatingip_pools", has_fewer_for_a_member),
+    ("A member's list of another project's packet rate rules", "packet_rate_limit_rule", "[a-z_]+", has_fewer_for_a_member),
     (SERVICE_PORT, "ip_availability", ".*used_ips.*", counts_the_service_port),
     (
         "`subnet_id` of an interface on several subnets",
@@ -245,8 +254,12 @@ VALUES = [
         lambda _, it: not it.theirs,
     ),
     (POINT_TO_POINT, "subnet", "allocation_pools.start", lambda _, it: "/127" in str(it.body)),
-    ("Sorting by text", ".*", "id|name", is_collated),
-    ("A `marker` without a `limit`", "address_group", "address_groups", has_a_marker_alone),
+    ("Sorting by text", ".*", "[a-z_]+", is_collated),
+    ("A `marker` without a `limit`", ".*", "[a-z_]+", has_a_marker_alone),
+    ("A filter on `binding:host_id`", "port", "ports", lacks_only_those_that_have_left),
+    (UNSTEADY, "network", "provider:segmentation_id", lambda request, it: request.attributes.get(it.attribute) == 0),
+    (UNSTEADY, "topology", "id|project_id", lambda request, it: "dry-run" in request.path and it.theirs == ABSENT),
+    (FIELDS, "address_group", "address_groups", lambda request, it: "fields=" in request.path and len(it.ours) > len(it.theirs)),
     (SUBPORT, "port", "binding:.*", is_of_a_subport),
     (SUBPORT, "port", "ports", lacks_only_subports),
     ("A port on a host that reaches several segments", "port", "fixed_ips.subnet_id", has_chosen_a_segment),
@@ -263,7 +276,7 @@ VERDICTS = [
         "A filter's value that no record can have",
         ".*",
         "200",
-        "400 .*(is not an integer|protocol '|for port|for ethertype|a CIDR format|RBAC object type)",
+        "400 .*(is not an integer|protocol .*not supp|protocol '|for port|for ethertype|a CIDR format|RBAC object type)",
     ),
     (
         "`null` for an attribute that has a default",
@@ -278,20 +291,24 @@ VERDICTS = [
     (TWICE, "update_external_gateways", "409 IpAddressAlreadyAllocated", "200"),
     (TWICE, ".*_external_gateways", "409 IpAddressAlreadyAllocated", "400 .*Duplicate IP address"),
     ("A `/31` with a gateway", "subnet", "201", "409 IpamValueInvalid.*/31"),
-    ("A netmask in a subnet pool's prefix", "subnetpool|.*_prefixes", "20", "400 .*/255.*is not a valid IP subnet"),
+    ("A netmask in a subnet pool or an address group", "subnetpool|.*_prefixes|address_group|.*_addresses", "20", "400 .*/255.*is not a valid IP subnet"),
     ("No prefixes to add or remove", ".*_prefixes", "200", "400 .*Request body contains invalid data"),
     ("An empty `protocol`", ".*security_group_rule", "201|409", "400 .*protocol '' not supported"),
     ("`ha: false` on OVN", "router", "20", "400 .*does not support ha=False"),
-    ("A limit of 0 beside a minimum", "bandwidth_limit_rule", "20", "409 QoSRuleParameterConflict.* value 0 "),
+    ("A limit of 0 beside a minimum", ".*bandwidth.*_rule", "20", "409 QoSRuleParameterConflict.* value 0[ .]"),
     ("An RBAC update that changes nothing", "rbac_policy", "200", "409 RbacPolicyInUse.*target_project"),
     ("`PARENT` in another case", "default_security_group_rule", "400 .*'Parent' is not", "201"),
     ("One rule in two spellings of its prefix", ".*security_group_rule", "409 .*RuleExists", "201"),
+    ("One default rule for each kind of group", "default_security_group_rule", "201", "409 .*RuleExists"),
+    ("An empty `project_id`", ".*", "400 .*needs a project", "[24]"),
+    (MALFORMED, "flavor", "400 HTTPBadRequest.*service_type", "400 InvalidServiceType"),
+    (MALFORMED, "network_segment_range", "400 .*needs a physical_network", "400 .*requires 'physical_network'"),
     (SUBPORT, "port", "409 PortInUseAsSubPort", "200"),
     (MALFORMED, ".*_prefixes", "400 HTTPBadRequest", "400 AddrFormatError"),
     (MALFORMED, "network_segment_range", "400 .*'network_type' not specified", "400 .*Sentinel"),
     (MALFORMED, "rbac_policy", "400 InvalidActionForType", "400 .*Invalid input for action"),
     (MALFORMED, ".*", "404 .*NotFound: \\w+ (x+|wrong) could", "400 .*is not a valid UUID"),
-    (UNSEEN, "network_segment_range", "404 NetworkSegmentRangeNotFound", "404 HTTPNotFound"),
+    (UNSEEN, "network_segment_range", "404 NetworkSegmentRangeNotFound", "404 (HTTPNotFound|None)"),
     ("Removing a gateway that a route needs", "router|.*_external_gateways", "400 InvalidRoutes", "200"),
     ("`mtu: 0` on a network with subnets", "network", "200", "409 NetworkMTUSubnetConflict.* 68"),
     (
@@ -357,7 +374,12 @@ VERDICTS = [
     (TWO_FAULTS, ".*_external_gateways", "400 UnableToMatchGateways", "400 .*not an external network"),
     (TWO_FAULTS, "subnet", "400 .*name server .* IP version", "409 GatewayIpInUse"),
     (TWO_FAULTS, ".*_rule", "409 QoSRulesConflict", "409 QoSRuleParameterConflict"),
-    (TWO_FAULTS, ".*", "400 .*(for limit|limit: )", "400 .*(is invalid (attribute|value) for|to boolean)"),
+    (TWO_FAULTS, ".*", "400 .*(for limit|limit: )", "400 .*(is invalid (attribute|value) for|to boolean|not an integer)"),
+    (TWO_FAULTS, ".*_extraroutes", "400 .*Invalid input for routes", "400 InvalidRoutes"),
+    (TWO_FAULTS, "floatingip", "404 ExternalGatewayFor", "404 QosPolicyNotFound"),
+    (TWO_FAULTS, "l3_router", "409 RouterNotHosted", "400 InvalidHAChassisPriority"),
+    (TWO_FAULTS, "rbac_policy", "409 DuplicateRbacPolicy", "409 RbacPolicyInUse"),
+    (TWO_FAULTS, "subnet", "400 SubnetSegmentAssociation", "400 SubnetsNotAllAssociated"),
 ]
 
 # Faults that the two look for at different moments: the attribute, its value, and how an error names it.
@@ -372,7 +394,7 @@ FAULTS = [
 FORMS = [
     (
         "A hyphen in an action's name, or a slash after it",
-        lambda request, _, theirs: request.spelling and theirs.verdict == "404 HTTPNotFound",
+        lambda request, _, theirs: request.spelling and re.match("404 HTTPNotFound|400 .*read-only attribute external_gateways", theirs.summary),
     ),
     (
         "`null` for an attribute that has a default",

@@ -63,8 +63,10 @@ class Replay:
     def concerns_parted(self, request, *answers):
         counts = "/details" in request.path or request.kind == "ip_availability"
         counted = COUNTED if counts else {request.kind} if "sort_key" in request.path else set()
+        lacks_ids = "fields=" in request.path and "fields=id" not in request.path
         return (
-            self.parted.intersection(request.handles + request.names)
+            (lacks_ids and any(re.fullmatch(rf"@{request.kind}\d+", it) for it in self.parted))
+            or self.parted.intersection(request.handles + request.names)
             or self.uneven & counted
             or ("default_security_group_rule" in self.uneven and request.kind.startswith("security_group"))
             or ("subnet" in self.uneven and request.kind == "floatingip_pool")
