@@ -71,7 +71,8 @@ ovn_host() {
     mkdir "$d"
     ovsdb-tool create "$d/conf.db" /usr/share/openvswitch/vswitch.ovsschema
     daemon "$1" ovsdb-server "$d/conf.db" --remote="punix:$d/db.sock"
-    vsctl "$1" --no-wait init -- set open . external_ids:{system-id="$1",hostname="$1"} \
+    # With its flow cache, the userspace datapath drops a few tunnelled packets whenever any link comes or goes.
+    vsctl "$1" --no-wait init -- set open . other_config:flow-limit=0 external_ids:{system-id="$1",hostname="$1"} \
         external_ids:{ovn-remote="unix:$LAB/central/sb.sock",ovn-encap-type=geneve} \
         external_ids:{ovn-encap-ip="$2",ovn-bridge-datapath-type=netdev}
     # Open vSwitch 3.1.0 now and then fails an assertion in its userspace conntrack. Deployments restart it this way too.

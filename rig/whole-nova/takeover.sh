@@ -86,6 +86,7 @@ job_upgrade() {
     local host version
     [[ $backend == linuxbridge ]] || return 0
     version=$(oldest_service)
+    # The lab has its own PID namespace, so these are all its own.
     pkill -KILL -f '/run/bin/(nova-|privsep-helper)'
     rm /run/bin/{nova-*,privsep-helper}
     hash -r
