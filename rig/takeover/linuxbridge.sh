@@ -55,16 +55,21 @@ old_cloud() {
     works "on Neutron" 120
 }
 
-tunnels() { for host in "${hosts[@]}"; do ipn "$host" -o link show type vxlan | grep -E "vxlan-($1):" | cut -d: -f1,2 | sed "s/^/$host /"; done; }
+# Those of the bridges that have a guest. A standby's go with it, and come again.
+tunnels() {
+    local at
+    for at in h1:blue h2:blue h3:blue h3:green; do
+        ipn "${at%:*}" -o link show type vxlan master "brq$(id_of networks "${at#*:}" | cut -c-11)" | cut -d: -f1,2 | sed "s/^/$at /"
+    done
+}
 # Each of the DHCP servers' addresses, asked at the MAC that the guest knows it by.
 resolves() { for server in 10.0.0.{2,3}; do on "$1" busybox nslookup -type=a g2.lab.test "$server" | grep 10.0.0.12 || return; done; }
 answers_once() { on outside arping -b -c 3 -I eth0 "$1" | grep 'Received 3 response'; }
 spares_others() { on "$1" bash -c 'iptables-save | grep theirs && ebtables-save | grep -E "0?2:0?0:0?0:0?0:0?0:0?1"'; }
 
 take_over() {
-    local host vnis before
-    vnis=$(api GET "networks?project_id=$PROJECT" | jq -r '[.networks[]."provider:segmentation_id" // empty] | join("|")')
-    before=$(tunnels "$vnis")
+    local host before
+    before=$(tunnels)
     watch_traffic
     freeze_and_import
     # Network nodes first, which is the harder order.
@@ -85,7 +90,7 @@ take_over() {
     check "one host answers for the router with standbys" answers_once 203.0.113.3
     check "the doctor finds nothing wrong" baryon doctor --os-cloud baryon
     works "on Baryon"
-    [[ -n $LAB_NEUTRON_CONF ]] || refuse "no tunnel is a new device" grep -vxF "$before" <(tunnels "$vnis")
+    [[ -n $LAB_NEUTRON_CONF ]] || refuse "no guest's tunnel is a new device" grep -vxF "$before" <(tunnels)
     judge_traffic takeover {stream,idle}=.alive 'bridged=.lost == 0' 'routed=.gap_ms < 1000 and .duplicates == 0' 'closed=.lost == .sent'
 }
 

@@ -39,8 +39,10 @@ pub async fn run(Args { host, cloud }: Args) -> Result<bool> {
             ports.into_iter().filter(|port| port.device_owner.starts_with("compute:"))
         {
             let name = String::from_iter(form_urlencoded::byte_serialize(host.as_bytes()));
-            let answer = cloud.put(&format!("/v2.0/ports/{id}/bindings/{name}"), json!({"binding": {}})).await;
-            let answer = answer.context("cannot change a binding, which takes a login with the role service")?;
+            let answer =
+                cloud.put(&format!("/v2.0/ports/{id}/bindings/{name}"), json!({"binding": {}})).await;
+            let answer =
+                answer.context("cannot change a binding, which takes a login with the role service")?;
             if answer["binding"]["vif_type"] == "bridge" { _ = left.insert(host) } else { changed += 1 }
         }
     }

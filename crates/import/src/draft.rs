@@ -88,7 +88,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn has_any(&self, kind: Kind) -> bool {
-        self.trusts_earlier && self.cloud.records().any(|record| record.key().0 == kind)
+        self.trusts_earlier && self.cloud.ids(kind).next().is_some()
     }
 
     /// Keeps the record if the draft has it at this revision, and says so.
@@ -123,9 +123,10 @@ impl<'a> Draft<'a> {
 
     /// Removes the records of these kinds that this round has neither put nor kept.
     pub fn remove_absent(&mut self, which: impl Fn(Kind) -> bool) {
-        let keys = self.cloud.records().map(|record| record.key());
-        let gone = Vec::from_iter(keys.filter(|(kind, id)| which(*kind) && !self.round.present.contains(id)));
-        gone.into_iter().for_each(|(kind, id)| self.apply(Change::deletion(kind, id)));
+        for &kind in Kind::ALL.iter().filter(|&&kind| which(kind)) {
+            let gone = Vec::from_iter(self.cloud.ids(kind).filter(|id| !self.round.present.contains(id)));
+            gone.into_iter().for_each(|id| self.apply(Change::deletion(kind, id)));
+        }
     }
 
     pub fn is_present(&self, id: impl Into<Uuid>) -> bool {

@@ -137,6 +137,12 @@ macro_rules! tables {
                 std::iter::empty()$(.chain(self.$table.iter().cloned().map(Delta::created).map(Change::$record)))+
             }
 
+            pub fn ids(&self, kind: Kind) -> Box<dyn Iterator<Item = Uuid> + '_> {
+                match kind {
+                    $(Kind::$record => Box::new(self.$table.iter().map(|record| record.id.into()))),+
+                }
+            }
+
             /// What every record has, for callers that know its kind only at run time.
             pub fn meta(&self, kind: Kind, id: Uuid) -> Option<&Meta> {
                 match kind {

@@ -100,6 +100,7 @@ def comparable(bodies, parted):
     def belongs(key, item):
         return not isinstance(item, dict) or not (
             item.get(ORIGINS.get(key, "project_id")) == "<id>"
+            or (item.get("id"), item.get("project_id")) == ("<id>", "")
             or item.get("id") in doubtful
             or mentions(item, parted)
             or has_no_counterpart(item)
@@ -145,7 +146,7 @@ def with_addresses_sorted(body):
     """docs/api.md lists the order in which a bulk create gives them."""
     for port in body.get("ports", []):
         for key in ("fixed_ips", "dns_assignment"):
-            port[key].sort(key=lambda it: it.get("ip_address", ""))
+            port[key].sort(key=lambda it: (it.get("ip_address", ""), it.get("subnet_id", "")))
     return body
 
 

@@ -149,7 +149,17 @@ def has_chosen_a_segment(request, it):
 
 def lacks_only_those_that_have_left(request, it):
     host = dict(request.query).get("binding:host_id")
-    return host and len(it.ours) == sum(port.get("binding:host_id") == host for port in it.theirs)
+    own = [port for port in it.theirs if "parent_name" not in port.get("binding:profile", ())]
+    return host and sum(port.get("binding:host_id") == host for port in own) <= len(it.ours) < len(it.theirs)
+
+
+def is_of_a_flat_segment(_, it):
+    return it.ours is None and "flat" in (it.holder.get("network_type"), it.holder.get("provider:network_type"))
+
+
+def has_kept_snat_off(request, it):
+    is_unsaid = "external_gateway" in str(request.body) and "enable_snat" not in str(request.body)
+    return is_unsaid and "'enable_snat': False" in str(it.our_body) and "'enable_snat': True" in str(it.body)
 
 
 def has_a_marker_alone(request, _):
@@ -172,7 +182,7 @@ VALUES = [
     ("The priorities of a gateway's chassis", "l3_agent", "ha_chassis_priority", lambda _, it: it.ours <= 5),
     (INTERNAL, "quota", "router_route", only_in_neutron),
     (FURTHER, "port", "device_profile|numa_affinity_policy", only_in_baryon),
-    (FURTHER, ".*router", "distributed", only_in_baryon),
+    (FURTHER, f".*router|{ROUTER_ACTIONS}", "distributed", only_in_baryon),
     (UNSTEADY, f".*router|{ROUTER_ACTIONS}", "external_gateway_info.qos_policy_id", exactly(None, ABSENT)),
     (UNSTEADY, "network_segment_range", "project_id", exactly(None, ABSENT)),
     (REVISION, ".*", "has_revised", exactly(True, False)),
@@ -208,7 +218,7 @@ VALUES = [
     (UNSTEADY, "service_profile", "flavors", only_in_baryon),
     (UNSTEADY, ".*_router_interface|topology", "tenant_id", only_in_baryon),
     (UNNAMED, "security_group|security_group_rule|router", "(.*rules.)?description", exactly("", None)),
-    (UNNAMED, "segment|flavor", "name|description", exactly("", None)),
+    (UNNAMED, "segment|flavor|service_profile", "name|description", exactly("", None)),
     (CHASSIS, ".*agent", "created_at|started_at", only_in_baryon),
     (CHASSIS, ".*agent", "id", neutrons_starts_with("compute-")),
     (CHASSIS, ".*agent", "configurations.bridge-mappings", is_reordered),
@@ -257,7 +267,9 @@ VALUES = [
     ("Sorting by text", ".*", "[a-z_]+", is_collated),
     ("A `marker` without a `limit`", ".*", "[a-z_]+", has_a_marker_alone),
     ("A filter on `binding:host_id`", "port", "ports", lacks_only_those_that_have_left),
-    (UNSTEADY, "network", "provider:segmentation_id", lambda request, it: request.attributes.get(it.attribute) == 0),
+    ("A flat segment's `segmentation_id` of 0", "network|segment", ".*segmentation_id", is_of_a_flat_segment),
+    ("`is_default` of another project's QoS policy", "policy", "is_default", lambda request, it: request.role == "member" and it.holder.get("project_id") == "@admin"),
+    ("A gateway sent without `enable_snat`", "router|.*_external_gateways", ".*enable_snat|has_revised", has_kept_snat_off),
     (UNSTEADY, "topology", "id|project_id", lambda request, it: "dry-run" in request.path and it.theirs == ABSENT),
     (FIELDS, "address_group", "address_groups", lambda request, it: "fields=" in request.path and len(it.ours) > len(it.theirs)),
     (SUBPORT, "port", "binding:.*", is_of_a_subport),
@@ -300,6 +312,11 @@ VERDICTS = [
     ("`PARENT` in another case", "default_security_group_rule", "400 .*'Parent' is not", "201"),
     ("One rule in two spellings of its prefix", ".*security_group_rule", "409 .*RuleExists", "201"),
     ("One default rule for each kind of group", "default_security_group_rule", "201", "409 .*RuleExists"),
+    (FIELDS, "address_group", "200", "404 HTTPNotFound"),
+    ("A member's trunk on another project's port", "trunk", "403 .*belongs to another project", "[24]"),
+    ("Sharing a network with only the one project that uses it", "rbac_policy", "200", "409 .*Multiple projects are using"),
+    (TWO_FAULTS, ".*security_group_rule", "400 SecurityGroup", "400 SecurityGroupRuleParameterConflict"),
+    (TWO_FAULTS, "rbac_policy", "400 InvalidActionForType", "400 .*doesn't have access"),
     ("An empty `project_id`", ".*", "400 .*needs a project", "[24]"),
     (MALFORMED, "flavor", "400 HTTPBadRequest.*service_type", "400 InvalidServiceType"),
     (MALFORMED, "network_segment_range", "400 .*needs a physical_network", "400 .*requires 'physical_network'"),

@@ -9,7 +9,7 @@ from deliberate import NO_ADDRESSES, case_of_value, case_of_verdict
 from service import HANDLE
 
 # The kinds of record that quotas' details and IP availability count, directly or by their ports.
-COUNTED = {"network", "subnet", "port", "router", "floatingip"}
+COUNTED = {"network", "subnet", "port", "router", "floatingip", "security_group_rule", "trunk"}
 # Subnets that agree in these are equally good for a new address.
 CHOICE = ["network_id", "ip_version", "segment_id", "service_types", "ipv6_address_mode"]
 
@@ -106,14 +106,20 @@ class Replay:
             ours.is_success != theirs.is_success or self.leads_to_parted(request, (ours, theirs))
         ):
             self.part_new(request)
-            self.parted.update(self.places.get(request.names[0], ()))
+            self.parted.update(self.places.get(request.names[0], request.handles * (request.kind == "trunk")))
         elif ours.is_success != theirs.is_success:
             self.part_changed(request, theirs)
 
     def part_by_neutrons_faults(self, request, theirs):
         """docs/api.md lists what Neutron loses when it keeps a network, or takes one of several gateways."""
         if (request.method, request.kind, theirs.status) == ("DELETE", "network", 409):
-            self.parted.update(ip for ip, network in self.floating.items() if network in request.handles)
+            lost = [ip for ip, network in self.floating.items() if network in request.handles]
+            self.parted.update(lost)
+            self.uneven.update("floatingip" for _ in lost)
+        # It can fail after it has made the subnet.
+        if (request.method, request.kind, theirs.status) == ("POST", "subnet", 500):
+            self.parted.update(request.handles)
+            self.uneven.add("subnet")
         if request.kind.endswith("_external_gateways") and theirs.is_success:
             router = request.handles[0]
             if router in self.multihomed:

@@ -69,6 +69,9 @@ pub fn is_meant(kind: Kind, attribute: &str, theirs: &Raw, ours: &Raw, caller: C
         // Neutron leaves it null in most answers.
         _ if attribute.ends_with("belongs_to_default_sg") => true,
         (Kind::Network | Kind::Router, "availability_zones") => true,
+        (Kind::Network | Kind::NetworkSegment, "provider:segmentation_id" | "segmentation_id")
+            if theirs.0.get(first).is_some_and(|id| id == 0) => true,
+        (Kind::QosPolicy, "is_default") => caller == Caller::Member,
         // Neutron's lists show them past its own policy.
         (Kind::Network, name) if name == "segments" || name.starts_with("provider:") => {
             caller == Caller::Member
