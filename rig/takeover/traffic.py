@@ -64,9 +64,17 @@ def probe(address: str, port: int) -> dict[str, object]:
     listen(1)
     answered = sorted(set(answers))
     runs = zip([-1, *answered], [*answered, len(sent)], strict=True)
-    gap = max((sent[after - 1] - sent[before + 1] + INTERVAL for before, after in runs if after > before + 1), default=0)
+    gap = max(
+        (sent[after - 1] - sent[before + 1] + INTERVAL for before, after in runs if after > before + 1),
+        default=0,
+    )
     lost, duplicates = len(sent) - len(answered), len(answers) - len(answered)
-    found: dict[str, object] = {"sent": len(sent), "lost": lost, "gap_ms": round(gap * 1000), "duplicates": duplicates}
+    found: dict[str, object] = {
+        "sent": len(sent),
+        "lost": lost,
+        "gap_ms": round(gap * 1000),
+        "duplicates": duplicates,
+    }
     if answered and lost:
         first = sent[min(set(range(len(sent))) - set(answered))] + time.time() - time.monotonic()
         found["first_lost_at"] = f"{time.strftime('%T', time.gmtime(first))}.{int(first % 1 * 1000):03}"

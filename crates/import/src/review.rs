@@ -42,6 +42,7 @@ pub fn all(draft: &mut Draft) -> bool {
     let cloud = &draft.cloud;
     findings.extend(cloud.ports.iter().flat_map(|it| port(cloud, it)));
     findings.extend(cloud.routers.iter().filter_map(|it| router(cloud, it)));
+    findings.extend(cloud.networks.iter().filter_map(|it| external_network(cloud, it)));
     if has_ovn(draft.settings) {
         findings.extend(cloud.networks.iter().filter_map(|it| network_on_ovn(cloud, it)));
         findings.extend(cloud.ports.iter().filter_map(|it| port_on_ovn(it)));
@@ -120,6 +121,14 @@ fn port(cloud: &Snapshot, port: &Port) -> Vec<Finding> {
         );
     }
     found
+}
+
+fn external_network(cloud: &Snapshot, network: &Network) -> Option<Finding> {
+    let policy = network.qos_policy.filter(|_| cloud.rbac_policies.is_external(network.id))?;
+    let text =
+        "In Neutron its QoS policy also limits its floating IPs and gateways, and in Baryon only its ports.";
+    let advice = format!("To keep that, give each of them the policy {policy}.");
+    Some(Finding::warning(&format!("network {}", network.id), text, advice))
 }
 
 fn network_on_ovn(cloud: &Snapshot, network: &Network) -> Option<Finding> {

@@ -25,6 +25,7 @@ MISTYPED = "A value of the wrong JSON type"
 MALFORMED = "The `type` of a malformed value's 400"
 TWO_FAULTS = "A request with two faults"
 FIELDS = "`fields` on an agent or an address group"
+KEPT_SNAT = "A gateway sent without `enable_snat`"
 SUBPORT = "A subport's binding"
 TWICE = "One gateway address or service type twice"
 SERVICE_TYPES = "A subnet whose `service_types` leave out the cloud's own ports"
@@ -137,9 +138,16 @@ def is_of_a_subport(_, it):
     return "parent_name" in it.holder.get("binding:profile", it.holder)
 
 
-def lacks_only_subports(request, it):
-    subports = [port for port in it.theirs if "parent_name" in port.get("binding:profile", ())]
-    return "binding:host_id" in dict(request.query) and len(it.ours) == len(it.theirs) - len(subports)
+def differs_only_in_subports(request, it):
+    def others(ports):
+        return [
+            port
+            for port in ports
+            if port.get("device_owner") != "trunk:subport"
+            and "parent_name" not in port.get("binding:profile", ())
+        ]
+
+    return "binding:host_id" in dict(request.query) and len(others(it.ours)) == len(others(it.theirs))
 
 
 def has_chosen_a_segment(request, it):
@@ -154,7 +162,10 @@ def lacks_only_those_that_have_left(request, it):
 
 
 def is_of_a_flat_segment(_, it):
-    return it.ours is None and "flat" in (it.holder.get("network_type"), it.holder.get("provider:network_type"))
+    return it.ours is None and "flat" in (
+        it.holder.get("network_type"),
+        it.holder.get("provider:network_type"),
+    )
 
 
 def has_kept_snat_off(request, it):
@@ -247,7 +258,18 @@ VALUES = [
         is_leaked_in_a_list,
     ),
     ("A member's floating IP pools", "floatingip_pool", "floatingip_pools", has_fewer_for_a_member),
-    ("A member's list of another project's packet rate rules", "packet_rate_limit_rule", "[a-z_]+", has_fewer_for_a_member),
+    (
+        "A member's list of another project's packet rate rules",
+        "packet_rate_limit_rule",
+        "[a-z_]+",
+        has_fewer_for_a_member,
+    ),
+    (
+        "`enabled: null` in an update",
+        "flavor|service_profile",
+        "enabled",
+        lambda request, _: request.attributes.get("enabled", True) is None,
+    ),
     (SERVICE_PORT, "ip_availability", ".*used_ips.*", counts_the_service_port),
     (
         "`subnet_id` of an interface on several subnets",
@@ -268,12 +290,33 @@ VALUES = [
     ("A `marker` without a `limit`", ".*", "[a-z_]+", has_a_marker_alone),
     ("A filter on `binding:host_id`", "port", "ports", lacks_only_those_that_have_left),
     ("A flat segment's `segmentation_id` of 0", "network|segment", ".*segmentation_id", is_of_a_flat_segment),
-    ("`is_default` of another project's QoS policy", "policy", "is_default", lambda request, it: request.role == "member" and it.holder.get("project_id") == "@admin"),
-    ("A gateway sent without `enable_snat`", "router|.*_external_gateways", ".*enable_snat|has_revised", has_kept_snat_off),
-    (UNSTEADY, "topology", "id|project_id", lambda request, it: "dry-run" in request.path and it.theirs == ABSENT),
-    (FIELDS, "address_group", "address_groups", lambda request, it: "fields=" in request.path and len(it.ours) > len(it.theirs)),
+    (
+        "`is_default` of another project's QoS policy",
+        "policy",
+        "is_default",
+        lambda request, it: request.role == "member" and it.holder.get("project_id") == "@admin",
+    ),
+    (
+        "A VLAN network that names no physical network",
+        "network",
+        "provider:physical_network",
+        lambda request, it: "provider:physical_network" not in request.attributes and it.ours == "physnet1",
+    ),
+    (KEPT_SNAT, "router|.*_external_gateways", ".*enable_snat|has_revised", has_kept_snat_off),
+    (
+        UNSTEADY,
+        "topology",
+        "id|project_id",
+        lambda request, it: "dry-run" in request.path and it.theirs == ABSENT,
+    ),
+    (
+        FIELDS,
+        "address_group",
+        "address_groups",
+        lambda request, it: "fields=" in request.path and len(it.ours) > len(it.theirs),
+    ),
     (SUBPORT, "port", "binding:.*", is_of_a_subport),
-    (SUBPORT, "port", "ports", lacks_only_subports),
+    (SUBPORT, "port", "ports", differs_only_in_subports),
     ("A port on a host that reaches several segments", "port", "fixed_ips.subnet_id", has_chosen_a_segment),
 ]
 
@@ -298,28 +341,66 @@ VERDICTS = [
     ),
     ("A member's second gateway on one network", ".*", "403 .*a second gateway", "[24]"),
     ("Any text among a subnet's `service_types`", "subnet", "20", "400 InvalidSubnetServiceType"),
-    (SERVICE_TYPES, "subnet|add_router_interface", "20", "400 .*included invalid subnet|409 .*valid service subnet"),
+    (
+        SERVICE_TYPES,
+        "subnet|add_router_interface",
+        "20",
+        "400 .*included invalid subnet|409 .*valid service subnet",
+    ),
     (TWICE, "subnet", "20", "409 NeutronDbObjectDuplicateEntry.*SubnetServiceType"),
     (TWICE, "update_external_gateways", "409 IpAddressAlreadyAllocated", "200"),
     (TWICE, ".*_external_gateways", "409 IpAddressAlreadyAllocated", "400 .*Duplicate IP address"),
     ("A `/31` with a gateway", "subnet", "201", "409 IpamValueInvalid.*/31"),
-    ("A netmask in a subnet pool or an address group", "subnetpool|.*_prefixes|address_group|.*_addresses", "20", "400 .*/255.*is not a valid IP subnet"),
+    (
+        "A netmask in a subnet pool or an address group",
+        "subnetpool|.*_prefixes|address_group|.*_addresses",
+        "20",
+        "400 .*/255.*is not a valid IP subnet",
+    ),
     ("No prefixes to add or remove", ".*_prefixes", "200", "400 .*Request body contains invalid data"),
     ("An empty `protocol`", ".*security_group_rule", "201|409", "400 .*protocol '' not supported"),
     ("`ha: false` on OVN", "router", "20", "400 .*does not support ha=False"),
-    ("A limit of 0 beside a minimum", ".*bandwidth.*_rule", "20", "409 QoSRuleParameterConflict.* value 0[ .]"),
-    ("An RBAC update that changes nothing", "rbac_policy", "200", "409 RbacPolicyInUse.*target_project"),
+    (
+        "A limit of 0 beside a minimum",
+        ".*bandwidth.*_rule",
+        "20",
+        "409 QoSRuleParameterConflict.* value 0[ .]",
+    ),
+    (
+        "An RBAC update that takes nothing from anybody",
+        "rbac_policy",
+        "200",
+        "409 RbacPolicyInUse.*target_project",
+    ),
     ("`PARENT` in another case", "default_security_group_rule", "400 .*'Parent' is not", "201"),
     ("One rule in two spellings of its prefix", ".*security_group_rule", "409 .*RuleExists", "201"),
     ("One default rule for each kind of group", "default_security_group_rule", "201", "409 .*RuleExists"),
     (FIELDS, "address_group", "200", "404 HTTPNotFound"),
     ("A member's trunk on another project's port", "trunk", "403 .*belongs to another project", "[24]"),
-    ("Sharing a network with only the one project that uses it", "rbac_policy", "200", "409 .*Multiple projects are using"),
+    (
+        "Sharing a network with only the one project that uses it",
+        "rbac_policy",
+        "200",
+        "409 .*Multiple projects are using",
+    ),
     (TWO_FAULTS, ".*security_group_rule", "400 SecurityGroup", "400 SecurityGroupRuleParameterConflict"),
-    (TWO_FAULTS, "rbac_policy", "400 InvalidActionForType", "400 .*doesn't have access"),
+    (TWO_FAULTS, "rbac_policy", "400 InvalidActionForType", "400 .*(doesn't have access|Only admins can)"),
+    (
+        "A routed provider network with a tunnel among its segments",
+        "port",
+        "20",
+        "409 HostNotConnectedToAnySegment",
+    ),
+    ("A trunk's parent as a router's interface", "add_router_interface", "409 PortInUseAsTrunkParent", "200"),
+    (TWO_FAULTS, "add_router_interface", "400 InvalidIpForSubnet.*/128", "409 IpAddressAlreadyAllocated"),
     ("An empty `project_id`", ".*", "400 .*needs a project", "[24]"),
     (MALFORMED, "flavor", "400 HTTPBadRequest.*service_type", "400 InvalidServiceType"),
-    (MALFORMED, "network_segment_range", "400 .*needs a physical_network", "400 .*requires 'physical_network'"),
+    (
+        MALFORMED,
+        "network_segment_range",
+        "400 .*needs a physical_network",
+        "400 .*requires 'physical_network'",
+    ),
     (SUBPORT, "port", "409 PortInUseAsSubPort", "200"),
     (MALFORMED, ".*_prefixes", "400 HTTPBadRequest", "400 AddrFormatError"),
     (MALFORMED, "network_segment_range", "400 .*'network_type' not specified", "400 .*Sentinel"),
@@ -391,7 +472,12 @@ VERDICTS = [
     (TWO_FAULTS, ".*_external_gateways", "400 UnableToMatchGateways", "400 .*not an external network"),
     (TWO_FAULTS, "subnet", "400 .*name server .* IP version", "409 GatewayIpInUse"),
     (TWO_FAULTS, ".*_rule", "409 QoSRulesConflict", "409 QoSRuleParameterConflict"),
-    (TWO_FAULTS, ".*", "400 .*(for limit|limit: )", "400 .*(is invalid (attribute|value) for|to boolean|not an integer)"),
+    (
+        TWO_FAULTS,
+        ".*",
+        "400 .*(for limit|limit: )",
+        "400 .*(is invalid (attribute|value) for|to boolean|not an integer)",
+    ),
     (TWO_FAULTS, ".*_extraroutes", "400 .*Invalid input for routes", "400 InvalidRoutes"),
     (TWO_FAULTS, "floatingip", "404 ExternalGatewayFor", "404 QosPolicyNotFound"),
     (TWO_FAULTS, "l3_router", "409 RouterNotHosted", "400 InvalidHAChassisPriority"),
@@ -411,7 +497,10 @@ FAULTS = [
 FORMS = [
     (
         "A hyphen in an action's name, or a slash after it",
-        lambda request, _, theirs: request.spelling and re.match("404 HTTPNotFound|400 .*read-only attribute external_gateways", theirs.summary),
+        lambda request, _, theirs: (
+            request.spelling
+            and re.match("404 HTTPNotFound|400 .*read-only attribute external_gateways", theirs.summary)
+        ),
     ),
     (
         "`null` for an attribute that has a default",

@@ -5,7 +5,7 @@ import itertools
 import re
 
 from compare import differences, members, mentions
-from deliberate import NO_ADDRESSES, case_of_value, case_of_verdict
+from deliberate import KEPT_SNAT, NO_ADDRESSES, case_of_value, case_of_verdict
 from service import HANDLE
 
 # The kinds of record that quotas' details and IP availability count, directly or by their ports.
@@ -23,6 +23,8 @@ class Replay:
         self.owners = {}
         # For each rule and port forwarding, the records in which it keeps out its duplicates.
         self.places = {}
+        # The record that each RBAC policy shares.
+        self.shares = {}
         # For each subnet, what decides whether a port may get its address from there.
         self.subnets = {}
         # Each floating IP's network, and the routers that have had several gateways.
@@ -41,6 +43,8 @@ class Replay:
                 self.tally.add(f"{self.name}:{place}", request, theirs, found)
                 if any(case == NO_ADDRESSES for case, _ in found):
                     self.part_new(request)
+                if any(case == KEPT_SNAT for case, _ in found):
+                    self.parted.update(request.handles[:1])
             self.learn(request, ours, theirs)
         self.baryon.end_round()
 
@@ -137,6 +141,8 @@ class Replay:
             ]
         if request.kind == "subnet" and str(request.attributes.get("cidr")).endswith("/127"):
             self.parted.update(request.handles)
+        if request.kind == "rbac_policy":
+            self.shares |= dict.fromkeys(request.names, request.attributes.get("object_id"))
         if request.kind == "floatingip":
             self.floating |= dict.fromkeys(request.names, request.attributes.get("floating_network_id"))
         if request.method == "DELETE" and request.kind != "tags":
@@ -154,6 +160,7 @@ class Replay:
         last = request.path.rpartition("/")[2]
         changed = [last] if last.startswith("@") else request.handles
         self.parted.update(it for it in changed if not it.startswith("@agent"))
+        self.parted.update(self.shares[it] for it in changed if it in self.shares)
         if policy := request.attributes.get("qos_policy_id"):
             self.parted.update(HANDLE.findall(str(policy)))
         if request.method == "DELETE":

@@ -22,6 +22,8 @@ pub fn router(draft: &mut Draft, raw: &mut Raw) -> Result<()> {
     let mut gateways = gateways(draft, id, raw)?.into_iter();
     let earlier = draft.cloud.routers.get(id).map(|router| router.hosts.election_token);
     raw.skip(&["status", "status_reason", "availability_zones", "enable_snat"]);
+    // They repeat those of its gateway and of its external network.
+    raw.skip(&["qos_policy_id", "qos_network_policy_id"]);
     draft.put(Router {
         id,
         meta: raw.take_meta(draft.began)?,

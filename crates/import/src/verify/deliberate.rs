@@ -34,13 +34,18 @@ pub fn respelt(raw: &Raw) -> Value {
             }
             Value::Number(number) => number.to_string().into(),
             Value::Array(items) => items.iter().map(respell).collect(),
-            Value::Object(members) => members.iter().map(|(name, it)| (name.clone(), respell(it))).collect(),
+            Value::Object(members) => members.iter().map(member).collect(),
             Value::Null | Value::Bool(_) => value.clone(),
         }
     }
-    let member = |(name, it): (&String, &Value)| {
-        (name.clone(), if name == "dns_nameservers" { it.to_string().into() } else { respell(it) })
-    };
+    fn member((name, value): (&String, &Value)) -> (String, Value) {
+        let usual = match name.as_str() {
+            "dns_nameservers" => value.to_string().into(),
+            "segmentation_id" | "provider:segmentation_id" if value == 0 => Value::Null,
+            _ => respell(value),
+        };
+        (name.clone(), usual)
+    }
     raw.0.iter().map(member).collect()
 }
 
@@ -69,8 +74,7 @@ pub fn is_meant(kind: Kind, attribute: &str, theirs: &Raw, ours: &Raw, caller: C
         // Neutron leaves it null in most answers.
         _ if attribute.ends_with("belongs_to_default_sg") => true,
         (Kind::Network | Kind::Router, "availability_zones") => true,
-        (Kind::Network | Kind::NetworkSegment, "provider:segmentation_id" | "segmentation_id")
-            if theirs.0.get(first).is_some_and(|id| id == 0) => true,
+        (Kind::Router, "qos_policy_id" | "qos_network_policy_id") => true,
         (Kind::QosPolicy, "is_default") => caller == Caller::Member,
         // Neutron's lists show them past its own policy.
         (Kind::Network, name) if name == "segments" || name.starts_with("provider:") => {
@@ -92,15 +96,17 @@ fn port(name: &str, theirs: &Raw) -> bool {
         || theirs.0.get("binding:profile").is_some_and(|it| it["parent_name"].is_string());
     let is_placed_by_the_cloud = owner.starts_with("network:") || is_subport;
     match name {
-        "port_security_enabled" | "security_groups" | "allowed_address_pairs" | "qos_policy_id" => {
-            owner.starts_with("network:")
-        }
-        "status" | "bindings" => is_placed_by_the_cloud,
-        "binding:host_id" | "binding:vif_type"
+        "port_security_enabled"
+        | "security_groups"
+        | "allowed_address_pairs"
+        | "qos_policy_id"
+        | "resource_request" => owner.starts_with("network:"),
+        "binding:host_id" | "binding:vif_type" | "binding:vif_details" | "bindings"
             if matches!(theirs.text("binding:vif_type"), "unbound" | "virtual") =>
         {
             true
         }
+        "status" | "bindings" => is_placed_by_the_cloud,
         _ => name.starts_with("binding:") && is_placed_by_the_cloud,
     }
 }
