@@ -36,6 +36,7 @@ old_agents() {
     local kind
     on "$1" sysctl -qw net.ipv6.conf.default.disable_ipv6=0 net.bridge.bridge-nf-call-{ip,ip6,arp}tables=1
     at "$1" mkdir -p /etc/neutron/plugins/ml2 /run/neutron
+    # shellcheck disable=SC2094  # the host has its own
     put "$1" /etc/neutron/neutron.conf </etc/neutron/neutron.conf
     printf '%s\n' '[linux_bridge]' physical_interface_mappings=phys:eth1 '[vxlan]' "local_ip=$2" |
         put "$1" /etc/neutron/plugins/ml2/linuxbridge_agent.ini

@@ -22,7 +22,7 @@ old_cloud() {
         start_host "$host"
     done
     operator '' neutron-server "openstack_cloud: ''"
-    neutron_on_ovn
+    neutron_on_ovn ''
     for host in "${hosts[@]}"; do ovn_metadata_agent "$host" lab; done
     clouds_without_login dns_domain=rig.test. '[ml2]' mechanism_drivers=ovn type_drivers=local,flat,vlan,geneve,vxlan \
         tenant_network_types=geneve '[ml2_type_geneve]' vni_ranges=1:4000 '[ml2_type_vxlan]' vni_ranges=1:1000 \

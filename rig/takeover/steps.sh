@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# shellcheck disable=SC2016,SC2154  # single quotes hold what a unit expands; the lab's script sets the rest
+# shellcheck disable=SC2016,SC2034,SC2154  # single quotes hold what a unit expands; the lab's script sets the rest
 # The steps of docs/takeover.md. The lab's own are the stand-in for systemctl, and how Ansible reaches a host.
 
 BARYON_URL=http://192.0.2.10:9697 verify_as=()

@@ -1,4 +1,4 @@
-"""The two ends of a lab's traffic. A watcher goes on until the file DIRECTORY/over exists, and then prints JSON.
+"""The two ends of a lab's traffic. A watcher goes on until DIRECTORY/over exists, and then prints JSON.
 
 traffic.py serve DIRECTORY
 traffic.py bridged|routed|closed|stream|idle DIRECTORY ADDRESS

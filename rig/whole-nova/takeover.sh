@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2016,SC2034,SC2154  # single quotes hold what jq expands; scripts/whole-nova has the rest
 # A cloud that starts on Neutron, and the jobs that take it over.
-# shellcheck source=../takeover/steps.sh
+# shellcheck source=rig/takeover/steps.sh
 . rig/takeover/steps.sh
 # shellcheck source=/dev/null
 . "rig/takeover/$neutron.sh"

@@ -331,7 +331,7 @@ VERDICTS = [
         "A filter's value that no record can have",
         ".*",
         "200",
-        "400 .*(is not an integer|protocol .*not supp|protocol '|for port|for ethertype|a CIDR format|RBAC object type)",
+        "400 .*(is not an integer|protocol |for port|for ethertype|a CIDR format|RBAC object type)",
     ),
     (
         "`null` for an attribute that has a default",

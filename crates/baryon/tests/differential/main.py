@@ -12,12 +12,13 @@ import sys
 
 import northbound
 import northbound_deliberate
-import takeover
 import tape
 from deliberate import CASES
 from identity import Keystone
 from replay import Replay
 from service import Service
+
+import takeover
 
 # Each round has projects of its own, so that lists stay short.
 ROUND = 500

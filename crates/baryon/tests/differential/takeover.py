@@ -1,4 +1,4 @@
-"""Imports the Neutron that the requests have filled, and compares the result with it as an admin and as a member."""
+"""Imports the Neutron that the requests have filled, and verifies that as an admin and as a member."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import tempfile
 
 
 def check(options, member):
-    """Returns whether `baryon import` and `--verify` pass. `member` is the name of a user and of its project."""
+    """Returns whether all passed. `member` is the name of a user and of its project."""
 
     def cloud(name):
         auth = {
