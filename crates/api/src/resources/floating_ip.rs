@@ -83,7 +83,11 @@ fn port_details(port: &Port) -> Datum<'_> {
 async fn pools(call: Call) -> Result<Reply> {
     let project = call.project();
     call.authorize("get_floatingip_pool", &Owned(project))?;
-    let mut networks = Vec::from_iter(call.rbac_policies.granted_to(Kind::Network, project));
+    let mut networks = if call.caller.privileged {
+        Vec::from_iter(call.ids(Kind::Network))
+    } else {
+        Vec::from_iter(call.rbac_policies.granted_to(Kind::Network, project))
+    };
     networks.retain(|network| call.rbac_policies.is_external(*network));
     networks.sort();
     networks.dedup();

@@ -35,6 +35,10 @@ impl Profile {
         }
     }
 
+    pub fn has_allocation_for(&self, request_group: crate::Uuid) -> bool {
+        self.0.get("allocation").is_some_and(|groups| groups.get(request_group.to_string()).is_some())
+    }
+
     /// The address of the SR-IOV function that Nova chose.
     pub fn pci_slot(&self) -> Option<&str> {
         self.text("pci_slot")

@@ -39,12 +39,19 @@ pub fn requests(cloud: &Snapshot, port: &Port) -> Vec<Request> {
     let physnet = || physnet_trait(routed::open_to(cloud, port).first().and_then(Segment::physnet));
     let groups =
         [(bandwidths, true), (packet_rates, false)].into_iter().filter(|(rules, _)| !rules.is_empty());
-    let request = |(rules, needs_device): (Vec<(QosRuleId, _)>, bool)| {
-        let (ids, amounts): (Vec<_>, _) =
-            rules.into_iter().map(|(id, amount)| (id.to_string(), amount)).unzip();
+    let request = |(mut rules, needs_device): (Vec<(QosRuleId, (&'static str, u32))>, bool)| {
+        let id_of = |rules: &[(QosRuleId, _)]| {
+            let ids = Vec::from_iter(rules.iter().map(|(id, _)| id.to_string()));
+            Uuid::new_v5(&port.id.0, ids.join(":").as_bytes())
+        };
+        // Nova finds an allocation by this id. Neutron takes egress first, and release 0.1 went by the rules' ids.
+        if !port.binding.profile.has_allocation_for(id_of(&rules)) {
+            rules.sort_by_key(|(_, (class, _))| *class);
+        }
+        let (id, amounts) = (id_of(&rules), rules.into_iter().map(|(_, amount)| amount).collect());
         let traits =
             needs_device.then(physnet).into_iter().chain([vnic_trait(port.binding.vnic_type)]).collect();
-        Request { id: Uuid::new_v5(&port.id.0, ids.join(":").as_bytes()), traits, amounts }
+        Request { id, traits, amounts }
     };
     groups.map(request).collect()
 }
@@ -204,5 +211,33 @@ impl Reservation {
             segments.iter().try_for_each(|segment| self.admits(name, segment))?;
         }
         Ok(admitted)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::*;
+
+    #[test]
+    fn a_request_has_neutrons_id_unless_its_allocation_was_made_under_the_other() {
+        let mut cloud = Cloud::new("sriovnicswitch");
+        let network = cloud.provider_network("flat", Some("physnet1"));
+        for _ in 0..8 {
+            let policy = cloud.create("QosPolicy", json!({}));
+            let mut rules = ["egress", "ingress"].map(|direction| {
+                let rule = json!({"qos_policy_id": policy, "type": "minimum_bandwidth", "min_kbps": 5, "direction": direction});
+                cloud.create("QosRule", rule).to_string()
+            });
+            let mut port = Port::clone(&cloud.new_port(network, json!({"qos_policy_id": policy})));
+            let id = |rules: &[String; 2]| Uuid::new_v5(&port.id.0, rules.join(":").as_bytes());
+            assert_eq!(requests(&cloud.snapshot, &port)[0].id, id(&rules));
+
+            rules.sort();
+            let earlier = id(&rules);
+            port.binding.profile =
+                serde_json::from_value(json!({"allocation": {earlier.to_string(): "any"}})).unwrap();
+            assert_eq!(requests(&cloud.snapshot, &port)[0].id, earlier);
+        }
     }
 }

@@ -180,3 +180,16 @@ fn a_quota_holds_under_concurrent_requests() {
     assert_eq!(member.get("quotas/a/default").expect(200)["quota"]["network"], 100);
     assert_refused(member.put("quotas/a", json!({"quota": {"network": 11}})), 403, DENIED, "update_quota");
 }
+
+#[test]
+fn an_admin_sees_the_floating_ip_pool_that_only_one_project_may_use() {
+    let server = serve("");
+    let (admin, network) = (&server.api, server.api.network("theirs"));
+    admin.subnet(&network, "203.0.113.0/24");
+    let grant = json!({"object_type": "network", "object_id": network.id(), "action": "access_as_external", "target_tenant": "a"});
+    admin.post("rbac-policies", json!({"rbac_policy": grant})).expect(201);
+    let pools = |api: &baryon_lab::Api| {
+        api.get("floatingip-pools").expect(200)["floatingip_pools"].as_array().unwrap().len()
+    };
+    assert_eq!([admin, &admin.member_of("a"), &admin.member_of("b")].map(pools), [1, 1, 0]);
+}
