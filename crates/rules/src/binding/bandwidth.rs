@@ -17,9 +17,11 @@ const TUNNEL_TRAIT: &str = "CUSTOM_NETWORK_TUNNEL_PROVIDER";
 pub struct Request {
     pub id: Uuid,
     pub traits: Vec<String>,
-    /// By resource class.
-    pub amounts: Vec<(&'static str, u32)>,
+    pub amounts: Vec<Amount>,
 }
+
+/// A resource class, and how much of it.
+pub type Amount = (&'static str, u32);
 
 /// One for the bandwidth that the port is promised, and one for the packet rate. A device gives the first, and the
 /// host's switch the second.
@@ -39,7 +41,7 @@ pub fn requests(cloud: &Snapshot, port: &Port) -> Vec<Request> {
     let physnet = || physnet_trait(routed::open_to(cloud, port).first().and_then(Segment::physnet));
     let groups =
         [(bandwidths, true), (packet_rates, false)].into_iter().filter(|(rules, _)| !rules.is_empty());
-    let request = |(mut rules, needs_device): (Vec<(QosRuleId, (&'static str, u32))>, bool)| {
+    let request = |(mut rules, needs_device): (Vec<(QosRuleId, Amount)>, bool)| {
         let id_of = |rules: &[(QosRuleId, _)]| {
             let ids = Vec::from_iter(rules.iter().map(|(id, _)| id.to_string()));
             Uuid::new_v5(&port.id.0, ids.join(":").as_bytes())
