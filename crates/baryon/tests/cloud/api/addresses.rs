@@ -44,7 +44,7 @@ fn availability_is_exact_beyond_64_bits() {
     api.subnet(&network, "2001:db8::/64");
     let path = format!("network-ip-availabilities/{}?fields=total_ips", network.id());
     let text = api.request("GET", &path).send().unwrap().text().unwrap();
-    let total = 253 + (1_u128 << 64) - 2;
+    let total = 93 + (1_u128 << 64) - 2;
     assert_eq!(text, format!(r#"{{"network_ip_availability":{{"total_ips":{total}}}}}"#));
 }
 

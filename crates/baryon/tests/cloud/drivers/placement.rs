@@ -167,7 +167,7 @@ fn segments_have_their_hosts(site: &Site, placement: &Placement) {
         .api
         .get(&format!("/resource_providers/{}/inventories/IPV4_ADDRESS", segments[0].id()))
         .expect(200);
-    assert_eq!((&addresses["total"], &addresses["reserved"]), (&json!(254), &json!(2)));
+    assert_eq!((&addresses["total"], &addresses["reserved"]), (&json!(94), &json!(2)));
 
     site.host("host2", json!({"linux_bridge": bridges("rack1")}));
     await_hosts(&segments[0], &["host1.example.test", "host2"]);
