@@ -87,7 +87,7 @@ impl Planned {
         *options = Datum::map(options.pairs().chain([(key, value)]));
     }
 
-    pub(crate) fn referring(mut self, column: &'static str, target: Name) -> Self {
+    fn referring(mut self, column: &'static str, target: Name) -> Self {
         self.references.push((column, target));
         self
     }

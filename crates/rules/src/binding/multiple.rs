@@ -94,8 +94,8 @@ fn update(cx: &Context, port: &mut Port, host: &str, request: BindingRequest) ->
     let mut new = request.applied_to(old.clone())?;
     if new.vnic_type != old.vnic_type || old.bound().is_none() {
         new = bind_or_refuse(cx, port, new)?;
-    } else if let Outcome::Bound(offer) = super::attempt(cx, port, &new)
-        && old.is_carried_by(LINUX_BRIDGE)
+    } else if old.is_carried_by(LINUX_BRIDGE)
+        && let Outcome::Bound(offer) = super::attempt(cx, port, &new)
         && offer.levels == old.levels()
     {
         // The host's `vif_type` may have changed. A tap that is in its bridge is the same under either.
