@@ -15,15 +15,8 @@ controller() {
     rm -f /etc/{hosts,resolv.conf}
     echo '127.0.0.1 localhost controller' >/etc/hosts
     echo 'nameserver 127.0.0.1' >/etc/resolv.conf
-    hostname controller
-    ip link set lo up
-    ip netns attach lab-controller $$
-    wire mg controller eth0
-    ip addr add 192.0.2.10/24 dev eth0
-    ns_add outside
-    wire ext outside eth0
+    controller_and_outside
     ipn outside link set eth0 mtu 1500
-    ipn outside addr add 203.0.113.1/24 dev eth0
     stand_in_for_nova
 }
 

@@ -32,14 +32,7 @@ machines() {
     rm -f /etc/{hosts,nsswitch.conf,resolv.conf,shadow}
     printf '%s\n' '127.0.0.1 localhost' 192.0.2.1{'0 controller','1 compute-1','2 compute-2'} >/etc/hosts
     echo 'nameserver 127.0.0.1' >/etc/resolv.conf
-    hostname controller
-    ip link set lo up
-    ip netns attach lab-controller $$
-    wire mg controller eth0
-    ip addr add 192.0.2.10/24 dev eth0
-    ns_add outside
-    wire ext outside eth0
-    ipn outside addr add 203.0.113.1/24 dev eth0
+    controller_and_outside
     [ "$backend" != ovn ] || ovn_central
 
     ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/key

@@ -94,3 +94,15 @@ ovn_provider() {
     ovs_bridge "$1" br-ex
     ovs_port "$1" br-ex eth1 -- set open . external_ids:ovn-bridge-mappings=phys:br-ex
 }
+
+# Makes this shell the controller, on the management network, and puts a machine on the external one.
+controller_and_outside() {
+    hostname controller
+    ip link set lo up
+    ip netns attach lab-controller $$
+    wire mg controller eth0
+    ip addr add 192.0.2.10/24 dev eth0
+    ns_add outside
+    wire ext outside eth0
+    ipn outside addr add 203.0.113.1/24 dev eth0
+}
