@@ -30,8 +30,8 @@ router() {
     api PUT "routers/$id/add_router_interface" "{\"subnet_id\": \"$(id_of subnets "$2")\"}" >/dev/null
 }
 
-# boot NAME HOST NETWORK ADDRESS GROUP. The guest's DHCP client stays, and lists what it gets in $LAB/NAME.leases.
-boot() {
+# attach NAME HOST NETWORK ADDRESS GROUP: a guest and its port. It has yet to learn its address.
+attach() {
     local network port mac tap
     network=$(id_of networks "$3")
     port=$(create port "name: \"$1\", network_id: \"$network\", fixed_ips: [{ip_address: \"$4\"}], dns_name: \"$1\",
@@ -43,6 +43,11 @@ boot() {
     ipn "$1" link set eth0 address "$mac"
     ipn "$2" link set "$tap" address "fe:${mac#*:}"
     plug "$2" "$tap" "$port" "$network"
+}
+
+# boot NAME HOST NETWORK ADDRESS GROUP. The guest's DHCP client stays, and lists what it gets in $LAB/NAME.leases.
+boot() {
+    attach "$@"
     GUEST=$LAB/$1 on "$1" busybox udhcpc -i eth0 -f -T 2 -A 2 -O mtu -O staticroutes -p "$LAB/$1.pid" \
         -s "$PWD/rig/takeover/lease" </dev/null >"$LAB/$1.log" 2>&1 &
 }

@@ -27,6 +27,9 @@ enum Command {
         role: CredentialRole,
         /// The agent's host, or the driver's name in the server's config
         name: String,
+        /// The agent may not offer its host for routers, so it sees no packets but its own guests'
+        #[arg(long)]
+        no_routers: bool,
     },
     /// List the credentials, without their tokens
     List,
@@ -40,8 +43,12 @@ enum Command {
 pub async fn run(Args { command, cloud }: Args) -> Result<()> {
     let cloud = cloud.open()?;
     match command {
-        Command::Issue { role, name } => {
-            let answer = cloud.post(PATH, json!({"credential": {"role": role, "name": name}})).await?;
+        Command::Issue { role, name, no_routers } => {
+            let mut credential = json!({"role": role, "name": name});
+            if no_routers {
+                credential["routers"] = false.into();
+            }
+            let answer = cloud.post(PATH, json!({"credential": credential})).await?;
             let token = answer["credential"]["token"].as_str().context("the server's answer has no token")?;
             Ok(writeln!(io::stdout(), "{token}")?)
         }
@@ -54,10 +61,12 @@ async fn list(cloud: &Cloud) -> Result<()> {
     let answer = cloud.get(&format!("{PATH}?sort_key=name&sort_dir=asc")).await?;
     let credentials = answer["credentials"].as_array().context("the server's answer has no credentials")?;
     let rows = credentials.iter().map(|credential| {
-        ["id", "role", "created_at", "name"].map(|key| credential[key].as_str().unwrap_or(""))
+        let [id, role, issued, name] =
+            ["id", "role", "created_at", "name"].map(|key| credential[key].as_str().unwrap_or(""));
+        [id, role, issued, name, if credential["routers"] == false { "  (no routers)" } else { "" }]
     });
-    for [id, role, issued, name] in [["ID", "ROLE", "ISSUED", "NAME"]].into_iter().chain(rows) {
-        writeln!(io::stdout(), "{id:36}  {role:6}  {issued:20}  {}", name.escape_debug())?;
+    for [id, role, issued, name, limit] in [["ID", "ROLE", "ISSUED", "NAME", ""]].into_iter().chain(rows) {
+        writeln!(io::stdout(), "{id:36}  {role:6}  {issued:20}  {}{limit}", name.escape_debug())?;
     }
     Ok(())
 }

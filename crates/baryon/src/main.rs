@@ -8,6 +8,7 @@ mod credential;
 mod db;
 mod demo;
 mod doctor;
+mod drain;
 mod history;
 mod import;
 mod manual;
@@ -55,6 +56,8 @@ enum Command {
     Config(check::Command),
     /// Issue, list or revoke the tokens of agents and drivers
     Credential(credential::Args),
+    /// Move a host's routers to other hosts, with their connections
+    Drain(drain::Args),
     /// Back up, restore, upgrade or inspect the store
     #[command(subcommand)]
     Db(db::Command),
@@ -96,6 +99,7 @@ fn main() -> ExitCode {
         Command::History(args) => return client::exit_code(block_on(history::run(args))),
         Command::Import(args) => return client::exit_code(block_on(import::run(args))),
         Command::Rebind(args) => return client::exit_code(block_on(rebind::run(args))),
+        Command::Drain(args) => return client::exit_code(block_on(drain::run(args))),
         Command::HandBack(config) => return client::exit_code(agent::hand_back(&config)),
         Command::Config(command) => return check::run(command).unwrap_or_else(fail),
         Command::Serve(config) => block_on(serve::run(config)),

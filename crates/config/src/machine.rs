@@ -12,6 +12,11 @@ pub(crate) fn state_path(_: &Reader) -> String {
     base.join("baryon").to_string_lossy().into_owned()
 }
 
+/// Beside the server's, which belongs to another user.
+pub(crate) fn agent_state_path(reader: &Reader) -> String {
+    state_path(reader) + "-agent"
+}
+
 pub(crate) fn host_name(_: &Reader) -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

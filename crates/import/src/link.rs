@@ -47,6 +47,7 @@ fn chassis(draft: &mut Draft) {
             admin_up: true,
             alive: seen.alive,
             stopped: false,
+            draining: false,
             started_at: draft.began,
         });
     }

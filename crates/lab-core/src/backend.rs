@@ -1,4 +1,6 @@
-//! What differs between a Linux bridge cloud and an OVN one.
+//! What differs between the back ends.
+
+use serde_json::{Value, json};
 
 use crate::{Host, Machine, PHYSNET, Resource};
 
@@ -13,6 +15,11 @@ pub trait Backend: Send + Sync {
 
     /// Starts what the server depends on, and returns INI text for the server.
     fn prepare_controller(&self, controller: &Machine) -> String;
+
+    /// The attributes of a network that it can carry.
+    fn guest_network(&self) -> Value {
+        json!({})
+    }
 
     /// Readies a host, and returns INI text for its agent. `underlay0` already has the host's underlay address.
     fn prepare_host(&self, host: &Host) -> String;

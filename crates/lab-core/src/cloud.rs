@@ -204,6 +204,12 @@ impl Cloud {
         self.make_guest(&self.next_guest_name(), host, port)
     }
 
+    /// As [`Self::attach`], while there is no server to ask.
+    pub fn attach_with_mtu(&self, host: usize, port: &Resource, mtu: u64) -> Guest {
+        let machine = self.controller.sibling(&self.next_guest_name());
+        Guest::new(machine, &self.hosts[host], port.clone(), mtu, self.backend.clone())
+    }
+
     /// A machine for a port that has no tap: its `eth0` is on the switch of [`PHYSNET`], untagged.
     #[track_caller]
     pub fn bare_metal(&self, port: &Resource) -> Guest {

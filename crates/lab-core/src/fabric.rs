@@ -34,6 +34,14 @@ impl Fabric {
         machine
     }
 
+    /// Frees the names of a dead machine's ports.
+    pub(crate) fn uncable(&self, machine: &Machine, links: &[&str]) {
+        for port in links.iter().map(|link| Self::port(machine, link)) {
+            // The kernel removes it by itself, some time after the machine's last process.
+            self.0.succeeds(&format!("ip link delete {port}"));
+        }
+    }
+
     /// Puts the machine's link into its bridge, or takes it out.
     pub(crate) fn connect(&self, machine: &Machine, link: &str, on: bool) {
         let bridge = if on { format!("master {link}") } else { "nomaster".into() };

@@ -12,6 +12,8 @@ use crate::fabric::Fabric;
 use crate::process::{read_log, show_on_failure};
 use crate::{Machine, Process, capabilities};
 
+const LINKS: [&str; 3] = ["mgmt0", "underlay0", "eth1"];
+
 /// A [`Machine`] with three links: `mgmt0` to the server, `underlay0` for tunnels, and `eth1` on `physnet1`.
 #[derive(Deref)]
 pub struct Host {
@@ -25,7 +27,7 @@ pub struct Host {
 
 impl Host {
     pub(crate) fn new(fabric: &Fabric, number: u8, binary: &Path) -> Self {
-        let machine = fabric.machine(&format!("host{number}"), &["mgmt0", "underlay0", "eth1"]);
+        let machine = fabric.machine(&format!("host{number}"), &LINKS);
         let host =
             Self { machine, number, fabric: fabric.clone(), binary: binary.into(), agent: Mutex::default() };
         let (management, underlay) = (host.management_ip(), host.underlay_ip());
@@ -109,6 +111,13 @@ impl Host {
         }
         self.kill_agent();
         self.power_off();
+    }
+
+    /// Dies, and comes back with nothing but the files in its directory. No agent runs yet.
+    pub fn reboot(&mut self) {
+        self.die();
+        self.fabric.uncable(self, &LINKS);
+        *self = Self::new(&self.fabric, self.number, &self.binary);
     }
 }
 

@@ -96,10 +96,16 @@ impl Backend for Ovn {
             host.ip(&format!(
                 "address flush dev underlay0\naddress add {ip}/24 dev br-phy\nlink set br-phy up"
             ));
+            // With its flow cache, that datapath drops tunnelled packets whenever a link comes or goes.
+            host.sh("ovs-vsctl set open . other_config:flow-limit=0");
         }
         daemon(host, "ovn-controller", "ovn-controller");
         host.sh("ovs-vsctl --timeout=60 wait-until bridge br-int");
-        format!("[ovs]\novsdb_connection = unix:/run/openvswitch/db.sock\n[baryon]\nelection_ip = {ip}\n")
+        // Heartbeats pass through the userspace switch too, which stands still while it takes a new port.
+        let patience = if datapath == "netdev" { "ha_dead_interval_ms = 2500\n" } else { "" };
+        format!(
+            "[ovs]\novsdb_connection = unix:/run/openvswitch/db.sock\n[baryon]\nelection_ip = {ip}\n{patience}"
+        )
     }
 
     fn prepare_outside(&self, outside: &Machine, link: &str) {

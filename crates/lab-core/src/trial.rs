@@ -57,7 +57,7 @@ impl Trial {
     pub fn start(builder: CloudBuilder) -> Self {
         let cloud = builder.hosts(3).start();
         let (nova, api) = (NovaEvents::start(&cloud), &cloud.api);
-        let (network, group) = (api.network("moving"), api.group("probed"));
+        let (network, group) = (api.create("networks", cloud.backend.guest_network()), api.group("probed"));
         api.subnet(&network, "10.0.0.0/16");
         let probes = json!({"protocol": "udp", "port_range_min": PROBE_PORT, "port_range_max": PROBE_PORT});
         api.rule(&group, probes);

@@ -36,14 +36,8 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Key> {
             if delta.alters(|router| (router.gateway_placement(), router.ecmp)) {
                 found.all_of_router(delta.id);
             }
-            // With several gateways, each has its own SNAT rules, and those follow the routes.
-            found.keys.extend(
-                delta
-                    .sides()
-                    .filter(|it| !it.extra_gateways.is_empty())
-                    .flat_map(|it| it.gateways())
-                    .map(|it| Key::Port(it.port)),
-            );
+            // A gateway's rules follow the routes.
+            found.keys.extend(delta.sides().flat_map(|it| it.gateways()).map(|it| Key::Port(it.port)));
         }
         Change::SecurityGroup(delta) => {
             found.keys.push(Key::Group(delta.id));
@@ -113,6 +107,8 @@ impl Affected<'_> {
                 let with_own_row =
                     self.cloud.ports.by_network(network).filter(|it| !it.dhcp_options.is_empty());
                 self.keys.extend(with_own_row.map(|port| Key::Port(port.id)));
+                // A gateway's guard spares it.
+                self.keys.extend(self.cloud.ports.routing_on(network).map(|port| Key::Port(port.id)));
             }
         }
         if delta.alters(|it| it.subnet_pool) {

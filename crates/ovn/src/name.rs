@@ -79,6 +79,8 @@ pub enum Name {
     GatewayChassis(PortId, Text),
     /// As `Snat`, on a router with several gateways.
     GatewaySnat(PortId, Text),
+    /// Keeps outsiders from the prefixes that a gateway translates.
+    SnatGuard(PortId),
     FloatingNat(FloatingIpId),
     FloatingQos(FloatingIpId, Direction),
     /// Sends what a floating IP's target sends through that address's gateway.
@@ -119,6 +121,7 @@ impl Name {
             | Self::Qos(id, _)
             | Self::RouterPort(id)
             | Self::GatewaySnat(id, _)
+            | Self::SnatGuard(id)
             | Self::GatewayChassis(id, _) => Key::Port(id),
             Self::FloatingNat(id)
             | Self::FloatingQos(id, _)
@@ -130,7 +133,7 @@ impl Name {
     pub fn table(&self) -> Table {
         match self {
             Self::DropGroup | Self::PortGroup(_) => Table::PortGroup,
-            Self::DropGroupAcl(_) | Self::Acl(_) => Table::Acl,
+            Self::DropGroupAcl(_) | Self::Acl(_) | Self::SnatGuard(_) => Table::Acl,
             Self::AddressSet(..) | Self::PairSet(..) => Table::AddressSet,
             Self::Switch(_) => Table::Switch,
             Self::Localnet(..) | Self::SwitchPort(_) => Table::SwitchPort,
@@ -238,7 +241,10 @@ impl Name {
         let floating_ip = labels.get(label::FLOATING_IP).and_then(|id| id.parse().ok());
         let port = labels.get(label::PORT).and_then(|id| id.parse().ok());
         Some(match table {
-            Table::Acl => Self::Acl(labels.get(label::RULE)?.parse().ok()?),
+            Table::Acl => match labels.get(label::GATEWAY) {
+                Some(gateway) => Self::SnatGuard(gateway.parse().ok()?),
+                None => Self::Acl(labels.get(label::RULE)?.parse().ok()?),
+            },
             Table::Nat => match labels.get(label::GATEWAY) {
                 Some(gateway) => Self::GatewaySnat(gateway.parse().ok()?, text("logical_ip")?),
                 None => Self::FloatingNat(floating_ip?),

@@ -158,6 +158,7 @@ pub(crate) fn plan_settings(ServerSettings { networking, ovn, .. }: &ServerSetti
         },
         lease_time: ovn.dhcp_default_lease_time,
         distributed_floating_ips: ovn.enable_distributed_floating_ip,
+        snat_keeps_outsiders_out: ovn.snat_keeps_outsiders_out,
         fdb_age_threshold: ovn.fdb_age_threshold,
         ignore_lsp_down: ovn.ignore_lsp_down,
     }

@@ -46,6 +46,7 @@ const LISTS: &[List] = &[
     list(Table::Switch, "dns_records", Table::Dns, true),
     list(Table::Switch, "load_balancer", Table::LoadBalancer, true),
     list(Table::Switch, "qos_rules", Table::Qos, false),
+    list(Table::Switch, "acls", Table::Acl, false),
     list(Table::PortGroup, "ports", Table::SwitchPort, true),
     list(Table::PortGroup, "acls", Table::Acl, false),
     list(Table::ChassisGroup, "ha_chassis", Table::GroupChassis, false),

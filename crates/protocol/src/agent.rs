@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use baryon_model::{Host, PortId, RouterId};
+use baryon_model::{Host, PortId, RouterId, Uuid};
 pub use baryon_model::{LinuxBridge, Routed, Routing, Sriov};
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +49,8 @@ pub struct Hello {
 pub struct Report {
     pub ports: Vec<PortReport>,
     pub routers: Vec<RouterReport>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gates: Vec<GateReport>,
     /// The agent is about to end, and shows as dead from now on.
     #[serde(skip_serializing_if = "baryon_model::is_unset")]
     pub stopping: bool,
@@ -71,6 +73,14 @@ pub enum PortState {
     Down {
         reason: String,
     },
+}
+
+/// The destination of a migration is ready for the guest: no stale frame gets into the port's tap.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct GateReport {
+    pub id: PortId,
+    /// That of the plan's handover.
+    pub secret: Uuid,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

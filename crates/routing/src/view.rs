@@ -70,6 +70,16 @@ impl RouterView {
         prefixes.filter(|prefix| prefix.addr().is_ipv4()).collect()
     }
 
+    /// What an OVN router keeps outsiders from: all that it translates, unless that overlaps the external network.
+    pub fn guarded_by(&self, cloud: &Snapshot, gateway: &Gateway) -> BTreeSet<IpNet> {
+        let outside =
+            Vec::from_iter(cloud.subnets.by_network(gateway.port.network).map(|subnet| subnet.cidr));
+        let is_private =
+            |prefix: &IpNet| !outside.iter().any(|it| it.contains(prefix) || prefix.contains(it));
+        let translates = gateway.snat && gateway.shared_ip().is_some();
+        self.translated_by(gateway).into_iter().filter(|prefix| translates && is_private(prefix)).collect()
+    }
+
     /// The IPv4 subnets that the outside reaches by their own addresses. A route could name anybody's prefix, so none counts.
     pub fn in_scope_of(&self, gateway: &Gateway) -> BTreeSet<IpNet> {
         let interfaces =

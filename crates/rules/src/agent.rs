@@ -8,13 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::ids;
 use crate::error::invalid;
-use crate::router::schedule;
+use crate::router::{drain, schedule};
 use crate::{Context, Managed, Result, binding, set};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Changes {
     pub admin_state_up: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draining: Option<bool>,
 }
 
 impl Managed for Agent {
@@ -28,7 +30,12 @@ impl Managed for Agent {
     }
 
     fn update(cx: &mut Context, mut agent: Self, changes: Changes) -> Result<()> {
+        if changes.draining == Some(true) {
+            drain::ensure_possible(cx, &agent, changes.admin_state_up)?;
+            agent.admin_up = false;
+        }
         set(&mut agent.admin_up, changes.admin_state_up);
+        agent.draining = changes.draining.unwrap_or(agent.draining) && !agent.admin_up;
         let host = agent.host.clone();
         cx.put(agent);
         schedule::offer_host(cx, &host);
@@ -75,6 +82,7 @@ pub(crate) fn register(cx: &mut Context, host: &Host, software: Software, jobs: 
                 admin_up: true,
                 alive: true,
                 stopped: false,
+                draining: false,
                 started_at: cx.now(),
             },
         };

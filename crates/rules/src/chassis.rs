@@ -24,6 +24,7 @@ pub(crate) fn observe(cx: &mut Context, Observation { id, host, chassis, alive }
         admin_up: known.is_none_or(|known| known.admin_up),
         alive,
         stopped: false,
+        draining: false,
         started_at: known.filter(|known| known.alive || !alive).map_or(cx.now(), |known| known.started_at),
     };
     cx.put(agent);

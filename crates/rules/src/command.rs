@@ -125,6 +125,8 @@ pub enum Command {
         ports: Vec<binding::Observation>,
         routers: Vec<(RouterId, schedule::HaState)>,
     },
+    /// The host is ready for these migrating guests. Each comes with its handover's secret.
+    ObserveGates(Host, Vec<(PortId, Uuid)>),
     /// What an external driver says is wrong with each of these routers, if anything.
     ObserveDriver(Text, Vec<(RouterId, Option<String>)>),
     /// An external driver of either kind has dialled in.
@@ -205,6 +207,9 @@ impl Command {
                 ports.into_iter().for_each(|seen| binding::observe_own(cx, &host, seen));
                 routers.into_iter().for_each(|(router, state)| schedule::observe(cx, &host, router, state));
             }
+            Self::ObserveGates(host, gates) => gates
+                .into_iter()
+                .for_each(|(port, secret)| binding::multiple::observe_gate(cx, &host, port, secret)),
             Self::ObserveDriver(driver, routers) => {
                 routers.into_iter().for_each(|(id, failure)| provider::observe(cx, &driver, id, failure));
             }

@@ -3,7 +3,7 @@
 use baryon_model::{Binding, Change, Delta, Meta, NovaEvent, NovaEventName, Port, PortStatus, Uuid};
 
 use crate::Context;
-use crate::binding::{LINUX_BRIDGE, OVN};
+use crate::binding::{LINUX_BRIDGE, OVN, ROUTED};
 use crate::context::ids;
 
 /// How many events a project may have waiting, beyond one of each kind for each of its ports.
@@ -71,11 +71,16 @@ fn port_events<'a>(cx: &Context, delta: &'a Delta<Port>) -> Vec<(NovaEventName, 
     let status = match (old.status(), new.status()) {
         // Nova takes the event to mean that the destination is ready, so the source must not cause one.
         _ if new.destination().is_some() => {
-            let was_told = old.migration == new.migration && may_leave(cx, old);
+            let was_told = old.destination().map(|it| &it.host) == new.destination().map(|it| &it.host)
+                && may_leave(cx, old);
             (may_leave(cx, new) && !was_told).then_some(NovaEventName::Plugged)
         }
         (PortStatus::Down, PortStatus::Active) => Some(NovaEventName::Plugged),
         (PortStatus::Active, PortStatus::Down) => Some(NovaEventName::Unplugged),
+        // A disabled port stays down, and its guest must boot all the same.
+        (PortStatus::Down, PortStatus::Down) => {
+            (new.binding.wiring.is_disabled() && !old.binding.is_plugged()).then_some(NovaEventName::Plugged)
+        }
         _ => None,
     };
     // Nova caches these for each instance, and builds the guest's network metadata from them.
@@ -95,15 +100,17 @@ fn port_events<'a>(cx: &Context, delta: &'a Delta<Port>) -> Vec<(NovaEventName, 
 
 /// Whether a migration's destination is as ready as it can be before the guest moves.
 fn may_leave(cx: &Context, port: &Port) -> bool {
-    let is_enabled = port.admin_up && cx.networks.get(port.network).is_some_and(|network| network.admin_up);
-    port.destination().is_some_and(|there| there.is_wired() || !is_enabled || !is_plugged_early(cx, there))
+    let awaits_gate = port.migration.as_ref().and_then(|it| it.handover).is_some_and(|it| it.awaits_gate);
+    // No frame reaches a disabled port, so it needs no gate.
+    let is_ready = |there: &Binding| there.is_wired() && !awaits_gate || there.wiring.is_disabled();
+    port.destination().is_some_and(|there| is_ready(there) || !port.admin_up || !is_plugged_early(cx, there))
 }
 
 /// Whether the host has something to wire before the hypervisor starts, which Nova does only after the event.
 fn is_plugged_early(cx: &Context, binding: &Binding) -> bool {
     let Some((bound, level)) = binding.bound().zip(binding.bottom()) else { return false };
     match (level.driver.as_str(), bound.vif_type.as_str()) {
-        (LINUX_BRIDGE, "tap") => true,
+        (LINUX_BRIDGE | ROUTED, "tap") => true,
         (OVN, "ovs") => {
             cx.settings.ovn.per_port_bridge || bound.details.get("ovs_create_tap") == Some(&true.into())
         }

@@ -217,6 +217,17 @@ impl<A: Apply> Store<A> {
         apart(async move { history::of(&mut database.sql, id, limit).await }).await
     }
 
+    /// Returns if a bug has ended the writer, or a task that works with the other servers.
+    pub async fn failure(&self) {
+        match &self.0.cluster {
+            Some(cluster) => tokio::select! {
+                () = self.0.queue.closed() => {}
+                () = cluster.failure() => {}
+            },
+            None => self.0.queue.closed().await,
+        }
+    }
+
     /// Hands the lead to another server, for good. This one still reads and writes.
     pub async fn resign(&self) {
         self.0.queue.order(Order::Resign).await;

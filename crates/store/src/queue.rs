@@ -32,6 +32,10 @@ impl<A: Apply> Queue<A> {
         self.orders.is_closed()
     }
 
+    pub async fn closed(&self) {
+        self.orders.closed().await;
+    }
+
     pub fn push(&self, command: A::Command, client: Client<A>) -> Result<(), Failure<A::Error>> {
         let _place = self.places.clone().try_acquire_owned().map_err(|_| Failure::Overloaded)?;
         let order = Order::Run(Job { command, client, _place });

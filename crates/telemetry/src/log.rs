@@ -36,6 +36,8 @@ pub fn start(style: Style) {
     let filter =
         env::var("RUST_LOG").ok().and_then(|text| parse_filter(&text)).unwrap_or_else(|| usual.into());
     let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
+    // Its complaint about a line that it cannot write would go the same way, and panic.
+    let logger = logger.log_internal_errors(false);
     if style.json {
         logger.event_format(Json).init();
         IS_JSON.store(true, Relaxed);

@@ -22,6 +22,11 @@ impl Watch {
             let issued_for = &credential.meta.name;
             return Err(Refusal::Forbidden(format!("this token is for the host {issued_for}, not {host}")));
         }
+        if routing.is_some() && credential.no_routers {
+            return Err(Refusal::Forbidden(
+                "this token may not run routers: set [baryon] run_routers = false".into(),
+            ));
+        }
         let software = accept(&versions, announcement)?;
         self.ensure_adopted()?;
         self.store.heartbeats().record(&host);
@@ -41,7 +46,8 @@ impl Watch {
     /// Every report is a heartbeat too.
     pub async fn report_agent(&self, token: &str, report: Report) -> Result<(), Refusal> {
         let cloud = self.store.snapshot();
-        let host = identify(&cloud, token, CredentialRole::Agent)?.meta.name.clone();
+        let credential = identify(&cloud, token, CredentialRole::Agent)?;
+        let host = credential.meta.name.clone();
         if report.stopping {
             if cloud.format >= Format::V2 {
                 self.submit(Command::SetAgentStopped(host)).await?;
@@ -52,11 +58,16 @@ impl Watch {
         if cloud.agents.by_host(host.clone()).any(|agent| sends_heartbeats(agent) && !agent.is_running()) {
             self.submit(Command::SetAgentAlive(host.clone(), true)).await?;
         }
-        if report == Report::default() {
+        if !report.gates.is_empty() && cloud.format >= Format::V2 {
+            let gates = report.gates.into_iter().map(|gate| (gate.id, gate.secret)).collect();
+            self.submit(Command::ObserveGates(host.clone(), gates)).await?;
+        }
+        if report.ports.is_empty() && report.routers.is_empty() {
             return Ok(());
         }
         let ports = report.ports.into_iter().map(observation).collect();
-        let routers = report.routers.into_iter().map(|report| (report.id, ha_state(report))).collect();
+        let routers = report.routers.into_iter().filter(|_| !credential.no_routers);
+        let routers = routers.map(|report| (report.id, ha_state(report))).collect();
         self.submit(Command::Observe { host, ports, routers }).await.map(drop)
     }
 

@@ -199,8 +199,9 @@ impl<P: Planner<Key: Serialize, Item: Serialize>> Worker<P> {
             self.send(name, &lines.encode(&batch.put, &batch.delete));
         }
         if catches_up {
-            self.next_catch_up =
-                Instant::now() + (started.elapsed() + LINE_COST * batches.len() as u32) * REST;
+            // A process that was paused meanwhile has not been working.
+            let worked = started.elapsed().min(LAGGING_TURN * 100) + LINE_COST * batches.len() as u32;
+            self.next_catch_up = Instant::now() + worked * REST;
         }
     }
 

@@ -35,6 +35,7 @@ fn attributes() -> Vec<Attribute<Agent>> {
         }),
         attribute("topic", Shape::TEXT, |_, _| "n/a".into()),
         attribute("admin_state_up", Shape::Bool, |_, it: &Agent| it.admin_up.into()).changeable(),
+        attribute("draining", Shape::Bool, |_, it: &Agent| it.draining.into()).changeable().since(Format::V2),
         attribute("alive", Shape::Bool, |_, it| it.is_running().into()),
         attribute("availability_zone", Shape::TEXT.nullable(), |_, it| {
             it.chassis().map(|it| it.zones.join(", ")).into()

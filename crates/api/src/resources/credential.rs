@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use baryon_model::{Credential, CredentialRole, Record};
+use baryon_model::{Credential, CredentialRole, Format, Record};
 use baryon_watch::digest;
 
 use crate::auth::new_secret;
@@ -17,6 +17,9 @@ static CREDENTIAL: LazyLock<Resource<Credential>> = LazyLock::new(|| Resource {
         Attribute::description(),
         attribute("role", Shape::word(CredentialRole::ALL), |_, it: &Credential| it.role.as_str().into())
             .required(),
+        attribute("routers", Shape::Bool, |_, it: &Credential| (!it.no_routers).into())
+            .initial()
+            .since(Format::V2),
         attribute("created_at", Shape::Time, |_, it| it.meta.created_at.into()),
     ],
     operations: &[Operation::Delete],

@@ -20,7 +20,7 @@ pub fn register(routes: &mut Routes) {
 }
 
 async fn answer(call: Call) -> Result<Reply> {
-    Ok(Reply::ok(&json!({"trace": trace(&call, &call.view, &question(&call)?)})))
+    Ok(Reply::ok(&json!({"trace": trace(&call, &call.api.settings, &call.view, &question(&call)?)})))
 }
 
 fn question(call: &Call) -> Result<Question<'_>> {

@@ -6,7 +6,7 @@ mod throughput;
 
 use std::time::Duration;
 
-use baryon_lab::{Cloud, Cost, LinuxBridge, Ovn, Trial};
+use baryon_lab::{Cloud, Cost, LinuxBridge, Ovn, Routed, Trial};
 use clap::{Parser, ValueEnum};
 
 use crate::style::Style;
@@ -15,7 +15,7 @@ const BARYON: &str = env!("CARGO_BIN_EXE_baryon");
 
 #[derive(Parser)]
 struct Options {
-    #[arg(long, value_enum, value_delimiter = ',', default_value = "ovn,linuxbridge")]
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "ovn,linuxbridge,routed")]
     backends: Vec<Backend>,
     #[arg(long, value_enum, value_delimiter = ',', default_value = "plain,no-handover,default,port-bridge")]
     styles: Vec<Style>,
@@ -46,6 +46,7 @@ struct Options {
 enum Backend {
     Ovn,
     Linuxbridge,
+    Routed,
 }
 
 fn main() {
@@ -66,10 +67,10 @@ fn main() {
 
 fn measure(options: &Options, backend: Backend, ports: usize) {
     let builder = Cloud::builder(BARYON).server_config(load::NO_QUOTAS);
-    let mut trial = Trial::start(if backend == Backend::Ovn {
-        builder.backend(Ovn)
-    } else {
-        builder.backend(LinuxBridge)
+    let mut trial = Trial::start(match backend {
+        Backend::Ovn => builder.backend(Ovn),
+        Backend::Linuxbridge => builder.backend(LinuxBridge),
+        Backend::Routed => builder.backend(Routed),
     });
     load::add(&trial, ports);
     let [copy, pause] = [options.copy, options.pause].map(Duration::from_millis);

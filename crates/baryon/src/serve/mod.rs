@@ -57,12 +57,13 @@ async fn serve(store: Store, settings: Arc<ServerSettings>, stop: impl Future<Ou
     };
     let watch = Watch::start(store.clone(), settings.clone())?;
     let checkup: Checkup = |settings| Box::pin(async move { doctor::services::check(&settings).await });
-    let api = Api::new(store, watch.clone(), settings, users, checkup)?;
+    let api = Api::new(store.clone(), watch.clone(), settings, users, checkup)?;
     tracing::info!("listening on {address}");
     crate::systemd::notify_ready();
     tokio::select! {
         () = api.serve(listener, stop) => Ok(()),
         () = watch.failure() => anyhow::bail!("a bug has stopped the plans for agents or drivers"),
+        () = store.failure() => anyhow::bail!("a bug has stopped the store"),
         Some(ended) = back_ends.join_next() => ended?,
     }
 }

@@ -137,3 +137,25 @@ fn deleting_a_running_agent_makes_it_dial_again() {
     drop(watch(&agent, "host1"));
     assert_eq!(record_of(&server, "host1")["alive"], true);
 }
+
+#[test]
+fn a_token_without_routers_cannot_offer_its_host_for_them() {
+    let server = server("");
+    let issue = |role, routers| {
+        server.api.post(
+            "baryon/credentials",
+            json!({"credential": {"role": role, "name": "host1", "routers": routers}}),
+        )
+    };
+    issue("driver", false).expect(400);
+    let mut offer = hello("host1");
+    offer["routing"] = json!({"election_ip": null});
+    for (routers, status) in [(false, 403), (true, 200)] {
+        let credential = &issue("agent", routers).expect(201)["credential"];
+        assert_eq!(credential["routers"], routers);
+        let agent = bearer(&server, credential["token"].as_str().unwrap());
+        drop(watch(&agent, "host1"));
+        assert_eq!(agent.request("POST", WATCH).json(&offer).send().unwrap().status(), status);
+        assert_eq!(server.api.list("agents?agent_type=L3 agent").len(), usize::from(routers));
+    }
+}

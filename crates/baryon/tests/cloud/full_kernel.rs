@@ -21,3 +21,9 @@ pub fn run(test: impl FnOnce()) {
         output_of(rerun.args(["--include-ignored", "--exact", std::thread::current().name().unwrap()]));
     assert!(output.contains("1 passed"), "{output}");
 }
+
+/// Loads modules, but only into a kernel that [`run`] has booted.
+pub fn load(modules: &str) -> bool {
+    env::var_os(INSIDE).is_some()
+        && Command::new("modprobe").arg("-a").args(modules.split(' ')).status().unwrap().success()
+}

@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use baryon_model::{Host, words};
 use url::Url;
@@ -18,8 +19,11 @@ keys! {
     Agent {
         /// This host's name, as Nova spells it.
         host: Host = "the host name", section("DEFAULT"), computed(machine::host_name);
-        /// The directory for the agent's own files.
-        state_path: PathBuf = "as for the server", section("DEFAULT"), computed(machine::state_path);
+        /// The directory in which the agent keeps its last plan.
+        state_path: PathBuf = "`/var/lib/baryon-agent` for root, else `$XDG_STATE_HOME/baryon-agent`", section("DEFAULT"),
+            computed(machine::agent_state_path);
+        /// An agent that starts while no server answers uses that plan, unless it is more seconds old. With 0 it keeps none.
+        saved_plan_max_age: Duration = "86400";
         /// The servers' URLs, tried in turn.
         server_url: Vec<Url> = "http://127.0.0.1:9696";
         /// This host's credential, from `baryon credential`.
@@ -36,6 +40,10 @@ keys! {
         take_over: bool = "false";
         /// The address at which a router's other hosts reach this one, to elect the active one.
         election_ip: Option<IpAddr> = "${vxlan.local_ip}";
+        /// After this many milliseconds of silence, a router's other hosts take this one for dead.
+        ha_dead_interval_ms: u32 = "400";
+        /// Ask each external network's gateway by ARP, to notice a link that is lost and still has its carrier.
+        ha_probe_gateways: bool = "true";
         /// The address at which a migration's destination reaches this host, in place of the one that faces the server.
         handover_ip: Option<IpAddr> = "";
         /// The TCP port for that. With 0, a guest that migrates to or from here loses the frames of its pause.
@@ -56,6 +64,8 @@ impl Agent {
         let needs_election = self.take_over && self.run_routers && self.backend == Backend::LinuxBridge;
         let problem = "is not set, and Neutron's routers have standbys: write an address of this host";
         refuse_if(needs_election && self.election_ip.is_none(), "election_ip", problem)?;
+        let is_unusable = !(200..=60_000).contains(&self.ha_dead_interval_ms);
+        refuse_if(is_unusable, "ha_dead_interval_ms", "is out of range: write from 200 to 60000")?;
         let has_both = self.token.is_some() && self.token_file.is_some();
         refuse_if(has_both, "token_file", "token is set too: keep one of them")
     }

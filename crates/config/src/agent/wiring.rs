@@ -31,6 +31,8 @@ keys! {
         udp_dstport: NonZeroU16 = "8472";
         /// The tunnels' time to live, in place of the kernel's.
         ttl: Option<u8> = "";
+        /// Answer guests' ARP requests for other hosts' ports here, and spare those hosts the broadcast.
+        arp_responder: bool = "true";
     }
 }
 

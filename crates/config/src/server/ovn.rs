@@ -30,6 +30,9 @@ keys! {
         ovsdb_probe_interval: u32 = "60000";
         /// A floating IP's traffic leaves from the guest's own host.
         enable_distributed_floating_ip: bool = "false";
+        /// With SNAT on, drop what a neighbour on the external network routes to a router's private subnets. If empty,
+        /// it is true unless the cloud was imported from Neutron's OVN driver, which lets that in.
+        snat_keeps_outsiders_out: Option<bool> = "";
         /// Give each network a metadata port, which `baryon agent` serves.
         ovn_metadata_enabled: bool = "false";
         /// Name servers for subnets that list none.

@@ -8,9 +8,10 @@ use baryon_model::{
     Format, Host, Outcome, Port, Provider, Router, Snapshot, Software, Timestamp, WiringState,
 };
 use baryon_routing::lacks_live_chassis;
+use baryon_rules::binding::has_ovn;
 use baryon_rules::segment;
 
-use super::{Finding, dead, undelivered, unpublished};
+use super::{Finding, dead, isolation, undelivered, unpublished};
 use crate::label;
 
 /// More findings of one kind than this are only counted.
@@ -41,7 +42,14 @@ pub fn cloud(cloud: &Snapshot, settings: &ServerSettings, now: Timestamp) -> Vec
         let found = cloud.dns_names.iter().filter_map(|name| unpublished(name, now));
         ("dns", found.collect(), "Designate has every name.")
     });
-    checks.into_iter().chain(names).flat_map(|(subject, found, well)| summary(subject, found, well)).collect()
+    let isolation = has_ovn(settings)
+        .then(|| ("isolation", isolation::gaps(cloud, settings), "OVN leaves no project open to another."));
+    checks
+        .into_iter()
+        .chain(names)
+        .chain(isolation)
+        .flat_map(|(subject, found, well)| summary(subject, found, well))
+        .collect()
 }
 
 fn summary(subject: &str, mut found: Vec<Finding>, well: &str) -> Vec<Finding> {

@@ -1,6 +1,7 @@
 //! What is wrong, and what to do about it.
 
 mod cloud;
+mod isolation;
 mod port;
 #[cfg(test)]
 mod tests;

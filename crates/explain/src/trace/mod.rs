@@ -13,6 +13,7 @@ mod tests;
 
 use std::net::IpAddr;
 
+use baryon_config::ServerSettings;
 use baryon_model::{
     FloatingIp, Kind, Network, NetworkId, Port, PortId, Record, Router, SecurityGroup, Snapshot, Uuid, words,
 };
@@ -101,6 +102,7 @@ type Next<'a> = Result<Place<'a>, Stopped>;
 
 struct Walk<'a> {
     cloud: &'a Snapshot,
+    settings: &'a ServerSettings,
     sight: &'a dyn Sight,
     sender: Option<&'a Port>,
     packet: Packet,
@@ -113,10 +115,11 @@ struct Walk<'a> {
     translations: Vec<(&'a Router, Packet, Packet)>,
 }
 
-pub fn trace(cloud: &Snapshot, sight: &dyn Sight, question: &Question) -> Trace {
+pub fn trace(cloud: &Snapshot, settings: &ServerSettings, sight: &dyn Sight, question: &Question) -> Trace {
     let packet = Packet::request(question);
     let mut walk = Walk {
         cloud,
+        settings,
         sight,
         sender: question.sender,
         packet,

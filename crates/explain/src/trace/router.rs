@@ -1,9 +1,10 @@
 //! Routes and address translation.
 
+use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use baryon_model::{FloatingIp, IpVersion, Port, Provider, Role, Router};
+use baryon_model::{FloatingIp, IpNet, IpVersion, Port, Provider, Role, Router};
 use baryon_routing::{Gateway, PortMap, RouterPort, RouterView, lacks_live_chassis};
 
 use super::{End, Next, Packet, Place, Stopped, Walk};
@@ -107,19 +108,20 @@ impl<'a> Walk<'a> {
         RouterPort::of(self.cloud, one).shares_scope_with(&RouterPort::of(self.cloud, other), IpVersion::V4)
     }
 
-    /// OVN's routers let in whatever is routed to them, and the others what is for the gateway's own address scope.
+    /// OVN's routers guard the prefixes that they translate, and the others all but the gateway's own address scope.
     fn keeps_outsiders_out(&self, router: &Router, gateway: &Port) -> bool {
-        if router.provider == Provider::Ovn {
-            return false;
-        }
-        let destination = self.packet.destination.ip();
         let view = RouterView::of(self.cloud, router);
-        let is_guard = |it: &Gateway| {
-            it.port.id == gateway.id
-                && it.snat
-                && !view.in_scope_of(it).iter().any(|prefix| prefix.contains(&destination))
+        let Some(gateway) = view.gateways.iter().find(|it| it.port.id == gateway.id && it.snat) else {
+            return false;
         };
-        view.gateways.iter().any(is_guard)
+        let is_in =
+            |prefixes: BTreeSet<IpNet>| prefixes.iter().any(|it| it.contains(&self.packet.destination.ip()));
+        if router.provider == Provider::Ovn {
+            self.cloud.ovn_guards_snat(self.settings.ovn.snat_keeps_outsiders_out)
+                && is_in(view.guarded_by(self.cloud, gateway))
+        } else {
+            !is_in(view.in_scope_of(gateway))
+        }
     }
 
     fn answer(&mut self, router: &'a Router) -> Next<'a> {

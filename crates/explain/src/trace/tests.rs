@@ -39,7 +39,12 @@ fn question<'a>(tenant: &'a Tenant, sender: Option<Uuid>, destination: &str, por
 }
 
 fn from_web(tenant: &Tenant, destination: &str) -> Trace {
-    trace(&tenant.cloud.snapshot, &Hiding(None), &question(tenant, Some(tenant.web), destination, 80))
+    trace(
+        &tenant.cloud.snapshot,
+        &Default::default(),
+        &Hiding(None),
+        &question(tenant, Some(tenant.web), destination, 80),
+    )
 }
 
 #[track_caller]
@@ -80,8 +85,14 @@ fn a_forwarded_range_maps_in_order_and_ends_where_it_says() {
         json!({"floatingip_id": floating, "protocol": "tcp", "external_port_range": "2000:2009",
                "internal_port_id": tenant.db, "internal_ip_address": "10.0.1.5", "internal_port_range": "80:89"}),
     );
-    let to =
-        |port| trace(&tenant.cloud.snapshot, &Hiding(None), &question(&tenant, None, "203.0.113.77", port));
+    let to = |port| {
+        trace(
+            &tenant.cloud.snapshot,
+            &Default::default(),
+            &Hiding(None),
+            &question(&tenant, None, "203.0.113.77", port),
+        )
+    };
     assert_says(&to(2003), Verdict::Delivered, "> 10.0.1.5:83");
     assert_says(&to(2010), Verdict::Dropped, "No port forwarding");
 }
@@ -108,7 +119,8 @@ fn a_port_out_of_sight_looks_like_a_free_address() {
     let tenant = Tenant::new();
     let story = |destination: &str| {
         let question = question(&tenant, Some(tenant.web), destination, 80);
-        let trace = trace(&tenant.cloud.snapshot, &Hiding(Some(tenant.db.into())), &question);
+        let trace =
+            trace(&tenant.cloud.snapshot, &Default::default(), &Hiding(Some(tenant.db.into())), &question);
         format!("{trace:?}").replace(destination, "ADDRESS")
     };
     assert_eq!(story("10.0.1.5"), story("10.0.1.6"));

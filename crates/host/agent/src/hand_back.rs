@@ -1,10 +1,11 @@
 //! The way back: gives this host to Neutron's agents again, and again leaves no port without a firewall.
 
 use baryon_config::{AgentSettings, Backend};
-use baryon_host_kernel::{Error, Kernel, Result, nft};
+use baryon_host_kernel::{Context, Error, Kernel, Result, nft};
 use baryon_host_neutron::firewall::{Rules, offer_zones};
 use baryon_host_neutron::processes;
 
+use crate::saved_plan::SavedPlan;
 use crate::takeover;
 
 /// Run it before Neutron's agents start, and then until nothing waits for them. Returns what does.
@@ -12,6 +13,7 @@ pub fn hand_back(settings: &AgentSettings) -> Result<Vec<String>> {
     if processes::runs_baryon_agent() {
         return Err(Error::Refused("baryon agent runs on this host: stop it first".into()));
     }
+    SavedPlan::new(&settings.agent).remove().to(|| "remove the saved plan")?;
     let routers = baryon_host_router::hand_back()?;
     let mut waiting = Vec::from_iter(routers.iter().map(|id| format!("router {id}")));
     if settings.agent.backend == Backend::Ovn {

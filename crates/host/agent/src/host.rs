@@ -12,8 +12,9 @@ use std::time::{Duration, Instant};
 use baryon_config::{AgentSettings, Backend, Ovs};
 use baryon_host_bridge::{Bridges, Fabric};
 use baryon_host_dataplane::{DataPlane, Outcomes};
-use baryon_host_handover::Handovers;
+use baryon_host_handover::{Handovers, Zones};
 use baryon_host_kernel::{Context, Result, Waker};
+use baryon_host_ovs::IntegrationBridge;
 use baryon_host_qos::Shaper;
 use baryon_host_routed::Routes;
 use baryon_host_router::{Routers, Switch};
@@ -28,7 +29,7 @@ use tracing::warn;
 
 use crate::reports::Outbox;
 use crate::stream::{self, Update};
-use crate::takeover::Takeover;
+use crate::takeover::{self, Takeover};
 
 /// How often to look for damage that the kernel does not announce, and to try again what failed.
 const REPAIR_INTERVAL: Duration = Duration::from_secs(10);
@@ -40,6 +41,8 @@ pub struct Host {
     taps: Option<Box<dyn DataPlane>>,
     /// Absent likewise.
     shaper: Option<Shaper>,
+    /// Present there.
+    integration_bridge: Option<IntegrationBridge>,
     functions: Functions,
     routers: Routers,
     services: Services,
@@ -54,7 +57,7 @@ pub struct Host {
 #[derive(Debug, Clone, Copy)]
 struct Cause {
     new_plan: bool,
-    /// The [`Waker`] was used: a router may be in another state.
+    /// The [`Waker`] was used: a router may be in another state, or a gate shut.
     woken: bool,
     /// Time to check the host itself, in place of what was last done to it.
     repair: bool,
@@ -88,15 +91,17 @@ impl Host {
                 )
             }
         };
-        let routers = Routers::new(settings.agent.election_ip, switch, waker.clone());
+        let integration_bridge = switch.as_ref().map(|_| takeover::switch(settings)).transpose()?;
+        let routers = Routers::new(&settings.agent, switch, waker.clone());
         let functions = Functions::open(settings.sriov_nic.physical_device_mappings.0.clone())?;
         Ok(Self {
             taps,
             shaper,
+            integration_bridge,
             functions,
             routers,
             services: Services::new(settings)?,
-            handovers: Handovers::default(),
+            handovers: Handovers::new(waker.clone()),
             takeover,
             waker,
             outbox,
@@ -140,6 +145,7 @@ impl Host {
                 *plan = Some(whole);
                 self.outbox.forget_all();
             }
+            Update::Saved(saved) => *plan = Some(saved),
             Update::Changes { put, delete } => stream::apply(plan.get_or_insert_default(), put, delete),
         }
     }
@@ -155,7 +161,6 @@ impl Host {
             self.outbox.set_routers(self.routers.converge(plan, changed));
         }
         if changed {
-            self.handovers.converge(plan);
             self.services.prepare(plan).unwrap_or_else(|error| warn!("{error}"));
             self.shaper
                 .iter_mut()
@@ -166,6 +171,12 @@ impl Host {
             self.functions.converge(plan);
         }
         let outcomes = self.taps.as_mut().map(|taps| taps.converge(plan, changed)).unwrap_or_default();
+        let zones =
+            self.taps.as_deref().map(Zones::Taps).or(self.integration_bridge.as_ref().map(Zones::Ovn));
+        if let Some(zones) = zones.filter(|_| changed) {
+            self.handovers.converge(plan, zones);
+        }
+        self.outbox.set_gates(self.handovers.gates());
         // Before the report, because a guest boots on it and asks for its lease at once.
         let attached: BTreeMap<_, _> =
             outcomes.iter().filter_map(|(port, tap)| Some((*port, *tap.as_ref().ok()?))).collect();

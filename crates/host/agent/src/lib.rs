@@ -7,6 +7,7 @@ mod features;
 mod hand_back;
 mod host;
 mod reports;
+mod saved_plan;
 mod server;
 mod stream;
 mod takeover;
@@ -29,6 +30,7 @@ use tokio::sync::oneshot;
 
 use crate::host::Host;
 use crate::reports::Outbox;
+use crate::saved_plan::SavedPlan;
 use crate::server::Server;
 
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -41,7 +43,7 @@ pub async fn run(
 ) -> Result<()> {
     let server = Server::new(&settings.agent)?;
     let (waker, outbox) = (Waker::new()?, Arc::new(Outbox::default()));
-    let hello = hello(&settings);
+    let (hello, saved) = (hello(&settings), SavedPlan::new(&settings.agent));
     let host = Host::open(&settings, waker.clone(), outbox.clone())?;
 
     let (updates, inbox) = mpsc::channel();
@@ -60,7 +62,7 @@ pub async fn run(
         waker.wake();
     };
     tokio::select! {
-        never = watch::follow(&server, &hello, deliver) => match never {},
+        never = watch::follow(&server, &hello, &saved, deliver) => match never {},
         never = outbox.send_to(&server) => match never {},
         outcome = end => return outcome.unwrap_or_else(|_| Err(Error::Refused("the agent has crashed".into()))),
         () = stop => {}

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use baryon_model::Uuid;
 use baryon_protocol::agent::{
-    HEARTBEAT, PortReport, PortState, REPORT_PATH, Report, RouterReport, RouterState,
+    GateReport, HEARTBEAT, PortReport, PortState, REPORT_PATH, Report, RouterReport, RouterState,
 };
 use baryon_telemetry::metrics::AGENT;
 use parking_lot::{Mutex, MutexGuard};
@@ -29,6 +29,7 @@ pub struct Outbox {
 struct State {
     ports: LatestReports<PortReport>,
     routers: LatestReports<RouterReport>,
+    gates: LatestReports<GateReport>,
     /// Counts the whole plans so far. The answer to a report from before one confirms nothing.
     round: u64,
 }
@@ -36,15 +37,21 @@ struct State {
 impl Outbox {
     /// Takes the state of all ports, and sends what is new in it.
     pub fn set_ports(&self, reports: Vec<PortReport>) {
-        AGENT.ports.tally(&["wired", "down"], reports.iter().map(StateReport::metric_label));
+        AGENT.ports.tally(&["wired", "down"], reports.iter().map(port_label));
         if self.state().ports.replace(reports) {
             self.changed.notify_one();
         }
     }
 
     pub fn set_routers(&self, reports: Vec<RouterReport>) {
-        AGENT.routers.tally(&["active", "standby", "failed"], reports.iter().map(StateReport::metric_label));
+        AGENT.routers.tally(&["active", "standby", "failed"], reports.iter().map(router_label));
         if self.state().routers.replace(reports) {
+            self.changed.notify_one();
+        }
+    }
+
+    pub fn set_gates(&self, reports: Vec<GateReport>) {
+        if self.state().gates.replace(reports) {
             self.changed.notify_one();
         }
     }
@@ -65,6 +72,7 @@ impl Outbox {
                     Report {
                         ports: state.ports.unacknowledged(),
                         routers: state.routers.unacknowledged(),
+                        gates: state.gates.unacknowledged(),
                         stopping: false,
                     },
                     state.round,
@@ -92,7 +100,10 @@ impl Outbox {
 
     fn confirm(&self, report: &Report, round: u64) {
         let mut state = self.state();
-        if state.round == round && state.ports.confirm(&report.ports) | state.routers.confirm(&report.routers)
+        if state.round == round
+            && state.ports.confirm(&report.ports)
+                | state.routers.confirm(&report.routers)
+                | state.gates.confirm(&report.gates)
         {
             self.changed.notify_one();
         }
@@ -150,21 +161,12 @@ impl<R: StateReport> LatestReports<R> {
 
 trait StateReport: Clone + PartialEq {
     fn subject(&self) -> Uuid;
-    /// Its state, in the metrics.
-    fn metric_label(&self) -> &'static str;
     fn log(&self);
 }
 
 impl StateReport for PortReport {
     fn subject(&self) -> Uuid {
         self.id.into()
-    }
-
-    fn metric_label(&self) -> &'static str {
-        match self.state {
-            PortState::Wired => "wired",
-            PortState::Down { .. } => "down",
-        }
     }
 
     fn log(&self) {
@@ -180,19 +182,36 @@ impl StateReport for RouterReport {
         self.id.into()
     }
 
-    fn metric_label(&self) -> &'static str {
-        match self.state {
-            RouterState::Active => "active",
-            RouterState::Standby => "standby",
-            RouterState::Failed { .. } => "failed",
-        }
-    }
-
     fn log(&self) {
         match &self.state {
             RouterState::Active => info!("router {} is active", self.id),
             RouterState::Standby => info!("router {} stands by", self.id),
             RouterState::Failed { reason } => warn!("router {} has failed: {reason}", self.id),
         }
+    }
+}
+
+impl StateReport for GateReport {
+    fn subject(&self) -> Uuid {
+        self.id.into()
+    }
+
+    fn log(&self) {
+        info!("port {} may come", self.id);
+    }
+}
+
+fn port_label(report: &PortReport) -> &'static str {
+    match report.state {
+        PortState::Wired => "wired",
+        PortState::Down { .. } => "down",
+    }
+}
+
+fn router_label(report: &RouterReport) -> &'static str {
+    match report.state {
+        RouterState::Active => "active",
+        RouterState::Standby => "standby",
+        RouterState::Failed { .. } => "failed",
     }
 }

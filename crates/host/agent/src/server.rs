@@ -39,6 +39,10 @@ impl Server {
         &self.urls[self.turn.load(Ordering::Relaxed) % self.urls.len()]
     }
 
+    pub fn count(&self) -> usize {
+        self.urls.len()
+    }
+
     pub fn try_next(&self) {
         self.turn.fetch_add(1, Ordering::Relaxed);
     }

@@ -7,7 +7,12 @@ use baryon_protocol::host::{Item, Key, Message, Plan};
 #[derive(Debug, PartialEq)]
 pub enum Update {
     Whole(Plan),
-    Changes { put: Vec<Item>, delete: Vec<Key> },
+    /// What an earlier agent had last heard.
+    Saved(Plan),
+    Changes {
+        put: Vec<Item>,
+        delete: Vec<Key>,
+    },
 }
 
 /// Outlives connections, to remember how new its plan is.
@@ -31,6 +36,10 @@ impl StreamReader {
     /// Drops whatever part of a plan the last connection left unfinished.
     pub fn start_over(&mut self) {
         self.phase = Phase::Connecting;
+    }
+
+    pub fn has_had_a_plan(&self) -> bool {
+        self.position.is_some()
     }
 
     pub fn is_synced(&self) -> bool {

@@ -1,14 +1,17 @@
 //! Keeps a watch stream open, through any outage.
 
 use std::convert::Infallible;
+use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use baryon_openstack::https::root_cause;
 use baryon_protocol::agent::{Hello, WATCH_PATH};
+use baryon_protocol::host::Message;
 use baryon_telemetry::metrics::AGENT;
 use tracing::{info, warn};
 
+use crate::saved_plan::{Entry, SavedPlan};
 use crate::server::Server;
 use crate::stream::{StreamReader, Update};
 
@@ -16,7 +19,12 @@ use crate::stream::{StreamReader, Update};
 const MAX_LINE_BYTES: usize = 256 << 20;
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(2);
 
-pub async fn follow(server: &Server, hello: &Hello, deliver: impl Fn(Update)) -> Infallible {
+pub async fn follow(
+    server: &Server,
+    hello: &Hello,
+    saved: &SavedPlan,
+    deliver: impl Fn(Update),
+) -> Infallible {
     // With jitter, so that a cloud's agents do not all come back in the same instant.
     let backoff = ExponentialBuilder::new()
         .with_min_delay(Duration::from_millis(50))
@@ -24,17 +32,22 @@ pub async fn follow(server: &Server, hello: &Hello, deliver: impl Fn(Update)) ->
         .with_jitter()
         .without_max_times();
     let (mut reader, mut delays, mut warnings) = (StreamReader::default(), backoff.build(), Vec::new());
+    let (journal, mut attempts) = (saved.start_writing(), 0);
     loop {
-        let Err(cause) = read(server, hello, &mut reader, &deliver).await;
+        let Err(cause) = read(server, hello, &mut reader, &journal, &deliver).await;
         AGENT.connected.set(0);
         if reader.is_synced() {
             (delays, warnings) = (backoff.build(), Vec::new());
         }
         let warning = format!("no plan from {}: {cause}", server.url());
         if !warnings.contains(&warning) {
-            warn!("{warning}; leaving the host as it is, and trying again");
+            warn!("{warning}; trying again");
             warnings.truncate(16);
             warnings.insert(0, warning);
+        }
+        attempts += 1;
+        if attempts == server.count() && !reader.has_had_a_plan() {
+            saved.load().map(Update::Saved).into_iter().for_each(&deliver);
         }
         reader.start_over();
         server.try_next();
@@ -46,6 +59,7 @@ async fn read(
     server: &Server,
     hello: &Hello,
     reader: &mut StreamReader,
+    journal: &Sender<Entry>,
     deliver: impl Fn(Update),
 ) -> Result<Infallible, String> {
     let mut response = server.post(WATCH_PATH, hello).await?;
@@ -59,12 +73,19 @@ async fn read(
             if !piece.ends_with(b"\n") {
                 continue;
             }
-            let message = serde_json::from_slice(&std::mem::take(&mut line));
-            let Some(update) =
-                reader.take(message.map_err(|error| format!("it sent a bad message: {error}"))?)?
-            else {
-                continue;
+            let line = std::mem::take(&mut line);
+            let message =
+                serde_json::from_slice(&line).map_err(|error| format!("it sent a bad message: {error}"))?;
+            let entry = match message {
+                Message::Welcome { .. } => Entry::Welcome,
+                Message::Batch { .. } => Entry::Batch(line),
+                Message::Synced { .. } => Entry::Synced,
+                Message::Keepalive => Entry::Keepalive,
             };
+            let update = reader.take(message)?;
+            // Nobody listens if no plan is to be kept.
+            let _ = journal.send(entry);
+            let Some(update) = update else { continue };
             if let Update::Whole(plan) = &update {
                 AGENT.connected.set(1);
                 info!(ports = plan.ports.len(), routers = plan.routers.len(), "following {}", server.url());

@@ -17,6 +17,7 @@ pub struct Fabric {
     pub mappings: LinuxBridge,
     pub vxlan_port: u16,
     pub vxlan_ttl: u8,
+    pub arp_responder: bool,
 }
 
 impl Fabric {
@@ -31,6 +32,7 @@ impl Fabric {
             },
             vxlan_port: vxlan.udp_dstport.get(),
             vxlan_ttl: vxlan.ttl.unwrap_or(0),
+            arp_responder: vxlan.arp_responder,
         }
     }
 }

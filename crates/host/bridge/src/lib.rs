@@ -3,6 +3,7 @@
 //! [`layout`] and [`diff`] are pure, and [`devices`] does what they say. Comparing the whole layout with the
 //! links is cheap, because both are in memory. The kernel is asked only for what differs.
 
+mod arp;
 mod devices;
 mod diff;
 mod layout;
@@ -24,6 +25,7 @@ use baryon_model::{PortId, WiringState};
 use baryon_protocol::host::{Plan, Trunked};
 use tracing::warn;
 
+use crate::arp::ArpResponder;
 use crate::devices::Devices;
 use crate::diff::Step;
 use crate::layout::{Bridge, Layout, Manager, Tap};
@@ -35,6 +37,7 @@ pub struct Bridges {
     fabric: Fabric,
     devices: Devices,
     firewall: Firewall,
+    arp: ArpResponder,
     layout: Layout,
     /// Until when each such tap may wait, by its index. Absent once that time has passed.
     joining: BTreeMap<u32, Option<Instant>>,
@@ -44,7 +47,8 @@ impl Bridges {
     /// Changes nothing yet.
     pub fn open(fabric: Fabric, inherited: Zones) -> Result<Self> {
         let (layout, joining) = Default::default();
-        Ok(Self { fabric, devices: Devices::open()?, firewall: Firewall::open(inherited)?, layout, joining })
+        let (devices, firewall, arp) = (Devices::open()?, Firewall::open(inherited)?, ArpResponder::open()?);
+        Ok(Self { fabric, devices, firewall, arp, layout, joining })
     }
 }
 
@@ -101,6 +105,7 @@ impl DataPlane for Bridges {
             }
             outcomes.insert(*port, Err(reason.clone()));
         }
+        self.arp.converge(plan, &layout, self.devices.links(), self.fabric.arp_responder, changed);
         self.layout = layout;
         outcomes
     }
@@ -109,9 +114,19 @@ impl DataPlane for Bridges {
         *self.firewall.protection(port) == Protection::Loading
     }
 
+    fn zone_of(&self, port: PortId) -> Option<u16> {
+        let name = port.tap_name();
+        let home =
+            self.layout.bridges.values().find(|it| it.taps.get(&name).is_some_and(|tap| tap.filtered))?;
+        self.firewall.zone_of(&home.name)
+    }
+
     fn has_more_to_do(&mut self) -> bool {
         // The last pass may have read events that it has not acted on.
-        self.remove_one_unused() || self.devices.changed || self.firewall.may_be_damaged()
+        self.remove_one_unused()
+            || self.devices.changed
+            || self.arp.has_more_to_do()
+            || self.firewall.may_be_damaged()
     }
 }
 

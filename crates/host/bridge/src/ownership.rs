@@ -2,6 +2,7 @@
 
 use baryon_host_kernel::{Kernel, LinkKind, Result, Setting};
 
+use crate::arp::ArpResponder;
 use crate::diff::{ALIAS, is_ours};
 
 /// Neutron's VLAN devices must go with their bridges. Unmarked, they would pass for the operator's, and stay.
@@ -19,6 +20,13 @@ pub fn adopt_vlans() -> Result<()> {
 pub fn disown_tunnels() -> Result<()> {
     let kernel = Kernel::open()?;
     let links = kernel.links()?;
-    let mut tunnels = links.iter().filter(|it| matches!(it.kind, LinkKind::Vxlan { .. }) && is_ours(it));
-    tunnels.try_for_each(|link| kernel.set_link(link, [Setting::Alias("neutron".into())]))
+    let mut arp = ArpResponder::open()?;
+    for tunnel in links.iter().filter(|it| matches!(it.kind, LinkKind::Vxlan { .. }) && is_ours(it)) {
+        links
+            .iter()
+            .filter(|it| Some(it.index) == tunnel.controller)
+            .for_each(|bridge| arp.clear(bridge, tunnel));
+        kernel.set_link(tunnel, [Setting::Alias("neutron".into())])?;
+    }
+    Ok(())
 }

@@ -17,7 +17,7 @@ pub fn fabric() -> Fabric {
     let interface_mappings = [("physnet1".into(), "eth1".into())].into();
     let mappings =
         LinuxBridge { interface_mappings, local_ip: Some([192, 0, 2, 1].into()), ..Default::default() };
-    Fabric { mappings, vxlan_port: 8472, vxlan_ttl: 0 }
+    Fabric { mappings, vxlan_port: 8472, vxlan_ttl: 0, arp_responder: true }
 }
 
 /// Adds a port, and a network of the same number. With `groups` it has port security.
@@ -46,6 +46,7 @@ pub fn add_port(plan: &mut Plan, number: u32, segment: Segment, groups: Option<V
         handover: None,
         trunked: None,
         joins_itself: false,
+        knows_stations: false,
         qos: Default::default(),
         filter: groups.map(|groups| Filter { pairs: Vec::new(), groups }),
     }));

@@ -32,6 +32,9 @@ pub trait DataPlane: Send {
     /// Whether the port's own rules are still on their way. A tap that was in service stays so meanwhile.
     fn is_loading(&self, port: PortId) -> bool;
 
+    /// The conntrack zone of the port's connections, if its rules depend on them.
+    fn zone_of(&self, port: PortId) -> Option<u16>;
+
     /// Does a little of what can wait. Returns whether another pass should follow at once.
     fn has_more_to_do(&mut self) -> bool;
 }

@@ -34,6 +34,9 @@ fn keep_host_out(out: &mut Ruleset) {
     out.set(Bridge, "sealed", "type ifname");
     out.hook(Bridge, "to_host", "input priority -200", ["iifname @sealed drop"]);
     out.hook(Bridge, "from_host", "output priority -200", ["oifname @sealed drop"]);
+    // A bridge that answers ARP for other hosts' guests would answer those hosts too, and draw the guests' traffic.
+    out.set(Arp, "uplinks", "type ifname");
+    out.hook(Arp, "proxied", "output priority 0", ["oifname @uplinks drop"]);
     // These see a tap only while it is in no bridge.
     for (family, hook) in [(Inet, "prerouting priority -460"), (Arp, "input priority 0")] {
         out.set(family, "taps", "type ifname");

@@ -8,7 +8,8 @@ use tracing::warn;
 
 use crate::hooks;
 use crate::parts::{self, Key, Parts};
-use crate::ruleset::{Family, TABLE, changed_in};
+use crate::ruleset::{Family, Ruleset, TABLE, changed_in};
+use crate::salvage::Salvage;
 use crate::schedule::{Change, Schedule};
 use crate::tracking::Tracking;
 
@@ -98,17 +99,28 @@ impl Installer {
         warn!("cannot update the firewall: {error}");
         if self.installed.is_some() || !tables_exist() && self.rebuild(&Parts::new()).is_ok() {
             self.install_each(wanted);
-        } else {
+        } else if self.salvage(wanted).is_err() {
             self.refused = wanted.keys().map(|key| (key.clone(), error.to_string())).collect();
         }
+    }
+
+    fn salvage(&mut self, wanted: &Parts) -> Result<()> {
+        let Salvage { parts, refused } =
+            Salvage::of(wanted, |parts| nft::check(&self.ruleset(parts).script_from_scratch()))?;
+        self.rebuild(&parts).map(|()| self.refused = refused)
+    }
+
+    fn ruleset(&self, parts: &Parts) -> Ruleset {
+        let mut ruleset = parts::render(parts.values(), self.tracking);
+        hooks::render(self.tracking, &mut ruleset);
+        ruleset
     }
 
     /// One transaction, so no packet sees a moment without rules.
     fn rebuild(&mut self, wanted: &Parts) -> Result<()> {
         self.collect_background(|_| true);
         self.monitor.pause()?;
-        let mut ruleset = parts::render(wanted.values(), self.tracking);
-        hooks::render(self.tracking, &mut ruleset);
+        let ruleset = self.ruleset(wanted);
         let list = |family| nft::list(&format!("table {family} {TABLE}")).map(|listing| (family, listing));
         let listings: Result<Vec<_>> = Family::ALL.iter().copied().map(list).collect();
         let complain = |error: &_| warn!("cannot reuse the firewall's tables, so replacing them: {error}");

@@ -13,6 +13,7 @@ mod parts;
 mod policy;
 mod routed;
 mod ruleset;
+mod salvage;
 mod schedule;
 #[cfg(test)]
 mod tests;
@@ -99,6 +100,10 @@ impl Firewall {
 
     pub fn needs_netfilter(&self) -> bool {
         self.installer.tracking == Tracking::Netfilter
+    }
+
+    pub fn zone_of(&self, bridge: &str) -> Option<u16> {
+        self.planner.zone_of(bridge)
     }
 
     pub fn protection(&self, port: PortId) -> &Protection {

@@ -53,6 +53,8 @@ impl LinkRules {
         if self.is_tap {
             out.element(Inet, "taps", &key);
             out.element(Arp, "taps", &key);
+        } else if self.sealed {
+            out.element(Arp, "uplinks", &key);
         }
         match (tracking, self.tracked) {
             (Tracking::Unavailable, _) => return,
@@ -88,6 +90,12 @@ impl Security {
         let macs = filter.pairs.iter().map(|pair| pair.mac).chain([port.mac]);
         let link_local = macs.map(|mac| AddressPair { mac, prefix: IpAddr::from(mac.link_local()).into() });
         Self { policy, sources: own.chain(pairs).chain(link_local).collect() }
+    }
+
+    /// With one link-local address, and no other.
+    pub fn closed(&self) -> Self {
+        let is_link_local = |it: &&AddressPair| it.prefix == IpAddr::from(it.mac.link_local()).into();
+        Self { sources: self.sources.iter().filter(is_link_local).take(1).copied().collect(), ..*self }
     }
 
     pub fn prefixes(&self) -> impl Iterator<Item = IpNet> {

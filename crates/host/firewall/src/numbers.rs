@@ -11,6 +11,10 @@ impl<K: Ord + Hash> Numbers<K> {
         Self(known.into_iter().collect())
     }
 
+    pub fn get(&self, key: &K) -> Option<u16> {
+        self.0.get(key).copied()
+    }
+
     /// Forgets all other keys. A key is left out only if all numbers are taken.
     pub fn assign(&mut self, keys: BTreeSet<K>) -> &BTreeMap<K, u16> {
         // A number that has just come free is passed over: the kernel may still have state under it.

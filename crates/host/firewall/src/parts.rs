@@ -111,6 +111,10 @@ impl Planner {
         Self { zones: Numbers::new(zones), policies: Numbers::new([]) }
     }
 
+    pub fn zone_of(&self, bridge: &str) -> Option<u16> {
+        self.zones.get(&bridge.into())
+    }
+
     /// A filtered port that cannot be protected gets no [`Security`].
     pub fn parts(&mut self, plan: &Plan, switches: &[Switch], tracking: Tracking) -> Parts {
         let possible = tracking != Tracking::Unavailable;

@@ -1,105 +1,184 @@
 //! The destination's part: waits for the guest's first frame, and then gives it what it missed.
 
 use std::io::{self, Read, Write};
-use std::net::{IpAddr, SocketAddr, TcpStream};
+use std::net::{SocketAddr, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use baryon_host_kernel::{Context, Direction, Error, Kernel, Result, Sniffer, conntrack};
-use baryon_model::{Mac, PortId};
-use baryon_protocol::host::Handover;
+use baryon_host_kernel::{Context, Direction, Error, Kernel, Result, Sniffer, Waker};
 use tokio_util::sync::CancellationToken;
-use tracing::{info, warn};
+use tracing::{debug, info, warn};
 
 use crate::announce::announce;
-use crate::exchange::{EXCHANGE_TIMEOUT, Key, MAX_ANSWER_BYTES, Request};
+use crate::connections::{Connections, Replica};
+use crate::exchange::{EXCHANGE_TIMEOUT, Key, MAX_ANSWER_BYTES, Request, Topic};
 use crate::gate::Gate;
+use crate::guest::Guest;
 
 /// How soon a tap that libvirt makes is noticed. The guest's first frame is noticed at once.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
+/// The least time between two copies of the connections. A slow copy is made less often.
+const COPY_INTERVAL: Duration = Duration::from_secs(1);
+
 /// A subport is announced again so many times, in case a frame is lost.
 const REPEATED_ANNOUNCEMENTS: usize = 3;
 
-/// If the guest has been here before, this host remembers its connections as they were when it left, and would
-/// take their segments for forged. The host's own connections are in zone 0.
-fn revive_connections(ips: &[IpAddr]) {
-    let is_the_guests = |flow: &conntrack::Flow| {
-        flow.zone != 0
-            && [flow.original.source, flow.original.destination].iter().any(|end| ips.contains(&end.ip()))
-    };
-    conntrack::trust_sequence(is_the_guests).unwrap_or_else(|error| warn!("{error}"));
+pub struct Arrival {
+    pub guest: Guest,
+    pub source: SocketAddr,
+    pub key: Key,
+    /// If so, nothing else says when its tap exists, and one that is missing now comes only with the hypervisor.
+    pub is_on_ovn: bool,
+    /// Set once Nova may start the guest's move.
+    pub is_ready: Arc<AtomicBool>,
+    pub waker: Waker,
 }
 
-pub fn receive(
-    port: PortId,
-    ips: &[IpAddr],
-    subports: &[(PortId, Mac)],
-    handover: Handover,
-    stop: &CancellationToken,
-) -> Result<()> {
-    revive_connections(ips);
-    let (kernel, tap, key) = (Kernel::open()?, port.tap_name(), Key::new(handover.secret));
-    if kernel.counters(&tap)?.is_some_and(|tap| tap.received > 0) {
-        // The guest came before this agent started, and what it missed is stale.
-        return Ok(());
-    }
-    let Some((sniffer, _gate)) = await_guest(&kernel, &tap, stop)? else { return Ok(()) };
-    announce(&kernel, subports);
-    let request = key.request(port);
-    let mut answer =
-        ask(handover.source, &request).to(|| format!("reach the source's agent at {}", handover.source))?;
-    let frames = key.frames_in(&request, &mut answer).ok_or_else(|| {
-        Error::Refused(format!("the agent at {} does not know of this migration", handover.source))
-    })?;
-    let sent = frames.iter().filter(|frame| sniffer.send(frame).is_ok()).count();
-    info!("port {port} has arrived, and got {sent} of the {} frames of its pause", frames.len());
-    // Removing the gate takes processor time that the guest needs just now.
-    drop(sniffer);
-    for round in (0..).take_while(|_| !stop.is_cancelled()) {
-        thread::sleep(POLL_INTERVAL * 10);
-        if round < REPEATED_ANNOUNCEMENTS {
-            announce(&kernel, subports);
-        }
-    }
-    Ok(())
+struct Watched {
+    index: u32,
+    sniffer: Sniffer,
+    gate: Option<Gate>,
+    /// Frames from before this thread looked: the guest came before this agent, or has had the tap before.
+    earlier_frames: u64,
 }
 
-/// Absent if the migration ends first.
-fn await_guest(
-    kernel: &Kernel,
-    tap: &str,
-    stop: &CancellationToken,
-) -> Result<Option<(Sniffer, Option<Gate>)>> {
-    let mut watched = None;
-    while !stop.is_cancelled() {
-        match (kernel.counters(tap)?, &watched) {
-            (None, _) => thread::sleep(POLL_INTERVAL),
-            (Some(now), Some((index, sniffer, _))) if now.index == *index => {
-                if now.received > 0 || Sniffer::wait(sniffer, POLL_INTERVAL) {
-                    return Ok(watched.map(|(_, sniffer, gate)| (sniffer, gate)));
+impl Arrival {
+    pub fn run(self, stop: &CancellationToken) -> Result<()> {
+        let waiting = stop.child_token();
+        thread::scope(|scope| {
+            let copier = scope.spawn(|| self.copy_connections(&waiting));
+            let arrival = Kernel::open().and_then(|kernel| Ok((self.await_guest(&kernel, stop)?, kernel)));
+            waiting.cancel();
+            // Whatever has failed here must cost the guest no more than its pause.
+            self.report_ready();
+            let (Some(tap), kernel) = arrival? else { return Ok(()) };
+            self.guest.route_to_tap(&kernel, tap.index).unwrap_or_else(|error| warn!("{error}"));
+            announce(&kernel, &self.guest.subports);
+            let replayed = self.replay(&tap);
+            if let Ok(mut replica) = copier.join() {
+                let copied = self.fetch_connections().and_then(|all| replica.put(all));
+                copied.map(drop).unwrap_or_else(|error| {
+                    warn!("port {} may lose idle connections: {error}", self.guest.port)
+                });
+            }
+            // Removing the gate takes processor time that the guest needs just now.
+            let Watched { sniffer, gate: _gate, .. } = tap;
+            drop(sniffer);
+            for round in (0..).take_while(|_| replayed.is_ok() && !stop.is_cancelled()) {
+                thread::sleep(POLL_INTERVAL * 10);
+                if round < REPEATED_ANNOUNCEMENTS {
+                    announce(&kernel, &self.guest.subports);
                 }
             }
-            (Some(now), _) => {
-                let sniffer = Sniffer::open(now.index, Direction::In)?;
-                let shut = || {
-                    Gate::shut(tap).inspect_err(|error| warn!("{tap} may queue stale frames: {error}")).ok()
-                };
-                let gate = (now.received == 0).then(shut).flatten();
-                // A guest that spoke meanwhile has not opened it, and may not speak again.
-                let has_spoken = kernel.counters(tap)?.is_some_and(|tap| tap.received > 0);
-                watched = Some((now.index, sniffer, gate.filter(|_| !has_spoken)));
-            }
+            replayed
+        })
+    }
+
+    fn report_ready(&self) {
+        if !self.is_ready.swap(true, Relaxed) {
+            self.waker.wake();
         }
     }
-    Ok(None)
-}
 
-fn ask(source: SocketAddr, request: &Request) -> io::Result<Vec<u8>> {
-    let mut stream = TcpStream::connect_timeout(&source, EXCHANGE_TIMEOUT)?;
-    stream.set_read_timeout(Some(EXCHANGE_TIMEOUT))?;
-    stream.write_all(request)?;
-    let mut answer = Vec::new();
-    stream.take(MAX_ANSWER_BYTES).read_to_end(&mut answer)?;
-    Ok(answer)
+    /// Absent if the migration ends first.
+    fn await_guest(&self, kernel: &Kernel, stop: &CancellationToken) -> Result<Option<Watched>> {
+        let (name, mut watched) = (self.guest.port.tap_name(), None::<Watched>);
+        while !stop.is_cancelled() {
+            match (kernel.counters(&name)?, &watched) {
+                (None, _) => {
+                    if self.is_on_ovn {
+                        self.report_ready();
+                    }
+                    thread::sleep(POLL_INTERVAL);
+                }
+                (Some(now), Some(tap)) if now.index == tap.index => {
+                    if now.received > tap.earlier_frames || tap.sniffer.wait(POLL_INTERVAL) {
+                        return Ok(watched);
+                    }
+                }
+                (Some(now), _) => {
+                    let sniffer = Sniffer::open(now.index, Direction::In)?;
+                    let shut = || {
+                        Gate::shut(&name)
+                            .inspect_err(|error| warn!("{name} may queue stale frames: {error}"))
+                            .ok()
+                    };
+                    let gate = (now.received == 0).then(shut).flatten();
+                    // A guest that spoke meanwhile has not opened it, and may not speak again.
+                    let has_spoken = kernel.counters(&name)?.is_some_and(|tap| tap.received > 0);
+                    // A tap that appears while this waits is the hypervisor's, and its frames are the guest's first.
+                    let earlier_frames = if self.is_ready.load(Relaxed) { 0 } else { now.received };
+                    watched = Some(Watched {
+                        index: now.index,
+                        sniffer,
+                        gate: gate.filter(|_| !has_spoken),
+                        earlier_frames,
+                    });
+                    self.report_ready();
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Asking also tells the source that the guest is here.
+    fn replay(&self, tap: &Watched) -> Result<()> {
+        let (port, source) = (self.guest.port, self.source);
+        let request = self.key.request(port, Topic::Frames);
+        let mut answer = self.ask(&request)?;
+        let frames = self.key.frames_in(&request, &mut answer);
+        let frames = frames.ok_or_else(|| {
+            Error::Refused(format!("the agent at {source} does not know of this migration"))
+        })?;
+        let sent =
+            frames.iter().filter(|frame| tap.earlier_frames == 0 && tap.sniffer.send(frame).is_ok()).count();
+        info!("port {port} has arrived, and got {sent} of the {} frames of its pause", frames.len());
+        Ok(())
+    }
+
+    /// Again and again until the guest comes, so that what is sent to it passes from its first moment here.
+    fn copy_connections(&self, waiting: &CancellationToken) -> Replica<'_> {
+        let (tracked, port) = (&self.guest.tracked, self.guest.port);
+        let mut replica = Replica::new(tracked);
+        // This host may remember them from an earlier stay, and would take their segments for forged.
+        tracked
+            .list()
+            .and_then(|own| replica.put(own))
+            .map(drop)
+            .unwrap_or_else(|error| warn!("port {port}: {error}"));
+        let mut due = Instant::now();
+        while !waiting.is_cancelled() {
+            let start = Instant::now();
+            if start >= due {
+                let copied = self.fetch_connections().and_then(|all| replica.mirror(all));
+                // The source may hear of the migration a little later.
+                let rest = if copied.is_ok() { COPY_INTERVAL } else { COPY_INTERVAL / 10 };
+                due = Instant::now() + rest.max(start.elapsed() * 10);
+                copied.unwrap_or_else(|error| debug!("port {port}: {error}"));
+            }
+            thread::sleep(POLL_INTERVAL);
+        }
+        replica
+    }
+
+    fn fetch_connections(&self) -> Result<Connections> {
+        let request = self.key.request(self.guest.port, Topic::Connections);
+        let connections = self.key.connections_in(&request, &mut self.ask(&request)?);
+        connections.ok_or_else(|| Error::Refused(format!("the agent at {} does not send them", self.source)))
+    }
+
+    fn ask(&self, request: &Request) -> Result<Vec<u8>> {
+        let exchange = || {
+            let mut stream = TcpStream::connect_timeout(&self.source, EXCHANGE_TIMEOUT)?;
+            stream.set_read_timeout(Some(EXCHANGE_TIMEOUT))?;
+            stream.write_all(request)?;
+            let mut answer = Vec::new();
+            stream.take(MAX_ANSWER_BYTES).read_to_end(&mut answer)?;
+            io::Result::Ok(answer)
+        };
+        exchange().to(|| format!("reach the source's agent at {}", self.source))
+    }
 }

@@ -8,22 +8,23 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use baryon_host_kernel::{Counters, Direction, Kernel, Result, Sniffed, Sniffer};
-use baryon_model::{Mac, PortId};
-use baryon_protocol::host::{Handover, Port};
+use baryon_model::PortId;
+use baryon_protocol::host::Handover;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
 use crate::backlog::Backlog;
-use crate::exchange::{EXCHANGE_TIMEOUT, Key, Request, port_of};
+use crate::exchange::{EXCHANGE_TIMEOUT, Key, Request, Topic, port_of};
+use crate::guest::Guest;
 
 /// Only bounds what waits in the socket: an answer catches up first.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
-const MAX_CONNECTIONS: usize = 256;
+const MAX_CALLERS: usize = 256;
 
 type Recorders = Arc<Mutex<BTreeMap<PortId, Arc<Recorder>>>>;
 
@@ -35,9 +36,7 @@ pub struct Departures {
 }
 
 pub struct Recorder {
-    tap: String,
-    /// The port's and its subports'.
-    macs: Vec<Mac>,
+    guest: Guest,
     key: Key,
     kernel: Kernel,
     state: Mutex<State>,
@@ -50,12 +49,10 @@ struct State {
 }
 
 impl Departures {
-    pub fn add(&mut self, port: &Port, subports: &[&Port], handover: Handover) -> Result<Arc<Recorder>> {
-        let (tap, key) = (port.id.tap_name(), Key::new(handover.secret));
-        let macs = subports.iter().map(|subport| subport.mac).chain([port.mac]).collect();
-        let recorder =
-            Arc::new(Recorder { tap, macs, key, kernel: Kernel::open()?, state: Mutex::default() });
-        self.recorders.lock().insert(port.id, recorder.clone());
+    pub fn add(&mut self, guest: Guest, handover: Handover) -> Result<Arc<Recorder>> {
+        let (port, key) = (guest.port, Key::new(handover.secret));
+        let recorder = Arc::new(Recorder { guest, key, kernel: Kernel::open()?, state: Mutex::default() });
+        self.recorders.lock().insert(port, recorder.clone());
         let listen = || JoinSet::from_iter([listen(handover.source, self.recorders.clone())]);
         self.listeners.entry(handover.source).or_insert_with(listen);
         Ok(recorder)
@@ -78,12 +75,13 @@ impl Recorder {
         }
         Ok(())
     }
+
     /// The backlog outlives the tap, which goes with the hypervisor that made it.
     fn catch_up(&self) -> Result<MutexGuard<'_, State>> {
         let mut state = self.state.lock();
         let State { watched, backlog } = &mut *state;
         // The counters come first, so that each frame that they count has been copied by the time that it goes.
-        let (counters, now) = (self.kernel.counters(&self.tap)?, Instant::now());
+        let (counters, now) = (self.kernel.counters(&self.guest.port.tap_name())?, Instant::now());
         let (mut read, mut dropped) = (0, 0);
         if let Some((sniffer, before)) = watched {
             sniffer.drain(|frame| backlog.push(now, frame.0.to_vec()));
@@ -101,13 +99,21 @@ impl Recorder {
         Ok(state)
     }
 
-    fn answer(&self, request: &Request) -> Option<Vec<u8>> {
-        self.key.accepts(request).then_some(())?;
+    fn answer_with_connections(&self, request: &Request) -> Option<Vec<u8>> {
+        let connections = self.guest.tracked.list().inspect_err(|error| warn!("{error}")).ok()?;
+        self.key.answer_with_connections(request, &connections)
+    }
+
+    fn answer_with_frames(&self, request: &Request) -> Option<Vec<u8>> {
+        // First, so that each packet either goes on or is in the backlog. The lock is for the kernel's socket.
+        let lock = self.state.lock();
+        self.guest.route_onward(&self.kernel).unwrap_or_else(|error| warn!("{error}"));
+        drop(lock);
         let state = self.catch_up().inspect_err(|error| warn!("{error}")).ok()?;
         // The guest's first broadcasts from its new host may have come round already.
         let from_others =
-            |frame: &&[u8]| Sniffed(frame).sender().is_some_and(|sender| !self.macs.contains(&sender));
-        Some(self.key.answer(request, state.backlog.frames().filter(from_others)))
+            |frame: &&[u8]| Sniffed(frame).sender().is_some_and(|sender| !self.guest.macs.contains(&sender));
+        Some(self.key.answer_with_frames(request, state.backlog.frames().filter(from_others)))
     }
 }
 
@@ -125,7 +131,7 @@ async fn listen(address: SocketAddr, recorders: Recorders) -> Infallible {
     loop {
         while connections.try_join_next().is_some() {}
         match listener.accept().await {
-            Ok((stream, _)) if connections.len() < MAX_CONNECTIONS => {
+            Ok((stream, _)) if connections.len() < MAX_CALLERS => {
                 connections.spawn(timeout(EXCHANGE_TIMEOUT, serve(stream, recorders.clone())));
             }
             Ok((_, caller)) => debug!("too many callers for a handover, so {caller} is turned away"),
@@ -139,5 +145,11 @@ async fn serve(mut stream: TcpStream, recorders: Recorders) -> Option<()> {
     stream.read_exact(&mut request).await.ok()?;
     let recorder = recorders.lock().get(&port_of(&request)).cloned()?;
     stream.set_nodelay(true).ok()?;
-    stream.write_all(&recorder.answer(&request)?).await.ok()
+    let answer = match recorder.key.topic_of(&request)? {
+        Topic::Frames => recorder.answer_with_frames(&request),
+        Topic::Connections => {
+            spawn_blocking(move || recorder.answer_with_connections(&request)).await.ok()?
+        }
+    };
+    stream.write_all(&answer?).await.ok()
 }

@@ -1,11 +1,11 @@
 //! What the two agents say to each other, over one TCP connection.
 //!
 //! ```text
-//! request   port id (16) | nonce (12) | tag over the port id (16)
-//! answer    nonce (12) | sealed frames, each after its length (4) | tag over those and the request (16)
+//! request   port id (16) | nonce (12) | tag over the port id and the topic (16)
+//! answer    nonce (12) | sealed text | tag over that and the request (16)
 //! ```
 //!
-//! The frames are a guest's, and go to its tap past every firewall. So both are sealed with ChaCha20-Poly1305,
+//! The text is frames, each after its length (4), or connections in postcard's format. The frames are a guest's, and go to its tap past every firewall. So both are sealed with ChaCha20-Poly1305,
 //! under a secret that the server made for this migration.
 
 use std::time::Duration;
@@ -15,11 +15,12 @@ use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundK
 use ring::digest::{SHA256, digest};
 use ring::rand::{SystemRandom, generate};
 
-use crate::backlog::MAX_BYTES;
+use crate::connections::Connections;
 
 /// For each step of an exchange. Frames that come later than this are of no use.
 pub const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(2);
-pub const MAX_ANSWER_BYTES: u64 = 2 * MAX_BYTES as u64;
+/// Above the most frames, and the most connections.
+pub const MAX_ANSWER_BYTES: u64 = 16 << 20;
 
 const ID_LEN: usize = 16;
 const TAG_LEN: usize = 16;
@@ -28,23 +29,54 @@ pub struct Key(LessSafeKey);
 
 pub type Request = [u8; ID_LEN + NONCE_LEN + TAG_LEN];
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Topic {
+    Frames,
+    Connections,
+}
+
+impl Topic {
+    /// Release 0.1 knows of frames alone, and takes any other request for forged.
+    fn context(self, id: &[u8]) -> Vec<u8> {
+        [id, if self == Self::Frames { b"" } else { b"connections" }].concat()
+    }
+}
+
 impl Key {
     pub fn new(secret: Uuid) -> Self {
         let key = UnboundKey::new(&CHACHA20_POLY1305, digest(&SHA256, secret.as_bytes()).as_ref());
         Self(LessSafeKey::new(key.expect("a digest is as long as a key")))
     }
 
-    pub fn request(&self, port: PortId) -> Request {
+    pub fn request(&self, port: PortId, topic: Topic) -> Request {
         let id = port.0.into_bytes();
-        [&id[..], &self.seal(&id, Vec::new())].concat().try_into().expect("an id, a nonce and a tag")
+        [&id[..], &self.seal(&topic.context(&id), Vec::new())]
+            .concat()
+            .try_into()
+            .expect("an id, a nonce and a tag")
     }
 
-    pub fn accepts(&self, request: &Request) -> bool {
+    /// Absent if the request was not made with this key.
+    pub fn topic_of(&self, request: &Request) -> Option<Topic> {
         let (id, sealed) = request.split_at(ID_LEN);
-        self.open(id, &mut sealed.to_vec()).is_some()
+        [Topic::Frames, Topic::Connections]
+            .into_iter()
+            .find(|it| self.open(&it.context(id), &mut sealed.to_vec()).is_some())
     }
 
-    pub fn answer<'a>(&self, request: &Request, frames: impl Iterator<Item = &'a [u8]>) -> Vec<u8> {
+    pub fn answer_with_connections(&self, request: &Request, connections: &Connections) -> Option<Vec<u8>> {
+        postcard::to_stdvec(connections).ok().map(|text| self.seal(request, text))
+    }
+
+    pub fn connections_in(&self, request: &Request, answer: &mut [u8]) -> Option<Connections> {
+        postcard::from_bytes(self.open(request, answer)?).ok()
+    }
+
+    pub fn answer_with_frames<'a>(
+        &self,
+        request: &Request,
+        frames: impl Iterator<Item = &'a [u8]>,
+    ) -> Vec<u8> {
         let mut text = Vec::new();
         for frame in frames {
             text.extend_from_slice(&(frame.len() as u32).to_be_bytes());
@@ -90,13 +122,17 @@ mod tests {
     #[test]
     fn only_the_whole_answer_to_this_request_under_this_secret_is_read() {
         let (key, other, port) = (Key::new(Uuid::max()), Key::new(Uuid::nil()), PortId(Uuid::from_u128(7)));
-        let request = key.request(port);
-        assert_eq!((port_of(&request), key.accepts(&request), other.accepts(&request)), (port, true, false));
+        let request = key.request(port, Topic::Frames);
+        assert_eq!(
+            (port_of(&request), key.topic_of(&request), other.topic_of(&request)),
+            (port, Some(Topic::Frames), None)
+        );
+        assert_eq!(key.topic_of(&key.request(port, Topic::Connections)), Some(Topic::Connections));
 
         let frames: [&[u8]; 2] = [b"first", b"second"];
-        let answer = key.answer(&request, frames.into_iter());
+        let answer = key.answer_with_frames(&request, frames.into_iter());
         assert_eq!(key.frames_in(&request, &mut answer.clone()).unwrap(), frames);
-        assert!(key.frames_in(&key.request(port), &mut answer.clone()).is_none());
+        assert!(key.frames_in(&key.request(port, Topic::Frames), &mut answer.clone()).is_none());
         assert!(other.frames_in(&request, &mut answer.clone()).is_none());
         assert!((0..answer.len()).all(|cut| key.frames_in(&request, &mut answer[..cut].to_vec()).is_none()));
     }

@@ -4,26 +4,37 @@
 //! source keeps a copy of them ([`backlog`]), and the destination fetches it ([`exchange`]) at the guest's first
 //! frame there. Until that frame a [`gate`] keeps the new tap's queue empty. The kernel opens the gate by
 //! itself, so an agent that dies costs the guest the pause's frames and nothing else.
+//!
+//! The guest's tracked [`connections`] come the same way, and a routed [`guest`]'s routes turn at that first frame.
 
 mod announce;
 mod arrival;
 mod backlog;
+mod connections;
 mod departure;
 mod exchange;
 mod gate;
+mod guest;
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr, UdpSocket};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use baryon_config::Agent;
-use baryon_host_kernel::{Context, Error, Result};
+use baryon_host_kernel::{Context, Error, Result, Waker};
 use baryon_model::{IpVersion, PortId};
-use baryon_protocol::host::{Handover, Plan, Port, Side};
+use baryon_protocol::agent::GateReport;
+use baryon_protocol::host::{Handover, Plan, Port, Side, Wiring};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::warn;
 
+use crate::arrival::Arrival;
+pub use crate::connections::Zones;
 use crate::departure::Departures;
+use crate::exchange::Key;
+use crate::guest::Guest;
 
 /// Where this host can be asked for a backlog, if it takes part in handovers.
 pub fn address(settings: &Agent) -> Option<SocketAddr> {
@@ -49,47 +60,73 @@ fn toward_server(settings: &Agent) -> Result<IpAddr> {
 }
 
 /// This host's part in each migration of its plan.
-#[derive(Default)]
 pub struct Handovers {
-    /// A port's thread is told to end when its guard drops.
-    running: BTreeMap<PortId, (Handover, DropGuard)>,
+    running: BTreeMap<PortId, Running>,
     departures: Departures,
     has_removed_old_gates: bool,
+    waker: Waker,
+}
+
+struct Running {
+    handover: Handover,
+    /// Only a destination ever is.
+    is_ready: Arc<AtomicBool>,
+    /// Tells the port's thread to end.
+    _guard: DropGuard,
 }
 
 impl Handovers {
-    pub fn converge(&mut self, plan: &Plan) {
+    /// `waker` says that there are more [`gates`](Self::gates).
+    pub fn new(waker: Waker) -> Self {
+        Self {
+            running: BTreeMap::new(),
+            departures: Departures::default(),
+            has_removed_old_gates: false,
+            waker,
+        }
+    }
+
+    pub fn converge(&mut self, plan: &Plan, zones: Zones) {
         if !std::mem::replace(&mut self.has_removed_old_gates, true) {
             gate::remove_all();
         }
         self.running
-            .retain(|id, (handover, _)| plan.ports.get(id).is_some_and(|it| it.handover == Some(*handover)));
+            .retain(|id, it| plan.ports.get(id).is_some_and(|port| port.handover == Some(it.handover)));
         self.departures.retain(|id| self.running.contains_key(&id));
         for port in plan.ports.values() {
             if let Some(handover) = port.handover.filter(|_| !self.running.contains_key(&port.id)) {
-                match self.start(port, &Vec::from_iter(plan.subports_of(port.id)), handover) {
-                    Ok(guard) => drop(self.running.insert(port.id, (handover, guard))),
+                match self.start(port, Guest::new(plan, port, zones), handover) {
+                    Ok(running) => drop(self.running.insert(port.id, running)),
                     Err(error) => warn!("port {}: {error}", port.id),
                 }
             }
         }
     }
 
-    fn start(&mut self, port: &Port, subports: &[&Port], handover: Handover) -> Result<DropGuard> {
-        let (id, stop) = (port.id, CancellationToken::new());
-        let addresses = subports.iter().chain([&port]).flat_map(|port| &port.addresses);
-        let ips = Vec::from_iter(addresses.map(|address| address.ip));
-        let bridged = subports.iter().filter(|subport| subport.wiring.is_on_tap());
-        let unannounced = Vec::from_iter(bridged.map(|subport| (subport.id, subport.mac)));
-        let recorder = (handover.side == Side::Source).then(|| self.departures.add(port, subports, handover));
-        let (recorder, guard) = (recorder.transpose()?, stop.clone().drop_guard());
-        let follow = move || {
-            let outcome = match recorder {
-                Some(recorder) => recorder.record(&stop),
-                None => arrival::receive(id, &ips, &unannounced, handover, &stop),
-            };
-            outcome.unwrap_or_else(|error| warn!("port {id} loses the frames of its pause: {error}"));
+    /// For the guests that may come.
+    pub fn gates(&self) -> Vec<GateReport> {
+        let ready = self.running.iter().filter(|(_, it)| it.is_ready.load(Relaxed));
+        ready.map(|(&id, it)| GateReport { id, secret: it.handover.secret }).collect()
+    }
+
+    fn start(&mut self, port: &Port, guest: Guest, handover: Handover) -> Result<Running> {
+        let (id, stop, is_ready) = (port.id, CancellationToken::new(), Arc::default());
+        let running =
+            Running { handover, is_ready: Arc::clone(&is_ready), _guard: stop.clone().drop_guard() };
+        let part: Box<dyn FnOnce() -> Result<()> + Send> = match handover.side {
+            Side::Source => {
+                let recorder = self.departures.add(guest, handover)?;
+                Box::new(move || recorder.record(&stop))
+            }
+            Side::Destination => {
+                let (source, key, is_on_ovn) =
+                    (handover.source, Key::new(handover.secret), port.wiring == Wiring::Ovn);
+                let arrival = Arrival { guest, source, key, is_on_ovn, is_ready, waker: self.waker.clone() };
+                Box::new(move || arrival.run(&stop))
+            }
         };
-        thread::Builder::new().name("handover".into()).spawn(follow).to(|| "start a thread").map(|_| guard)
+        let follow =
+            move || part().unwrap_or_else(|error| warn!("port {id} loses the frames of its pause: {error}"));
+        thread::Builder::new().name("handover".into()).spawn(follow).to(|| "start a thread").map(|_| running)
     }
 }

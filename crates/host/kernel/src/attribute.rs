@@ -66,3 +66,8 @@ pub fn attribute(kind: u16, value: &[u8]) -> Vec<u8> {
     bytes.resize(bytes.len().next_multiple_of(4), 0);
     bytes
 }
+
+/// One attribute whose value is a run of others.
+pub fn nested(kind: u16, attributes: &[u8]) -> Vec<u8> {
+    attribute(kind | libc::NLA_F_NESTED as u16, attributes)
+}

@@ -1,9 +1,10 @@
 //! Thin, blocking access to the kernel's networking. Nothing here knows of plans or ports.
 //!
-//! A [`Kernel`] stays with the namespace that it was opened in. The free functions of [`sysctl`], [`nft`] and
-//! [`conntrack`] act on the calling thread's namespace: call them within [`Namespace::run`] for another.
+//! A [`Kernel`] stays with the namespace that it was opened in. The free functions of [`sysctl`] and [`nft`]
+//! act on the calling thread's namespace: call them within [`Namespace::run`] for another.
 
 mod address;
+mod arp_proxy;
 mod attribute;
 pub mod conntrack;
 mod error;
@@ -25,6 +26,7 @@ mod vf;
 mod waker;
 
 pub use address::Address;
+pub use arp_proxy::ArpProxy;
 pub use error::{Context, Error, Result};
 pub use ioctl::disable_checksum_offload;
 pub use link::{Link, LinkKind, Setting, Vlan};

@@ -30,6 +30,10 @@ impl Links {
         self.by_index.get(&link.controller?)
     }
 
+    pub fn members_of(&self, bridge: &Link) -> impl Iterator<Item = &Link> {
+        self.iter().filter(|link| link.controller == Some(bridge.index))
+    }
+
     pub fn addresses_of(&self, link: &Link) -> impl Iterator<Item = &Address> {
         self.addresses.get(&link.index).into_iter().flatten()
     }

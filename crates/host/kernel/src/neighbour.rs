@@ -52,7 +52,7 @@ impl Kernel {
         Ok(())
     }
 
-    fn forwarding_entries(&self) -> Result<Vec<Vec<u8>>> {
+    pub(crate) fn forwarding_entries(&self) -> Result<Vec<Vec<u8>>> {
         let mut query = NeighbourMessage::default();
         query.header.family = AddressFamily::Bridge;
         self.socket.dump(&GetNeighbour(query)).to(|| "list forwarding entries")
@@ -87,7 +87,7 @@ impl Kernel {
     }
 }
 
-fn entry(link: &Link, ip: IpAddr, mac: [u8; 6]) -> NeighbourMessage {
+pub(crate) fn entry(link: &Link, ip: IpAddr, mac: [u8; 6]) -> NeighbourMessage {
     let mut entry = NeighbourMessage::default();
     entry.header.family = family_of(ip);
     entry.header.ifindex = link.index;

@@ -20,6 +20,7 @@ const HEADER: usize = 16;
 /// In an error's flags: attributes with an explanation follow.
 const EXPLAINED: u16 = 0x200;
 const EXPLANATION: u16 = 1;
+const EVENT_QUEUE_BYTES: usize = 4 << 20;
 
 /// The links, addresses, routes and forwarding entries of one network namespace.
 pub struct Kernel {
@@ -120,7 +121,10 @@ impl Events {
         let mut socket = sys::Socket::new(protocol as isize)?;
         socket.bind_auto()?;
         socket.set_non_blocking(true)?;
-        socket.set_rx_buf_sz(4 << 20)?;
+        // Only the real root may go beyond `rmem_max`.
+        if rustix::net::sockopt::set_socket_recv_buffer_size_force(&socket, EVENT_QUEUE_BYTES).is_err() {
+            socket.set_rx_buf_sz(EVENT_QUEUE_BYTES)?;
+        }
         groups.iter().try_for_each(|&group| socket.add_membership(group))?;
         Ok(Self { socket, datagram: Vec::with_capacity(64 << 10) })
     }
@@ -130,9 +134,14 @@ impl Events {
     }
 
     /// Hands over the type and body of each that is waiting. Returns false if the kernel had to drop some.
-    pub fn drain(&mut self, mut handle: impl FnMut(u16, &[u8])) -> bool {
+    pub fn drain(&mut self, handle: impl FnMut(u16, &[u8])) -> bool {
+        self.take(usize::MAX, handle)
+    }
+
+    /// As [`drain`](Self::drain), for at most so many datagrams.
+    pub fn take(&mut self, max: usize, mut handle: impl FnMut(u16, &[u8])) -> bool {
         let mut complete = true;
-        loop {
+        for _ in 0..max {
             self.datagram.clear();
             match self.socket.recv(&mut self.datagram, 0) {
                 Ok(_) => {
@@ -142,6 +151,7 @@ impl Events {
                 Err(error) => return complete && error.kind() == io::ErrorKind::WouldBlock,
             }
         }
+        complete
     }
 }
 

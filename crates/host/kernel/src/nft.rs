@@ -24,15 +24,24 @@ static OWN_TRANSACTIONS: AtomicU32 = AtomicU32::new(0);
 ///
 /// Scripts are built from numbers, addresses and ids. A user's text never belongs in one.
 pub fn run(script: &str) -> Result<()> {
+    feed(script, &[])?;
+    OWN_TRANSACTIONS.fetch_add(namespace::is_initial().into(), SeqCst);
+    Ok(())
+}
+
+/// Whether the kernel would take a script. Nothing changes.
+pub fn check(script: &str) -> Result<()> {
+    feed(script, &["--check"])
+}
+
+fn feed(script: &str, options: &[&str]) -> Result<()> {
     let input = || {
         let mut file = File::from(memfd_create("nft", MemfdFlags::CLOEXEC)?);
         file.write_all(without_dotted_tails(script).as_bytes())?;
         file.rewind().map(|()| file)
     };
     let input = input().to(|| "buffer a script for nft")?;
-    output_of(Command::new("nft").args(["-f", "/dev/stdin"]).stdin(input))?;
-    OWN_TRANSACTIONS.fetch_add(namespace::is_initial().into(), SeqCst);
-    Ok(())
+    output_of(Command::new("nft").args(options).args(["-f", "/dev/stdin"]).stdin(input)).map(drop)
 }
 
 /// An entry of a listing, in nft's JSON.

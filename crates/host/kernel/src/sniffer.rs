@@ -62,9 +62,22 @@ struct Auxiliary(libc::cmsghdr, libc::tpacket_auxdata);
 
 impl Sniffer {
     pub fn open(link: u32, direction: Direction) -> Result<Self> {
+        Self::with_filter(link, &only(direction))
+    }
+
+    /// For the ARP replies that come in, even if the link is in a bridge.
+    pub fn for_arp_replies(link: u32) -> Result<Self> {
+        let sniffer = Self::with_filter(link, &arp_replies())?;
+        // Spares the kernel a copy of each frame that it sends.
+        set_option(&sniffer.socket, libc::SOL_PACKET, libc::PACKET_IGNORE_OUTGOING, 1)
+            .map(|()| sniffer)
+            .to(|| "set up a packet socket")
+    }
+
+    fn with_filter(link: u32, filter: &[SockFilter]) -> Result<Self> {
         let open = || {
             let socket = Socket::new(Domain::PACKET, Type::RAW.nonblocking(), None)?;
-            socket.attach_filter(&only(direction))?;
+            socket.attach_filter(filter)?;
             set_option(&socket, libc::SOL_PACKET, libc::PACKET_VNET_HDR, 1)?;
             set_option(&socket, libc::SOL_PACKET, libc::PACKET_AUXDATA, 1)?;
             // Only the real root may go beyond `rmem_max`.
@@ -133,6 +146,22 @@ fn only(direction: Direction) -> [SockFilter; 4] {
         SockFilter::new((BPF_LD | BPF_ABS) as u16, 0, 0, (SKF_AD_OFF + SKF_AD_PKTTYPE) as u32),
         SockFilter::new((BPF_JMP | BPF_JEQ) as u16, if_outgoing, if_incoming, libc::PACKET_OUTGOING.into()),
         keep(u32::MAX),
+        keep(0),
+    ]
+}
+
+fn arp_replies() -> [SockFilter; 6] {
+    use libc::{BPF_ABS, BPF_H, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET};
+    let load = |offset| SockFilter::new((BPF_LD | BPF_H | BPF_ABS) as u16, 0, 0, offset);
+    let require = |value, or_skip| SockFilter::new((BPF_JMP | BPF_JEQ) as u16, 0, or_skip, value);
+    let keep = |bytes| SockFilter::new(BPF_RET as u16, 0, 0, bytes);
+    let (ether_type, operation) = (load(12), load(20));
+    [
+        ether_type,
+        require(libc::ETH_P_ARP as u32, 3),
+        operation,
+        require(libc::ARPOP_REPLY.into(), 1),
+        keep(128),
         keep(0),
     ]
 }

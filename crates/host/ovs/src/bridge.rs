@@ -59,6 +59,15 @@ impl IntegrationBridge {
         })
     }
 
+    /// The conntrack zones that `ovn-controller` has given these ports here. It has emptied each by the time it says so.
+    pub fn zones_of(&self, ports: &[PortId]) -> Result<Vec<(PortId, u16)>> {
+        let select = [Operation::select("Bridge", Condition::equals("name", &*self.name), &["external_ids"])];
+        let found = self.database.session(async |client| Ok(client.transact(&select).await?))?;
+        let zone =
+            |port| found[0].rows.first()?["external_ids"].get(&format!("ct-zone-{port}"))?.parse().ok();
+        Ok(ports.iter().filter_map(|&port| Some((port, zone(port)?))).collect())
+    }
+
     /// This owner's devices, by name.
     pub fn plugged(&self) -> Result<Vec<Plugged>> {
         let ours = Condition::includes("external_ids", Datum::map([(OWNER, self.owner)]));

@@ -71,8 +71,12 @@ impl Routes {
         lowered.unwrap_or_else(|error| warn!("{error}"));
     }
 
-    /// Returns the routes that the kernel refused.
-    fn install(&mut self, wanted: BTreeMap<IpNet, Hop>) -> Result<BTreeMap<IpNet, String>> {
+    /// Leaves alone a route that is one of the `turned`. Returns those that the kernel refused.
+    fn install(
+        &mut self,
+        wanted: BTreeMap<IpNet, Hop>,
+        turned: &BTreeMap<IpNet, Hop>,
+    ) -> Result<BTreeMap<IpNet, String>> {
         let mut actual = match self.routes.take() {
             Some(known) => known,
             None => {
@@ -91,14 +95,15 @@ impl Routes {
             self.kernel.delete_own_route(destination, hop)?;
         }
         for (destination, hop) in wanted {
-            if actual.get(&destination) != Some(&hop) {
+            if actual.get(&destination).is_none_or(|it| *it != hop && turned.get(&destination) != Some(it)) {
                 match self.kernel.set_own_route(destination, hop) {
                     Ok(()) => drop(actual.insert(destination, hop)),
                     Err(error) => drop(failures.insert(destination, error.to_string())),
                 }
             }
         }
-        self.routes = Some(actual);
+        // A handover changes routes behind this thread's back.
+        self.routes = turned.is_empty().then_some(actual);
         Ok(failures)
     }
 }
@@ -134,9 +139,11 @@ impl DataPlane for Routes {
         self.firewall.converge(plan, &[host], changed);
         let mut outcomes: Outcomes = ports.iter().map(|port| (port.id, self.wire(plan, port))).collect();
 
-        let taps = self.prepared.iter().map(|(port, config)| (*port, config.index)).collect();
+        let taps: BTreeMap<_, _> = self.prepared.iter().map(|(port, config)| (*port, config.index)).collect();
+        let moves = taps.iter().flat_map(|(port, &index)| table::moves(&plan.ports[port], index));
+        let turned = moves.map(|(destination, _, after)| (destination, after)).collect();
         let wanted = table::wanted(plan, &taps, &self.local_ips);
-        let failures = self.install(wanted.clone());
+        let failures = self.install(wanted.clone(), &turned);
         for (port, index) in taps {
             let failure = match &failures {
                 Ok(failures) => table::route_error(&plan.ports[&port], index, &wanted, failures),
@@ -152,6 +159,10 @@ impl DataPlane for Routes {
 
     fn is_loading(&self, port: PortId) -> bool {
         *self.firewall.protection(port) == Protection::Loading
+    }
+
+    fn zone_of(&self, _: PortId) -> Option<u16> {
+        Some(0)
     }
 
     fn has_more_to_do(&mut self) -> bool {

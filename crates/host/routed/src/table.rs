@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use baryon_host_kernel::Hop;
 use baryon_model::PortId;
-use baryon_protocol::host::{Plan, Port, Wiring};
+use baryon_protocol::host::{Plan, Port, Side, Wiring};
 use ipnet::IpNet;
 
 /// `taps` has the index of each tap that is in service. Of two claims on an address, the later one here counts.
@@ -26,7 +26,20 @@ pub fn wanted(plan: &Plan, taps: &BTreeMap<PortId, u32>, local_ips: &[IpAddr]) -
     for (port, &index) in taps {
         routes.extend(destinations(&plan.ports[port]).map(|destination| (destination, Hop::Link(index))));
     }
+    for (port, &index) in taps {
+        routes.extend(moves(&plan.ports[port], index).map(|(destination, before, _)| (destination, before)));
+    }
     routes
+}
+
+/// For each address of a guest that is handed over, its route before the guest moves and after. The handover's own
+/// thread turns it, whichever binding is active.
+pub fn moves(port: &Port, tap: u32) -> impl Iterator<Item = (IpNet, Hop, Hop)> {
+    let is_source = port.handover.is_some_and(|handover| handover.side == Side::Source);
+    port.routes_to_other_host().map(move |(ip, host)| {
+        let (here, there) = (Hop::Link(tap), Hop::Via(host));
+        if is_source { (ip.into(), here, there) } else { (ip.into(), there, here) }
+    })
 }
 
 /// Why a port whose tap is in service does not get its packets.
@@ -36,8 +49,9 @@ pub fn route_error(
     wanted: &BTreeMap<IpNet, Hop>,
     failures: &BTreeMap<IpNet, String>,
 ) -> Option<String> {
+    let is_moving = port.routes_to_other_host().next().is_some();
     destinations(port).find_map(|destination| match wanted.get(&destination) {
-        Some(hop) if *hop == Hop::Link(tap) => failures.get(&destination).cloned(),
+        Some(hop) if *hop == Hop::Link(tap) || is_moving => failures.get(&destination).cloned(),
         _ => Some(format!(
             "a port of another network has {} too: routed networks must not overlap",
             destination.addr()
@@ -47,6 +61,6 @@ pub fn route_error(
 
 /// A guest that is on its way here is still routed to where it runs.
 fn destinations(port: &Port) -> impl Iterator<Item = IpNet> {
-    let is_active = port.wiring == Wiring::Routed { active: true };
+    let is_active = matches!(port.wiring, Wiring::Routed { active: true, .. });
     port.addresses.iter().filter(move |_| is_active).map(|address| address.ip.into())
 }

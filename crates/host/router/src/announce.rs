@@ -9,9 +9,9 @@ use baryon_model::Mac;
 use etherparse::icmpv6::NeighborAdvertisementHeader;
 use etherparse::{ArpEthIpv4Packet, ArpOperation, Icmpv6Type, PacketBuilder};
 
-/// Milliseconds before each round. The first may come before the interface's other end is in its bridge, and Linux
-/// neighbours ignore news for a second after the last.
-const DELAYS_MS: [u64; 5] = [0, 250, 1000, 2000, 4000];
+/// Milliseconds before each round. The first may come before the interface's other end forwards in its bridge, and
+/// Linux neighbours ignore news for a second after the last.
+const DELAYS_MS: [u64; 7] = [0, 10, 40, 200, 1000, 2000, 4000];
 
 const ALL_NODES: Ipv6Addr = Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0, 0, 1);
 const ALL_NODES_MAC: [u8; 6] = [0x33, 0x33, 0, 0, 0, 1];

@@ -74,9 +74,16 @@ fn switch_role(id: RouterId, role: Role) -> Result<()> {
         return Ok(()); // the agent has removed the router meanwhile
     }
     let state_dir = RouterStateDir::open(id)?;
+    let is_new_role = RouterStateDir::role_of(id) != role;
     state_dir.set_role(role)?;
-    match (RouterNamespace::open(id)?, state_dir.config()) {
-        (Some(namespace), Some(config)) => namespace.converge(&config, role),
-        _ => Ok(()),
+    let (Some(namespace), Some(config)) = (RouterNamespace::open(id)?, state_dir.config()) else {
+        return Ok(());
+    };
+    // With half of its routes, the router would tell guests that their servers cannot be reached.
+    namespace.set_forwarding(!is_new_role)?;
+    let outcome = namespace.converge(&config, role).and(namespace.set_forwarding(true));
+    if is_new_role {
+        tracing::info!(router = %id, "this host is now {role:?}");
     }
+    outcome
 }

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::net::IpAddr;
 use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
 
 use baryon_host_kernel::{Context, Result};
 use baryon_model::RouterId;
 use baryon_protocol::host::Election;
 use serde::{Deserialize, Serialize};
 
+use crate::external_link::ExternalLink;
 use crate::state_dir;
 
 const FILE: &str = "roster.json";
@@ -19,6 +21,9 @@ pub struct HaGroups {
     #[serde(rename = "setup")]
     pub settings: ElectorSettings,
     pub elections: BTreeMap<RouterId, Election>,
+    /// Of those routers that have one to watch.
+    #[serde(default)]
+    pub external_links: BTreeMap<RouterId, ExternalLink>,
 }
 
 /// An elector ends when this changes, and the agent starts one that suits it.
@@ -27,6 +32,9 @@ pub struct ElectorSettings {
     /// Baryon's own.
     pub version: String,
     pub election_ip: Option<IpAddr>,
+    /// How long the other hosts should bear this one's silence.
+    #[serde(default)]
+    pub dead_interval: Duration,
 }
 
 impl HaGroups {

@@ -1,6 +1,7 @@
 //! Routers of the provider `linux`: a network namespace each, with a veth pair for each port.
 //!
-//! Every candidate host builds the whole router. The [elector](elector) then raises its interfaces on one of them.
+//! Every candidate host builds the whole router. The [elector](elector) then raises its interfaces on one of them,
+//! and keeps the others' connections in [sync].
 //!
 //! ```text
 //! plan ─▶ config ─▶ diff ─▶ namespace            in the agent, on a thread for each router
@@ -13,6 +14,7 @@ mod config;
 mod diff;
 mod election;
 mod elector;
+mod external_link;
 mod failover;
 mod ha_groups;
 mod hand_back;
@@ -23,10 +25,12 @@ mod ovn;
 mod rules;
 mod state_dir;
 mod supervisor;
+mod sync;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
+use std::time::Duration;
 
+use baryon_config::Agent;
 use baryon_host_kernel::{Job, Namespace, Result, Waker};
 use baryon_host_neutron::namespaces as neutron;
 use baryon_model::RouterId;
@@ -36,6 +40,7 @@ use itertools::Itertools;
 
 use crate::config::RouterConfig;
 use crate::diff::Role;
+use crate::external_link::ExternalLink;
 use crate::ha_groups::{ElectorSettings, HaGroups};
 use crate::namespace::RouterNamespace;
 use crate::state_dir::RouterStateDir;
@@ -51,6 +56,7 @@ const MAX_JOBS: usize = 4;
 
 pub struct Routers {
     settings: ElectorSettings,
+    probes_gateways: bool,
     switch: Option<Switch>,
     supervisor: Supervisor,
     waker: Waker,
@@ -79,9 +85,14 @@ impl Attempt {
 
 impl Routers {
     /// `waker` asks for a call of [`converge`](Self::converge), because a router's state has changed.
-    pub fn new(election_ip: Option<IpAddr>, switch: Option<Switch>, waker: Waker) -> Self {
+    pub fn new(settings: &Agent, switch: Option<Switch>, waker: Waker) -> Self {
         Self {
-            settings: ElectorSettings { version: env!("CARGO_PKG_VERSION").into(), election_ip },
+            settings: ElectorSettings {
+                version: env!("CARGO_PKG_VERSION").into(),
+                election_ip: settings.election_ip,
+                dead_interval: Duration::from_millis(settings.ha_dead_interval_ms.into()),
+            },
+            probes_gateways: settings.ha_probe_gateways,
             switch,
             supervisor: Supervisor::start(waker.clone()),
             waker,
@@ -187,8 +198,13 @@ impl Routers {
         let built = self.attempts.iter().map(|(&id, attempt)| (id, attempt.election()));
         let newest = BTreeMap::from_iter(planned.chain(built));
         let ready = newest.into_iter().filter(|&(id, _)| RouterStateDir::is_complete(id));
-        let elections = ready.filter_map(|(id, election)| Some((id, election?.clone()))).collect();
-        HaGroups { settings: self.settings.clone(), elections }
+        let elections = BTreeMap::from_iter(ready.filter_map(|(id, election)| Some((id, election?.clone()))));
+        let external_link = |&id| {
+            let link = ExternalLink::of(plan.routers.get(&id)?, plan, self.switch.as_ref())?;
+            Some((id, ExternalLink { next_hop: link.next_hop.filter(|_| self.probes_gateways), ..link }))
+        };
+        let external_links = elections.keys().filter_map(external_link).collect();
+        HaGroups { settings: self.settings.clone(), elections, external_links }
     }
 }
 

@@ -41,6 +41,8 @@ const SYSCTLS: &[(&str, &str)] = &[
     ("ipv6/conf/default/accept_dad", "0"),
     // A standby's interfaces are down.
     ("ipv6/conf/all/keep_addr_on_down", "1"),
+    // Otherwise a connection that began while no standby listened would end unannounced.
+    ("netfilter/nf_conntrack_events", "1"),
 ];
 
 pub struct RouterNamespace {
@@ -83,8 +85,15 @@ impl RouterNamespace {
     pub fn load(&self, rules: &Rules) -> Result<()> {
         self.namespace.run(|| {
             nft::run(&rules.script())?;
-            conntrack::forget(|tracked| Flow::of(tracked).is_some_and(|flow| rules.nat.is_stale(&flow)))
+            let table = conntrack::Table::open()?;
+            let is_stale = |tracked: &_| Flow::of(tracked).is_some_and(|flow| rules.nat.is_stale(&flow));
+            table.list()?.iter().map(|it| it.flow).filter(is_stale).try_for_each(|flow| table.remove(&flow))
         })
+    }
+
+    /// Of IPv4. While it is off, the router drops packets without a word.
+    pub fn set_forwarding(&self, on: bool) -> Result<()> {
+        self.namespace.run(|| sysctl::set("net/ipv4/ip_forward", if on { "1" } else { "0" }))
     }
 
     /// Carries on past a step that fails, so that one bad route does not take the rest of the router with it.

@@ -124,6 +124,16 @@ impl Nat {
         writeln!(out, "  }}")
     }
 
+    /// A connection's segment may be here a moment before its translation is, and a reset would end it.
+    fn write_input(out: &mut fmt::Formatter<'_>, interface: &str) -> fmt::Result {
+        writeln!(out, "  chain no_resets {{ type filter hook input priority filter;")?;
+        writeln!(
+            out,
+            "    iifname \"{interface}\" tcp flags & (syn | ack) != syn ct state new,invalid drop"
+        )?;
+        writeln!(out, "  }}")
+    }
+
     fn write_inward(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(out, "  chain inward {{ type nat hook prerouting priority dstnat;")?;
         writeln!(out, "    dnat to ip daddr map @to_fixed")?;
@@ -168,6 +178,7 @@ impl fmt::Display for Nat {
         if self.snat {
             self.write_guards(out, interface)?;
         }
+        Self::write_input(out, interface)?;
         self.write_inward(out)?;
         self.write_outward(out, interface)?;
         writeln!(out, "}}")

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use baryon_host_kernel::{Kernel, Namespace, Result, Setting};
-use baryon_host_ovs::{IntegrationBridge, prepare_veth};
+use baryon_host_ovs::{Database, IntegrationBridge, prepare_veth};
 use baryon_model::PortId;
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,10 @@ impl Switch {
         let bridge = self.open()?;
         let mut strays = bridge.plugged()?.into_iter().filter(|plugged| !taps.contains(&plugged.device));
         strays.try_for_each(|stray| bridge.unplug(&stray.device))
+    }
+
+    pub(crate) fn uplinks_of(&self, physnet: &str) -> Result<Vec<String>> {
+        Database::new(&self.connection)?.uplinks_of(physnet)
     }
 
     fn open(&self) -> Result<IntegrationBridge> {

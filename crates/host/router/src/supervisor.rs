@@ -16,7 +16,7 @@ use crate::ha_groups::HaGroups;
 use crate::{heartbeat, state_dir};
 
 /// Short enough that a new elector speaks before the other hosts miss the old one.
-const POLL_INTERVAL: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Supervisor(Arc<Mutex<State>>);
 

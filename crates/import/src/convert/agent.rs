@@ -42,6 +42,7 @@ pub fn agent(draft: &mut Draft, raw: &mut Raw) -> Result<()> {
         // No port may be bound to it before Baryon's own has come.
         alive: false,
         stopped: false,
+        draining: false,
         started_at: draft.began,
     };
     if !raw.has("alive") && agent.is_neutrons() {

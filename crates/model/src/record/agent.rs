@@ -26,6 +26,9 @@ pub struct Agent {
     /// It has said that it ends. That is mostly for a restart, so it is given work for as long as it is `alive`.
     pub stopped: bool,
     pub started_at: Timestamp,
+    /// It is disabled, and its routers move to other hosts.
+    #[serde(default, skip_serializing_if = "super::is_unset")]
+    pub draining: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -120,6 +123,10 @@ impl Table<Agent> {
     pub fn sriov_on(&self, host: &str) -> Option<(&Agent, &Sriov)> {
         self.by_host(host.into())
             .find_map(|agent| if let Job::Sriov(job) = &agent.job { Some((&**agent, job)) } else { None })
+    }
+
+    pub fn is_draining(&self, host: &str) -> bool {
+        self.routing_on(host).is_some_and(|(agent, _)| agent.draining)
     }
 
     pub fn routing_on(&self, host: &str) -> Option<(&Agent, &Routing)> {

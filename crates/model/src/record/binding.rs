@@ -71,6 +71,11 @@ pub enum WiringState {
 impl WiringState {
     /// The reason that every back end gives for a port that is not [enabled](crate::Snapshot::is_enabled).
     pub const DISABLED: &str = "the port or its network is administratively down";
+
+    /// The back end has the port's device, and keeps it shut on purpose.
+    pub fn is_disabled(&self) -> bool {
+        matches!(self, Self::Down(reason) if reason == Self::DISABLED)
+    }
 }
 
 crate::words! {
@@ -151,5 +156,10 @@ impl Binding {
 
     pub fn is_wired(&self) -> bool {
         self.wiring == WiringState::Wired
+    }
+
+    /// Whether the back end has done all that it should for the port.
+    pub fn is_plugged(&self) -> bool {
+        self.is_wired() || self.wiring.is_disabled()
     }
 }

@@ -14,6 +14,9 @@ pub struct Credential {
     pub role: CredentialRole,
     /// The token's SHA-256, in hexadecimal. The token itself is shown once and kept nowhere.
     pub digest: Text,
+    /// Its holder may not offer the host for routers.
+    #[serde(default, skip_serializing_if = "super::is_unset")]
+    pub no_routers: bool,
 }
 
 crate::words!(CredentialRole { Agent = "agent", Driver = "driver" });

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
-use crate::{ImportId, Meta, Snapshot};
+use crate::{Format, ImportId, Meta, Snapshot};
 
 /// A store has at most one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -39,6 +39,12 @@ impl Snapshot {
     /// Whether the hosts, OVN and the other services are still Neutron's to deal with.
     pub fn awaits_adoption(&self) -> bool {
         self.import().is_some_and(|import| import.stage != ImportStage::Adopted)
+    }
+
+    /// Whether an OVN router with SNAT drops what outsiders route to its private subnets. `setting` is the operator's.
+    pub fn ovn_guards_snat(&self, setting: Option<bool>) -> bool {
+        // Release 0.1 would not know the rule, and never remove it.
+        self.format >= Format::V2 && setting.unwrap_or_else(|| self.groups_hold_pairs())
     }
 
     /// Whether a remote group stands for its members' allowed address pairs too.

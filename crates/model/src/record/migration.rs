@@ -26,6 +26,9 @@ pub struct Handover {
     pub source: SocketAddr,
     /// Random, and shown to those two agents alone.
     pub secret: Uuid,
+    /// The destination's agent has yet to say that it keeps stale frames out of the new tap.
+    #[serde(default, skip_serializing_if = "super::is_unset")]
+    pub awaits_gate: bool,
 }
 
 impl Port {

@@ -21,6 +21,7 @@ impl Software {
         let mut features = Self::first_release().features;
         features.extend([ExternalPorts, Trunks, GuestVlans, QinQ, IgnoreUplink]);
         features.extend([PacketRateLimit, MinimumPacketRate, AddressScopes, FloatingIpQos]);
+        features.extend([FullHandover, ArpResponder, Draining]);
         Self { release: env!("CARGO_PKG_VERSION").parse().expect("Cargo has checked it"), features }
     }
 

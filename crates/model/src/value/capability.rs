@@ -30,6 +30,9 @@ Capability {
     FloatingIpQos = "floating_ip_qos",
     SeveralGateways = "several_gateways",
     ChassisPriority = "chassis_priority",
+    FullHandover = "full_handover",
+    ArpResponder = "arp_responder",
+    Draining = "draining",
 });
 
 impl Capability {
@@ -59,6 +62,9 @@ impl Capability {
             Self::FloatingIpQos => "enforce the QoS policy of a floating IP or a gateway",
             Self::SeveralGateways => "have several gateways, ECMP or BFD",
             Self::ChassisPriority => "give each of a router's agents a priority",
+            Self::FullHandover => "hand a migrating guest's connections over",
+            Self::ArpResponder => "answer ARP for other hosts' guests on the asker's host",
+            Self::Draining => "move a host's routers with their connections",
         }
     }
 }

@@ -27,6 +27,7 @@ pub struct Settings {
     pub dhcp: baryon_dhcp::Settings,
     pub lease_time: Duration,
     pub distributed_floating_ips: bool,
+    pub snat_keeps_outsiders_out: Option<bool>,
     pub fdb_age_threshold: Duration,
     /// If absent, what the database has stays, and is false if it has nothing.
     pub ignore_lsp_down: Option<bool>,

@@ -38,6 +38,7 @@ impl Planner<'_> {
             rows.push(row.with("options", self.gateway_options(router)));
             rows.extend(self.gateway_chassis(router, port));
             rows.extend(self.gateway_snat(router, port.id));
+            rows.extend(self.snat_guard(router, port));
         } else {
             let row = row.with("options", self.interface_options(router, port));
             rows.push(row.with("ipv6_ra_configs", self.advertisements(port)));

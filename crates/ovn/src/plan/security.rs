@@ -1,10 +1,11 @@
 //! A security group is a port group, each of its rules an ACL, and an address group two address sets.
 
 use baryon_model::{
-    AddressGroup, Direction, IpNet, IpVersion, Protocol, Remote, SecurityGroup, SecurityRule,
+    AddressGroup, Direction, IpNet, IpVersion, Port, Protocol, Remote, Router, SecurityGroup, SecurityRule,
 };
 use baryon_ovsdb::Datum;
-use itertools::chain;
+use baryon_routing::RouterView;
+use itertools::{chain, join};
 
 use super::{Planned, Planner};
 use crate::Name;
@@ -62,6 +63,18 @@ impl Planner<'_> {
         let versions = [IpVersion::V4, IpVersion::V6].into_iter().filter(|_| self.cloud.groups_hold_pairs());
         let rows = chain!([Planned::new(Name::PortGroup(group.id))], versions.map(pairs));
         rows.map(|row| row.labelled([("neutron:security_group_id", &*group.id.to_string())])).collect()
+    }
+
+    /// On the external switch, where a packet for a floating IP or a reply still has the router's outer address.
+    pub(super) fn snat_guard(self, router: &Router, port: &Port) -> Option<Planned> {
+        self.cloud.ovn_guards_snat(self.settings.snat_keeps_outsiders_out).then_some(())?;
+        let view = RouterView::of(self.cloud, router);
+        let gateway = view.gateways.iter().find(|gateway| gateway.port.id == port.id)?;
+        let private = Some(view.guarded_by(self.cloud, gateway)).filter(|it| !it.is_empty())?;
+        let condition = format!("outport == \"{}\" && ip4.dst == {{{}}}", port.id, join(private, ", "));
+        let row =
+            acl(Planned::new(Name::SnatGuard(port.id)), Direction::Ingress, FORBIDDEN, condition, "drop");
+        Some(row.labelled([(label::GATEWAY, &*port.id.to_string())]).within([Name::Switch(port.network)]))
     }
 
     /// Nothing for a rule that OVN cannot express: allowing more than was asked would be worse.

@@ -50,18 +50,18 @@ impl PortBindings {
     pub fn findings(&mut self, replica: &Replica, cloud: &Snapshot, port: &Port) -> Vec<(Host, Observation)> {
         let row = self.rows.get(&port.id).and_then(|&uuid| replica.row(TABLE, uuid));
         let finding = |binding: &Binding| {
-            let verdict = if !cloud.is_enabled(port) {
-                Err(WiringState::DISABLED.into())
-            } else {
-                check_claim(replica, row, binding, |chassis| {
-                    self.arrivals.has_flows(replica, port.id, chassis)
-                })
+            let claim = check_claim(replica, row, binding, |chassis| {
+                self.arrivals.has_flows(replica, port.id, chassis)
+            });
+            let wiring = match claim {
+                Ok(()) if cloud.is_enabled(port) => WiringState::Wired,
+                Ok(()) => WiringState::Down(WiringState::DISABLED.into()),
+                Err(reason) if binding.is_plugged() => WiringState::Down(reason),
+                // A binding that has yet to be wired is not news, and saying so would cost every port a commit.
+                Err(_) => return None,
             };
-            // A binding that has yet to be wired is not news, and saying so would cost every port a commit.
-            (verdict.is_ok() != binding.is_wired()).then(|| {
-                let wiring = verdict.map_or_else(WiringState::Down, |()| WiringState::Wired);
-                (binding.host.clone(), Observation { port: port.id, generation: binding.generation, wiring })
-            })
+            let (host, generation) = (binding.host.clone(), binding.generation);
+            (wiring != binding.wiring).then_some((host, Observation { port: port.id, generation, wiring }))
         };
         port.bindings().filter(|binding| binding.is_carried_by(OVN)).filter_map(finding).collect()
     }
@@ -85,7 +85,7 @@ fn check_claim(
         return Err(elsewhere.map_or_else(unclaimed, |host| format!("OVN has the port on {host}")));
     }
     // `up` is false for a moment when a destination becomes the main chassis, and its flows stay.
-    if binding.is_wired() {
+    if binding.is_plugged() {
         return Ok(());
     }
     let generation = row["external_ids"].get(label::GENERATION).and_then(|it| it.parse::<u64>().ok());

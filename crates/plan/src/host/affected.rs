@@ -8,6 +8,7 @@ use baryon_model::{
 use baryon_protocol::host::Key;
 
 use super::port::is_routed;
+use super::stations;
 use crate::Touched;
 
 pub fn by(change: &Change, cloud: &Snapshot) -> Vec<Touched<Key>> {
@@ -77,13 +78,15 @@ impl Affected<'_> {
                 self.all_served_through(service);
             }
         }
-        if !delta.alters(|agent| &agent.job) {
+        if !delta.alters(|agent| (&agent.job, &agent.software, agent.draining)) {
             return;
         }
         for host in delta.sides().map(|agent| &agent.host).collect::<BTreeSet<_>>() {
             for port in cloud.ports.by_host(host.clone()) {
                 self.shared(Key::Peers(port.network));
                 self.shared(Key::GuestRoutes(port.network));
+                self.shared(Key::Stations(port.network));
+                self.dependent(port);
             }
             cloud.routers.by_host(host.clone()).for_each(|router| self.on_candidates(Some(router.id)));
         }
@@ -91,6 +94,9 @@ impl Affected<'_> {
 
     fn network(&mut self, delta: &Delta<Network>) {
         self.shared(Key::Network(delta.id));
+        if delta.alters(Network::carries_tags) {
+            self.shared(Key::Stations(delta.id));
+        }
         if delta.alters(|network| (network.admin_up, network.qos_policy)) {
             self.cloud.ports.by_network(delta.id).for_each(|port| self.dependent(port));
             self.cloud.ports.serving_on(delta.id).for_each(|service| self.all_served_through(service));
@@ -125,6 +131,9 @@ impl Affected<'_> {
                 && delta.alters(|it| (&it.fixed_ips, &it.binding.host, it.binding.bottom()))
             {
                 self.shared(Key::GuestRoutes(port.network));
+            }
+            if delta.alters(stations::input) {
+                self.shared(Key::Stations(port.network));
             }
             if is_readdressed && matches!(port.role, Role::Service | Role::RouterInterface(_)) {
                 self.shared(Key::Network(port.network));

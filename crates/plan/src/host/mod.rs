@@ -5,6 +5,7 @@ mod network;
 mod port;
 mod router;
 mod security;
+mod stations;
 
 use baryon_model::{Change, Kind, ProjectId, Segment, Snapshot, Text};
 use baryon_protocol::host::{Amendment, Item, Key, Port, Wiring};
@@ -43,6 +44,7 @@ impl Planner for Hosts {
             Key::Peers(id) => Some(Item::Peers(network::peers(cloud, id))),
             Key::Names(id) => Some(Item::Names(network::names(cloud, id))),
             Key::GuestRoutes(id) => Some(Item::GuestRoutes(network::guest_routes(cloud, id))),
+            Key::Stations(id) => Some(Item::Stations(stations::plan(cloud, id))),
             Key::Group(id) => security::group(cloud, id).map(Item::Group),
             Key::Addresses(id) => Some(Item::Addresses(security::addresses(cloud, id))),
             Key::Port(_) | Key::ExternalPort(_) | Key::Router(_) => None,
@@ -59,6 +61,7 @@ impl Planner for Hosts {
             | Item::Peers(_)
             | Item::Names(_)
             | Item::GuestRoutes(_)
+            | Item::Stations(_)
             | Item::Addresses(_)
             | Item::Router(_)
             | Item::Amendment(_) => Vec::new(),
@@ -70,7 +73,7 @@ impl Planner for Hosts {
             Key::Addresses(id) => {
                 cloud.meta(Kind::SecurityGroup, id).or_else(|| cloud.meta(Kind::AddressGroup, id))
             }
-            Key::Names(id) => cloud.meta(Kind::Network, id.0),
+            Key::Names(id) | Key::Stations(id) => cloud.meta(Kind::Network, id.0),
             Key::Port(id) | Key::ExternalPort(id) => cloud.meta(Kind::Port, id.0),
             _ => None,
         };
@@ -95,6 +98,7 @@ fn needs_of(port: &Port) -> Vec<Key> {
     if let Wiring::Routed { .. } = port.wiring {
         keys.extend([Key::Names(port.network), Key::GuestRoutes(port.network)]);
     }
+    keys.extend(port.knows_stations.then_some(Key::Stations(port.network)));
     keys.extend((port.wiring == Wiring::External).then_some(Key::Names(port.network)));
     keys.extend(port.filter.iter().flat_map(|filter| &filter.groups).copied().map(Key::Group));
     keys

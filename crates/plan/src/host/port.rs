@@ -1,5 +1,7 @@
 //! A port, as one of the hosts that it is bound on sees it.
 
+use std::net::IpAddr;
+
 use baryon_model::driver::{LINUX_BRIDGE, OVN, ROUTED, SRIOV};
 use baryon_model::{self as model, Binding, Capability, PortId, Qos, Role, Segment, Snapshot, VnicType};
 use baryon_protocol::host::{
@@ -9,7 +11,7 @@ use baryon_protocol::host::{
 pub fn plan(cloud: &Snapshot, host: &str, id: PortId) -> Option<Port> {
     let port = cloud.ports.get(id)?;
     let binding = port.binding_on(host)?;
-    view(cloud, host, port, binding.generation, wiring(port, binding)?)
+    view(cloud, host, port, binding.generation, wiring(cloud, port, binding)?)
 }
 
 /// For the host that serves it.
@@ -42,6 +44,7 @@ fn view(cloud: &Snapshot, host: &str, port: &model::Port, generation: u64, wirin
         pairs: port.allowed_addresses.iter().map(model::AllowedAddress::pair).collect(),
         groups: port.groups.clone(),
     });
+    let is_tunnelled = matches!(wiring, Wiring::LinuxBridge { segment: Segment::Vxlan { .. } });
     Some(Port {
         id: port.id,
         network: port.network,
@@ -51,6 +54,7 @@ fn view(cloud: &Snapshot, host: &str, port: &model::Port, generation: u64, wirin
         joins_itself: port.role == Role::Guest
             && port.subport.is_none()
             && port.binding_on(host).is_some_and(|it| it.vif_type() == "bridge"),
+        knows_stations: is_tunnelled && cloud.agents.has_feature_on(host, Capability::ArpResponder),
         mac: port.mac,
         addresses: addresses(port),
         owner,
@@ -66,18 +70,21 @@ fn view(cloud: &Snapshot, host: &str, port: &model::Port, generation: u64, wirin
 fn handover(port: &model::Port, host: &str) -> Option<Handover> {
     // A subport's frames are among its parent's.
     let migration = port.migration.as_ref().filter(|_| port.subport.is_none())?;
-    let model::Handover { source, secret } = migration.handover?;
+    let model::Handover { source, secret, .. } = migration.handover?;
     let sides = [(&migration.from, Side::Source), (&migration.to, Side::Destination)];
     sides.into_iter().find(|(it, _)| *it == host).map(|(_, side)| Handover { side, source, secret })
 }
 
 /// Absent if the binding is of a back end in which the agent has no part.
-pub fn wiring(port: &model::Port, binding: &Binding) -> Option<Wiring> {
+pub fn wiring(cloud: &Snapshot, port: &model::Port, binding: &Binding) -> Option<Wiring> {
     let level = binding.bottom()?;
     match level.driver.as_str() {
         LINUX_BRIDGE => Some(Wiring::LinuxBridge { segment: level.segment.clone() }),
         OVN => Some(Wiring::Ovn),
-        ROUTED => Some(Wiring::Routed { active: binding.host == port.binding.host }),
+        ROUTED => Some(Wiring::Routed {
+            active: binding.host == port.binding.host,
+            other_host: other_host(cloud, port, &binding.host).unwrap_or_default(),
+        }),
         SRIOV if binding.vnic_type == VnicType::DirectPhysical => Some(Wiring::Sriov(Function::Physical)),
         SRIOV => Some(Wiring::Sriov(Function::Virtual {
             physnet: level.segment.physnet()?.clone(),
@@ -88,6 +95,18 @@ pub fn wiring(port: &model::Port, binding: &Binding) -> Option<Wiring> {
         })),
         _ => None,
     }
+}
+
+/// Absent unless both hosts of a migration turn their routes when the guest moves.
+fn other_host(cloud: &Snapshot, port: &model::Port, host: &str) -> Option<Vec<IpAddr>> {
+    let migration = port.migration.as_ref().filter(|it| it.handover.is_some())?;
+    let other = if migration.from == host { &migration.to } else { &migration.from };
+    let takes_part = |host: &str| {
+        cloud.agents.has_feature_on(host, Capability::FullHandover)
+            && port.binding_on(host).is_some_and(is_routed)
+    };
+    let is_party = handover(port, host).is_some() && takes_part(host) && takes_part(other);
+    cloud.agents.routed_on(other).filter(|_| is_party).map(|(_, job)| job.local_ips.clone())
 }
 
 pub fn is_routed(binding: &Binding) -> bool {

@@ -1,6 +1,9 @@
 //! A router of the provider `linux`, as one of its candidates sees it.
 
-use baryon_model::{FloatingIpId, Host, Provider, RouterHosts, RouterId, Snapshot};
+use baryon_model::driver::OVN;
+use baryon_model::{
+    self as model, Capability, FloatingIpId, Host, PortId, Provider, RouterId, Segment, Snapshot,
+};
 use baryon_protocol::host::{Candidate, Election, FloatingIp, Forwarding, Gateway, Router};
 use baryon_routing::{RouterPort, RouterView};
 
@@ -17,7 +20,7 @@ pub fn plan(cloud: &Snapshot, host: &Host, id: RouterId) -> Option<Router> {
     // A port that this host cannot carry must not keep the router from serving its other networks.
     let is_here = |it: &RouterPort| {
         let port = &cloud.ports[it.id];
-        port.binding_on(host).and_then(|binding| port::wiring(port, binding)).is_some()
+        port.binding_on(host).and_then(|binding| port::wiring(cloud, port, binding)).is_some()
     };
     let view = RouterView::of(cloud, router);
     // The protocol has room for one.
@@ -31,21 +34,43 @@ pub fn plan(cloud: &Snapshot, host: &Host, id: RouterId) -> Option<Router> {
     Some(Router {
         id,
         enabled: router.admin_up && (is_settled || hosts.active.as_ref() == Some(host)),
-        election: election(cloud, hosts, host).filter(|_| router.admin_up && is_settled),
+        election: election(cloud, router, host).filter(|_| router.admin_up && is_settled),
         interfaces: view.interfaces.iter().filter(|it| is_here(it)).map(|port| port.id).collect(),
-        gateway: gateway.map(|gateway| Gateway { port: gateway.port.id, snat: gateway.snat }),
+        gateway: gateway.map(|gateway| Gateway {
+            port: gateway.port.id,
+            snat: gateway.snat,
+            segment: ovn_segment(cloud, gateway.port.id, host),
+        }),
         routes: view.extra_routes,
         floating_ips: floating_ips.collect(),
     })
 }
 
-fn election(cloud: &Snapshot, hosts: &RouterHosts, host: &Host) -> Option<Election> {
+/// By which the agent finds the link to watch.
+fn ovn_segment(cloud: &Snapshot, port: PortId, host: &Host) -> Option<Segment> {
+    let binding = cloud.ports[port].binding_on(host).filter(|binding| binding.is_carried_by(OVN))?;
+    let level = binding.bottom().filter(|_| cloud.agents.has_feature_on(host, Capability::Draining))?;
+    Some(level.segment.clone())
+}
+
+/// Whether the host stays, and has joined all of the router's ports to their networks. OVN does that for the active
+/// host alone.
+fn is_heir(cloud: &Snapshot, router: RouterId, host: &Host) -> bool {
+    let is_ready = |binding: &model::Binding| binding.is_plugged() || binding.is_carried_by(OVN);
+    !cloud.agents.is_draining(host)
+        && cloud.ports.by_router(router).all(|port| port.binding_on(host).is_some_and(is_ready))
+}
+
+fn election(cloud: &Snapshot, router: &model::Router, host: &Host) -> Option<Election> {
+    let hosts = &router.hosts;
     let candidate = |host: &Host| {
         Some(Candidate { host: host.clone(), ip: cloud.agents.routing_on(host)?.1.election_ip? })
     };
     candidate(host).map(|_| Election {
         token: hosts.election_token,
         candidates: hosts.candidates.iter().filter_map(candidate).collect(),
+        is_leaving: cloud.agents.is_draining(host)
+            && hosts.candidates.iter().any(|it| is_heir(cloud, router.id, it)),
     })
 }
 

@@ -1,12 +1,12 @@
 //! The items that grow with the cloud are sent whole only once. After that, a host hears what changed in them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use baryon_model::{IpNet, NetworkId, Text, Uuid};
 use serde::{Deserialize, Serialize};
 
-use super::{Item, Key, Plan};
+use super::{Item, Key, Plan, Station};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "of", rename_all = "snake_case")]
@@ -26,6 +26,11 @@ pub enum Amendment {
         id: NetworkId,
         add: Vec<(IpAddr, IpAddr)>,
         remove: Vec<(IpAddr, IpAddr)>,
+    },
+    Stations {
+        id: NetworkId,
+        add: Vec<Station>,
+        remove: Vec<Station>,
     },
 }
 
@@ -51,6 +56,11 @@ impl Amendment {
                 add: new.guests.difference(&old.guests).copied().collect(),
                 remove: old.guests.difference(&new.guests).copied().collect(),
             }),
+            (Item::Stations(old), Item::Stations(new)) => Some(Self::Stations {
+                id: new.id,
+                add: new.stations.difference(&old.stations).copied().collect(),
+                remove: old.stations.difference(&new.stations).copied().collect(),
+            }),
             _ => None,
         }
     }
@@ -60,17 +70,14 @@ impl Amendment {
             Self::Addresses { id, .. } => Key::Addresses(id),
             Self::Names { id, .. } => Key::Names(id),
             Self::GuestRoutes { id, .. } => Key::GuestRoutes(id),
+            Self::Stations { id, .. } => Key::Stations(id),
         }
     }
 
     pub(super) fn apply(self, plan: &mut Plan) {
         match self {
             Self::Addresses { id, add, remove } => {
-                let Some(addresses) = plan.addresses.get_mut(&id) else { return };
-                for prefix in &remove {
-                    addresses.prefixes.remove(prefix);
-                }
-                addresses.prefixes.extend(add);
+                amend(plan.addresses.get_mut(&id).map(|it| &mut it.prefixes), add, &remove)
             }
             Self::Names { id, put, remove } => {
                 let Some(names) = plan.names.get_mut(&id) else { return };
@@ -80,12 +87,19 @@ impl Amendment {
                 names.hosts.extend(put);
             }
             Self::GuestRoutes { id, add, remove } => {
-                let Some(guest_routes) = plan.guest_routes.get_mut(&id) else { return };
-                for entry in &remove {
-                    guest_routes.guests.remove(entry);
-                }
-                guest_routes.guests.extend(add);
+                amend(plan.guest_routes.get_mut(&id).map(|it| &mut it.guests), add, &remove)
+            }
+            Self::Stations { id, add, remove } => {
+                amend(plan.stations.get_mut(&id).map(|it| &mut it.stations), add, &remove)
             }
         }
     }
+}
+
+fn amend<T: Ord>(set: Option<&mut BTreeSet<T>>, add: Vec<T>, remove: &[T]) {
+    let Some(set) = set else { return };
+    for member in remove {
+        set.remove(member);
+    }
+    set.extend(add);
 }

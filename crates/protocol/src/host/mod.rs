@@ -48,6 +48,7 @@ macro_rules! plan {
 
         /// The items that a stream has delivered.
         #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(default)]
         pub struct Plan {
             $($(#[$wire])* pub $field: BTreeMap<$id, $kind>),+
         }
@@ -58,6 +59,10 @@ macro_rules! plan {
                     $(Item::$kind(item) => drop(self.$field.insert(item.id, item)),)+
                     Item::Amendment(amendment) => amendment.apply(self),
                 }
+            }
+
+            pub fn into_items(self) -> impl Iterator<Item = Item> {
+                std::iter::empty()$(.chain(self.$field.into_values().map(Item::$kind)))+
             }
 
             pub fn delete(&mut self, key: Key) {
@@ -75,6 +80,7 @@ plan! {
     Names(NetworkId) in names,
     #[serde(rename = "whereabouts")]
     GuestRoutes(NetworkId) in guest_routes,
+    Stations(NetworkId) in stations,
     Port(PortId) in ports,
     ExternalPort(PortId) in external_ports,
     Group(SecurityGroupId) in groups,
@@ -167,6 +173,21 @@ pub struct GuestRoutes {
     pub guests: BTreeSet<(IpAddr, IpAddr)>,
 }
 
+/// The addresses of a VXLAN network that no other port may use, so that any host can answer ARP for them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stations {
+    pub id: NetworkId,
+    pub stations: BTreeSet<Station>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Station {
+    pub ip: Ipv4Addr,
+    pub mac: Mac,
+    /// Absent for a router, which moves with no word from the server.
+    pub tunnel_ip: Option<IpAddr>,
+}
+
 /// A port bound to this host. A `linux` router's ports are in the plan of each of its candidates.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Port {
@@ -180,6 +201,9 @@ pub struct Port {
     /// With the `vif_type` `bridge`, the hypervisor puts the tap into its bridge, and fails if it is there already.
     #[serde(default, skip_serializing_if = "is_unset")]
     pub joins_itself: bool,
+    /// The plan has its network's [`Stations`]. Only for an agent with the feature `arp_responder`.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub knows_stations: bool,
     pub mac: Mac,
     pub addresses: Vec<Address>,
     pub owner: Owner,
@@ -196,6 +220,15 @@ pub struct Port {
     /// Present for a trunk's subport. Its parent is in the plan too.
     #[serde(default, skip_serializing_if = "is_unset")]
     pub trunked: Option<Trunked>,
+}
+
+impl Port {
+    /// While a routed guest is handed over: each of its addresses, with the other host's of that IP version.
+    pub fn routes_to_other_host(&self) -> impl Iterator<Item = (IpAddr, IpAddr)> {
+        let hosts = if let Wiring::Routed { other_host, .. } = &self.wiring { &other_host[..] } else { &[] };
+        let like = |ip: IpAddr| hosts.iter().find(|host| host.is_ipv4() == ip.is_ipv4());
+        self.addresses.iter().filter_map(move |address| Some((address.ip, *like(address.ip)?)))
+    }
 }
 
 /// The subport's frames come through its parent's tap, with this tag.
@@ -234,6 +267,9 @@ pub enum Wiring {
     /// The host routes the tap's packets. It gets the guest's own once the binding is `active`.
     Routed {
         active: bool,
+        /// During a handover, the addresses of its other host. The routes then follow the guest, not the bindings.
+        #[serde(default, skip_serializing_if = "is_unset")]
+        other_host: Vec<IpAddr>,
     },
     Sriov(Function),
     /// Of an [`ExternalPort`]: its frames come through the bridge, to the service port's tap.
@@ -325,6 +361,9 @@ pub struct Election {
     pub token: Uuid,
     /// The preferred host first.
     pub candidates: Vec<Candidate>,
+    /// This host hands the router over as soon as another has its connections.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub is_leaving: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -337,6 +376,9 @@ pub struct Candidate {
 pub struct Gateway {
     pub port: PortId,
     pub snat: bool,
+    /// Present where the port's own wiring does not name it. Only for an agent with the feature `draining`.
+    #[serde(default, skip_serializing_if = "is_unset", with = "As::<Option<wire::Segment>>")]
+    pub segment: Option<Segment>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -3,7 +3,9 @@
 //! Nova creates the destination's binding, sets `migrating_to`, moves the guest, activates that binding, and
 //! deletes the source's. To roll back it clears `migrating_to` and deletes the destination's.
 
-use baryon_model::{Binding, Handover, Host, LiveMigration, Outcome, Port, PortId, Profile, Role, VnicType};
+use baryon_model::{
+    Binding, Capability, Handover, Host, LiveMigration, Outcome, Port, PortId, Profile, Role, Uuid, VnicType,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Changes, LINUX_BRIDGE, bind, check_profile};
@@ -188,8 +190,19 @@ fn sync_migration(cx: &mut Context, port: &mut Port) {
         *port = tried;
     }
     let source = cx.agents.handover_on(&to).and(cx.agents.handover_on(&here));
-    let handover = source.map(|source| Handover { source, secret: cx.random_uuid() });
+    let awaits_gate = cx.agents.has_feature_on(&to, Capability::FullHandover);
+    let handover = source.map(|source| Handover { source, secret: cx.random_uuid(), awaits_gate });
     port.migration = Some(Box::new(LiveMigration { from: here, to, made_binding, handover }));
+}
+
+/// The secret tells this migration from an earlier one to the same host.
+pub(crate) fn observe_gate(cx: &mut Context, host: &Host, id: PortId, secret: Uuid) {
+    let Some(mut port) = cx.ports.get(id).map(|port| Port::clone(port)) else { return };
+    let handover = port.migration.as_mut().filter(|it| it.to == *host).and_then(|it| it.handover.as_mut());
+    if let Some(handover) = handover.filter(|it| it.secret == secret) {
+        handover.awaits_gate = false;
+        cx.put(port);
+    }
 }
 
 /// A binding that failed is not kept: the error makes Nova try another host.

@@ -49,6 +49,8 @@ pub(super) fn row(capability: Capability) -> Row {
         PacketRateLimit   => Drivers([Yes,         No,     Yes,    No,        No,        Yes]),
         MinimumPacketRate => Drivers([Yes,         Yes,    No,     No,        No,        Yes]),
         NetworkZones      => Drivers([No,          Yes,    No,     No,        No,        No]),
+        FullHandover      => Drivers([Yes,         Yes,    Yes,    No,        No,        No]),
+        ArpResponder      => Drivers([Yes,         Yes,    Yes,    No,        No,        No]),
         //                              linux  ovn  external
         Routers           => Providers([Yes,   Yes, Yes]),
         RouterScheduling  => Providers([Yes,   Yes, No]),
@@ -58,6 +60,7 @@ pub(super) fn row(capability: Capability) -> Row {
         FloatingIpQos     => Providers([Yes,   Yes, No]),
         SeveralGateways   => Providers([No,    Yes, No]),
         ChassisPriority   => Providers([No,    Yes, No]),
+        Draining          => Providers([Yes,   No,  No]),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Routers. These rules only keep records: a router's [`Provider`] does the work, by watching them.
 
 pub(crate) mod chassis;
+pub(crate) mod drain;
 pub mod gateway;
 pub mod interface;
 pub(crate) mod routes;

@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use baryon_model::{Agent, Binding, Host, Job, Outcome, Port, Provider, Router, RouterHosts, RouterId, Uuid};
 use serde::{Deserialize, Serialize};
 
+use super::drain;
 use crate::context::ids;
 use crate::error::refuse;
 use crate::{Context, Result, binding, takeover};
@@ -22,13 +23,13 @@ pub enum HaState {
 
 /// Brings a router's candidates up to number, and its ports' bindings into line with them.
 pub(super) fn reschedule(cx: &mut Context, id: RouterId) {
-    cx.edit::<Router>(id, |router| {
-        let RouterHosts { candidates, active, .. } = &mut router.hosts;
-        if router.standalone && candidates.len() > 1 {
-            *candidates = vec![active.clone().unwrap_or_else(|| candidates[0].clone())];
-        }
-    });
-    if !cx.routers[id].hosts.pinned {
+    let mut remaining = drain::remaining(cx, &cx.routers[id]);
+    let (router, has_leavers) = (&cx.routers[id], remaining.iter().any(|host| cx.agents.is_draining(host)));
+    if router.standalone && remaining.len() > 1 && !has_leavers {
+        remaining = vec![router.hosts.active.clone().unwrap_or_else(|| remaining[0].clone())];
+    }
+    cx.edit::<Router>(id, |router| router.hosts.candidates = remaining);
+    if !cx.routers[id].hosts.pinned || has_leavers {
         let candidates = choose(cx, &cx.routers[id]);
         cx.edit::<Router>(id, |router| router.hosts.candidates = candidates);
     }
@@ -46,7 +47,10 @@ fn choose(cx: &Context, router: &Router) -> Vec<Host> {
     let is_alive = |host: &Host| cx.agents.routing_on(host).is_some_and(|(agent, _)| agent.alive);
     let mut chosen: Vec<Host> =
         present.iter().filter(|host| !is_alive(host) || reaches_all(host)).cloned().collect();
-    let wants_more = |chosen: &[Host]| has_room(cx, chosen) && (chosen.is_empty() || !router.standalone);
+    let wants_more = |chosen: &[Host]| {
+        let staying = chosen.iter().filter(|host| !drain::is_leaving(cx, router, host)).count();
+        staying == 0 || has_room(cx, staying) && !router.standalone && !router.hosts.pinned
+    };
     if chosen == *present && !wants_more(&chosen) {
         return chosen;
     }
@@ -83,9 +87,9 @@ fn can_join(cx: &Context, candidates: &[Host], host: &Host) -> bool {
     candidates.is_empty() || candidates.iter().chain([host]).all(|host| can_vote(cx, host))
 }
 
-fn has_room(cx: &Context, candidates: &[Host]) -> bool {
+fn has_room(cx: &Context, candidates: usize) -> bool {
     let max = cx.settings.networking.max_l3_agents_per_router;
-    max == 0 || candidates.len() < max
+    max == 0 || candidates < max
 }
 
 /// Each port gets a binding on each candidate. The active one is on the host that runs the router.
@@ -113,7 +117,8 @@ pub(crate) fn offer_host(cx: &mut Context, host: &Host) {
         shared.into_iter().for_each(|router| withdraw(cx, router, host));
     }
     let lists = cx.routers.index.by_candidates.keys_from(Vec::new());
-    let short = lists.filter(|candidates| has_room(cx, candidates) || candidates.contains(host));
+    let staying = |candidates: &[Host]| candidates.iter().filter(|it| !cx.agents.is_draining(it)).count();
+    let short = lists.filter(|candidates| has_room(cx, staying(candidates)) || candidates.contains(host));
     for router in ids(short.flat_map(|candidates| cx.routers.by_candidates(candidates.clone()))) {
         reschedule(cx, router);
     }
@@ -193,5 +198,5 @@ pub(crate) fn observe(cx: &mut Context, host: &Host, id: RouterId, state: HaStat
             router.failure = Some(format!("{host}: {reason}"));
         }
     });
-    bind_ports(cx, id);
+    if drain::has_leavers(cx, &cx.routers[id]) { reschedule(cx, id) } else { bind_ports(cx, id) }
 }

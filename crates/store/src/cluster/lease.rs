@@ -131,8 +131,8 @@ impl Leader {
         self.watched.take_if(|(watched, _)| watched != lease);
         let (_, since) = self.watched.get_or_insert_with(|| (lease.clone(), Instant::now()));
         let has_run_out = since.elapsed() >= self.lease_time;
-        !self.resigned
-            && (lease.holder == 0 || lease.holder == self.id() || has_run_out || is_own_stale_lease)
+        let is_free = lease.holder == 0 && !lease.is_reserved;
+        !self.resigned && (is_free || lease.holder == self.id() || has_run_out || is_own_stale_lease)
     }
 
     async fn claim(&mut self, database: &mut Database, replica: &Replica, lease: &Lease) -> Result<bool> {

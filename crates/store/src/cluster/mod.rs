@@ -29,6 +29,7 @@ use refresh::Refresher;
 use role::Roles;
 pub use tls::PeerKey;
 use tokio::runtime::Handle;
+use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
 use crate::database::Database;
@@ -49,7 +50,7 @@ pub(crate) struct Cluster<A: Apply> {
     refresher: Refresher,
     followers: Arc<Followers>,
     lease_time: Duration,
-    _tasks: JoinSet<()>,
+    tasks: Mutex<JoinSet<()>>,
 }
 
 impl<A: Apply> Cluster<A> {
@@ -94,7 +95,7 @@ impl<A: Apply> Cluster<A> {
         tasks.spawn_on(housekeeping, runtime);
 
         let (queue, lease_time) = (queue.clone(), storage.lease_time);
-        Ok((Self { roles, queue, link, refresher, followers, lease_time, _tasks: tasks }, leader))
+        Ok((Self { roles, queue, link, refresher, followers, lease_time, tasks: tasks.into() }, leader))
     }
 
     pub async fn refresh(&self) -> Result<(), Arc<Error>> {
@@ -118,6 +119,16 @@ impl<A: Apply> Cluster<A> {
             tokio::time::sleep((start.elapsed() / 8).min(Duration::from_millis(100))).await;
             command = serde_json::from_str(&text).map_err(Failure::not_stored)?;
         }
+    }
+
+    pub async fn failure(&self) {
+        let mut tasks = self.tasks.lock().await;
+        while let Some(ended) = tasks.join_next().await {
+            if ended.is_err() {
+                return;
+            }
+        }
+        std::future::pending().await
     }
 
     pub fn is_alone(&self) -> bool {

@@ -15,10 +15,21 @@ pub const STEP: Step = Step {
         NewField { kind: MechanismDriver, name: "software", implied: |_| json!(Software::first_release()) },
     ],
     optional: &[
-        (Agent, &["job/chassis/ct_commit_to_zone", "job/linux_bridge/vif_type"]),
+        (Agent, &["draining", "job/chassis/ct_commit_to_zone", "job/linux_bridge/vif_type"]),
+        (Credential, &["no_routers"]),
         (FloatingIp, &["dns_domain", "dns_name", "qos_policy"]),
         (Network, &["dhcp_hosts", "qinq", "vlan_transparent"]),
-        (Port, &["device_profile", "dns_domain", "ignores_uplink", "numa_affinity", "subport"]),
+        (
+            Port,
+            &[
+                "device_profile",
+                "dns_domain",
+                "ignores_uplink",
+                "migration/handover/awaits_gate",
+                "numa_affinity",
+                "subport",
+            ],
+        ),
         (QosRule, &["demand/packet_limit", "demand/packet_minimum"]),
         (Quota, &["limits/trunk"]),
         (

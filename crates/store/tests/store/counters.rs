@@ -54,7 +54,13 @@ fn write(txn: &mut Txn<'_>, counter: u32, name: &str) -> u64 {
         Meta::of(if counter == QUIET { "quiet" } else { "" }).named(name),
         format!("{SECRET}-{counter}").into(),
     );
-    txn.put(Credential { id: id(counter).into(), meta, role: CredentialRole::Agent, digest });
+    txn.put(Credential {
+        id: id(counter).into(),
+        meta,
+        role: CredentialRole::Agent,
+        digest,
+        no_routers: false,
+    });
     count(txn, counter)
 }
 

@@ -53,6 +53,7 @@ async fn cases_for(backend: &Backend) {
         every_server_reads_every_answered_write,
         servers_that_cannot_reach_the_leader_lose_no_update,
         a_cut_commit_counts_once,
+        a_reservation_is_waited_out_even_if_the_lease_is_lost,
         a_cut_off_leader_is_replaced_and_catches_up,
         a_leader_that_leaves_fails_no_command,
         a_command_sent_as_the_leader_resigns_runs_once,

@@ -230,3 +230,13 @@ pub async fn settings_that_lose_writes_are_refused(site: &Site<'_>) {
     let opened = crate::site::Store::open(&accepting, crate::counters::Counters).await;
     assert_eq!(opened.is_ok(), node.product != Product::Postgres);
 }
+
+/// Its holder answers reads from memory, and only learns at its next renewal that the lease is gone.
+pub async fn a_reservation_is_waited_out_even_if_the_lease_is_lost(site: &Site<'_>) {
+    let first = site.open().await;
+    step(&first, Step::Count(1)).await;
+    site.sql("UPDATE baryon_head SET holder = 0");
+    let second = site.open().await;
+    assert_eq!(step(&second, Step::Count(1)).await, 2);
+    assert_eq!(fresh_count(&first, 1).await, 2);
+}

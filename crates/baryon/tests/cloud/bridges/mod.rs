@@ -1,8 +1,10 @@
 //! The Linux bridge back end.
 
+mod arp;
 mod devices;
 mod full_kernel;
 mod networks;
+mod reboot;
 mod repair;
 mod slow;
 mod vif;

@@ -1,11 +1,10 @@
 //! A router or a rule set that takes long holds up no other port. Here it takes as long as the test wants.
 
-use baryon_lab::{Cloud, Guest, Host, Resource, eventually, require_lab};
+use baryon_lab::{Cloud, Guest, Host, Resource, Routed, eventually, require_lab};
 use serde_json::json;
 
 use super::{await_log, guest, network};
 use crate::BARYON;
-use crate::routed_backend::Routed;
 
 /// Stands before a host's `nft`, and holds each script that has a certain text until it is told what to do with it.
 struct HeldNft<'a>(&'a Host);
@@ -18,7 +17,7 @@ impl<'a> HeldNft<'a> {
             format!(
                 "#!/bin/sh
                 cd {directory}
-                if [ \"$1\" = -f ] && grep -qF '{text}' /dev/stdin; then
+                if [ \"$1\" = -f -o \"$2\" = -f ] && grep -qF '{text}' /dev/stdin; then
                     touch held
                     until [ -e pass ]; do
                         if [ -e refuse ]; then echo 'Error: No buffer space available' >&2; exit 1; fi
@@ -151,4 +150,28 @@ fn a_slow_router_holds_up_no_guest_and_no_other_router() {
     nft.pass();
     api.await_active(&gateway_of(&slow));
     cloud.outside().await_ping(gateway_of(&slow).ip());
+}
+
+#[test]
+fn a_group_that_is_refused_at_the_start_takes_down_only_its_own_ports() {
+    require_lab!();
+    let cloud = Cloud::builder(BARYON).hosts(1).start();
+    let (host, network, odd) = (&cloud.hosts[0], network(&cloud, "local"), cloud.api.group("odd"));
+    cloud.api.rule(&odd, json!({"protocol": "tcp", "port_range_min": 54321, "port_range_max": 54321}));
+    let concerned = cloud.boot_with(0, &network, json!({"security_groups": [odd.id()]}));
+    let [a, b] = [(); 2].map(|()| cloud.boot(0, &network));
+    let _services = [54321, 80].map(|port| concerned.serve_tcp(port));
+
+    host.kill_agent();
+    let nft = HeldNft::new(host, "54321");
+    nft.refuse();
+    host.start_agent();
+    cloud.api.await_status("ports", concerned.port.id(), "DOWN");
+    cloud.boot(0, &network).await_ping(a.ip());
+    assert_eq!([status(&cloud, &a.port), status(&cloud, &b.port)], ["ACTIVE"; 2]);
+    assert_eq!(a.tcp(concerned.ip(), 80), None, "a refused group allows nothing");
+
+    nft.pass();
+    cloud.api.await_active(&concerned.port);
+    a.await_tcp(concerned.ip(), 54321);
 }

@@ -6,12 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use baryon_lab::{Cloud, CloudBuilder, Guest, Machine, PHYSNET, Resource, eventually, require_lab};
+use baryon_lab::{Cloud, CloudBuilder, Guest, Machine, PHYSNET, Resource, Routed, eventually, require_lab};
 use serde_json::json;
 
 use super::{policy, provider_network};
 use crate::BARYON;
-use crate::routed_backend::Routed;
 use crate::wire::Wire;
 
 pub const KBPS: u64 = 400;

@@ -1,11 +1,10 @@
 //! The routed back end, with real packets.
 
-use baryon_lab::{Cloud, Guest, PHYSNET, Resource, eventually, require_lab};
+use baryon_lab::{Cloud, Guest, PHYSNET, Resource, Routed, eventually, require_lab};
 use serde_json::json;
 
 use super::provider_network;
 use crate::BARYON;
-use crate::routed_backend::Routed;
 use crate::wire::Wire;
 
 const HOST_MAC: &str = "ee:ee:ee:ee:ee:ee";

@@ -28,7 +28,7 @@ fn a_paused_guest_gets_what_it_missed_and_no_stale_backlog(builder: CloudBuilder
         trial.migration().prepare(options);
         let tap = trial.open_destination();
         let to = trial.migration().to;
-        eventually("the new tap has its gate", || to.sh("nft list tables").contains("baryon-arrival"));
+        assert!(to.sh("nft list tables").contains("baryon-arrival"), "the new tap has its gate");
         trial.cloud.wait_for_flows();
         inbox.send(0..50);
         inbox.expect(0..50);
@@ -139,7 +139,7 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    fn new(trial: &Trial) -> Self {
+    pub fn new(trial: &Trial) -> Self {
         drop(trial.probes());
         Self::between(&trial.peer, &trial.vm.machine, (trial.vm.port.ip(), baryon_lab::PROBE_PORT))
     }

@@ -130,3 +130,16 @@ fn an_agent_and_its_elector_log_json_and_no_secret() {
         assert_keeps(&(host.agent_log() + &cloud.server.log()), &[token, "shared-with-nova"]);
     }
 }
+
+#[test]
+fn a_log_that_cannot_be_written_stops_nothing() {
+    let server = Server::builder(BARYON).config("[DEFAULT]\ndebug = true").start();
+    server.kill();
+    let log = server.state_path().join("server.log");
+    fs::remove_file(&log).and_then(|()| std::os::unix::fs::symlink("/dev/full", &log)).unwrap();
+    server.start();
+    // Reading that device would never end.
+    fs::remove_file(&log).unwrap();
+    let network = server.api.network("kept");
+    assert_eq!(server.api.show("networks", network.id())["name"], "kept");
+}

@@ -1,5 +1,6 @@
 //! Routers, judged by the packets that cross them.
 
+mod connections;
 mod failover;
 mod nat;
 mod probe;

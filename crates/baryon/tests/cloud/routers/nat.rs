@@ -25,6 +25,12 @@ fn guests_get_out_through_snat_until_it_is_turned_off(cloud: CloudBuilder) {
     assert_eq!(guest.await_udp(OUTSIDE_IP, 53), site.gateway_ip());
 
     outside.ip(&format!("route add 10.0.0.0/24 via {}", site.gateway_ip()));
+    let wire = crate::wire::Wire::on(&guest, "eth0");
+    assert_eq!(outside.tcp(guest.ip(), 22), None);
+    assert!(
+        !wire.drain().iter().any(|frame| frame.get(36..38) == Some(&[0, 22])),
+        "a neighbour has routed past SNAT"
+    );
     site.update_router(
         json!({"external_gateway_info": {"network_id": site.public.id(), "enable_snat": false}}),
     );

@@ -41,6 +41,7 @@ pub fn of_row(cloud: &Snapshot, name: &Name, action: Action) -> Option<&'static 
         // Neutron keeps such a group for each network too. A port that uses one has a change of its own.
         (Name::RouterChassis(id, _), _) if cloud.networks.get(id.0.into()).is_some() => return None,
         (Name::Snat(..) | Name::GatewaySnat(..), _) => SNAT,
+        (Name::SnatGuard(_), _) => "SNAT begins or ceases to keep outsiders from a router's private subnets.",
         _ => match name.table() {
             Table::Dns | Table::AddressSet | Table::ChassisGroup => return None,
             Table::Dhcp => LEASES,

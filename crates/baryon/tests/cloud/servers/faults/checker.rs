@@ -77,7 +77,7 @@ fn anachronism(events: &[&Event]) -> Option<String> {
         let could_be_gone =
             events.iter().any(|it| is_deletion(it) && it.start < later.end && it.start != later.start);
         if is_missing(later) && life.from < later.start && !could_be_gone {
-            return Some("was missing, though nobody had deleted it".into());
+            return Some(format!("was missing on server {}, though nobody had deleted it", later.server));
         }
         for earlier in events.iter().filter(|earlier| !std::ptr::eq(**earlier, *later)) {
             let is_before = earlier.end < later.start;
@@ -87,7 +87,10 @@ fn anachronism(events: &[&Event]) -> Option<String> {
             }
             let Some((old, new)) = revision(earlier).zip(revision(later)) else { continue };
             if is_before && new < old + u64::from(is_rename(later)) {
-                return Some(format!("was at revision {old}, and then {:?} gave {new}", later.operation));
+                return Some(format!(
+                    "was at revision {old}, and then {:?} on server {} gave {new}",
+                    later.operation, later.server
+                ));
             }
             if old == new && earlier.answer()?["name"] != later.answer()?["name"] {
                 return Some(format!("had two names at revision {old}"));

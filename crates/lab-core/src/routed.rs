@@ -1,6 +1,8 @@
 //! The routed back end in a lab.
 
-use baryon_lab::{Backend, Host, Machine, PHYSNET};
+use serde_json::{Value, json};
+
+use crate::{Backend, Host, Machine, PHYSNET};
 
 /// Carries the flat network on [`PHYSNET`], from host to host over `underlay0`.
 pub struct Routed;
@@ -12,6 +14,10 @@ impl Backend for Routed {
 
     fn prepare_controller(&self, _: &Machine) -> String {
         "[ml2]\nmechanism_drivers = routed\n".into()
+    }
+
+    fn guest_network(&self) -> Value {
+        json!({"provider:network_type": "flat", "provider:physical_network": PHYSNET})
     }
 
     fn prepare_host(&self, host: &Host) -> String {
