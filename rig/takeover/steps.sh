@@ -25,7 +25,8 @@ operator() {
         echo '[network_nodes]'
         tr ' ' '\n' <<<"$1"
     } >"$LAB/inventory"
-    printf '%s\n' "backend: $backend" "baryon_url: $BARYON_URL" "neutron_services: [$2]" "neutron_modules: $LAB/python" \
+    printf '%s\n' "backend: $backend" "baryon_url: $BARYON_URL" "agent_state_path: /run/baryon" \
+        "neutron_services: [$2]" "neutron_modules: $LAB/python" \
         "ansible_remote_tmp: $LAB/ansible" "${@:3}" >"$LAB/cloud.yml"
 }
 

@@ -36,6 +36,7 @@ agent_files:
 # Further lines for that config, from its section [baryon] on. A network node without a local_ip needs
 # "election_ip = ADDRESS". What the agents took from neutron.conf, such as dhcp_lease_duration, belongs here too.
 agent_settings: ""
+agent_state_path: /var/lib/baryon-agent
 
 neutron_host: "{{ inventory_hostname }}"
 is_network_node: "{{ 'network_nodes' in group_names }}"

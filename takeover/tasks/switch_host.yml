@@ -6,7 +6,9 @@
 
 - name: Issue the host's token
   ansible.builtin.command:
-    argv: [baryon, credential, --os-cloud, "{{ baryon_cloud }}", issue, agent, "{{ neutron_host }}"]
+    argv: "{{ ['baryon', 'credential', '--os-cloud', baryon_cloud, 'issue', 'agent', neutron_host] + rights }}"
+  vars:
+    rights: "{{ [] if is_network_node else ['--no-routers'] }}"
   delegate_to: localhost
   become: false
   register: token
@@ -21,6 +23,7 @@
       {{ settings.stdout }}
       [DEFAULT]
       host = {{ neutron_host }}
+      state_path = {{ agent_state_path }}
       [baryon]
       server_url = {{ baryon_url }}
       token = {{ token.stdout }}

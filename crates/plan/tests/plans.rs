@@ -257,5 +257,5 @@ fn a_port_reaches_its_host_before_any_list_of_members_is_worked_out() {
     fleet.update(&cloud.snapshot, &std::mem::take(&mut cloud.changes));
     let [(host, Batch { put, .. })] = &fleet.take_batches()[..] else { panic!("one host has the port") };
     assert!(host == "host1" && matches!(&put[..], [item] if matches!(**item, Item::Port(_))));
-    assert_eq!(sent(&mut cloud, &mut fleet)["host2"].as_array().unwrap().len(), 2);
+    assert_eq!(sent(&mut cloud, &mut fleet)["host2"].as_array().unwrap().len(), 3);
 }

@@ -22,7 +22,7 @@ keys! {
         /// The directory in which the agent keeps its last plan.
         state_path: PathBuf = "`/var/lib/baryon-agent` for root, else `$XDG_STATE_HOME/baryon-agent`", section("DEFAULT"),
             computed(machine::agent_state_path);
-        /// An agent that starts while no server answers uses that plan, unless it is more seconds old. With 0 it keeps none.
+        /// An agent that starts while no server answers follows its last plan, unless that is older in seconds. With 0 it keeps none.
         saved_plan_max_age: Duration = "86400";
         /// The servers' URLs, tried in turn.
         server_url: Vec<Url> = "http://127.0.0.1:9696";

@@ -161,6 +161,7 @@ impl Host {
             self.outbox.set_routers(self.routers.converge(plan, changed));
         }
         if changed {
+            self.outbox.repeat_claims(plan.routers.values().filter(|it| it.is_unclaimed).map(|it| it.id));
             self.services.prepare(plan).unwrap_or_else(|error| warn!("{error}"));
             self.shaper
                 .iter_mut()

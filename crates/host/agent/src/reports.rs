@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use baryon_model::Uuid;
+use baryon_model::{RouterId, Uuid};
 use baryon_protocol::agent::{
     GateReport, HEARTBEAT, PortReport, PortState, REPORT_PATH, Report, RouterReport, RouterState,
 };
@@ -47,6 +47,19 @@ impl Outbox {
         AGENT.routers.tally(&["active", "standby", "failed"], reports.iter().map(router_label));
         if self.state().routers.replace(reports) {
             self.changed.notify_one();
+        }
+    }
+
+    /// Says again that these routers are active here, if they are.
+    pub fn repeat_claims(&self, routers: impl Iterator<Item = RouterId>) {
+        let mut state = self.state();
+        for id in routers {
+            if let Some((RouterReport { state: RouterState::Active, .. }, is_heard)) =
+                state.routers.0.get_mut(&id.0)
+            {
+                *is_heard = false;
+                self.changed.notify_one();
+            }
         }
     }
 

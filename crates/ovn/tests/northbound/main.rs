@@ -86,7 +86,7 @@ fn affected_names_every_key_whose_plan_changes() {
             }
         }
     }
-    assert_eq!(kinds_of_row.len(), 26, "the random users must bring about every kind of row");
+    assert_eq!(kinds_of_row.len(), 27, "the random users must bring about every kind of row");
 }
 
 #[tokio::test]

@@ -35,6 +35,8 @@ pub fn plan(cloud: &Snapshot, host: &Host, id: RouterId) -> Option<Router> {
         id,
         enabled: router.admin_up && (is_settled || hosts.active.as_ref() == Some(host)),
         election: election(cloud, router, host).filter(|_| router.admin_up && is_settled),
+        // After a split, the host that gives way is the last to speak.
+        is_unclaimed: hosts.active.is_none() && cloud.agents.has_feature_on(host, Capability::Draining),
         interfaces: view.interfaces.iter().filter(|it| is_here(it)).map(|port| port.id).collect(),
         gateway: gateway.map(|gateway| Gateway {
             port: gateway.port.id,

@@ -346,6 +346,9 @@ pub struct Router {
     pub enabled: bool,
     /// Absent if it is not enabled, or if this host has no election address and is therefore the only candidate.
     pub election: Option<Election>,
+    /// The server knows of no active host, so one that is says so again. Only for an agent with the feature `draining`.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub is_unclaimed: bool,
     pub interfaces: Vec<PortId>,
     pub gateway: Option<Gateway>,
     #[serde(with = "As::<Vec<wire::Route>>")]

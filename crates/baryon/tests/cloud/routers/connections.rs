@@ -113,7 +113,11 @@ fn busy_cores_move_no_router() {
     let is_over = AtomicBool::new(false);
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().unwrap().get() * 8 {
-            scope.spawn(|| while !is_over.load(Relaxed) {});
+            scope.spawn(|| {
+                while !is_over.load(Relaxed) {
+                    std::hint::spin_loop()
+                }
+            });
         }
         sleep(Duration::from_secs(4));
         is_over.store(true, Relaxed);
