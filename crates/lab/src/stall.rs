@@ -10,11 +10,18 @@ pub struct Stalled(Vec<(Machine, String)>);
 impl Stalled {
     /// Stops what programs the hosts: each `ovn-controller`, or else the server.
     pub fn controllers(cloud: &Cloud) -> Self {
-        let ovn_controller = |host: &Host| (Machine::clone(host), "$(cat ovn-controller.pid)".into());
-        let stalled = Self(match cloud.backend.name() {
+        Self::stop(match cloud.backend.name() {
             "ovn" => cloud.hosts.iter().map(ovn_controller).collect(),
             _ => vec![(cloud.controller.clone(), inner_pid(cloud.server.pid()))],
-        });
+        })
+    }
+
+    pub fn chassis(host: &Host) -> Self {
+        Self::stop(vec![ovn_controller(host)])
+    }
+
+    fn stop(processes: Vec<(Machine, String)>) -> Self {
+        let stalled = Self(processes);
         stalled.signal("STOP");
         stalled
     }
@@ -30,6 +37,10 @@ impl Drop for Stalled {
     fn drop(&mut self) {
         self.signal("CONT");
     }
+}
+
+fn ovn_controller(host: &Host) -> (Machine, String) {
+    (Machine::clone(host), "$(cat ovn-controller.pid)".into())
 }
 
 fn inner_pid(pid: u32) -> String {

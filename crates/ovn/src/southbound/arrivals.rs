@@ -1,18 +1,30 @@
-//! When a migration's destination has installed the port's flows.
+//! When a migrating guest may come: its destination has the port's flows, and the other chassis send to both hosts.
 //!
 //! Only a port's main chassis says so. But every chassis echoes `nb_cfg` once it has the flows for all that
-//! came before, so a destination is ready when it has echoed a value that followed its claim.
+//! came before, so one is ready when it has echoed a value that followed the destination's claim.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
-use baryon_model::PortId;
+use baryon_model::{PortId, Snapshot};
 use baryon_ovsdb::{Replica, Row};
+use tokio::time::Instant;
 
-/// The echo that each port is waiting for. A port that nobody asks about in a round is forgotten.
+/// How much longer than the destination the other live chassis may take. A slower one's guests lose the pause.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A port that nobody asks about in a round is forgotten.
 #[derive(Default)]
 pub struct Arrivals {
-    earlier: HashMap<PortId, i64>,
-    waiting: HashMap<PortId, i64>,
+    earlier: HashMap<PortId, Wait>,
+    waiting: HashMap<PortId, Wait>,
+}
+
+#[derive(Clone, Copy)]
+struct Wait {
+    echo: i64,
+    /// Present once only other chassis are missing.
+    until: Option<Instant>,
 }
 
 impl Arrivals {
@@ -23,19 +35,33 @@ impl Arrivals {
     }
 
     /// `chassis` has claimed the port.
-    pub fn has_flows(&mut self, replica: &Replica, port: PortId, chassis: &Row) -> bool {
+    pub fn has_flows(&mut self, replica: &Replica, cloud: &Snapshot, port: PortId, chassis: &Row) -> bool {
         let next = replica.global("SB_Global", "nb_cfg").as_integer().unwrap_or(0) + 1;
+        let earlier = self.earlier.get(&port);
         // A northbound database that was made anew counts from the start.
-        let awaited = self.earlier.get(&port).map_or(next, |&awaited| awaited.min(next));
-        let private = replica.rows("Chassis_Private").find(|(_, row)| row["name"] == chassis["name"]);
-        let has_echoed = private.and_then(|(_, row)| row["nb_cfg"].as_integer()) >= Some(awaited);
-        if !has_echoed {
-            self.waiting.insert(port, awaited);
+        let echo = earlier.map_or(next, |wait| wait.echo.min(next));
+        let rows =
+            replica.rows("Chassis_Private").filter(|(_, row)| row["nb_cfg"].as_integer() >= Some(echo));
+        let echoed: HashSet<_> = rows.filter_map(|(_, row)| row["name"].as_str()).collect();
+        let is_there = chassis["name"].as_str().is_some_and(|name| echoed.contains(name));
+        let until =
+            is_there.then(|| earlier.and_then(|wait| wait.until).unwrap_or(Instant::now() + PATIENCE));
+
+        let mut live =
+            cloud.agents.chassis(()).filter(|agent| agent.alive).filter_map(|agent| agent.chassis());
+        let is_ready =
+            until.is_some_and(|until| until <= Instant::now() || live.all(|it| echoed.contains(&*it.name)));
+        if !is_ready {
+            self.waiting.insert(port, Wait { echo, until });
         }
-        has_echoed
+        is_ready
     }
 
     pub fn has_new(&self) -> bool {
         self.waiting.keys().any(|port| !self.earlier.contains_key(port))
+    }
+
+    pub fn next_due(&self) -> Option<Instant> {
+        self.waiting.values().filter_map(|wait| wait.until).min()
     }
 }

@@ -62,9 +62,11 @@ impl Southbound {
         self.cloud = cloud;
     }
 
-    /// Waits until the database changes or a ping falls due. Safe to cancel.
+    /// Waits until the database changes or a ping or a migration falls due. Safe to cancel.
     pub async fn changed(&mut self) -> Result<()> {
-        self.client.changed_or(self.pings.next_due()).await
+        self.client
+            .changed_or(self.pings.next_due().into_iter().chain(self.bindings.arrivals.next_due()).min())
+            .await
     }
 
     /// The commands that bring the records up to date. Each comes once, so connect anew if one fails.

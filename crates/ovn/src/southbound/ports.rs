@@ -51,7 +51,7 @@ impl PortBindings {
         let row = self.rows.get(&port.id).and_then(|&uuid| replica.row(TABLE, uuid));
         let finding = |binding: &Binding| {
             let claim = check_claim(replica, row, binding, |chassis| {
-                self.arrivals.has_flows(replica, port.id, chassis)
+                self.arrivals.has_flows(replica, cloud, port.id, chassis)
             });
             let wiring = match claim {
                 Ok(()) if cloud.is_enabled(port) => WiringState::Wired,

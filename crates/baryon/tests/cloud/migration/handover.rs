@@ -99,3 +99,20 @@ fn a_guest_on_a_disabled_network_boots_and_migrates(builder: CloudBuilder) {
     migration.activate();
     migration.finish();
 }
+
+#[test]
+fn on_ovn_the_event_waits_for_the_other_chassis_but_not_for_ever() {
+    require_lab!();
+    require!("ovn-controller");
+    let trial = Trial::start(Cloud::builder(BARYON).backend(Ovn));
+    let (migration, port, controller) = (trial.migration(), trial.vm.port.id(), &trial.cloud.controller);
+    let _stalled = Stalled::chassis(&trial.cloud.hosts[2]);
+    migration.bind();
+    migration.plug("");
+    migration.announce();
+    let echo = |host: &str| controller.sh(&format!("ovn-sbctl get chassis_private {host} nb_cfg"));
+    eventually("the destination is ahead", || echo("host2") != echo("host3"));
+    sleep(Duration::from_secs(1));
+    assert_eq!(trial.nova.times_plugged(port), 1, "that of the boot");
+    eventually("Nova is told", || trial.nova.times_plugged(port) == 2);
+}
