@@ -127,6 +127,8 @@ pub enum Command {
     },
     /// The host is ready for these migrating guests. Each comes with its handover's secret.
     ObserveGates(Host, Vec<(PortId, Uuid)>),
+    /// The hosts that these ports have vacated no longer claim them.
+    ObserveReleases(Vec<PortId>),
     /// What an external driver says is wrong with each of these routers, if anything.
     ObserveDriver(Text, Vec<(RouterId, Option<String>)>),
     /// An external driver of either kind has dialled in.
@@ -210,6 +212,10 @@ impl Command {
             Self::ObserveGates(host, gates) => gates
                 .into_iter()
                 .for_each(|(port, secret)| binding::multiple::observe_gate(cx, &host, port, secret)),
+            Self::ObserveReleases(ports) => {
+                let known = crate::context::ids(cx.ports.all_of(ports));
+                known.into_iter().for_each(|id| cx.edit::<Port>(id, |port| port.vacated = None));
+            }
             Self::ObserveDriver(driver, routers) => {
                 routers.into_iter().for_each(|(id, failure)| provider::observe(cx, &driver, id, failure));
             }

@@ -220,7 +220,9 @@ pub(crate) fn follow_parents(cx: &mut Context) {
     let mut subports = BTreeSet::new();
     for delta in cx.changes().filter_map(Port::delta) {
         subports.extend(delta.alters(|port| port.subport).then_some(delta.id));
-        if delta.alters(|port| (&port.binding.host, Vec::from_iter(port.bound_hosts()), &port.migration)) {
+        if delta.alters(|port| {
+            (&port.binding.host, Vec::from_iter(port.bound_hosts()), &port.migration, &port.vacated)
+        }) {
             subports.extend(ids(cx.ports.by_parent(delta.id)));
         }
     }
@@ -242,7 +244,7 @@ fn follow_parent(cx: &mut Context, id: PortId) {
         }));
     }
     port.set_bindings(bindings);
-    port.migration = parent.migration.clone();
+    (port.migration, port.vacated) = (parent.migration.clone(), parent.vacated.clone());
     cx.put(port);
 }
 

@@ -44,6 +44,7 @@ pub fn port(draft: &mut Draft, raw: &mut Raw) -> Result<()> {
         device_profile: raw.take("device_profile")?,
         numa_affinity: raw.take("numa_affinity_policy")?,
         ignores_uplink: !raw.take_or("propagate_uplink_status", true)?,
+        vacated: None,
     };
     // Neutron shows a gateway's policy on its router, which may not be fetched again.
     if let Some(earlier) =

@@ -53,6 +53,9 @@ pub struct Port {
     /// Whether a virtual function keeps its link when its NIC has lost its own.
     #[serde(default, skip_serializing_if = "is_unset")]
     pub ignores_uplink: bool,
+    /// The source of a finished migration, until its OVN chassis has let the port go.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub vacated: Option<Host>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -126,7 +126,8 @@ fn requested_chassis(port: &Port) -> Datum {
         {
             Some(format!("{from},{to}"))
         }
-        _ => on(&port.binding.host).map(|binding| binding.host.to_string()),
+        // Were the source to let go at the moment when the destination claims, it could undo that claim.
+        _ => on(&port.binding.host).map(|binding| join(port.vacated.iter().chain([&binding.host]), ",")),
     };
     // Without a handover nothing else keeps stale frames out of the new tap. A vhost-user port has no queue,
     // and the hypervisor announces no subport.

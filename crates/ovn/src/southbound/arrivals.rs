@@ -10,7 +10,7 @@ use baryon_model::{PortId, Snapshot};
 use baryon_ovsdb::{Replica, Row};
 use tokio::time::Instant;
 
-/// How much longer than the destination the other live chassis may take. A slower one's guests lose the pause.
+/// How long a chassis other than the destination is waited for.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// A port that nobody asks about in a round is forgotten.
@@ -22,7 +22,8 @@ pub struct Arrivals {
 
 #[derive(Clone, Copy)]
 struct Wait {
-    echo: i64,
+    /// Absent once the guest has moved.
+    echo: Option<i64>,
     /// Present once only other chassis are missing.
     until: Option<Instant>,
 }
@@ -37,9 +38,9 @@ impl Arrivals {
     /// `chassis` has claimed the port.
     pub fn has_flows(&mut self, replica: &Replica, cloud: &Snapshot, port: PortId, chassis: &Row) -> bool {
         let next = replica.global("SB_Global", "nb_cfg").as_integer().unwrap_or(0) + 1;
-        let earlier = self.earlier.get(&port);
+        let earlier = self.earlier.get(&port).filter(|wait| wait.echo.is_some());
         // A northbound database that was made anew counts from the start.
-        let echo = earlier.map_or(next, |wait| wait.echo.min(next));
+        let echo = earlier.and_then(|wait| wait.echo).map_or(next, |echo| echo.min(next));
         let rows =
             replica.rows("Chassis_Private").filter(|(_, row)| row["nb_cfg"].as_integer() >= Some(echo));
         let echoed: HashSet<_> = rows.filter_map(|(_, row)| row["name"].as_str()).collect();
@@ -52,13 +53,24 @@ impl Arrivals {
         let is_ready =
             until.is_some_and(|until| until <= Instant::now() || live.all(|it| echoed.contains(&*it.name)));
         if !is_ready {
-            self.waiting.insert(port, Wait { echo, until });
+            self.waiting.insert(port, Wait { echo: Some(echo), until });
         }
         is_ready
     }
 
+    /// Whether the source of a finished migration has been waited for long enough.
+    pub fn is_overdue(&mut self, port: PortId) -> bool {
+        let until = self.earlier.get(&port).and_then(|wait| wait.until).unwrap_or(Instant::now() + PATIENCE);
+        let is_overdue = until <= Instant::now();
+        if !is_overdue {
+            self.waiting.insert(port, Wait { echo: None, until: Some(until) });
+        }
+        is_overdue
+    }
+
     pub fn has_new(&self) -> bool {
-        self.waiting.keys().any(|port| !self.earlier.contains_key(port))
+        let was_known = |port| self.earlier.get(port).is_some_and(|wait: &Wait| wait.echo.is_some());
+        self.waiting.iter().any(|(port, wait)| wait.echo.is_some() && !was_known(port))
     }
 
     pub fn next_due(&self) -> Option<Instant> {

@@ -84,12 +84,22 @@ impl Southbound {
             chassis = chassis::findings(replica, &self.pings, &self.cloud);
         }
         self.unchecked_ports.extend(self.bindings.arrivals.start_round());
-        let ports = self.cloud.ports.all_of(std::mem::take(&mut self.unchecked_ports));
+        let ports = Vec::from_iter(self.cloud.ports.all_of(std::mem::take(&mut self.unchecked_ports)));
+        let released = ports
+            .iter()
+            .filter(|port| self.bindings.is_released(replica, port))
+            .map(|port| port.id)
+            .collect_vec();
+        let released = (!released.is_empty()).then_some(Command::ObserveReleases(released));
         let by_host =
-            ports.flat_map(|port| self.bindings.findings(replica, &self.cloud, port)).into_group_map();
+            ports.iter().flat_map(|port| self.bindings.findings(replica, &self.cloud, port)).into_group_map();
         let observe = |(host, ports)| Command::Observe { host, ports, routers: Vec::new() };
         let chassis = (!chassis.is_empty()).then_some(Command::ObserveChassis(chassis));
-        Ok(chassis.into_iter().chain(BTreeMap::from_iter(by_host).into_iter().map(observe)).collect())
+        Ok(chassis
+            .into_iter()
+            .chain(released)
+            .chain(BTreeMap::from_iter(by_host).into_iter().map(observe))
+            .collect())
     }
 
     /// Whether the last [`findings`](Self::findings) left a migration waiting for the chassis to be pinged.

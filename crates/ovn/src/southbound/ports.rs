@@ -46,6 +46,15 @@ impl PortBindings {
         Some(port)
     }
 
+    /// Whether the host that the port has vacated has let it go, or never will.
+    pub fn is_released(&mut self, replica: &Replica, port: &Port) -> bool {
+        let Some(host) = &port.vacated else { return false };
+        let row = self.rows.get(&port.id).and_then(|&uuid| replica.row(TABLE, uuid));
+        let holder = row.and_then(|row| replica.row("Chassis", row["chassis"].uuids().next()?));
+        holder.is_none_or(|chassis| chassis["hostname"].as_str() != Some(host))
+            || self.arrivals.is_overdue(port.id)
+    }
+
     /// What the port's bindings should say, where they do not.
     pub fn findings(&mut self, replica: &Replica, cloud: &Snapshot, port: &Port) -> Vec<(Host, Observation)> {
         let row = self.rows.get(&port.id).and_then(|&uuid| replica.row(TABLE, uuid));

@@ -4,11 +4,12 @@
 //! deletes the source's. To roll back it clears `migrating_to` and deletes the destination's.
 
 use baryon_model::{
-    Binding, Capability, Handover, Host, LiveMigration, Outcome, Port, PortId, Profile, Role, Uuid, VnicType,
+    Binding, Capability, Format, Handover, Host, LiveMigration, Outcome, Port, PortId, Profile, Role, Uuid,
+    VnicType,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Changes, LINUX_BRIDGE, bind, check_profile};
+use super::{Changes, LINUX_BRIDGE, OVN, bind, check_profile};
 use crate::error::{invalid, refuse};
 use crate::{Class, Context, Error, Result, set, trunk};
 
@@ -166,12 +167,20 @@ fn sync_migration(cx: &mut Context, port: &mut Port) {
     let can_leave = is_movable(port) && port.binding.bound().is_some();
     let target =
         port.binding.profile.migrating_to().filter(|&host| can_leave && host != here).map(Host::from);
+    let stored = cx.ports.get(port.id).cloned();
+    port.vacated.take_if(|_| target.is_some() || stored.as_ref().is_some_and(|it| it.binding.host != here));
     if let Some(migration) = port.migration.take() {
         let is_under_way = here == migration.from && target.as_ref() == Some(&migration.to);
         let has_arrived = here == migration.to && target.is_none() && find(port, &migration.from).is_ok();
         if is_under_way || has_arrived {
             port.migration = Some(migration);
             return;
+        }
+        let source = stored.as_ref().and_then(|it| it.binding_on(&migration.from));
+        let is_still_claimed = source.is_some_and(|it| it.is_carried_by(OVN) && it.is_plugged());
+        if here == migration.to && is_still_claimed && migration.handover.is_some() && cx.format >= Format::V2
+        {
+            port.vacated = Some(migration.from);
         }
         if migration.made_binding {
             port.inactive_bindings.retain(|inactive| inactive.host != migration.to);

@@ -175,6 +175,7 @@ pub(crate) fn blank(cx: &mut Context, meta: Meta, network: NetworkId, role: Role
         device_profile: None,
         numa_affinity: None,
         ignores_uplink: false,
+        vacated: None,
     };
     set_role(cx, &mut port, role);
     Ok(port)

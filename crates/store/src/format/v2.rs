@@ -28,6 +28,7 @@ pub const STEP: Step = Step {
                 "migration/handover/awaits_gate",
                 "numa_affinity",
                 "subport",
+                "vacated",
             ],
         ),
         (QosRule, &["demand/packet_limit", "demand/packet_minimum"]),
