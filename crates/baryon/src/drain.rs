@@ -80,7 +80,9 @@ async fn obstacle(cloud: &Cloud, leaver: &Agent, router: &str) -> Result<String>
             format!("the agent on {host}, which would take it, is dead")
         }
         Some(Agent { host, .. }) => {
-            format!("{host} is not ready for it. See that agent's log, and that TCP port 9697 is open here")
+            format!(
+                "{host} is not ready for it. All of its hosts need this release, and to reach TCP port 9697 here"
+            )
         }
     })
 }

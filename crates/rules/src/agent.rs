@@ -93,6 +93,9 @@ pub(crate) fn register(cx: &mut Context, host: &Host, software: Software, jobs: 
         if agent.admin_up {
             forget(cx, &agent)
         } else {
+            if matches!(agent.job, Job::Routing(_)) {
+                schedule::withdraw_host(cx, host);
+            }
             cx.put(Agent { software: software.clone(), ..agent })
         }
     }

@@ -146,6 +146,8 @@ impl Host {
                 self.outbox.forget_all();
             }
             Update::Saved(saved) => *plan = Some(saved),
+            // A wrong answer to ARP would cut a guest off, and a missing one only costs a broadcast.
+            Update::Stale => plan.iter_mut().for_each(|plan| plan.stations.clear()),
             Update::Changes { put, delete } => stream::apply(plan.get_or_insert_default(), put, delete),
         }
     }

@@ -9,7 +9,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use baryon_config::Agent;
 use baryon_protocol::host::{Message, Plan};
@@ -20,6 +20,7 @@ use crate::stream;
 
 /// The file is written anew once changes make up more than this, and more than half of it.
 const MIN_BYTES_TO_COMPACT: u64 = 1 << 20;
+const RETRY_INTERVAL: Duration = Duration::from_secs(600);
 
 #[derive(Clone)]
 pub struct SavedPlan {
@@ -65,8 +66,7 @@ impl SavedPlan {
             "no server answers, so following the plan of {} s ago",
             age.as_secs()
         );
-        // A wrong answer to ARP would cut a guest off, and a missing one only costs a broadcast.
-        Some(Plan { stations: Default::default(), ..plan })
+        Some(plan)
     }
 
     pub fn remove(&self) -> io::Result<()> {
@@ -74,14 +74,15 @@ impl SavedPlan {
             .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
     }
 
-    pub fn start_writing(&self) -> Sender<Entry> {
+    /// Absent if no plan is to be kept. After a failure it hangs up in the end, and needs a whole plan again.
+    pub fn start_writing(&self) -> Option<Sender<Entry>> {
         let ((sender, entries), saved) = (mpsc::channel(), self.clone());
         if self.max_age.is_zero() {
             self.remove().unwrap_or_else(|error| warn!("cannot remove {}: {error}", self.path.display()));
         } else {
             thread::spawn(move || saved.write(&entries));
         }
-        sender
+        (!self.max_age.is_zero()).then_some(sender)
     }
 
     fn read(&self) -> io::Result<(Plan, Duration)> {
@@ -114,14 +115,17 @@ impl SavedPlan {
     }
 
     fn write(&self, entries: &Receiver<Entry>) {
-        let mut journal = None;
+        let (mut journal, mut failed_at) = (None, None::<Instant>);
         while let Ok(first) = entries.recv() {
+            if journal.is_none() && failed_at.is_some_and(|it| it.elapsed() > RETRY_INTERVAL) {
+                return;
+            }
             let mut backlog = [first].into_iter().chain(entries.try_iter());
             let written = backlog.try_for_each(|entry| self.take(entry, &mut journal));
             if let Err(error) = written.and_then(|()| journal.as_mut().map_or(Ok(()), |it| self.settle(it))) {
                 // One that lacks later changes would undo them.
                 let _ = self.remove();
-                journal = None;
+                (journal, failed_at) = (None, Some(Instant::now()));
                 warn!(
                     "cannot keep the plan in {}, so a restart needs a server: {error}",
                     self.path.display()
@@ -155,7 +159,8 @@ impl SavedPlan {
         write_line(&mut journal.file, &Message::Synced { revision: 0 })?;
         journal.file.sync_all()?;
         journal.whole = Some(journal.file.metadata()?.len());
-        fs::rename(self.draft(), &self.path)
+        fs::rename(self.draft(), &self.path)?;
+        self.path.parent().map_or(Ok(()), |directory| File::open(directory)?.sync_all())
     }
 
     fn settle(&self, journal: &mut Journal) -> io::Result<()> {

@@ -1,7 +1,7 @@
 //! HTTP to whichever server answers.
 
 use std::fs;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use baryon_config::Agent;
@@ -16,6 +16,7 @@ pub struct Server {
     client: Client,
     urls: Vec<String>,
     turn: AtomicUsize,
+    has_refused_token: AtomicBool,
 }
 
 impl Server {
@@ -31,6 +32,7 @@ impl Server {
             client: client.build().map_err(|error| Error::Refused(root_cause(&error)))?,
             urls: settings.server_url.iter().map(|url| url.as_str().trim_end_matches('/').into()).collect(),
             turn: AtomicUsize::new(0),
+            has_refused_token: false.into(),
         })
     }
 
@@ -41,6 +43,10 @@ impl Server {
 
     pub fn count(&self) -> usize {
         self.urls.len()
+    }
+
+    pub fn has_refused_token(&self) -> bool {
+        self.has_refused_token.load(Ordering::Relaxed)
     }
 
     pub fn try_next(&self) {
@@ -64,9 +70,12 @@ impl Server {
             return Ok(response);
         }
         let text: String = response.text().await.unwrap_or_default().chars().take(500).collect();
-        let advice = match status.as_u16() {
-            401 | 403 => " (set [baryon] token to one that `baryon credential` made for this host)",
-            _ => "",
+        let is_refusal = matches!(status.as_u16(), 401 | 403);
+        self.has_refused_token.fetch_or(is_refusal, Ordering::Relaxed);
+        let advice = if is_refusal {
+            " (set [baryon] token to one that `baryon credential` made for this host)"
+        } else {
+            ""
         };
         Err(format!("it answered {status}: {}{advice}", text.trim()))
     }

@@ -9,6 +9,8 @@ pub enum Update {
     Whole(Plan),
     /// What an earlier agent had last heard.
     Saved(Plan),
+    /// No server answers, so the plan may no longer be true.
+    Stale,
     Changes {
         put: Vec<Item>,
         delete: Vec<Key>,

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::mpsc::Sender;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use baryon_openstack::https::root_cause;
@@ -18,6 +18,9 @@ use crate::stream::{StreamReader, Update};
 /// Far above any real message, and a bound on what a broken peer can make the agent hold.
 const MAX_LINE_BYTES: usize = 256 << 20;
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(2);
+/// For so long without a server, the agent carries on as if one were about to answer.
+const PATIENCE: Duration = Duration::from_secs(3);
+const NEEDS_WHOLE_PLAN: &str = "the plan on disk has to be written anew";
 
 pub async fn follow(
     server: &Server,
@@ -32,12 +35,15 @@ pub async fn follow(
         .with_jitter()
         .without_max_times();
     let (mut reader, mut delays, mut warnings) = (StreamReader::default(), backoff.build(), Vec::new());
-    let (journal, mut attempts) = (saved.start_writing(), 0);
+    let (mut journal, mut last_contact, mut attempts) = (saved.start_writing(), Some(Instant::now()), 0);
     loop {
-        let Err(cause) = read(server, hello, &mut reader, &journal, &deliver).await;
+        let Err(cause) = read(server, hello, &mut reader, journal.as_ref(), &deliver).await;
         AGENT.connected.set(0);
         if reader.is_synced() {
-            (delays, warnings) = (backoff.build(), Vec::new());
+            (delays, warnings, last_contact) = (backoff.build(), Vec::new(), Some(Instant::now()));
+        }
+        if cause == NEEDS_WHOLE_PLAN {
+            journal = saved.start_writing();
         }
         let warning = format!("no plan from {}: {cause}", server.url());
         if !warnings.contains(&warning) {
@@ -46,8 +52,12 @@ pub async fn follow(
             warnings.insert(0, warning);
         }
         attempts += 1;
-        if attempts == server.count() && !reader.has_had_a_plan() {
-            saved.load().map(Update::Saved).into_iter().for_each(&deliver);
+        if last_contact.take_if(|it| attempts >= server.count() && it.elapsed() > PATIENCE).is_some() {
+            // A host whose token is refused may have lost its work to another.
+            if !reader.has_had_a_plan() && !server.has_refused_token() {
+                saved.load().map(Update::Saved).into_iter().for_each(&deliver);
+            }
+            deliver(Update::Stale);
         }
         reader.start_over();
         server.try_next();
@@ -59,7 +69,7 @@ async fn read(
     server: &Server,
     hello: &Hello,
     reader: &mut StreamReader,
-    journal: &Sender<Entry>,
+    journal: Option<&Sender<Entry>>,
     deliver: impl Fn(Update),
 ) -> Result<Infallible, String> {
     let mut response = server.post(WATCH_PATH, hello).await?;
@@ -83,8 +93,7 @@ async fn read(
                 Message::Keepalive => Entry::Keepalive,
             };
             let update = reader.take(message)?;
-            // Nobody listens if no plan is to be kept.
-            let _ = journal.send(entry);
+            journal.map_or(Ok(()), |it| it.send(entry)).map_err(|_| NEEDS_WHOLE_PLAN)?;
             let Some(update) = update else { continue };
             if let Update::Whole(plan) = &update {
                 AGENT.connected.set(1);

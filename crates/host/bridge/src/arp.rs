@@ -21,6 +21,8 @@ pub struct ArpResponder {
     inherited: BTreeMap<u32, BTreeSet<Entry>>,
     /// By the indexes of the bridge and its VXLAN device.
     tables: BTreeMap<(u32, u32), Table>,
+    /// Counts the repairs, at each of which one table is written anew.
+    turn: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,6 +34,8 @@ enum Entry {
 
 #[derive(Default)]
 struct Table {
+    /// When that changes, the kernel forgets the bridge's neighbours.
+    bridge_mac: Option<Mac>,
     installed: BTreeSet<Entry>,
     /// Each is to be added, or else removed. The next one is last.
     pending: Vec<(Entry, bool)>,
@@ -48,7 +52,7 @@ impl ArpResponder {
         for (link, entry) in addresses.chain(places) {
             inherited.entry(link).or_default().insert(entry);
         }
-        Ok(Self { kernel, inherited, tables: BTreeMap::new() })
+        Ok(Self { kernel, inherited, tables: BTreeMap::new(), turn: 0 })
     }
 
     /// Without `changed`, the plan must be the same as at the last call. Unless `is_on`, it only removes entries.
@@ -66,9 +70,18 @@ impl ArpResponder {
                 let local = bridge.taps.values().map(|tap| plan.ports[&tap.port].mac).collect();
                 table.aim_at(&proxy, stations, local);
             }
+            if std::mem::replace(&mut table.bridge_mac, home.mac).is_some_and(|mac| Some(mac) != home.mac) {
+                table.repeat();
+            }
             budget -= table.advance(&proxy, budget);
             self.tables.insert(key, table);
         }
+    }
+
+    /// A stray frame can have misled an entry, and with no request flooded, nothing else would correct it.
+    pub fn mark_for_resync(&mut self) {
+        self.turn = (self.turn + 1) % self.tables.len().max(1);
+        self.tables.values_mut().nth(self.turn).into_iter().for_each(Table::repeat);
     }
 
     pub fn has_more_to_do(&self) -> bool {
@@ -111,6 +124,11 @@ impl Table {
         self.pending =
             additions.chain(self.installed.difference(&wanted).map(|&entry| (entry, false))).collect();
         self.source = Some((stations.clone(), local));
+    }
+
+    /// Ahead of the changes that are pending, some of which remove these.
+    fn repeat(&mut self) {
+        self.pending.extend(self.installed.iter().map(|&entry| (entry, true)));
     }
 
     /// Returns how many changes it has made.

@@ -64,6 +64,9 @@ impl DataPlane for Bridges {
     fn catch_up(&mut self, afresh: bool) -> bool {
         let read = if afresh { self.devices.reload() } else { self.devices.catch_up() };
         read.unwrap_or_else(|error| warn!("{error}"));
+        if afresh {
+            self.arp.mark_for_resync();
+        }
         self.firewall.detect_damage()
     }
 

@@ -3,12 +3,16 @@
 //! Leaving a part out would open its ports. So each that is refused gives way to its closed form, which allows nothing.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use baryon_host_kernel::Result;
 
 use crate::link::{LinkRules, Security};
 use crate::parts::{Key, Part, Parts};
 use crate::policy::Policy;
+
+/// No port is wired meanwhile. Parts that are still suspect then stay closed until the next repair.
+const MAX_TIME: Duration = Duration::from_secs(5);
 
 pub struct Salvage {
     pub parts: Parts,
@@ -23,7 +27,14 @@ impl Salvage {
         check(&parts)?;
         let suspects = Vec::from_iter(wanted.iter().filter(|(key, part)| parts[key] != **part));
         let (mut salvage, mut halves) = (Self { parts, refused: BTreeMap::new() }, vec![&suspects[..]]);
+        let start = Instant::now();
         while let Some(half) = halves.pop() {
+            if start.elapsed() > MAX_TIME {
+                salvage.refused.extend(
+                    half.iter().map(|&(key, _)| (key.clone(), "it waits behind refused rules".into())),
+                );
+                continue;
+            }
             let mut tried = salvage.parts.clone();
             tried.extend(half.iter().map(|&(key, part)| (key.clone(), part.clone())));
             match (check(&tried), half) {

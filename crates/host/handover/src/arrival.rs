@@ -128,7 +128,7 @@ impl Arrival {
     fn replay(&self, tap: &Watched) -> Result<()> {
         let (port, source) = (self.guest.port, self.source);
         let request = self.key.request(port, Topic::Frames);
-        let mut answer = self.ask(&request)?;
+        let mut answer = self.ask(&request, Topic::Frames)?;
         let frames = self.key.frames_in(&request, &mut answer);
         let frames = frames.ok_or_else(|| {
             Error::Refused(format!("the agent at {source} does not know of this migration"))
@@ -166,14 +166,14 @@ impl Arrival {
 
     fn fetch_connections(&self) -> Result<Connections> {
         let request = self.key.request(self.guest.port, Topic::Connections);
-        let connections = self.key.connections_in(&request, &mut self.ask(&request)?);
+        let connections = self.key.connections_in(&request, &mut self.ask(&request, Topic::Connections)?);
         connections.ok_or_else(|| Error::Refused(format!("the agent at {} does not send them", self.source)))
     }
 
-    fn ask(&self, request: &Request) -> Result<Vec<u8>> {
+    fn ask(&self, request: &Request, topic: Topic) -> Result<Vec<u8>> {
         let exchange = || {
             let mut stream = TcpStream::connect_timeout(&self.source, EXCHANGE_TIMEOUT)?;
-            stream.set_read_timeout(Some(EXCHANGE_TIMEOUT))?;
+            stream.set_read_timeout(Some(topic.timeout()))?;
             stream.write_all(request)?;
             let mut answer = Vec::new();
             stream.take(MAX_ANSWER_BYTES).read_to_end(&mut answer)?;

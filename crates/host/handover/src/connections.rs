@@ -7,7 +7,8 @@ use baryon_host_kernel::Result;
 use baryon_host_kernel::conntrack::{Connection, Flow, Table};
 use baryon_host_ovs::IntegrationBridge;
 use baryon_model::{IpNet, PortId};
-use baryon_protocol::host::Port;
+use baryon_protocol::host::{Port, Wiring};
+use itertools::Itertools;
 use tracing::debug;
 
 /// For a guest's port and its subports together. Those that would last longest go first.
@@ -54,7 +55,9 @@ impl Tracked {
             }
         };
         let share = |port: &&Port| {
-            let pairs = port.filter.as_ref()?.pairs.iter().map(|pair| pair.prefix);
+            // A routed pair gets no packets, and its zone is the host's own too.
+            let is_bridged = matches!(port.wiring, Wiring::LinuxBridge { .. });
+            let pairs = port.filter.as_ref()?.pairs.iter().filter(|_| is_bridged).map(|pair| pair.prefix);
             let own = port.addresses.iter().map(|address| address.ip).chain([port.mac.link_local().into()]);
             let prefixes = Some(own.map(IpNet::from).chain(pairs).collect());
             Some((port.id, Share { zone: taps.zone_of(port.id)?, prefixes }))
@@ -84,8 +87,10 @@ impl Tracked {
         let owner = |flow: &Flow| {
             by_zone.get(&flow.zone)?.iter().find(|(_, share)| share.covers(flow)).map(|it| it.0)
         };
-        let mut found =
-            Vec::from_iter(Table::open()?.list()?.into_iter().filter_map(|it| Some((owner(&it.flow)?, it))));
+        let table = Table::open()?;
+        let all =
+            if let Ok(&zone) = by_zone.keys().exactly_one() { table.list_zone(zone) } else { table.list() };
+        let mut found = Vec::from_iter(all?.into_iter().filter_map(|it| Some((owner(&it.flow)?, it))));
         found.sort_unstable_by_key(|(_, connection)| std::cmp::Reverse(connection.timeout));
         found.truncate(MAX_CONNECTIONS);
         Ok(found)

@@ -132,7 +132,7 @@ async fn listen(address: SocketAddr, recorders: Recorders) -> Infallible {
         while connections.try_join_next().is_some() {}
         match listener.accept().await {
             Ok((stream, _)) if connections.len() < MAX_CALLERS => {
-                connections.spawn(timeout(EXCHANGE_TIMEOUT, serve(stream, recorders.clone())));
+                connections.spawn(timeout(Topic::Connections.timeout(), serve(stream, recorders.clone())));
             }
             Ok((_, caller)) => debug!("too many callers for a handover, so {caller} is turned away"),
             Err(_) => sleep(POLL_INTERVAL).await,
@@ -142,7 +142,7 @@ async fn listen(address: SocketAddr, recorders: Recorders) -> Infallible {
 
 async fn serve(mut stream: TcpStream, recorders: Recorders) -> Option<()> {
     let mut request: Request = [0; _];
-    stream.read_exact(&mut request).await.ok()?;
+    timeout(EXCHANGE_TIMEOUT, stream.read_exact(&mut request)).await.ok()?.ok()?;
     let recorder = recorders.lock().get(&port_of(&request)).cloned()?;
     stream.set_nodelay(true).ok()?;
     let answer = match recorder.key.topic_of(&request)? {

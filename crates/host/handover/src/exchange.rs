@@ -36,6 +36,11 @@ pub enum Topic {
 }
 
 impl Topic {
+    /// Other projects' connections can make a host slow to list its guest's.
+    pub fn timeout(self) -> Duration {
+        if self == Self::Frames { EXCHANGE_TIMEOUT } else { EXCHANGE_TIMEOUT * 10 }
+    }
+
     /// Release 0.1 knows of frames alone, and takes any other request for forged.
     fn context(self, id: &[u8]) -> Vec<u8> {
         [id, if self == Self::Frames { b"" } else { b"connections" }].concat()

@@ -141,7 +141,7 @@ impl DataPlane for Routes {
 
         let taps: BTreeMap<_, _> = self.prepared.iter().map(|(port, config)| (*port, config.index)).collect();
         let moves = taps.iter().flat_map(|(port, &index)| table::moves(&plan.ports[port], index));
-        let turned = moves.map(|(destination, _, after)| (destination, after)).collect();
+        let turned = moves.map(|(destination, _, other)| (destination, other)).collect();
         let wanted = table::wanted(plan, &taps, &self.local_ips);
         let failures = self.install(wanted.clone(), &turned);
         for (port, index) in taps {

@@ -27,18 +27,19 @@ pub fn wanted(plan: &Plan, taps: &BTreeMap<PortId, u32>, local_ips: &[IpAddr]) -
         routes.extend(destinations(&plan.ports[port]).map(|destination| (destination, Hop::Link(index))));
     }
     for (port, &index) in taps {
-        routes.extend(moves(&plan.ports[port], index).map(|(destination, before, _)| (destination, before)));
+        routes.extend(moves(&plan.ports[port], index).map(|(destination, usual, _)| (destination, usual)));
     }
     routes
 }
 
-/// For each address of a guest that is handed over, its route before the guest moves and after. The handover's own
-/// thread turns it, whichever binding is active.
+/// For each address of a guest that is handed over: its route if it has none, and the other one that it may have. The
+/// handover's own thread turns it from one to the other, whichever binding is active.
 pub fn moves(port: &Port, tap: u32) -> impl Iterator<Item = (IpNet, Hop, Hop)> {
     let is_source = port.handover.is_some_and(|handover| handover.side == Side::Source);
+    let is_here = is_source || matches!(port.wiring, Wiring::Routed { active: true, .. });
     port.routes_to_other_host().map(move |(ip, host)| {
         let (here, there) = (Hop::Link(tap), Hop::Via(host));
-        if is_source { (ip.into(), here, there) } else { (ip.into(), there, here) }
+        if is_here { (ip.into(), here, there) } else { (ip.into(), there, here) }
     })
 }
 

@@ -13,6 +13,7 @@ use crate::namespace::RouterNamespace;
 use crate::state_dir::{self, ROLE_CHANGES, RouterStateDir};
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+const LOCK_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Failover(Sender<Request>);
 
@@ -44,9 +45,13 @@ impl Failover {
 }
 
 fn work(requests: &Receiver<Request>) {
-    let mut pending = BTreeMap::new();
+    let (mut pending, mut awaits_lock) = (BTreeMap::new(), false);
     loop {
-        let first = match requests.recv_timeout(RETRY_INTERVAL) {
+        let first = match requests.recv_timeout(if std::mem::take(&mut awaits_lock) {
+            LOCK_INTERVAL
+        } else {
+            RETRY_INTERVAL
+        }) {
             Err(RecvTimeoutError::Disconnected) => return,
             received => received.ok(),
         };
@@ -59,7 +64,13 @@ fn work(requests: &Receiver<Request>) {
         }
         if !pending.is_empty() {
             pending.retain(|&id, &mut role| {
-                switch_role(id, role).inspect_err(|error| tracing::warn!(router = %id, "{error}")).is_err()
+                // The agent may take long over one project's router, and the others must not wait for that.
+                let is_locked = RouterStateDir::is_locked(id);
+                awaits_lock |= is_locked;
+                is_locked
+                    || switch_role(id, role)
+                        .inspect_err(|error| tracing::warn!(router = %id, "{error}"))
+                        .is_err()
             });
             // If this cannot be written, the agent learns of the new roles at its next repair.
             let _ = state_dir::replace(ROLE_CHANGES, &fastrand::u64(..).to_string());

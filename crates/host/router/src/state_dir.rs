@@ -52,6 +52,10 @@ impl RouterStateDir {
         path(id).join(CONFIG).exists()
     }
 
+    pub fn is_locked(id: RouterId) -> bool {
+        File::open(path(id)).is_ok_and(|directory| directory.try_lock().is_err())
+    }
+
     pub fn create(id: RouterId) -> Result<Self> {
         make_directory(&path(id))?;
         Self::open(id)

@@ -13,64 +13,75 @@ use tokio::time::Instant;
 /// How long a chassis other than the destination is waited for.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// A port that nobody asks about in a round is forgotten.
+/// What one subject waits for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Awaited {
+    Flows(PortId),
+    /// That the source of a finished migration lets the port go.
+    Release(PortId),
+}
+
+/// What nobody asks about in a round is forgotten.
 #[derive(Default)]
 pub struct Arrivals {
-    earlier: HashMap<PortId, Wait>,
-    waiting: HashMap<PortId, Wait>,
+    earlier: HashMap<Awaited, Wait>,
+    waiting: HashMap<Awaited, Wait>,
 }
 
 #[derive(Clone, Copy)]
 struct Wait {
-    /// Absent once the guest has moved.
-    echo: Option<i64>,
-    /// Present once only other chassis are missing.
+    echo: i64,
+    /// Present once only chassis are missing that can be done without.
     until: Option<Instant>,
 }
 
 impl Arrivals {
-    /// Returns the ports to ask about again.
-    pub fn start_round(&mut self) -> impl Iterator<Item = PortId> {
+    /// Returns what to ask about again.
+    pub fn start_round(&mut self) -> impl Iterator<Item = Awaited> {
         self.earlier = std::mem::take(&mut self.waiting);
         self.earlier.keys().copied()
     }
 
-    /// `chassis` has claimed the port.
-    pub fn has_flows(&mut self, replica: &Replica, cloud: &Snapshot, port: PortId, chassis: &Row) -> bool {
+    /// Whether the chassis have the flows for what the database holds now. Those in `needed` are waited for for ever.
+    pub fn has_flows(&mut self, replica: &Replica, cloud: &Snapshot, what: Awaited, needed: &[&Row]) -> bool {
         let next = replica.global("SB_Global", "nb_cfg").as_integer().unwrap_or(0) + 1;
-        let earlier = self.earlier.get(&port).filter(|wait| wait.echo.is_some());
+        let earlier = self.earlier.get(&what);
         // A northbound database that was made anew counts from the start.
-        let echo = earlier.and_then(|wait| wait.echo).map_or(next, |echo| echo.min(next));
+        let echo = earlier.map_or(next, |wait| wait.echo.min(next));
         let rows =
             replica.rows("Chassis_Private").filter(|(_, row)| row["nb_cfg"].as_integer() >= Some(echo));
         let echoed: HashSet<_> = rows.filter_map(|(_, row)| row["name"].as_str()).collect();
-        let is_there = chassis["name"].as_str().is_some_and(|name| echoed.contains(name));
-        let until =
-            is_there.then(|| earlier.and_then(|wait| wait.until).unwrap_or(Instant::now() + PATIENCE));
+        let has_needed =
+            needed.iter().all(|it| it["name"].as_str().is_some_and(|name| echoed.contains(name)));
+        let until = has_needed.then(|| self.deadline(what));
 
         let mut live =
             cloud.agents.chassis(()).filter(|agent| agent.alive).filter_map(|agent| agent.chassis());
         let is_ready =
             until.is_some_and(|until| until <= Instant::now() || live.all(|it| echoed.contains(&*it.name)));
         if !is_ready {
-            self.waiting.insert(port, Wait { echo: Some(echo), until });
+            self.waiting.insert(what, Wait { echo, until });
         }
         is_ready
     }
 
-    /// Whether the source of a finished migration has been waited for long enough.
-    pub fn is_overdue(&mut self, port: PortId) -> bool {
-        let until = self.earlier.get(&port).and_then(|wait| wait.until).unwrap_or(Instant::now() + PATIENCE);
+    /// Whether it has been waited for long enough.
+    pub fn is_overdue(&mut self, what: Awaited) -> bool {
+        let until = self.deadline(what);
         let is_overdue = until <= Instant::now();
         if !is_overdue {
-            self.waiting.insert(port, Wait { echo: None, until: Some(until) });
+            self.waiting.insert(what, Wait { echo: 0, until: Some(until) });
         }
         is_overdue
     }
 
+    fn deadline(&self, what: Awaited) -> Instant {
+        self.earlier.get(&what).and_then(|wait| wait.until).unwrap_or(Instant::now() + PATIENCE)
+    }
+
+    /// Whether something has begun to wait for an echo.
     pub fn has_new(&self) -> bool {
-        let was_known = |port| self.earlier.get(port).is_some_and(|wait: &Wait| wait.echo.is_some());
-        self.waiting.iter().any(|(port, wait)| wait.echo.is_some() && !was_known(port))
+        self.waiting.iter().any(|(what, wait)| wait.echo > 0 && !self.earlier.contains_key(what))
     }
 
     pub fn next_due(&self) -> Option<Instant> {

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use arrivals::Awaited;
 use baryon_model::{Change, PortId, Snapshot};
 use baryon_ovsdb::{Client, Endpoint, Remote, Result};
 use baryon_rules::Command;
@@ -83,7 +84,9 @@ impl Southbound {
         if std::mem::take(&mut self.unchecked_chassis) {
             chassis = chassis::findings(replica, &self.pings, &self.cloud);
         }
-        self.unchecked_ports.extend(self.bindings.arrivals.start_round());
+        self.unchecked_ports.extend(
+            self.bindings.arrivals.start_round().map(|(Awaited::Flows(id) | Awaited::Release(id))| id),
+        );
         let ports = Vec::from_iter(self.cloud.ports.all_of(std::mem::take(&mut self.unchecked_ports)));
         let released = ports
             .iter()

@@ -7,7 +7,7 @@ use baryon_model::{Binding, Host, Port, PortId, Snapshot, Uuid, WiringState};
 use baryon_ovsdb::{Change, Condition, Datum, Edit, Monitor, Replica, Row};
 use baryon_rules::binding::Observation;
 
-use super::arrivals::Arrivals;
+use super::arrivals::{Arrivals, Awaited};
 use crate::name::label;
 
 pub const TABLE: &str = "Port_Binding";
@@ -52,7 +52,7 @@ impl PortBindings {
         let row = self.rows.get(&port.id).and_then(|&uuid| replica.row(TABLE, uuid));
         let holder = row.and_then(|row| replica.row("Chassis", row["chassis"].uuids().next()?));
         holder.is_none_or(|chassis| chassis["hostname"].as_str() != Some(host))
-            || self.arrivals.is_overdue(port.id)
+            || self.arrivals.is_overdue(Awaited::Release(port.id))
     }
 
     /// What the port's bindings should say, where they do not.
@@ -60,7 +60,7 @@ impl PortBindings {
         let row = self.rows.get(&port.id).and_then(|&uuid| replica.row(TABLE, uuid));
         let finding = |binding: &Binding| {
             let claim = check_claim(replica, row, binding, |chassis| {
-                self.arrivals.has_flows(replica, cloud, port.id, chassis)
+                self.arrivals.has_flows(replica, cloud, Awaited::Flows(port.id), &[chassis])
             });
             let wiring = match claim {
                 Ok(()) if cloud.is_enabled(port) => WiringState::Wired,

@@ -55,12 +55,16 @@ fn ovn_segment(cloud: &Snapshot, port: PortId, host: &Host) -> Option<Segment> {
     Some(level.segment.clone())
 }
 
-/// Whether the host stays, and has joined all of the router's ports to their networks. OVN does that for the active
-/// host alone.
-fn is_heir(cloud: &Snapshot, router: RouterId, host: &Host) -> bool {
-    let is_ready = |binding: &model::Binding| binding.is_plugged() || binding.is_carried_by(OVN);
-    !cloud.agents.is_draining(host)
-        && cloud.ports.by_router(router).all(|port| port.binding_on(host).is_some_and(is_ready))
+/// Whether a draining host may hand the router over. Release 0.1 would take it without its connections.
+fn has_heir(cloud: &Snapshot, router: &model::Router, leaver: &Host) -> bool {
+    let mut staying = router.hosts.candidates.iter().filter(|host| !cloud.agents.is_draining(host));
+    // OVN plugs the ports of the active host alone.
+    let has = |host, port: &model::Port| {
+        port.binding_on(host).is_some_and(|it| it.is_plugged() || it.is_carried_by(OVN))
+    };
+    staying.clone().all(|host| cloud.agents.has_feature_on(host, Capability::Draining))
+        && staying
+            .any(|host| cloud.ports.by_router(router.id).all(|port| has(host, port) || !has(leaver, port)))
 }
 
 fn election(cloud: &Snapshot, router: &model::Router, host: &Host) -> Option<Election> {
@@ -71,8 +75,7 @@ fn election(cloud: &Snapshot, router: &model::Router, host: &Host) -> Option<Ele
     candidate(host).map(|_| Election {
         token: hosts.election_token,
         candidates: hosts.candidates.iter().filter_map(candidate).collect(),
-        is_leaving: cloud.agents.is_draining(host)
-            && hosts.candidates.iter().any(|it| is_heir(cloud, router.id, it)),
+        is_leaving: cloud.agents.is_draining(host) && has_heir(cloud, router, host),
     })
 }
 

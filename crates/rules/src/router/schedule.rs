@@ -23,13 +23,16 @@ pub enum HaState {
 
 /// Brings a router's candidates up to number, and its ports' bindings into line with them.
 pub(super) fn reschedule(cx: &mut Context, id: RouterId) {
+    if drain::has_leavers(cx, &cx.routers[id]) {
+        cx.edit::<Router>(id, |router| router.hosts.pinned = false);
+    }
     let mut remaining = drain::remaining(cx, &cx.routers[id]);
     let (router, has_leavers) = (&cx.routers[id], remaining.iter().any(|host| cx.agents.is_draining(host)));
     if router.standalone && remaining.len() > 1 && !has_leavers {
         remaining = vec![router.hosts.active.clone().unwrap_or_else(|| remaining[0].clone())];
     }
     cx.edit::<Router>(id, |router| router.hosts.candidates = remaining);
-    if !cx.routers[id].hosts.pinned || has_leavers {
+    if !cx.routers[id].hosts.pinned {
         let candidates = choose(cx, &cx.routers[id]);
         cx.edit::<Router>(id, |router| router.hosts.candidates = candidates);
     }
@@ -43,13 +46,16 @@ pub(super) fn reschedule(cx: &mut Context, id: RouterId) {
 /// Keeps the present candidates unless they cannot reach the router's networks and another host can.
 fn choose(cx: &Context, router: &Router) -> Vec<Host> {
     let present = &router.hosts.candidates;
-    let reaches_all = |host: &Host| cx.ports.by_router(router.id).all(|port| can_bind(cx, port, host));
+    // A port that no host carries must not keep the router on one that is being drained.
+    let counts = |port: &Port| port.bound_hosts().next().is_some() || !drain::has_leavers(cx, router);
+    let reaches_all =
+        |host: &Host| cx.ports.by_router(router.id).all(|port| !counts(port) || can_bind(cx, port, host));
     let is_alive = |host: &Host| cx.agents.routing_on(host).is_some_and(|(agent, _)| agent.alive);
     let mut chosen: Vec<Host> =
         present.iter().filter(|host| !is_alive(host) || reaches_all(host)).cloned().collect();
     let wants_more = |chosen: &[Host]| {
         let staying = chosen.iter().filter(|host| !drain::is_leaving(cx, router, host)).count();
-        staying == 0 || has_room(cx, staying) && !router.standalone && !router.hosts.pinned
+        staying == 0 || has_room(cx, staying) && !router.standalone
     };
     if chosen == *present && !wants_more(&chosen) {
         return chosen;

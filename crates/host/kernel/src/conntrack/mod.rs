@@ -9,8 +9,9 @@ use std::os::fd::{AsFd, BorrowedFd};
 use rtnetlink::packet_core::{NLM_F_CREATE, NLM_F_EXCL};
 
 pub use self::connection::Connection;
-use self::flow::{Direction, HEADER};
+use self::flow::{Direction, HEADER, ZONE};
 pub use self::flow::{Flow, Tuple};
+use crate::attribute::attribute;
 use crate::error::{Context, Result};
 use crate::netlink::{Events, Socket, gone, is_absent};
 
@@ -29,7 +30,16 @@ impl Table {
 
     /// The kernel walks the connections of all namespaces for this.
     pub fn list(&self) -> Result<Vec<Connection>> {
-        let bodies = self.0.dump_raw(GET, &[0; HEADER]).to(|| "list connections")?;
+        self.dump(&[])
+    }
+
+    /// At least those of a zone. A kernel before 6.8 lists all.
+    pub fn list_zone(&self, zone: u16) -> Result<Vec<Connection>> {
+        self.dump(&attribute(ZONE, &zone.to_be_bytes()))
+    }
+
+    fn dump(&self, filter: &[u8]) -> Result<Vec<Connection>> {
+        let bodies = self.0.dump_raw(GET, &[&[0; HEADER], filter].concat()).to(|| "list connections")?;
         Ok(bodies.iter().filter_map(|body| Connection::parse(body)).collect())
     }
 
@@ -47,6 +57,10 @@ impl Table {
     pub fn put(&self, connection: &Connection) -> Result<bool> {
         let flow = connection.flow;
         if let Some(old) = self.get(&flow).to(|| "look a connection up")?.filter(|old| old.flow == flow) {
+            if old.is_answered() && !connection.is_answered() {
+                // This host has seen more of it.
+                return Ok(false);
+            }
             let updated = self.0.request_raw(NEW, &connection.update_of(&old), 0);
             return gone(updated).map(|()| false).to(|| "update a connection");
         }

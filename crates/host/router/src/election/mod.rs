@@ -69,7 +69,11 @@ impl HaMember {
     ) -> bool {
         let before = self.peers.insert(from, Peer { deadline: now + dead_interval, state: Some(state) });
         let is_claim = matches!(state, HaState::Active(_));
-        if is_claim {
+        // Of two that claim it, this keeps to one. An active host has no use for a rival's connections.
+        let still_claims =
+            |ip| self.peers.get(&ip).is_some_and(|it| matches!(it.state, Some(HaState::Active(_))));
+        let has_another = self.last_claimant.is_some_and(|(ip, _)| ip != from && still_claims(ip));
+        if is_claim && !has_another && !self.is_active() {
             self.last_claimant = Some((from, now));
         }
         before.is_none() || is_claim

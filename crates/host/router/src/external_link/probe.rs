@@ -31,7 +31,7 @@ impl Probe {
     /// Takes the last round's answers, and asks again. Returns the link's state if that has changed.
     pub fn round(&mut self, link: &ExternalLink, links: &Links) -> Option<LinkState> {
         let (devices, before) = (self.devices(link, links), self.verdict.state);
-        self.gateway_mac = link.next_hop.and_then(|ip| self.answer_of(ip));
+        self.gateway_mac = link.next_hop.and_then(|ip| self.answer_of(ip, tag_of(link)));
         self.sockets.retain(|&index, _| devices.iter().any(|device| device.index == index));
         if devices.is_empty() {
             self.verdict = Verdict::default();
@@ -62,10 +62,10 @@ impl Probe {
         names.iter().filter_map(|name| links.get(name)).collect()
     }
 
-    fn answer_of(&mut self, gateway: Ipv4Addr) -> Option<Mac> {
+    fn answer_of(&mut self, gateway: Ipv4Addr, tag: Option<[u8; 2]>) -> Option<Mac> {
         let mut mac = None;
         for (sniffer, _) in self.sockets.values_mut() {
-            sniffer.drain(|reply| mac = mac.or_else(|| sender_of(reply, gateway)));
+            sniffer.drain(|reply| mac = mac.or_else(|| sender_of(reply, gateway, tag)));
         }
         mac
     }
@@ -85,19 +85,28 @@ impl Probe {
         let mut frame = Vec::new();
         let builder = PacketBuilder::ethernet2(own, self.gateway_mac.unwrap_or(Mac::BROADCAST).0);
         builder.arp(question.into()).write(&mut frame).expect("a vector takes any frame");
-        // A Linux bridge has a VLAN device for this.
-        if let (Some(_), Segment::Vlan { tag, .. }) = (&link.switch, &link.segment) {
-            frame.splice(12..12, [0x81, 0].into_iter().chain(tag.get().to_be_bytes()));
+        if let Some(tag) = tag_of(link) {
+            frame.splice(12..12, [0x81, 0].into_iter().chain(tag));
         }
         self.sockets[&device.index].1.send(device, &frame)
     }
 }
 
-/// The MAC that an ARP reply gives for this address.
-fn sender_of(reply: Sniffed, ip: Ipv4Addr) -> Option<Mac> {
+/// Absent on a Linux bridge, which has a VLAN device for this.
+fn tag_of(link: &ExternalLink) -> Option<[u8; 2]> {
+    let Segment::Vlan { tag, .. } = link.segment else { return None };
+    link.switch.as_ref().map(|_| tag.get().to_be_bytes())
+}
+
+/// The MAC that a reply to a probe gives for this address. One to a router says nothing of whether probes are answered.
+fn sender_of(reply: Sniffed, ip: Ipv4Addr, tag: Option<[u8; 2]>) -> Option<Mac> {
     let frame = reply.frame();
-    let is_tagged = frame.get(12..14)? != [8, 6];
-    let arp =
-        ArpPacket::from_slice(frame.get(if is_tagged { 18 } else { 14 }..)?).ok()?.try_eth_ipv4().ok()?;
-    (arp.sender_ipv4 == ip.octets()).then_some(Mac(arp.sender_mac))
+    let its_tag = (frame.get(12..14)? != [8, 6]).then_some([frame.get(14)? & 0xf, *frame.get(15)?]);
+    let arp = ArpPacket::from_slice(frame.get(if its_tag.is_some() { 18 } else { 14 }..)?)
+        .ok()?
+        .try_eth_ipv4()
+        .ok()?;
+    // A gateway may defend its address, and then names itself as the target.
+    let is_for_probe = [[0; 4], ip.octets()].contains(&arp.target_ipv4);
+    (arp.sender_ipv4 == ip.octets() && its_tag == tag && is_for_probe).then_some(Mac(arp.sender_mac))
 }

@@ -1,6 +1,6 @@
 //! A standby's part: writes what the active host sends into the router's own table.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::io;
 use std::net::IpAddr;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use baryon_host_kernel::conntrack::Table;
+use baryon_host_kernel::conntrack::{Flow, Table};
 use baryon_host_kernel::{Context, Result};
 use baryon_model::RouterId;
 use tokio::io::AsyncWriteExt;
@@ -53,16 +53,17 @@ impl Follower {
         let action = || format!("copy them from TCP port {PORT} of {}", self.source);
         let mut stream = self.dial().await.to(action)?;
         let ((), table, own) = open_table(self.id, || Ok(())).await?;
-        let mut unconfirmed: HashSet<_> = own.into_iter().map(|connection| connection.flow).collect();
+        let name = |flow: Flow| (flow.protocol, flow.original);
+        let mut unconfirmed: HashMap<_, _> = own.into_iter().map(|it| (name(it.flow), it.flow)).collect();
         loop {
             for message in
                 timeout(REFRESH_INTERVAL + TIMEOUT, receive(&mut stream)).await.to(action)?.to(action)?
             {
                 match &message {
-                    Message::Put(connection) => drop(unconfirmed.remove(&connection.flow)),
+                    Message::Put(connection) => drop(unconfirmed.remove(&name(connection.flow))),
                     Message::Remove(_) => {}
                     Message::Synced => {
-                        for flow in std::mem::take(&mut unconfirmed) {
+                        for flow in std::mem::take(&mut unconfirmed).into_values() {
                             self.apply(&table, Message::Remove(flow));
                             consume_budget().await;
                         }
