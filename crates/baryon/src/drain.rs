@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use baryon_model::RouterId;
 use baryon_openstack::Cloud;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -26,7 +27,7 @@ pub struct Args {
 }
 
 #[derive(Deserialize)]
-struct Agent {
+pub struct Agent {
     id: String,
     host: String,
     alive: bool,
@@ -37,15 +38,13 @@ struct Agent {
 
 #[derive(Deserialize)]
 struct Router {
-    id: String,
+    id: RouterId,
 }
 
 /// Returns whether the host is empty.
 pub async fn run(Args { host, patience, cloud }: Args) -> Result<bool> {
     let cloud = cloud.open()?;
-    let filter = query([("host", host.as_str()), ("agent_type", "L3 agent")]);
-    let mut agents: Vec<Agent> = read(&cloud.get(&format!("/v2.0/agents?{filter}")).await?["agents"])?;
-    let agent = agents.pop().with_context(|| format!("no L3 agent has registered as {host}"))?;
+    let agent = l3_agent(&cloud, &host).await?;
     let mut left = routers_on(&cloud, &agent).await?;
     cloud.put(&format!("/v2.0/agents/{}", agent.id), json!({"agent": {"draining": true}})).await?;
 
@@ -56,7 +55,7 @@ pub async fn run(Args { host, patience, cloud }: Args) -> Result<bool> {
             last_progress = Instant::now();
         }
     }
-    for Router { id } in left.iter().take(MAX_EXPLAINED) {
+    for &id in left.iter().take(MAX_EXPLAINED) {
         say(format_args!("Router {id} stays: {}.", obstacle(&cloud, &agent, id).await?))?;
     }
     say(format_args!("Routers that have left {host}: {} of {all}.", all.saturating_sub(left.len())))?;
@@ -64,11 +63,19 @@ pub async fn run(Args { host, patience, cloud }: Args) -> Result<bool> {
     Ok(left.is_empty())
 }
 
-async fn routers_on(cloud: &Cloud, agent: &Agent) -> Result<Vec<Router>> {
-    read(&cloud.get(&format!("/v2.0/agents/{}/l3-routers?fields=id", agent.id)).await?["routers"])
+pub async fn l3_agent(cloud: &Cloud, host: &str) -> Result<Agent> {
+    let filter = query([("host", host), ("agent_type", "L3 agent")]);
+    let mut agents: Vec<Agent> = read(&cloud.get(&format!("/v2.0/agents?{filter}")).await?["agents"])?;
+    agents.pop().with_context(|| format!("no L3 agent has registered as {host}"))
 }
 
-async fn obstacle(cloud: &Cloud, leaver: &Agent, router: &str) -> Result<String> {
+pub async fn routers_on(cloud: &Cloud, agent: &Agent) -> Result<Vec<RouterId>> {
+    let routers: Vec<Router> =
+        read(&cloud.get(&format!("/v2.0/agents/{}/l3-routers?fields=id", agent.id)).await?["routers"])?;
+    Ok(routers.into_iter().map(|router| router.id).collect())
+}
+
+async fn obstacle(cloud: &Cloud, leaver: &Agent, router: RouterId) -> Result<String> {
     if leaver.configurations["election_ip"].is_null() {
         return Ok("this host has no [baryon] election_ip, so it cannot hand a router over".into());
     }

@@ -4,6 +4,7 @@ mod agent;
 mod check;
 mod client;
 mod config;
+mod convert;
 mod credential;
 mod db;
 mod demo;
@@ -65,6 +66,8 @@ enum Command {
     Import(import::Args),
     /// Give running guests' ports the vif_type that their hosts now ask for
     Rebind(rebind::Args),
+    /// Go from Linux bridges to OVN
+    Convert(convert::Args),
     /// Give this host back to Neutron's agents
     HandBack(ConfigArgs),
     /// Build a two-host cloud in private namespaces, and show it at work
@@ -99,6 +102,7 @@ fn main() -> ExitCode {
         Command::History(args) => return client::exit_code(block_on(history::run(args))),
         Command::Import(args) => return client::exit_code(block_on(import::run(args))),
         Command::Rebind(args) => return client::exit_code(block_on(rebind::run(args))),
+        Command::Convert(args) => return client::exit_code(block_on(convert::run(args))),
         Command::Drain(args) => return client::exit_code(block_on(drain::run(args))),
         Command::HandBack(config) => return client::exit_code(agent::hand_back(&config)),
         Command::Config(command) => return check::run(command).unwrap_or_else(fail),

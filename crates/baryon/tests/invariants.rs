@@ -17,7 +17,7 @@ fn plan_and_diagnose(cloud: &Snapshot) {
     }
     Fleet::new(Drivers).join(cloud, &"5g".into());
     let for_ovn = baryon_ovn::Settings::default();
-    for key in cloud.records().flat_map(|record| baryon_ovn::affected(&record, cloud)) {
+    for key in cloud.records().flat_map(|record| baryon_ovn::affected(&record, cloud, &Default::default())) {
         baryon_ovn::plan(cloud, &for_ovn, key);
     }
     doctor::cloud(cloud, &settings, Timestamp(0));

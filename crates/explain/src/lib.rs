@@ -2,6 +2,7 @@
 //!
 //! [`doctor`] says what is wrong with a port or with the cloud, and [`trace`] follows a packet.
 
+pub mod conversion;
 pub mod doctor;
 #[cfg(test)]
 mod testing;

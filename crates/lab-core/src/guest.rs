@@ -76,7 +76,9 @@ impl Guest {
         };
         self.machine.ip(&self.port.ips().iter().map(add).collect::<String>());
     }
+}
 
+impl Machine {
     /// Runs BusyBox's DHCP client until it has a lease, and applies that.
     #[track_caller]
     pub fn lease(&self) -> Lease {

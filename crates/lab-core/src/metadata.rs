@@ -7,7 +7,7 @@ use reqwest::header::HeaderMap;
 use ring::hmac;
 use serde_json::json;
 
-use crate::{CONTROLLER_IP, Guest, Machine, Service, http};
+use crate::{CONTROLLER_IP, Machine, Service, http};
 
 const PORT: u16 = 8775;
 const SECRET: &str = "known to Nova and the agents";
@@ -29,7 +29,7 @@ impl NovaMetadata {
     }
 }
 
-impl Guest {
+impl Machine {
     /// One attempt to fetch a path from the metadata address.
     pub fn metadata(&self, path: &str) -> Option<String> {
         let mut wget = self.command("busybox");

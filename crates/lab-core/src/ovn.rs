@@ -131,7 +131,7 @@ impl Backend for Ovn {
 }
 
 /// The kernel's datapath if its module is loaded. The userspace one needs none, and does Geneve itself.
-fn datapath() -> &'static str {
+pub(crate) fn datapath() -> &'static str {
     if Path::new("/sys/module/openvswitch").exists() { "system" } else { "netdev" }
 }
 
@@ -160,6 +160,6 @@ fn keep_own_stack_out(host: &Machine, link: &str) {
 }
 
 /// The userspace datapath does not finish offloaded checksums: ping would work, and TCP hang.
-fn finish_checksums(machine: &Machine, link: &str) {
+pub(crate) fn finish_checksums(machine: &Machine, link: &str) {
     machine.sh(&format!("ethtool -K {link} tx off"));
 }

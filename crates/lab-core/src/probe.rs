@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use baryon_model::IpVersion;
 use parking_lot::Mutex;
 use socket2::SockRef;
 
@@ -43,6 +44,10 @@ struct Shared {
 impl Probes {
     /// Returns once the path works, so that nothing is lost but by what follows.
     pub fn start(from: &Machine, guest: &Machine, ip: IpAddr) -> Self {
+        Self::every(INTERVAL, from, guest, ip)
+    }
+
+    pub fn every(interval: Duration, from: &Machine, guest: &Machine, ip: IpAddr) -> Self {
         let shared = Arc::<Shared>::default();
         let (socket, echo) = (socket_on(from, 0), socket_on(guest, PROBE_PORT));
         socket.connect((ip, PROBE_PORT)).expect("a route to the guest");
@@ -58,7 +63,7 @@ impl Probes {
             let mut due = Instant::now();
             while !own.is_over.load(Relaxed) {
                 let _ = socket.send(&own.sent.fetch_add(1, Relaxed).to_be_bytes());
-                due = (due + INTERVAL).max(Instant::now());
+                due = (due + interval).max(Instant::now());
                 thread::sleep(due.saturating_duration_since(Instant::now()));
             }
         });
@@ -147,7 +152,8 @@ pub struct Download {
 impl Download {
     /// Runs at about half a megabyte a second.
     pub fn start(guest: &Machine, server: &Machine, ip: IpAddr) -> Self {
-        let listener = server.enter(|| TcpListener::bind((ip, 0))).expect("a listener");
+        let listener =
+            server.enter(|| TcpListener::bind((IpVersion::of(ip).unspecified(), 0))).expect("a listener");
         let port = listener.local_addr().expect("its address").port();
         let mut client = wait_for("the guest connects", || guest.connect(ip, port).ok());
         client.set_read_timeout(Some(WAIT_TIMEOUT)).expect("a timeout");

@@ -4,11 +4,11 @@ use baryon_model::{
     Agent, Change, Delta, Network, NetworkId, Port, Provider, Role, RouterId, Snapshot, Subnet,
 };
 
-use crate::Key;
+use crate::{Key, Settings};
 
 /// The keys whose plans may differ because of `change`. `cloud` is any snapshot that includes it.
-pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Key> {
-    let mut found = Affected { cloud, keys: Vec::new() };
+pub fn affected(change: &Change, cloud: &Snapshot, settings: &Settings) -> Vec<Key> {
+    let mut found = Affected { cloud, settings, keys: Vec::new() };
     match change {
         Change::AddressGroup(delta) => {
             found.keys.extend(delta.alters(|group| &group.addresses).then_some(Key::AddressGroup(delta.id)))
@@ -35,6 +35,17 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Key> {
             found.keys.push(Key::Router(delta.id));
             if delta.alters(|router| (router.gateway_placement(), router.ecmp)) {
                 found.all_of_router(delta.id);
+            }
+            if delta.alters(|router| &router.provider) {
+                found.all_of_router(delta.id);
+                found.keys.extend(cloud.ports.by_router(delta.id).map(|port| Key::Network(port.network)));
+                found.keys.extend(
+                    cloud
+                        .floating_ips
+                        .by_router(delta.id)
+                        .filter_map(|it| it.target)
+                        .map(|it| Key::Port(it.port)),
+                );
             }
             // A gateway's rules follow the routes.
             found.keys.extend(delta.sides().flat_map(|it| it.gateways()).map(|it| Key::Port(it.port)));
@@ -73,6 +84,7 @@ pub fn affected(change: &Change, cloud: &Snapshot) -> Vec<Key> {
 
 struct Affected<'a> {
     cloud: &'a Snapshot,
+    settings: &'a Settings,
     keys: Vec<Key>,
 }
 
@@ -140,7 +152,15 @@ impl Affected<'_> {
         if delta.alters(|port| (&port.binding, &port.inactive_bindings)) {
             delta.sides().take(1).for_each(|port| self.all_served_through(port));
         }
-        if delta.alters(|port| &port.allowed_addresses) {
+        if delta.alters(|port| (port.shore(), port.role, port.mac, &port.fixed_ips)) {
+            let networks = cloud.networks.all_of(delta.sides().map(|port| port.network));
+            self.keys
+                .extend(networks.filter(|it| it.overlay_gateway.is_some()).map(|it| Key::Network(it.id)));
+        }
+        if self.settings.convert_to_ovn && delta.alters(|port| (&port.fixed_ips, &port.groups)) {
+            self.keys.extend(delta.sides().flat_map(|port| &port.groups).copied().map(Key::Group));
+        }
+        if delta.alters(|port| (&port.allowed_addresses, port.shore())) {
             for port in delta.sides() {
                 let shared = port.allowed_ips().flat_map(|ip| cloud.ports.by_ip(ip));
                 self.keys.extend(shared.filter(|it| it.network == port.network).map(|it| Key::Port(it.id)));

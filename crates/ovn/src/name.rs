@@ -22,6 +22,7 @@ pub mod label {
     pub const SUBNET: &str = "subnet_id";
     pub const SWITCH: &str = "ls_name";
     pub const GATEWAY: &str = "baryon:gateway_port";
+    pub const OVERLAY: &str = "baryon:overlay";
     pub const PURPOSE: &str = "baryon:purpose";
     /// The port's newest binding. `ovn-northd` copies it to the southbound database.
     pub const GENERATION: &str = "baryon:generation";
@@ -55,6 +56,9 @@ pub enum Name {
     Switch(NetworkId),
     /// With its physical network and VLAN. It keeps whatever name it has, since a new one would cut the traffic.
     Localnet(NetworkId, Text, Option<i64>),
+    /// Leads to the network's ports on Linux bridges.
+    OverlayPort(NetworkId),
+    OverlayAcl(NetworkId, Direction),
     /// Never planned: Neutron keeps all of a network's names in one row.
     NetworkDns(NetworkId),
     SubnetDhcp(SubnetId),
@@ -104,7 +108,9 @@ impl Name {
             Self::AddressSet(id, _) => Key::AddressGroup(id),
             Self::PortGroup(id) | Self::PairSet(id, _) => Key::Group(id),
             Self::Acl(id) => Key::Rule(id),
-            Self::Switch(id) | Self::Localnet(id, ..) => Key::Network(id),
+            Self::Switch(id) | Self::Localnet(id, ..) | Self::OverlayPort(id) | Self::OverlayAcl(id, _) => {
+                Key::Network(id)
+            }
             Self::NetworkDns(id) => Key::NetworkDns(id),
             Self::SubnetDhcp(id) => Key::Subnet(id),
             Self::Router(id)
@@ -133,10 +139,10 @@ impl Name {
     pub fn table(&self) -> Table {
         match self {
             Self::DropGroup | Self::PortGroup(_) => Table::PortGroup,
-            Self::DropGroupAcl(_) | Self::Acl(_) | Self::SnatGuard(_) => Table::Acl,
+            Self::DropGroupAcl(_) | Self::Acl(_) | Self::SnatGuard(_) | Self::OverlayAcl(..) => Table::Acl,
             Self::AddressSet(..) | Self::PairSet(..) => Table::AddressSet,
             Self::Switch(_) => Table::Switch,
-            Self::Localnet(..) | Self::SwitchPort(_) => Table::SwitchPort,
+            Self::Localnet(..) | Self::SwitchPort(_) | Self::OverlayPort(_) => Table::SwitchPort,
             Self::NetworkDns(_) | Self::PortDns(_) => Table::Dns,
             Self::SubnetDhcp(_) | Self::PortDhcp(..) => Table::Dhcp,
             Self::ChassisGroup(_) | Self::RouterChassisGroup(_) => Table::ChassisGroup,
@@ -166,6 +172,7 @@ impl Name {
             Self::Router(id) | Self::RouterChassisGroup(id) => format!("neutron-{id}"),
             Self::SwitchPort(id) => id.to_string(),
             Self::ChassisGroup(id) => format!("neutron-extport-{id}"),
+            Self::OverlayPort(id) => format!("baryon-overlay-{id}"),
             Self::RouterPort(id) => format!("lrp-{id}"),
             Self::GatewayChassis(id, chassis) => format!("lrp-{id}_{chassis}"),
             Self::Forwardings(id, protocol) => format!("pf-floatingip-{id}-{protocol}"),
@@ -212,7 +219,9 @@ impl Name {
                     None => Self::PairSet(id_after("pairs_", group)?, version),
                 }
             }
-            Table::SwitchPort => Self::SwitchPort(text.parse().ok()?),
+            Table::SwitchPort => id_after("baryon-overlay-", text)
+                .map(Self::OverlayPort)
+                .or_else(|| text.parse().ok().map(Self::SwitchPort))?,
             Table::ChassisGroup => Self::ChassisGroup(id_after("neutron-extport-", text)?),
             Table::RouterPort => Self::RouterPort(id_after("lrp-", text)?),
             Table::GatewayChassis => {
@@ -239,11 +248,19 @@ impl Name {
         let labels = &row["external_ids"];
         let text = |column| row[column].as_str().map(Text::from);
         let floating_ip = labels.get(label::FLOATING_IP).and_then(|id| id.parse().ok());
+        let direction = || {
+            Some(if row["direction"].as_str()? == "from-lport" {
+                Direction::Egress
+            } else {
+                Direction::Ingress
+            })
+        };
         let port = labels.get(label::PORT).and_then(|id| id.parse().ok());
         Some(match table {
-            Table::Acl => match labels.get(label::GATEWAY) {
-                Some(gateway) => Self::SnatGuard(gateway.parse().ok()?),
-                None => Self::Acl(labels.get(label::RULE)?.parse().ok()?),
+            Table::Acl => match (labels.get(label::GATEWAY), labels.get(label::OVERLAY)) {
+                (Some(gateway), _) => Self::SnatGuard(gateway.parse().ok()?),
+                (_, Some(network)) => Self::OverlayAcl(network.parse().ok()?, direction()?),
+                _ => Self::Acl(labels.get(label::RULE)?.parse().ok()?),
             },
             Table::Nat => match labels.get(label::GATEWAY) {
                 Some(gateway) => Self::GatewaySnat(gateway.parse().ok()?, text("logical_ip")?),
@@ -255,8 +272,7 @@ impl Name {
                 Self::Bfd(router, text("logical_port")?, text("dst_ip")?)
             }
             Table::Qos => {
-                let is_egress = row["direction"].as_str()? == "from-lport";
-                let direction = if is_egress { Direction::Egress } else { Direction::Ingress };
+                let direction = direction()?;
                 match floating_ip {
                     Some(id) => Self::FloatingQos(id, direction),
                     // Neutron labels a gateway's rule with its router.

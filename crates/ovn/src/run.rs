@@ -149,7 +149,7 @@ fn ping_period(settings: &ServerSettings) -> Duration {
     (settings.networking.agent_down_time / 3).max(Duration::from_secs(1))
 }
 
-pub(crate) fn plan_settings(ServerSettings { networking, ovn, .. }: &ServerSettings) -> Settings {
+pub(crate) fn plan_settings(ServerSettings { networking, ovn, ml2, .. }: &ServerSettings) -> Settings {
     Settings {
         dhcp: baryon_dhcp::Settings {
             dns_domain: networking.dns_domain.clone(),
@@ -159,6 +159,7 @@ pub(crate) fn plan_settings(ServerSettings { networking, ovn, .. }: &ServerSetti
         lease_time: ovn.dhcp_default_lease_time,
         distributed_floating_ips: ovn.enable_distributed_floating_ip,
         snat_keeps_outsiders_out: ovn.snat_keeps_outsiders_out,
+        convert_to_ovn: ml2.convert_to_ovn,
         fdb_age_threshold: ovn.fdb_age_threshold,
         ignore_lsp_down: ovn.ignore_lsp_down,
     }

@@ -1,6 +1,6 @@
 //! What an agent tells the server. Both calls are `POST`s that carry `Authorization: Bearer <token>`.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use baryon_model::{Host, PortId, RouterId, Uuid};
@@ -41,6 +41,9 @@ pub struct Hello {
     pub routing: Option<Routing>,
     /// Present if the agent hands a migrating guest's frames over: where another agent can ask for them.
     pub handover: Option<SocketAddr>,
+    /// Present if the agent plugs taps into OVN.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ovn_taps: Option<OvnTaps>,
 }
 
 /// What changed since the last report. After each `synced`, an agent reports everything once.
@@ -54,6 +57,12 @@ pub struct Report {
     /// The agent is about to end, and shows as dead from now on.
     #[serde(skip_serializing_if = "baryon_model::is_unset")]
     pub stopping: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OvnTaps {
+    /// Present if it can join the Linux bridges' overlays too.
+    pub local_ip: Option<IpAddr>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

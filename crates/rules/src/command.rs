@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::router::{self, gateway, interface, routes, schedule};
 use crate::subnet::prefixes;
 use crate::{
-    Caller, Context, Edit, Error, Managed, Result, agent, binding, budget, chassis, dns, flavor, nova_event,
-    port, provider, quota, security, segment, topology, trunk,
+    Caller, Context, Edit, Error, Managed, Result, agent, binding, budget, chassis, conversion, dns, flavor,
+    nova_event, port, provider, quota, security, segment, topology, trunk,
 };
 
 /// A kind of record whose edits are commands.
@@ -91,6 +91,7 @@ pub enum Command {
     ScheduleRouter(RouterId, AgentId, Option<u16>),
     PrioritizeChassis(RouterId, AgentId, u16),
     UnscheduleRouter(RouterId, AgentId),
+    MoveRouter(RouterId, Provider),
     ScheduleNetwork(NetworkId, AgentId),
     UnscheduleNetwork(NetworkId, AgentId),
     AddSubports(TrunkId, Vec<trunk::SubportRequest>),
@@ -129,6 +130,10 @@ pub enum Command {
     ObserveGates(Host, Vec<(PortId, Uuid)>),
     /// The hosts that these ports have vacated no longer claim them.
     ObserveReleases(Vec<PortId>),
+    /// OVN is ready for these ports to move to or from a Linux bridge. Each comes with its generation.
+    ObserveCrossings(Vec<(PortId, u64)>),
+    /// OVN runs these routers, which are on their way to it.
+    ObserveMovedRouters(Vec<RouterId>),
     /// What an external driver says is wrong with each of these routers, if anything.
     ObserveDriver(Text, Vec<(RouterId, Option<String>)>),
     /// An external driver of either kind has dialled in.
@@ -181,6 +186,7 @@ impl Command {
                 router::chassis::prioritize(cx, router, agent, priority)?
             }
             Self::UnscheduleRouter(router, agent) => router::remove_agent(cx, router, agent)?,
+            Self::MoveRouter(router, to) => conversion::router::start(cx, router, to)?,
             Self::ScheduleNetwork(network, agent) => port::external::add_host(cx, network, agent)?,
             Self::UnscheduleNetwork(network, agent) => port::external::remove_host(cx, network, agent)?,
             Self::AddSubports(id, subports) => trunk::add(cx, id, &subports)?,
@@ -215,6 +221,12 @@ impl Command {
             Self::ObserveReleases(ports) => {
                 let known = crate::context::ids(cx.ports.all_of(ports));
                 known.into_iter().for_each(|id| cx.edit::<Port>(id, |port| port.vacated = None));
+            }
+            Self::ObserveCrossings(ports) => ports
+                .into_iter()
+                .for_each(|(id, generation)| binding::multiple::observe_crossing(cx, id, generation)),
+            Self::ObserveMovedRouters(routers) => {
+                routers.into_iter().for_each(|id| conversion::router::finish_on_ovn(cx, id))
             }
             Self::ObserveDriver(driver, routers) => {
                 routers.into_iter().for_each(|(id, failure)| provider::observe(cx, &driver, id, failure));
@@ -284,6 +296,7 @@ impl Apply for Engine {
         crate::takeover::follow_hosts(cx);
         routes::ensure_still_valid(cx)?;
         trunk::follow_parents(cx);
+        conversion::follow(cx);
         port::external::elect_hosts(cx);
         binding::external::restart_stale(cx);
         segment::dynamic::release_unused(cx);

@@ -12,6 +12,7 @@ pub mod capability;
 pub mod chassis;
 mod command;
 mod context;
+pub mod conversion;
 pub mod credential;
 pub mod dns;
 mod error;

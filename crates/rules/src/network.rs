@@ -77,6 +77,7 @@ impl Managed for Network {
             vlan_transparent,
             qinq,
             dhcp_hosts: Vec::new(),
+            overlay_gateway: None,
         };
         for request in requests {
             let meta = Meta::of(&network.meta.project);

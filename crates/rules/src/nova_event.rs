@@ -101,8 +101,10 @@ fn port_events<'a>(cx: &Context, delta: &'a Delta<Port>) -> Vec<(NovaEventName, 
 /// Whether a migration's destination is as ready as it can be before the guest moves.
 fn may_leave(cx: &Context, port: &Port) -> bool {
     let awaits_gate = port.migration.as_ref().and_then(|it| it.handover).is_some_and(|it| it.awaits_gate);
+    let awaits_ovn = port.migration.as_ref().is_some_and(|it| it.awaits_ovn);
     // No frame reaches a disabled port, so it needs no gate.
-    let is_ready = |there: &Binding| there.is_wired() && !awaits_gate || there.wiring.is_disabled();
+    let is_ready =
+        |there: &Binding| there.is_wired() && !awaits_gate && !awaits_ovn || there.wiring.is_disabled();
     port.destination().is_some_and(|there| is_ready(there) || !port.admin_up || !is_plugged_early(cx, there))
 }
 
@@ -110,7 +112,7 @@ fn may_leave(cx: &Context, port: &Port) -> bool {
 fn is_plugged_early(cx: &Context, binding: &Binding) -> bool {
     let Some((bound, level)) = binding.bound().zip(binding.bottom()) else { return false };
     match (level.driver.as_str(), bound.vif_type.as_str()) {
-        (LINUX_BRIDGE | ROUTED, "tap") => true,
+        (LINUX_BRIDGE | OVN | ROUTED, "tap") => true,
         (OVN, "ovs") => {
             cx.settings.ovn.per_port_bridge || bound.details.get("ovs_create_tap") == Some(&true.into())
         }

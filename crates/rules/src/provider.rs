@@ -39,11 +39,17 @@ pub fn list(settings: &ServerSettings) -> Vec<ServiceProvider> {
     let mut all: Vec<_> = configured.map(|line| listing(&line.name, &line.driver, line.default)).collect();
     all.retain(|listed| has_ovn || listed.provider != Provider::Ovn);
 
-    let own = if has_ovn { binding::OVN } else { LINUX };
-    let own = listing(own, own, !all.iter().any(|listed| listed.default));
-    match all.iter_mut().find(|listed| listed.provider == own.provider) {
-        Some(listed) => listed.default |= own.default,
-        None => all.push(own),
+    let own: &[&str] = match has_ovn {
+        _ if settings.ml2.convert_to_ovn => &[LINUX, binding::OVN],
+        true => &[binding::OVN],
+        false => &[LINUX],
+    };
+    for own in own {
+        let own = listing(own, own, !all.iter().any(|listed| listed.default));
+        match all.iter_mut().find(|listed| listed.provider == own.provider) {
+            Some(listed) => listed.default |= own.default,
+            None => all.push(own),
+        }
     }
     all
 }

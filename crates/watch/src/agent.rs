@@ -1,6 +1,6 @@
 //! An agent's two calls.
 
-use baryon_model::{CredentialRole, Format, Job, Timestamp, WiringState};
+use baryon_model::{CredentialRole, Format, Job, OvnTaps, Timestamp, WiringState};
 use baryon_protocol::agent::{Hello, PortReport, PortState, Report, RouterReport, RouterState};
 use baryon_rules::Command;
 use baryon_rules::agent::sends_heartbeats;
@@ -17,7 +17,8 @@ impl Watch {
     /// Registers the agent, and returns the stream of its plan.
     pub async fn watch_agent(&self, token: &str, hello: Hello) -> Result<Stream, Refusal> {
         let credential = identify(&self.store.snapshot(), token, CredentialRole::Agent)?;
-        let Hello { versions, announcement, host, linux_bridge, routed, sriov, routing, handover } = hello;
+        let Hello { versions, announcement, host, linux_bridge, routed, sriov, routing, handover, ovn_taps } =
+            hello;
         if credential.meta.name != host {
             let issued_for = &credential.meta.name;
             return Err(Refusal::Forbidden(format!("this token is for the host {issued_for}, not {host}")));
@@ -25,6 +26,11 @@ impl Watch {
         if routing.is_some() && credential.no_routers {
             return Err(Refusal::Forbidden(
                 "this token may not run routers: set [baryon] run_routers = false".into(),
+            ));
+        }
+        if ovn_taps.is_some() && self.store.snapshot().format < Format::V2 {
+            return Err(Refusal::Invalid(
+                "[ovs] plug_taps needs a store of format 2: run `baryon db upgrade`".into(),
             ));
         }
         let software = accept(&versions, announcement)?;
@@ -36,6 +42,7 @@ impl Watch {
             sriov.map(Job::Sriov),
             routing.map(Job::Routing),
             handover.map(Job::Handover),
+            ovn_taps.map(|it| Job::OvnTaps(OvnTaps { local_ip: it.local_ip })),
         ];
         let jobs = jobs.into_iter().flatten().collect();
         let cloud = self.submit(Command::RegisterAgent(host.clone(), software.clone(), jobs)).await?;

@@ -61,6 +61,7 @@ baryon_model::words!(AgentType {
     Sriov = "NIC Switch agent",
     Routing = "L3 agent",
     Handover = "Migration agent",
+    OvnTaps = "OVN tap agent",
     GatewayChassis = "OVN Controller Gateway agent",
     Chassis = "OVN Controller agent",
 });
@@ -72,6 +73,7 @@ fn agent_type(job: &Job) -> AgentType {
         Job::Sriov(_) => AgentType::Sriov,
         Job::Routing(_) => AgentType::Routing,
         Job::Handover(_) => AgentType::Handover,
+        Job::OvnTaps(_) => AgentType::OvnTaps,
         Job::Chassis(chassis) if chassis.gateway => AgentType::GatewayChassis,
         Job::Chassis(_) => AgentType::Chassis,
     }
@@ -90,6 +92,7 @@ fn configurations(job: &Job) -> FreeForm {
         Job::Sriov(job) => json!({"device_mappings": job.device_mappings}),
         Job::Routing(job) => json!({"agent_mode": "legacy", "election_ip": job.election_ip}),
         Job::Handover(address) => json!({"handover_ip": address.ip(), "handover_port": address.port()}),
+        Job::OvnTaps(job) => json!({"tunneling_ip": job.local_ip}),
         Job::Chassis(chassis) => {
             json!({"chassis_name": chassis.name, "bridge-mappings": joined(&chassis.bridge_mappings)})
         }

@@ -74,6 +74,7 @@ async fn router(call: Call) -> Result<Reply> {
     Ok(Reply::ok(&json!({"diagnosis": {
         "id": router.id,
         "provider": listed.map(|listed| listed.name),
+        "moving_to": router.moving_to,
         "failure": router.failure,
         "candidates": router.hosts.candidates,
         "active": router.hosts.active,

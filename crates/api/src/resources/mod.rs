@@ -5,6 +5,7 @@ mod address_scope;
 mod agent;
 mod availability;
 mod binding;
+mod conversion;
 mod credential;
 mod diagnosis;
 mod flavor;
@@ -47,6 +48,7 @@ pub fn register(routes: &mut Routes) {
     binding::register(routes);
     credential::register(routes);
     diagnosis::register(routes);
+    conversion::register(routes);
     flavor::register(routes);
     floating_ip::register(routes);
     gateway::register(routes);

@@ -1,5 +1,6 @@
 //! `baryon demo`: a small cloud in private namespaces, put through its paces.
 
+mod convert;
 mod migrate;
 mod narrator;
 mod tour;
@@ -9,7 +10,8 @@ use std::{env, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use baryon_lab_core::{
-    Backend, LinuxBridge, Machine, Ovn, PROGRAMS, find_program, gain_namespaces, in_user_namespace,
+    Backend, Convertible, LinuxBridge, Machine, Ovn, PROGRAMS, find_program, gain_namespaces,
+    in_user_namespace,
 };
 use itertools::Itertools;
 
@@ -27,6 +29,9 @@ pub struct Args {
     /// Live-migrate a guest, and show what it loses beside plain plugging.
     #[arg(long, conflicts_with = "keep")]
     migrate: bool,
+    /// Take a cloud in use from Linux bridges to OVN, and count the probes that it loses.
+    #[arg(long, conflicts_with_all = ["keep", "migrate", "backend"])]
+    convert: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -38,6 +43,7 @@ enum Choice {
 /// Blocks, so it must be called outside any runtime.
 pub fn run(args: Args) -> Result<()> {
     match args.backend {
+        _ if args.convert => show(Convertible, &args),
         Choice::Linuxbridge => show(LinuxBridge, &args),
         Choice::Ovn => show(Ovn, &args),
     }
@@ -52,6 +58,9 @@ fn show(backend: impl Backend + 'static, args: &Args) -> Result<()> {
     panic::set_hook(Box::new(|panic| eprintln!("\n{}\n", panic.payload_as_str().unwrap_or("a step failed"))));
     let demo = || {
         let narrator = Narrator::new();
+        if args.convert {
+            return convert::show(&narrator, &binary);
+        }
         if args.migrate {
             return migrate::show(&narrator, &binary, backend);
         }

@@ -83,6 +83,7 @@ fn kind_of(job: &Job) -> &'static str {
         Job::Sriov(_) => "sriov",
         Job::Routing(_) => "l3",
         Job::Handover(_) => "migration",
+        Job::OvnTaps(_) => "ovn_taps",
         Job::Chassis(_) => "chassis",
     }
 }

@@ -74,3 +74,10 @@ fn the_migration_demo_compares_plain_plugging_with_baryons() {
     );
     assert!(line("✓ Baryon").contains("packets lost, longest gap"), "{story}");
 }
+
+#[test]
+fn the_conversion_demo_takes_a_cloud_to_ovn() {
+    require_lab!("ovn-controller");
+    let story = output_of(Command::new(BARYON).args(["demo", "--convert"]));
+    assert!(story.contains("Next: Remove convert_to_ovn") && story.contains("Over VXLAN"), "{story}");
+}

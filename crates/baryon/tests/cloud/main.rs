@@ -7,6 +7,7 @@ mod agents;
 mod api;
 mod bridges;
 mod config_check;
+mod conversion;
 mod demo;
 mod designate;
 mod drivers;

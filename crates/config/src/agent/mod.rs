@@ -36,6 +36,8 @@ settings! {
 impl AgentSettings {
     fn finish(&mut self, reader: &mut Reader) -> Result<()> {
         self.agent.check(reader)?;
+        let is_misplaced = self.ovs.plug_taps && self.agent.backend != Backend::Ovn;
+        reader.refuse_if(is_misplaced, "ovs", "plug_taps", "needs [baryon] backend = ovn")?;
         if self.agent.backend == Backend::Routed {
             self.routed.check(reader)?;
         }

@@ -44,6 +44,14 @@ keys! {
         integration_bridge: Text = "br-int";
         /// `baryon vif` plugs each new port through a bridge of its own.
         per_port_bridge: bool = "false";
+        /// With OVN, plug the taps of guests that [come from Linux bridges](conversion.md), and join their overlays.
+        plug_taps: bool = "false";
+    }
+}
+
+impl Vxlan {
+    pub fn endpoint(&self) -> Option<IpAddr> {
+        self.local_ip.filter(|_| self.enable_vxlan)
     }
 }
 

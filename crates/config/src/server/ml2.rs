@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use baryon_model::driver::{LINUX_BRIDGE, OVN};
 use baryon_model::{BridgeVifType, Invalid, IpVersion, NetworkType, Physnet, Text, VlanTag, Vni};
 
 use crate::key::keys;
@@ -17,6 +18,8 @@ keys! {
         /// The drivers that bind ports, in the order in which they are tried: `linuxbridge`, `ovn`, `routed`,
         /// `sriovnicswitch`, or the name of an external driver.
         mechanism_drivers: Vec<Text> = "linuxbridge", skipping("l2population");
+        /// The cloud is on [its way from Linux bridges to OVN](conversion.md), so guests may migrate between the two.
+        convert_to_ovn: bool = "false";
         /// Seconds that an external mechanism driver has to answer, before the binding fails.
         driver_timeout: Duration = "10";
         /// The types of network that may exist.
@@ -53,6 +56,10 @@ fn default_project_types(reader: &Reader) -> String {
 
 impl Ml2 {
     pub(super) fn check(&self, reader: &Reader) -> Result<()> {
+        let has_both =
+            [LINUX_BRIDGE, OVN].iter().all(|driver| self.mechanism_drivers.iter().any(|it| it == driver));
+        let problem = "needs both linuxbridge and ovn in mechanism_drivers";
+        reader.refuse_if(self.convert_to_ovn && !has_both, "ml2", "convert_to_ovn", problem)?;
         let Some(kind) = self.project_network_types.iter().find(|it| !self.type_drivers.contains(it)) else {
             return Ok(());
         };

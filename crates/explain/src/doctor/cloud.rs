@@ -44,8 +44,12 @@ pub fn cloud(cloud: &Snapshot, settings: &ServerSettings, now: Timestamp) -> Vec
     });
     let isolation = has_ovn(settings)
         .then(|| ("isolation", isolation::gaps(cloud, settings), "OVN leaves no project open to another."));
+    let conversion = settings.ml2.convert_to_ovn.then(|| {
+        ("conversion", crate::conversion::obstacles(cloud, settings), "Nothing is in the way to OVN.")
+    });
     checks
         .into_iter()
+        .chain(conversion)
         .chain(names)
         .chain(isolation)
         .flat_map(|(subject, found, well)| summary(subject, found, well))

@@ -170,7 +170,7 @@ fn agents_of<'a>(
 ) -> impl Iterator<Item = &'a Agent> + use<'a> {
     cloud.agents.by_host(host.into()).map(Arc::as_ref).filter(move |agent| match agent.job {
         Job::LinuxBridge(_) => driver == LINUX_BRIDGE,
-        Job::Chassis(_) => driver == OVN,
+        Job::Chassis(_) | Job::OvnTaps(_) => driver == OVN,
         Job::Routed(_) => driver == ROUTED,
         Job::Sriov(_) => driver == SRIOV,
         Job::Routing(_) | Job::Handover(_) => false,

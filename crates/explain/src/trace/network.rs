@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use baryon_model::driver::LINUX_BRIDGE;
 use baryon_model::{Network, NetworkId, Port, PortStatus, Role, Router, Segment, Subnet};
 use baryon_routing::Gateway;
 
@@ -21,6 +22,22 @@ impl<'a> Walk<'a> {
             let step =
                 self.on(network, |name| format!("It cannot cross {name}, which is local to each host."));
             return Err(step.stop("Use a network of another type."));
+        }
+        let is_bridged = |port: &Port| port.binding.is_carried_by(LINUX_BRIDGE);
+        if network.overlay_vni().is_some()
+            && from.is_some_and(|it| is_bridged(it) != is_bridged(port))
+            && port.role != Role::Service
+        {
+            if cloud.is_split(network) {
+                let step =
+                    self.on(network, |name| format!("No host joins the Linux bridges of {name} to OVN."));
+                return Err(step.stop("An admin learns why from: baryon convert status"));
+            }
+            if network.overlay_gateway.is_some() {
+                self.on(network, |name| {
+                    format!("A gateway passes it between the Linux bridges of {name} and OVN.")
+                });
+            }
         }
         self.on(network, |name| format!("It crosses {name} to {next_hop}."));
         match port.role {

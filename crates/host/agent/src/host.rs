@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use baryon_config::{AgentSettings, Backend, Ovs};
 use baryon_host_bridge::{Bridges, Fabric};
+use baryon_host_chassis::Chassis;
 use baryon_host_dataplane::{DataPlane, Outcomes};
 use baryon_host_handover::{Handovers, Zones};
 use baryon_host_kernel::{Context, Result, Waker};
@@ -43,6 +44,8 @@ pub struct Host {
     shaper: Option<Shaper>,
     /// Present there.
     integration_bridge: Option<IntegrationBridge>,
+    /// Present with `plug_taps`.
+    chassis: Option<Chassis>,
     functions: Functions,
     routers: Routers,
     services: Services,
@@ -98,6 +101,7 @@ impl Host {
             taps,
             shaper,
             integration_bridge,
+            chassis: settings.ovs.plug_taps.then(|| Chassis::open(settings)).transpose()?,
             functions,
             routers,
             services: Services::new(settings)?,
@@ -130,6 +134,7 @@ impl Host {
             if let Some(taps) = &mut self.taps {
                 cause.repair |= taps.catch_up(cause.repair);
             }
+            self.chassis.iter_mut().for_each(Chassis::catch_up);
             if let Some(plan) = &plan {
                 let start = Instant::now();
                 self.converge(plan, cause);
@@ -157,6 +162,7 @@ impl Host {
         if cause.repair {
             self.routers.mark_for_resync();
             self.services.mark_for_resync();
+            self.chassis.iter_mut().for_each(Chassis::mark_for_resync);
             self.shaper.iter_mut().for_each(Shaper::check);
         }
         if changed || cause.woken {
@@ -173,6 +179,7 @@ impl Host {
         if changed || self.functions.awaits_a_guest() {
             self.functions.converge(plan);
         }
+        self.chassis.iter_mut().for_each(|chassis| chassis.converge(plan));
         let outcomes = self.taps.as_mut().map(|taps| taps.converge(plan, changed)).unwrap_or_default();
         let zones =
             self.taps.as_deref().map(Zones::Taps).or(self.integration_bridge.as_ref().map(Zones::Ovn));
@@ -204,6 +211,7 @@ impl Host {
 
     fn wait_until(&self, deadline: Instant) -> Result<()> {
         let sources = self.taps.iter().flat_map(|taps| taps.events()).chain([self.waker.as_fd()]);
+        let sources = sources.chain(self.chassis.as_ref().map(AsFd::as_fd));
         let mut sources: Vec<_> =
             sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
         let timeout = Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok();

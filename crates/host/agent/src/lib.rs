@@ -24,7 +24,7 @@ use baryon_config::{AgentSettings, Backend};
 use baryon_host_bridge::Fabric;
 use baryon_host_kernel::{Context, Error, Result, Waker};
 use baryon_protocol::VERSION;
-use baryon_protocol::agent::{Hello, REPORT_PATH, Report, Routed, Routing, Sriov, WATCH_PATH};
+use baryon_protocol::agent::{Hello, OvnTaps, REPORT_PATH, Report, Routed, Routing, Sriov, WATCH_PATH};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
@@ -90,6 +90,7 @@ fn hello(settings: &AgentSettings) -> Hello {
         announcement: baryon_model::Software::this_release().into(),
         host: agent.host.clone(),
         linux_bridge: (agent.backend == Backend::LinuxBridge).then(|| Fabric::new(settings).mappings),
+        ovn_taps: settings.ovs.plug_taps.then(|| OvnTaps { local_ip: settings.vxlan.endpoint() }),
         handover: baryon_host_handover::address(agent),
         routed: (agent.backend == Backend::Routed).then(|| Routed {
             physnets: settings.routed.physical_networks.clone(),

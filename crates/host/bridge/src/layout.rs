@@ -26,7 +26,7 @@ impl Fabric {
             mappings: LinuxBridge {
                 interface_mappings: linux_bridge.physical_interface_mappings.clone(),
                 bridge_mappings: linux_bridge.bridge_mappings.clone(),
-                local_ip: vxlan.local_ip.filter(|_| vxlan.enable_vxlan),
+                local_ip: vxlan.endpoint(),
                 bandwidth: bridge_providers.bandwidth(),
                 vif_type: linux_bridge.host_vif_type,
             },

@@ -46,6 +46,7 @@ pub fn add_port(plan: &mut Plan, number: u32, segment: Segment, groups: Option<V
         handover: None,
         trunked: None,
         joins_itself: false,
+        agent_plugs: false,
         knows_stations: false,
         qos: Default::default(),
         filter: groups.map(|groups| Filter { pairs: Vec::new(), groups }),

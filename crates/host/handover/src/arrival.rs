@@ -1,5 +1,6 @@
 //! The destination's part: waits for the guest's first frame, and then gives it what it missed.
 
+use std::collections::HashSet;
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use baryon_host_kernel::{Context, Direction, Error, Kernel, Result, Sniffer, Waker};
+use baryon_host_kernel::{Context, Direction, Error, Kernel, Result, Sniffed, Sniffer, Waker};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 
@@ -22,6 +23,10 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// The least time between two copies of the connections. A slow copy is made less often.
 const COPY_INTERVAL: Duration = Duration::from_secs(1);
+
+/// When the source is asked again, after the guest's first frame. Frames go on reaching it until every switch has heard
+/// of the move, and one that was sent to both hosts may reach it later than it met the gate.
+const REPEATED_REPLAYS: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(100)];
 
 /// A subport is announced again so many times, in case a frame is lost.
 const REPEATED_ANNOUNCEMENTS: usize = 3;
@@ -40,6 +45,9 @@ pub struct Arrival {
 struct Watched {
     index: u32,
     sniffer: Sniffer,
+    /// Sees what passes the gate, and `delivered` keeps it, so that the guest gets nothing twice.
+    deliveries: Sniffer,
+    delivered: HashSet<Vec<u8>>,
     gate: Option<Gate>,
     /// Frames from before this thread looked: the guest came before this agent, or has had the tap before.
     earlier_frames: u64,
@@ -54,19 +62,28 @@ impl Arrival {
             waiting.cancel();
             // Whatever has failed here must cost the guest no more than its pause.
             self.report_ready();
-            let (Some(tap), kernel) = arrival? else { return Ok(()) };
+            let (Some(mut tap), kernel) = arrival? else { return Ok(()) };
+            let arrived = Instant::now();
             self.guest.route_to_tap(&kernel, tap.index).unwrap_or_else(|error| warn!("{error}"));
             announce(&kernel, &self.guest.subports);
-            let replayed = self.replay(&tap);
-            if let Ok(mut replica) = copier.join() {
-                let copied = self.fetch_connections().and_then(|all| replica.put(all));
-                copied.map(drop).unwrap_or_else(|error| {
-                    warn!("port {} may lose idle connections: {error}", self.guest.port)
+            let replayed = thread::scope(|scope| {
+                let first = self.replay(&mut tap);
+                scope.spawn(|| {
+                    if let Ok(mut replica) = copier.join() {
+                        let copied = self.fetch_connections().and_then(|all| replica.put(all));
+                        copied.map(drop).unwrap_or_else(|error| {
+                            warn!("port {} may lose idle connections: {error}", self.guest.port)
+                        });
+                    }
                 });
-            }
+                REPEATED_REPLAYS.iter().fold(first, |outcome, delay| {
+                    thread::sleep(delay.saturating_sub(arrived.elapsed()));
+                    outcome.and_then(|()| self.replay(&mut tap))
+                })
+            });
             // Removing the gate takes processor time that the guest needs just now.
-            let Watched { sniffer, gate: _gate, .. } = tap;
-            drop(sniffer);
+            let _gate = tap.gate.take();
+            drop(tap);
             for round in (0..).take_while(|_| replayed.is_ok() && !stop.is_cancelled()) {
                 thread::sleep(POLL_INTERVAL * 10);
                 if round < REPEATED_ANNOUNCEMENTS {
@@ -114,6 +131,8 @@ impl Arrival {
                     watched = Some(Watched {
                         index: now.index,
                         sniffer,
+                        deliveries: Sniffer::open(now.index, Direction::Out)?,
+                        delivered: HashSet::new(),
                         gate: gate.filter(|_| !has_spoken),
                         earlier_frames,
                     });
@@ -125,7 +144,7 @@ impl Arrival {
     }
 
     /// Asking also tells the source that the guest is here.
-    fn replay(&self, tap: &Watched) -> Result<()> {
+    fn replay(&self, tap: &mut Watched) -> Result<()> {
         let (port, source) = (self.guest.port, self.source);
         let request = self.key.request(port, Topic::Frames);
         let mut answer = self.ask(&request, Topic::Frames)?;
@@ -133,9 +152,14 @@ impl Arrival {
         let frames = frames.ok_or_else(|| {
             Error::Refused(format!("the agent at {source} does not know of this migration"))
         })?;
-        let sent =
-            frames.iter().filter(|frame| tap.earlier_frames == 0 && tap.sniffer.send(frame).is_ok()).count();
-        info!("port {port} has arrived, and got {sent} of the {} frames of its pause", frames.len());
+        tap.deliveries.drain(|frame| _ = tap.delivered.insert(frame.frame().into()));
+        let missed = frames
+            .into_iter()
+            .filter(|frame| tap.earlier_frames == 0 && tap.delivered.insert(Sniffed(frame).frame().into()));
+        let sent = missed.filter(|frame| tap.sniffer.send(frame).is_ok()).count();
+        if sent > 0 {
+            info!("port {port} has arrived, and got {sent} frames that it had missed");
+        }
         Ok(())
     }
 

@@ -119,8 +119,11 @@ impl Handovers {
                 Box::new(move || recorder.record(&stop))
             }
             Side::Destination => {
-                let (source, key, is_on_ovn) =
-                    (handover.source, Key::new(handover.secret), port.wiring == Wiring::Ovn);
+                let (source, key, is_on_ovn) = (
+                    handover.source,
+                    Key::new(handover.secret),
+                    port.wiring == Wiring::Ovn && !port.agent_plugs,
+                );
                 let arrival = Arrival { guest, source, key, is_on_ovn, is_ready, waker: self.waker.clone() };
                 Box::new(move || arrival.run(&stop))
             }

@@ -81,24 +81,34 @@ impl Database {
         })
     }
 
-    /// The kernel's devices on the bridge that OVN maps a physical network to. A bond of Open vSwitch's has several.
+    pub fn read(&self) -> Result<Switch> {
+        self.session(async |client| Switch::read(client).await)
+    }
+
+    /// The bridge that OVN maps a physical network to.
+    pub fn bridge_of(&self, physnet: &str) -> Result<Option<String>> {
+        let root = [Operation::select(ROOT, .., &["external_ids"])];
+        let found = self.session(async |client| Ok(client.transact(&root).await?))?;
+        let mappings = found[0].rows.first().and_then(|root| root["external_ids"].get("ovn-bridge-mappings"));
+        let mut mappings = mappings.unwrap_or_default().split(',');
+        Ok(mappings.find_map(|it| it.trim().strip_prefix(physnet)?.strip_prefix(':')).map(String::from))
+    }
+
+    /// The kernel's devices on that bridge. A bond of Open vSwitch's has several.
     pub fn uplinks_of(&self, physnet: &str) -> Result<Vec<String>> {
+        let Some(name) = self.bridge_of(physnet)? else { return Ok(Vec::new()) };
         let tables = [
-            Operation::select(ROOT, .., &["external_ids"]),
-            Operation::select("Bridge", .., &["name", "ports"]),
+            Operation::select("Bridge", Condition::equals("name", name), &["ports"]),
             Operation::select("Port", .., &["_uuid", "interfaces"]),
             Operation::select("Interface", Condition::equals("type", ""), &["_uuid", "name"]),
         ];
         let found = self.session(async |client| Ok(client.transact(&tables).await?))?;
-        let mappings = found[0].rows.first().and_then(|root| root["external_ids"].get("ovn-bridge-mappings"));
-        let mut mappings = mappings.unwrap_or_default().split(',');
-        let name = mappings.find_map(|it| it.trim().strip_prefix(physnet)?.strip_prefix(':'));
         let rows = |table: usize, uuid| {
             found[table].rows.iter().find(move |row| row["_uuid"].as_uuid() == Some(uuid))
         };
-        let bridge = found[1].rows.iter().filter(|bridge| bridge["name"].as_str() == name);
-        let ports = bridge.flat_map(|bridge| bridge["ports"].uuids()).filter_map(|port| rows(2, port));
-        let interfaces = ports.flat_map(|port| port["interfaces"].uuids()).filter_map(|it| rows(3, it));
+        let ports =
+            found[0].rows.iter().flat_map(|bridge| bridge["ports"].uuids()).filter_map(|port| rows(1, port));
+        let interfaces = ports.flat_map(|port| port["interfaces"].uuids()).filter_map(|it| rows(2, it));
         Ok(interfaces.filter_map(|interface| interface["name"].as_str()).map(String::from).collect())
     }
 }

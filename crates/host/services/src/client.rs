@@ -64,6 +64,11 @@ impl Client {
         matches!(self.port.wiring, Wiring::Routed { .. })
     }
 
+    /// OVN sends its own, but not for a `linux` router that a guest has kept from its time on a Linux bridge.
+    pub fn needs_advertisements(&self) -> bool {
+        self.port.wiring != Wiring::Ovn || self.port.agent_plugs
+    }
+
     pub fn service_mac(&self) -> Mac {
         service_mac(self.network())
     }

@@ -31,7 +31,7 @@ pub fn respond<'a>(client: &Client, lease: LeaseTime, frame: &'a [u8]) -> Option
         (IpNumber::IPV6_ICMP, icmpv6::TYPE_NEIGHBOR_SOLICITATION) => {
             one(neighbour::answer_solicitation(client, &packet))
         }
-        (IpNumber::IPV6_ICMP, icmpv6::TYPE_ROUTER_SOLICITATION) if client.port.wiring != Wiring::Ovn => {
+        (IpNumber::IPV6_ICMP, icmpv6::TYPE_ROUTER_SOLICITATION) if client.needs_advertisements() => {
             Some(Response::Frames(Advertisements::for_client(client).frames()))
         }
         _ => None,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use baryon_host_kernel::{Result, Tun};
 use baryon_model::Mac;
-use baryon_protocol::host::{Port, Wiring};
+use baryon_protocol::host::Port;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
@@ -47,8 +47,7 @@ impl SharedDevice {
             let known = before.remove(&port.mac).filter(|it| it.socket.client().port.id == port.id);
             let listener = known.unwrap_or_else(|| {
                 let socket = GuestSocket::new(shared, self.device.clone(), Client::new(port, services));
-                // OVN sends its own.
-                let advertising = (port.wiring != Wiring::Ovn).then(|| socket.clone().advertise());
+                let advertising = socket.client().needs_advertisements().then(|| socket.clone().advertise());
                 Listener { socket, _advertising: advertising.into_iter().collect() }
             });
             listener.socket.update(port, services)?;

@@ -55,6 +55,7 @@ pub fn bind(draft: &Draft, port: &mut Port, raw: &mut Raw) -> Result<()> {
         .filter(|&to| port.inactive_bindings.iter().any(|it| it.host == to));
     port.migration = to.map(|to| {
         Box::new(LiveMigration {
+            awaits_ovn: false,
             from: port.binding.host.clone(),
             to: to.into(),
             made_binding: false,

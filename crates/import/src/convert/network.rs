@@ -27,6 +27,7 @@ pub fn network(draft: &mut Draft, raw: &mut Raw) -> Result<()> {
         vlan_transparent: raw.take_any("vlan_transparent")?,
         qinq: raw.take_any("qinq")?,
         dhcp_hosts: Vec::new(),
+        overlay_gateway: None,
     });
     Ok(())
 }

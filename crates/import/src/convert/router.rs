@@ -42,6 +42,7 @@ pub fn router(draft: &mut Draft, raw: &mut Raw) -> Result<()> {
         bfd: raw.take_any("enable_default_route_bfd")?,
         chassis: None,
         inherited_chassis: Default::default(),
+        moving_to: None,
     });
     Ok(())
 }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::index::indexes;
 use crate::{
-    AgentId, Capability, Chassis, Host, LinuxBridge, Meta, Physnet, Routed, Routing, Segment, Software,
-    Sriov, Table, Text, Timestamp,
+    AgentId, Capability, Chassis, Host, LinuxBridge, Meta, OvnTaps, Physnet, Routed, Routing, Segment,
+    Software, Sriov, Table, Text, Timestamp,
 };
 
 /// One job on one host. A `baryon agent` that wires ports and runs routers is two of these.
@@ -40,6 +40,7 @@ pub enum Job {
     Routing(Routing),
     /// Passes on the frames of a migrating guest's pause, at this address.
     Handover(SocketAddr),
+    OvnTaps(OvnTaps),
     /// An `ovn-controller`.
     Chassis(Chassis),
 }
@@ -54,7 +55,7 @@ impl Job {
                 mappings.flat_map(|(physnet, devices)| devices.iter().map(move |it| (physnet, it))).collect()
             }
             Self::Chassis(job) => job.bridge_mappings.iter().collect(),
-            Self::Routed(_) | Self::Routing(_) | Self::Handover(_) => Vec::new(),
+            Self::Routed(_) | Self::Routing(_) | Self::Handover(_) | Self::OvnTaps(_) => Vec::new(),
         }
     }
 
@@ -72,6 +73,7 @@ impl Job {
 indexes!(AgentIndexes for Agent as agent {
     by_host: Host = [agent.host.clone()];
     routing: () = matches!(agent.job, Job::Routing(_)).then_some(());
+    ovn_taps: () = matches!(agent.job, Job::OvnTaps(_)).then_some(());
     of_neutron: () = agent.is_neutrons().then_some(());
     chassis: () = agent.chassis().map(drop);
     gateway_chassis: () = agent.chassis().filter(|chassis| chassis.gateway).map(drop);

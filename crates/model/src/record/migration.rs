@@ -17,6 +17,9 @@ pub struct LiveMigration {
     pub made_binding: bool,
     /// Present if both hosts' agents can pass on the frames that arrive while the guest is paused.
     pub handover: Option<Handover>,
+    /// It is between a Linux bridge and OVN, which does not yet send the guest's frames to both.
+    #[serde(default, skip_serializing_if = "super::is_unset")]
+    pub awaits_ovn: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@
 mod address_scope;
 mod agent;
 mod binding;
+mod conversion;
 mod credential;
 mod details;
 mod dns_name;
@@ -35,6 +36,7 @@ use std::collections::BTreeSet;
 pub use address_scope::*;
 pub use agent::*;
 pub use binding::*;
+pub use conversion::*;
 pub use credential::*;
 pub use details::*;
 pub use dns_name::*;

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::is_unset;
 use crate::index::indexes;
-use crate::{Host, Meta, NetworkId, NetworkType, Physnet, QosPolicyId, Segment, SegmentId, Text};
+use crate::{
+    Host, Meta, NetworkId, NetworkType, OverlayGateway, Physnet, QosPolicyId, Segment, SegmentId, Text,
+};
 
 /// Whether it is shared or external is told by its [`RbacPolicy`](crate::RbacPolicy) records.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -33,6 +35,9 @@ pub struct Network {
     /// The hosts that an operator has chosen to serve its external ports. Empty leaves that to the election.
     #[serde(default, skip_serializing_if = "is_unset")]
     pub dhcp_hosts: Vec<Host>,
+    /// Present while it has ports on both Linux bridges and OVN, and only tunnels between them.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub overlay_gateway: Option<OverlayGateway>,
 }
 
 impl Network {
@@ -72,6 +77,7 @@ impl Segment {
 indexes!(NetworkIndexes for Network as network {
     by_default: () = network.is_default.then_some(());
     by_qos_policy: QosPolicyId = network.qos_policy;
+    by_overlay_host: Host = network.overlay_gateway.iter().map(|gateway| gateway.host.clone());
     by_dhcp_host: Host = network.dhcp_hosts.iter().cloned();
 });
 

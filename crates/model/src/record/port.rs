@@ -53,7 +53,7 @@ pub struct Port {
     /// Whether a virtual function keeps its link when its NIC has lost its own.
     #[serde(default, skip_serializing_if = "is_unset")]
     pub ignores_uplink: bool,
-    /// The source of a finished migration, until its OVN chassis has let the port go.
+    /// The host that a migration has left or not reached, until its OVN chassis has let the port go.
     #[serde(default, skip_serializing_if = "is_unset")]
     pub vacated: Option<Host>,
 }
@@ -197,6 +197,8 @@ indexes!(PortIndexes for Port as port {
     with_pairs_in: SecurityGroupId = port.groups.iter().copied().filter(|_| !port.allowed_addresses.is_empty());
     by_host: Host = port.bindings().filter_map(|binding| unless_empty(&binding.host));
     by_network_and_host: (NetworkId, Host) = port.bound_hosts().map(|host| (port.network, host.clone()));
+    tunnelled_by: (NetworkId, Text) = port.bindings().filter_map(Binding::bottom)
+        .filter(|level| matches!(level.segment, Segment::Vxlan { .. })).map(|level| (port.network, level.driver.clone()));
     by_handed_on: (NetworkId, Segment) = port.bindings().flat_map(Binding::handed_on).map(|it| (port.network, it.clone()));
     by_deadline: Timestamp = port.bindings().filter_map(Binding::pending).map(|pending| pending.deadline);
     by_qos_policy: QosPolicyId = port.qos_policy;

@@ -18,7 +18,7 @@ pub struct Router {
     pub routes: Vec<Route>,
     pub zone_hints: Vec<Text>,
     pub flavor: Option<FlavorId>,
-    /// Fixed when the router is made.
+    /// Only an operator changes it, between `linux` and `ovn`.
     pub provider: Provider,
     /// For an external driver: that of the service profile through which the router was made.
     pub metainfo: Text,
@@ -45,6 +45,9 @@ pub struct Router {
     /// Until then, the priorities that Neutron had given for each gateway. Those chassis come first.
     #[serde(default, skip_serializing_if = "is_unset")]
     pub inherited_chassis: BTreeMap<PortId, BTreeMap<Text, u16>>,
+    /// While this is set, `provider` is OVN, and `hosts` run the router too.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub moving_to: Option<Provider>,
 }
 
 impl Router {
@@ -114,6 +117,7 @@ impl RouterHosts {
 
 indexes!(RouterIndexes for Router as router {
     by_provider: Provider = [router.provider.clone()];
+    by_moving_to: Provider = router.moving_to.clone();
     by_flavor: FlavorId = router.flavor;
     by_host: Host = router.hosts.candidates.iter().cloned();
     by_candidates: Vec<Host> = (router.provider == Provider::Linux).then(|| router.hosts.candidates.clone());

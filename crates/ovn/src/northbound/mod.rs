@@ -85,9 +85,9 @@ impl<'a> Northbound<'a> {
         changes: Option<impl IntoIterator<Item = &'c Change>>,
     ) {
         match changes {
-            Some(changes) => changes
-                .into_iter()
-                .for_each(|change| self.backlog.charge(change.project(), affected(change, &cloud))),
+            Some(changes) => changes.into_iter().for_each(|change| {
+                self.backlog.charge(change.project(), affected(change, &cloud, self.settings))
+            }),
             None => self.backlog.extend(Key::all(&cloud).chain(self.inventory.keys())),
         }
         self.cloud = cloud;

@@ -8,6 +8,7 @@ mod dns;
 mod external_port;
 mod floating_ip;
 mod network;
+mod overlay;
 mod port;
 mod qos;
 mod router;
@@ -28,6 +29,7 @@ pub struct Settings {
     pub lease_time: Duration,
     pub distributed_floating_ips: bool,
     pub snat_keeps_outsiders_out: Option<bool>,
+    pub convert_to_ovn: bool,
     pub fdb_age_threshold: Duration,
     /// If absent, what the database has stays, and is false if it has nothing.
     pub ignore_lsp_down: Option<bool>,
@@ -52,7 +54,10 @@ pub fn plan(cloud: &Snapshot, settings: &Settings, key: Key) -> Vec<Planned> {
         Key::AddressGroup(id) => cloud.address_groups.get(id).map(|it| security::address_sets(it)),
         Key::Group(id) => cloud.security_groups.get(id).map(|it| planner.port_group(it)),
         Key::Rule(id) => cloud.security_rules.get(id).map(|it| Vec::from_iter(planner.acl(it))),
-        Key::Network(id) => cloud.networks.get(id).map(|it| network::switch(cloud, settings, it)),
+        Key::Network(id) => cloud
+            .networks
+            .get(id)
+            .map(|it| [network::switch(cloud, settings, it), planner.overlay_gateway(it)].concat()),
         Key::Subnet(id) => cloud.subnets.get(id).map(|it| Vec::from_iter(planner.subnet_dhcp(it))),
         Key::Router(id) => planner.ovn_router(id).map(|it| planner.router(it)),
         Key::Port(id) => cloud.ports.get(id).map(|it| planner.with_qos(it, planner.port(it))),

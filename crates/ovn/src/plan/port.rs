@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use baryon_model::driver::OVN;
-use baryon_model::{IpVersion, LiveMigration, Mac, Port, Provider, Role, Subport};
+use baryon_model::{IpVersion, LiveMigration, Mac, Port, Provider, Role, Shore, Subport};
 use baryon_ovsdb::Datum;
 use baryon_routing::RouterPort;
 use itertools::join;
@@ -25,7 +25,7 @@ impl Planner<'_> {
                 match router.provider {
                     Provider::Ovn => self.router_port(router, port),
                     // Whichever candidate runs the router claims its ports, with no word from the server.
-                    Provider::Linux => vec![open(self.switch_port(port), port)],
+                    Provider::Linux => vec![self.beside_bridges(open(self.switch_port(port), port), port)],
                     Provider::External(_) => {
                         vec![open(self.switch_port(port), port).with("options", requested_chassis(port))]
                     }
@@ -67,11 +67,12 @@ impl Planner<'_> {
         let row = if port.port_security { secured(row, port) } else { open(row, port) };
         let mut row =
             match self.virtual_options(port).filter(|_| !port.is_external() && port.subport.is_none()) {
+                Some(_) if self.has_bridged_parent(port) => row.with("addresses", Datum::EMPTY),
                 Some(options) => {
                     row.with("type", "virtual").with("addresses", addresses(port)).with("options", options)
                 }
                 None if is_balancer_vip(port) => row.with("addresses", Datum::EMPTY),
-                None => row.with("options", requested_chassis(port)),
+                None => self.beside_bridges(row.with("options", requested_chassis(port)), port),
             };
         if let Some(Subport { parent, tag }) = port.subport {
             let tag = Datum::set([i64::from(tag.get())]);
@@ -87,6 +88,12 @@ impl Planner<'_> {
         }
         rows.push(row);
         rows
+    }
+
+    /// OVN would never learn that such a one holds the address. With no entry for it, a router asks.
+    fn has_bridged_parent(self, port: &Port) -> bool {
+        let mut parents = port.ips().flat_map(|ip| self.cloud.ports.by_allowed_ip((port.network, ip)));
+        self.settings.convert_to_ovn && parents.any(|parent| parent.shore() != Shore::Ovn)
     }
 
     /// The options of a virtual port: one on no host, whose address other ports may use. OVN sends that
@@ -138,7 +145,7 @@ fn requested_chassis(port: &Port) -> Datum {
     Datum::map(requested.map(|hosts| ("requested-chassis", hosts)).into_iter().chain(strategy))
 }
 
-fn addresses(port: &Port) -> String {
+pub(super) fn addresses(port: &Port) -> String {
     port.ips().fold(port.mac.to_string(), |text, ip| format!("{text} {ip}"))
 }
 

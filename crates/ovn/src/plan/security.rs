@@ -13,7 +13,7 @@ use crate::name::label;
 
 const DEFAULT: i64 = 1000;
 const BASIC_SERVICE: i64 = 1001;
-const RULE: i64 = 1002;
+pub(super) const RULE: i64 = 1002;
 const FORBIDDEN: i64 = 1003;
 
 const DHCPV4_REQUEST: &str = "ip4.dst == 255.255.255.255 && udp.src == 68 && udp.dst == 67";
@@ -58,7 +58,14 @@ impl Planner<'_> {
     pub(super) fn port_group(self, group: &SecurityGroup) -> Vec<Planned> {
         let pairs = |version| {
             let allowed = self.cloud.ports.with_pairs_in(group.id).flat_map(|port| &port.allowed_addresses);
-            address_set(Name::PairSet(group.id, version), version, allowed.map(|it| it.pair().prefix))
+            // During a conversion a member's row has its own addresses only at times.
+            let members = self.settings.convert_to_ovn.then(|| self.cloud.ports.by_group(group.id));
+            let own = members.into_iter().flatten().flat_map(|port| port.ips().map(IpNet::from));
+            address_set(
+                Name::PairSet(group.id, version),
+                version,
+                allowed.map(|it| it.pair().prefix).chain(own),
+            )
         };
         let versions = [IpVersion::V4, IpVersion::V6].into_iter().filter(|_| self.cloud.groups_hold_pairs());
         let rows = chain!([Planned::new(Name::PortGroup(group.id))], versions.map(pairs));
@@ -141,7 +148,13 @@ fn condition(group: &Name, direction: Direction, traffic: &str) -> String {
     format!("{port} == @{} && {traffic}", group.text())
 }
 
-fn acl(row: Planned, direction: Direction, priority: i64, condition: String, action: &str) -> Planned {
+pub(super) fn acl(
+    row: Planned,
+    direction: Direction,
+    priority: i64,
+    condition: String,
+    action: &str,
+) -> Planned {
     row.with("direction", if direction == Direction::Ingress { "to-lport" } else { "from-lport" })
         .with("priority", priority)
         .with("match", condition)

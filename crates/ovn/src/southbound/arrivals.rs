@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use baryon_model::{PortId, Snapshot};
+use baryon_model::{PortId, RouterId, Snapshot};
 use baryon_ovsdb::{Replica, Row};
 use tokio::time::Instant;
 
@@ -19,6 +19,18 @@ pub enum Awaited {
     Flows(PortId),
     /// That the source of a finished migration lets the port go.
     Release(PortId),
+    /// The flows that send a port's frames to a Linux bridge too.
+    Crossing(PortId),
+    Router(RouterId),
+}
+
+impl Awaited {
+    pub fn port(self) -> Option<PortId> {
+        match self {
+            Self::Flows(id) | Self::Release(id) | Self::Crossing(id) => Some(id),
+            Self::Router(_) => None,
+        }
+    }
 }
 
 /// What nobody asks about in a round is forgotten.
@@ -30,6 +42,7 @@ pub struct Arrivals {
 
 #[derive(Clone, Copy)]
 struct Wait {
+    /// 0 if it waits for none.
     echo: i64,
     /// Present once only chassis are missing that can be done without.
     until: Option<Instant>,
@@ -45,7 +58,7 @@ impl Arrivals {
     /// Whether the chassis have the flows for what the database holds now. Those in `needed` are waited for for ever.
     pub fn has_flows(&mut self, replica: &Replica, cloud: &Snapshot, what: Awaited, needed: &[&Row]) -> bool {
         let next = replica.global("SB_Global", "nb_cfg").as_integer().unwrap_or(0) + 1;
-        let earlier = self.earlier.get(&what);
+        let earlier = self.earlier.get(&what).filter(|wait| wait.echo > 0);
         // A northbound database that was made anew counts from the start.
         let echo = earlier.map_or(next, |wait| wait.echo.min(next));
         let rows =
@@ -75,13 +88,19 @@ impl Arrivals {
         is_overdue
     }
 
+    pub fn ask_again(&mut self, what: Awaited) {
+        self.waiting.insert(what, Wait { echo: 0, until: None });
+    }
+
     fn deadline(&self, what: Awaited) -> Instant {
         self.earlier.get(&what).and_then(|wait| wait.until).unwrap_or(Instant::now() + PATIENCE)
     }
 
     /// Whether something has begun to wait for an echo.
     pub fn has_new(&self) -> bool {
-        self.waiting.iter().any(|(what, wait)| wait.echo > 0 && !self.earlier.contains_key(what))
+        self.waiting
+            .iter()
+            .any(|(what, wait)| wait.echo > 0 && self.earlier.get(what).is_none_or(|it| it.echo == 0))
     }
 
     pub fn next_due(&self) -> Option<Instant> {

@@ -2,6 +2,7 @@
 
 mod arrivals;
 pub mod chassis;
+mod conversion;
 mod ports;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,7 +17,7 @@ use chassis::Pings;
 use itertools::Itertools;
 use ports::PortBindings;
 
-use crate::{Key, affected};
+use crate::{Key, Settings, affected};
 
 pub struct Southbound {
     client: Client,
@@ -52,7 +53,7 @@ impl Southbound {
         if let Some(changes) = changes {
             for change in changes {
                 self.unchecked_chassis |= matches!(change, Change::Agent(_));
-                let keys = affected(change, &cloud).into_iter();
+                let keys = affected(change, &cloud, &Settings::default()).into_iter();
                 self.unchecked_ports
                     .extend(keys.filter_map(|key| if let Key::Port(id) = key { Some(id) } else { None }));
             }
@@ -84,9 +85,7 @@ impl Southbound {
         if std::mem::take(&mut self.unchecked_chassis) {
             chassis = chassis::findings(replica, &self.pings, &self.cloud);
         }
-        self.unchecked_ports.extend(
-            self.bindings.arrivals.start_round().map(|(Awaited::Flows(id) | Awaited::Release(id))| id),
-        );
+        self.unchecked_ports.extend(self.bindings.arrivals.start_round().filter_map(Awaited::port));
         let ports = Vec::from_iter(self.cloud.ports.all_of(std::mem::take(&mut self.unchecked_ports)));
         let released = ports
             .iter()
@@ -96,11 +95,13 @@ impl Southbound {
         let released = (!released.is_empty()).then_some(Command::ObserveReleases(released));
         let by_host =
             ports.iter().flat_map(|port| self.bindings.findings(replica, &self.cloud, port)).into_group_map();
+        let converted = self.bindings.conversion_findings(replica, &self.cloud, &ports);
         let observe = |(host, ports)| Command::Observe { host, ports, routers: Vec::new() };
         let chassis = (!chassis.is_empty()).then_some(Command::ObserveChassis(chassis));
         Ok(chassis
             .into_iter()
             .chain(released)
+            .chain(converted)
             .chain(BTreeMap::from_iter(by_host).into_iter().map(observe))
             .collect())
     }

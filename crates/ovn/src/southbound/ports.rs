@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use baryon_model::driver::OVN;
-use baryon_model::{Binding, Host, Port, PortId, Snapshot, Uuid, WiringState};
+use baryon_model::{Binding, Host, Port, PortId, Snapshot, Text, Uuid, WiringState};
 use baryon_ovsdb::{Change, Condition, Datum, Edit, Monitor, Replica, Row};
 use baryon_rules::binding::Observation;
 
 use super::arrivals::{Arrivals, Awaited};
+use super::conversion::holder;
 use crate::name::label;
 
 pub const TABLE: &str = "Port_Binding";
@@ -19,45 +20,47 @@ pub fn monitor(replica: &Replica) -> Monitor {
     let claims =
         ["chassis", ADDITIONAL].into_iter().filter(|column| replica.schema().has_column(TABLE, column));
     let claimed: Vec<_> = claims.map(|column| Condition::differs(column, Datum::EMPTY)).collect();
-    Monitor::new(TABLE, ["logical_port", "chassis", ADDITIONAL, "up", "external_ids"]).only(claimed)
+    Monitor::new(TABLE, ["logical_port", "chassis", ADDITIONAL, "up", "mac", "external_ids"]).only(claimed)
 }
 
 #[derive(Default)]
 pub struct PortBindings {
-    /// The monitored rows.
-    rows: HashMap<PortId, Uuid>,
+    /// The monitored rows, by their logical ports.
+    rows: HashMap<Text, Uuid>,
     pub arrivals: Arrivals,
 }
 
 impl PortBindings {
     /// Returns the port that the change is about.
     pub fn update(&mut self, replica: &Replica, change: &Change) -> Option<PortId> {
-        let port_of = |row: &Row| row["logical_port"].as_str()?.parse::<PortId>().ok();
-        if let Edit::Deleted(row) = &change.edit {
-            let port = port_of(row)?;
-            // Its successor may have been taken in already.
-            if self.rows.get(&port) == Some(&change.uuid) {
-                self.rows.remove(&port);
-            }
-            return Some(port);
+        let row =
+            if let Edit::Deleted(row) = &change.edit { row } else { replica.row(TABLE, change.uuid)? };
+        let name = row["logical_port"].as_str()?;
+        if !matches!(change.edit, Edit::Deleted(_)) {
+            self.rows.insert(name.into(), change.uuid);
+        } else if self.rows.get(name) == Some(&change.uuid) {
+            // Otherwise its successor has been taken in already.
+            self.rows.remove(name);
         }
-        let port = port_of(replica.row(TABLE, change.uuid)?)?;
-        self.rows.insert(port, change.uuid);
-        Some(port)
+        name.parse().ok()
+    }
+
+    pub(super) fn row<'a>(&self, replica: &'a Replica, logical_port: &str) -> Option<&'a Row> {
+        replica.row(TABLE, *self.rows.get(logical_port)?)
     }
 
     /// Whether the host that the port has vacated has let it go, or never will.
     pub fn is_released(&mut self, replica: &Replica, port: &Port) -> bool {
         let Some(host) = &port.vacated else { return false };
-        let row = self.rows.get(&port.id).and_then(|&uuid| replica.row(TABLE, uuid));
-        let holder = row.and_then(|row| replica.row("Chassis", row["chassis"].uuids().next()?));
+        let row = self.row(replica, &port.id.to_string());
+        let holder = row.and_then(|row| holder(replica, row));
         holder.is_none_or(|chassis| chassis["hostname"].as_str() != Some(host))
             || self.arrivals.is_overdue(Awaited::Release(port.id))
     }
 
     /// What the port's bindings should say, where they do not.
     pub fn findings(&mut self, replica: &Replica, cloud: &Snapshot, port: &Port) -> Vec<(Host, Observation)> {
-        let row = self.rows.get(&port.id).and_then(|&uuid| replica.row(TABLE, uuid));
+        let row = self.row(replica, &port.id.to_string());
         let finding = |binding: &Binding| {
             let claim = check_claim(replica, row, binding, |chassis| {
                 self.arrivals.has_flows(replica, cloud, Awaited::Flows(port.id), &[chassis])

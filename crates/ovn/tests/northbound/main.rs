@@ -62,7 +62,11 @@ fn affected_names_every_key_whose_plan_changes() {
     let mut kinds_of_row = HashSet::new();
     for seed in seeds(4) {
         let (mut cloud, random) = (furnished(seed), &mut Rng::with_seed(seed));
-        let settings = Settings { distributed_floating_ips: seed % 2 == 0, ..SETTINGS.clone() };
+        let settings = Settings {
+            distributed_floating_ips: seed % 2 == 0,
+            convert_to_ovn: seed % 4 < 2,
+            ..SETTINGS.clone()
+        };
         for _ in 0..120 {
             let before = cloud.now();
             cloud.changes.clear();
@@ -70,7 +74,7 @@ fn affected_names_every_key_whose_plan_changes() {
                 users::act(&mut cloud, random);
             }
             let named: BTreeSet<Key> =
-                cloud.changes.iter().flat_map(|it| affected(it, &cloud.snapshot)).collect();
+                cloud.changes.iter().flat_map(|it| affected(it, &cloud.snapshot, &settings)).collect();
             for key in BTreeSet::from_iter(Key::all(&before).chain(Key::all(&cloud.snapshot))) {
                 let rows = plan(&cloud.snapshot, &settings, key);
                 assert!(rows.iter().all(|row| row.name.key() == key));
@@ -302,7 +306,9 @@ fn a_new_port_touches_no_other_key() {
     cloud.changes.clear();
     let port =
         cloud.create("Port", json!({"network_id": network, "dns_name": "web", "binding:host_id": "host1"}));
-    let keys = BTreeSet::from_iter(cloud.changes.iter().flat_map(|change| affected(change, &cloud.snapshot)));
+    let keys = BTreeSet::from_iter(
+        cloud.changes.iter().flat_map(|change| affected(change, &cloud.snapshot, &SETTINGS)),
+    );
     assert_eq!(keys, [Key::Port(port.into())].into());
 }
 

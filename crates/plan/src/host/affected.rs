@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use baryon_model::{
-    Agent, Binding, Change, Delta, Host, Level, Network, Port, Role, Router, RouterId, Snapshot, Uuid,
+    Agent, Binding, Change, Delta, Host, Level, Network, NetworkId, Port, Role, Router, RouterId, Snapshot,
+    Uuid,
 };
 use baryon_protocol::host::Key;
 
@@ -83,10 +84,12 @@ impl Affected<'_> {
         }
         for host in delta.sides().map(|agent| &agent.host).collect::<BTreeSet<_>>() {
             for port in cloud.ports.by_host(host.clone()) {
-                self.shared(Key::Peers(port.network));
+                self.tunnels(port.network);
                 self.shared(Key::GuestRoutes(port.network));
-                self.shared(Key::Stations(port.network));
                 self.dependent(port);
+            }
+            for network in cloud.networks.by_overlay_host(host.clone()) {
+                self.tunnels(network.id);
             }
             cloud.routers.by_host(host.clone()).for_each(|router| self.on_candidates(Some(router.id)));
         }
@@ -94,9 +97,11 @@ impl Affected<'_> {
 
     fn network(&mut self, delta: &Delta<Network>) {
         self.shared(Key::Network(delta.id));
-        if delta.alters(Network::carries_tags) {
-            self.shared(Key::Stations(delta.id));
+        if delta.alters(|network| (network.carries_tags(), &network.overlay_gateway)) {
+            self.tunnels(delta.id);
         }
+        let gateways = delta.sides().filter_map(|network| network.overlay_gateway.as_ref());
+        self.touched.extend(gateways.map(|it| Touched::Own(it.host.clone(), Key::Overlay(delta.id))));
         if delta.alters(|network| (network.admin_up, network.qos_policy)) {
             self.cloud.ports.by_network(delta.id).for_each(|port| self.dependent(port));
             self.cloud.ports.serving_on(delta.id).for_each(|service| self.all_served_through(service));
@@ -150,9 +155,17 @@ impl Affected<'_> {
     fn router(&mut self, delta: &Delta<Router>) {
         let hosts = delta.sides().flat_map(|router| &router.hosts.candidates);
         self.touched.extend(hosts.map(|host| Touched::Own(host.clone(), Key::Router(delta.id))));
-        if delta.alters(|router| router.admin_up) {
-            self.cloud.ports.by_router(delta.id).for_each(|port| self.shared(Key::Network(port.network)));
+        if delta.alters(|router| (router.admin_up, &router.provider, &router.moving_to)) {
+            for port in self.cloud.ports.by_router(delta.id) {
+                self.shared(Key::Network(port.network));
+                self.shared(Key::Stations(port.network));
+            }
         }
+    }
+
+    fn tunnels(&mut self, network: NetworkId) {
+        self.shared(Key::Peers(network));
+        self.shared(Key::Stations(network));
     }
 
     fn on_hosts(&mut self, port: &Port) {

@@ -26,7 +26,8 @@ impl Planner for Hosts {
         let ports = || cloud.ports.by_host(host.clone());
         let external = ports().flat_map(|it| cloud.served_through(it)).map(|it| Key::ExternalPort(it.id));
         let routers = cloud.routers.by_host(host.clone()).map(|router| Key::Router(router.id));
-        ports().map(|port| Key::Port(port.id)).chain(external).chain(routers).collect()
+        let overlays = cloud.networks.by_overlay_host(host.clone()).map(|network| Key::Overlay(network.id));
+        ports().map(|port| Key::Port(port.id)).chain(external).chain(routers).chain(overlays).collect()
     }
 
     fn own(&self, cloud: &Snapshot, host: &Text, key: Key) -> Option<Item> {
@@ -34,6 +35,7 @@ impl Planner for Hosts {
             Key::Port(id) => port::plan(cloud, host, id).map(Item::Port),
             Key::ExternalPort(id) => port::external(cloud, host, id).map(Item::ExternalPort),
             Key::Router(id) => router::plan(cloud, host, id).map(Item::Router),
+            Key::Overlay(id) => network::overlay(cloud, host, id).map(Item::Overlay),
             _ => None,
         }
     }
@@ -47,13 +49,14 @@ impl Planner for Hosts {
             Key::Stations(id) => Some(Item::Stations(stations::plan(cloud, id))),
             Key::Group(id) => security::group(cloud, id).map(Item::Group),
             Key::Addresses(id) => Some(Item::Addresses(security::addresses(cloud, id))),
-            Key::Port(_) | Key::ExternalPort(_) | Key::Router(_) => None,
+            Key::Port(_) | Key::ExternalPort(_) | Key::Router(_) | Key::Overlay(_) => None,
         }
     }
 
     fn needs(item: &Item) -> Vec<Key> {
         match item {
             Item::Port(port) | Item::ExternalPort(port) => needs_of(port),
+            Item::Overlay(overlay) => vec![Key::Peers(overlay.id)],
             Item::Group(group) => {
                 group.rules.iter().filter_map(|rule| rule.remote.group_id()).map(Key::Addresses).collect()
             }

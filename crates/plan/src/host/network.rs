@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use baryon_model::{self as model, Host, Mac, NetworkId, Provider, Role, Snapshot};
-use baryon_protocol::host::{GuestRoutes, Names, Network, Peers, ServicePort, Subnet};
+use baryon_protocol::host::{GuestRoutes, Names, Network, Overlay, Peers, ServicePort, Subnet};
 
 use super::port;
 
@@ -63,10 +63,15 @@ fn router_mac(cloud: &Snapshot, subnet: &model::Subnet) -> Option<Mac> {
 pub fn peers(cloud: &Snapshot, id: NetworkId) -> Peers {
     let places = cloud.ports.index.by_network_and_host.keys_from((id, Host::default()));
     let hosts = places.take_while(|(network, _)| *network == id).map(|(_, host)| host);
-    Peers {
-        id,
-        tunnel_ips: hosts.filter_map(|host| cloud.agents.linux_bridge_on(host)?.1.local_ip).collect(),
-    }
+    let bridged = hosts.filter(|host| cloud.agents.ovn_taps_on(host).is_none());
+    let ends = bridged.filter_map(|host| cloud.agents.linux_bridge_on(host)?.1.local_ip);
+    Peers { id, tunnel_ips: ends.chain(cloud.overlay_gateway_ip(id)).collect() }
+}
+
+pub fn overlay(cloud: &Snapshot, host: &Host, id: NetworkId) -> Option<Overlay> {
+    let network = cloud.networks.get(id)?;
+    let gateway = network.overlay_gateway.as_ref().filter(|gateway| gateway.host == *host)?;
+    Some(Overlay { id, vni: network.overlay_vni()?, mtu: network.mtu, tag: gateway.tag })
 }
 
 pub fn names(cloud: &Snapshot, id: NetworkId) -> Names {

@@ -45,6 +45,7 @@ fn view(cloud: &Snapshot, host: &str, port: &model::Port, generation: u64, wirin
         groups: port.groups.clone(),
     });
     let is_tunnelled = matches!(wiring, Wiring::LinuxBridge { segment: Segment::Vxlan { .. } });
+    let agent_plugs = wiring == Wiring::Ovn && port.binding_on(host).is_some_and(|it| it.vif_type() == "tap");
     Some(Port {
         id: port.id,
         network: port.network,
@@ -54,6 +55,7 @@ fn view(cloud: &Snapshot, host: &str, port: &model::Port, generation: u64, wirin
         joins_itself: port.role == Role::Guest
             && port.subport.is_none()
             && port.binding_on(host).is_some_and(|it| it.vif_type() == "bridge"),
+        agent_plugs,
         knows_stations: is_tunnelled && cloud.agents.has_feature_on(host, Capability::ArpResponder),
         mac: port.mac,
         addresses: addresses(port),

@@ -1,9 +1,7 @@
 //! A router of the provider `linux`, as one of its candidates sees it.
 
 use baryon_model::driver::OVN;
-use baryon_model::{
-    self as model, Capability, FloatingIpId, Host, PortId, Provider, RouterId, Segment, Snapshot,
-};
+use baryon_model::{self as model, Capability, FloatingIpId, Host, PortId, RouterId, Segment, Snapshot};
 use baryon_protocol::host::{Candidate, Election, FloatingIp, Forwarding, Gateway, Router};
 use baryon_routing::{RouterPort, RouterView};
 
@@ -12,7 +10,7 @@ use super::port;
 pub fn plan(cloud: &Snapshot, host: &Host, id: RouterId) -> Option<Router> {
     let router = cloud.routers.get(id)?;
     let hosts = &router.hosts;
-    if router.provider != Provider::Linux || !hosts.candidates.contains(host) || hosts.is_neutrons_on(host) {
+    if !router.has_hosts() || !hosts.candidates.contains(host) || hosts.is_neutrons_on(host) {
         return None;
     }
     // Neutron's router takes no part in elections, so each host keeps its role until the last has taken over.

@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use baryon_model::driver::LINUX_BRIDGE;
-use baryon_model::{IpNet, NetworkId, Port, Role, Snapshot};
+use baryon_model::driver::{LINUX_BRIDGE, OVN};
+use baryon_model::{IpNet, NetworkId, Port, Provider, Role, Snapshot};
 use baryon_protocol::host::{Station, Stations};
 
 pub fn plan(cloud: &Snapshot, id: NetworkId) -> Stations {
@@ -16,24 +16,50 @@ pub fn plan(cloud: &Snapshot, id: NetworkId) -> Stations {
         let before = movable.partition_point(|prefix| prefix.addr() <= *ip);
         movable[..before].last().is_some_and(|prefix| prefix.contains(ip))
     };
-    let stations = ports().filter(|port| is_settled(port)).flat_map(|port| {
-        let host = cloud.agents.linux_bridge_on(&port.binding.host).filter(|_| port.role == Role::Guest);
-        let (mac, tunnel_ip) = (port.mac, host.and_then(|(_, job)| job.local_ip));
-        port.ips().filter(|ip| !can_move(ip)).filter_map(move |ip| match ip {
-            IpAddr::V4(ip) => Some(Station { ip, mac, tunnel_ip }),
-            IpAddr::V6(_) => None,
-        })
-    });
+    let gateway = cloud.overlay_gateway_ip(id);
+    let stations = ports().filter_map(|port| Some((port, place_of(cloud, port, gateway)?))).flat_map(
+        |(port, tunnel_ip)| {
+            let mac = port.mac;
+            port.ips().filter(|ip| !can_move(ip)).filter_map(move |ip| match ip {
+                IpAddr::V4(ip) => Some(Station { ip, mac, tunnel_ip }),
+                IpAddr::V6(_) => None,
+            })
+        },
+    );
     Stations { id, stations: stations.collect() }
 }
 
 /// Whether it must keep to its MAC, and is on no way to another host.
 fn is_settled(port: &Port) -> bool {
-    let is_held = port.role == Role::Guest && port.port_security && port.inactive_bindings.is_empty();
-    (is_held || port.router().is_some()) && port.binding.is_carried_by(LINUX_BRIDGE)
+    port.role == Role::Guest && port.port_security && port.inactive_bindings.is_empty()
+        || port.router().is_some()
+}
+
+/// The tunnel end behind which a port is, if that is known. Absent if it is no station.
+fn place_of(cloud: &Snapshot, port: &Port, gateway: Option<IpAddr>) -> Option<Option<IpAddr>> {
+    let router = port.router().and_then(|id| cloud.routers.get(id));
+    if !is_settled(port) || router.is_some_and(|it| it.moving_to.is_some()) {
+        None
+    } else if port.binding.is_carried_by(LINUX_BRIDGE) {
+        let host = cloud.agents.linux_bridge_on(&port.binding.host).filter(|_| router.is_none());
+        Some(host.and_then(|(_, job)| job.local_ip))
+    } else {
+        let is_on_ovn =
+            port.binding.is_carried_by(OVN) || router.is_some_and(|it| it.provider == Provider::Ovn);
+        gateway.filter(|_| is_on_ovn).map(Some)
+    }
 }
 
 /// All that [`plan`] reads of a port.
 pub fn input(port: &Port) -> impl PartialEq {
-    (is_settled(port).then_some((port.mac, &port.fixed_ips, &port.binding.host)), &port.allowed_addresses)
+    (
+        is_settled(port).then_some((
+            port.mac,
+            &port.fixed_ips,
+            &port.binding.host,
+            port.binding.bottom(),
+            port.role,
+        )),
+        &port.allowed_addresses,
+    )
 }

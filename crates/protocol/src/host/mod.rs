@@ -10,7 +10,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use baryon_model::{
     AddressPair, AddressScopeId, DhcpOption, Host, Ipv6Mode, Mac, NetworkId, Physnet, PortId, PortRange,
     ProjectId, Qos, Route, RouterId, SecurityGroupId, Segment, SegmentId, SubnetId, Text, Traffic, VlanTag,
-    is_unset,
+    Vni, is_unset,
 };
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
@@ -86,6 +86,7 @@ plan! {
     Group(SecurityGroupId) in groups,
     Addresses(Uuid) in addresses,
     Router(RouterId) in routers,
+    Overlay(NetworkId) in overlays,
 }
 
 impl Plan {
@@ -159,6 +160,16 @@ pub struct Peers {
     pub tunnel_ips: BTreeSet<IpAddr>,
 }
 
+/// A VXLAN network whose frames this host of OVN passes to and from its [`Peers`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Overlay {
+    pub id: NetworkId,
+    pub vni: Vni,
+    pub mtu: u32,
+    /// Its VLAN on the bridge that OVN has for the overlays.
+    pub tag: VlanTag,
+}
+
 /// The `dns_name`s of a network's ports, on any host, in lower case and without the domain.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Names {
@@ -201,6 +212,9 @@ pub struct Port {
     /// With the `vif_type` `bridge`, the hypervisor puts the tap into its bridge, and fails if it is there already.
     #[serde(default, skip_serializing_if = "is_unset")]
     pub joins_itself: bool,
+    /// With the `vif_type` `tap` on OVN, the agent puts the tap on the integration bridge.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub agent_plugs: bool,
     /// The plan has its network's [`Stations`]. Only for an agent with the feature `arp_responder`.
     #[serde(default, skip_serializing_if = "is_unset")]
     pub knows_stations: bool,

@@ -128,7 +128,7 @@ impl<'a> BandwidthProvider<'a> {
                 "NIC Switch agent",
                 0x87f1_895c_73bb_11e8_9008_c4d9_87b2_a692,
             ),
-            Job::Routed(_) | Job::Routing(_) | Job::Handover(_) => return None,
+            Job::Routed(_) | Job::Routing(_) | Job::Handover(_) | Job::OvnTaps(_) => return None,
         };
         let (hypervisor, namespace) =
             (bandwidth.hypervisor.as_ref().unwrap_or(&agent.host), Uuid::from_u128(namespace));

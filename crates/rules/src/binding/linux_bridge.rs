@@ -2,7 +2,8 @@
 
 use baryon_model::{BridgeVifType, FreeForm, LinuxBridge, Segment, VnicType};
 
-use super::{BindContext, Offer};
+use super::{BindContext, LINUX_BRIDGE, Offer};
+use crate::conversion;
 
 pub(super) fn bind(context: &BindContext) -> Result<Offer, String> {
     let host = &context.binding.host;
@@ -12,6 +13,10 @@ pub(super) fn bind(context: &BindContext) -> Result<Offer, String> {
     let Some((agent, abilities)) = context.snapshot.agents.linux_bridge_on(host) else {
         return Err(format!("no Linux bridge agent has registered as {host}"));
     };
+    // The record of a disabled agent outlasts its job.
+    if context.snapshot.agents.ovn_taps_on(host).is_some() {
+        return Err(format!("{host} is a host of OVN by now"));
+    }
     if !agent.alive {
         return Err(format!("the Linux bridge agent on {host} is dead"));
     }
@@ -20,6 +25,14 @@ pub(super) fn bind(context: &BindContext) -> Result<Offer, String> {
             context.segments.iter().filter_map(|segment| obstacle(abilities, segment)).collect();
         return Err(format!("the agent on {host} {}", obstacles.join(", and ")));
     };
+    let BindContext { snapshot, settings, port, .. } = context;
+    if matches!(segment, Segment::Vxlan { .. })
+        && conversion::is_on(snapshot, settings)
+        && let Some(reason) =
+            conversion::obstacle(snapshot, settings, &snapshot.networks[port.network], LINUX_BRIDGE)
+    {
+        return Err(format!("the agent on {host} {reason}"));
+    }
 
     let vif_type = abilities.vif_type.unwrap_or(context.settings.ml2.vif_type);
     let mut details = FreeForm::from_iter([("port_filter".into(), true.into())]);

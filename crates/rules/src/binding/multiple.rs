@@ -4,14 +4,14 @@
 //! deletes the source's. To roll back it clears `migrating_to` and deletes the destination's.
 
 use baryon_model::{
-    Binding, Capability, Format, Handover, Host, LiveMigration, Outcome, Port, PortId, Profile, Role, Uuid,
-    VnicType,
+    Binding, Capability, Format, Handover, Host, LiveMigration, Outcome, Port, PortId, Profile, Role, Shore,
+    Uuid, VnicType,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{Changes, LINUX_BRIDGE, OVN, bind, check_profile};
 use crate::error::{invalid, refuse};
-use crate::{Class, Context, Error, Result, set, trunk};
+use crate::{Class, Context, Error, Result, conversion, set, trunk};
 
 /// Each is in a host's plan, and Nova never needs more than two.
 const MAX_BINDINGS: usize = 16;
@@ -169,6 +169,10 @@ fn sync_migration(cx: &mut Context, port: &mut Port) {
         port.binding.profile.migrating_to().filter(|&host| can_leave && host != here).map(Host::from);
     let stored = cx.ports.get(port.id).cloned();
     port.vacated.take_if(|_| target.is_some() || stored.as_ref().is_some_and(|it| it.binding.host != here));
+    let on_ovn = stored.iter().flat_map(|it| it.bindings()).find(|binding| binding.is_carried_by(OVN));
+    if port.shore() == Shore::LinuxBridge && conversion::is_on(cx, cx.settings) {
+        port.vacated = on_ovn.map(|binding| binding.host.clone());
+    }
     if let Some(migration) = port.migration.take() {
         let is_under_way = here == migration.from && target.as_ref() == Some(&migration.to);
         let has_arrived = here == migration.to && target.is_none() && find(port, &migration.from).is_ok();
@@ -201,7 +205,8 @@ fn sync_migration(cx: &mut Context, port: &mut Port) {
     let source = cx.agents.handover_on(&to).and(cx.agents.handover_on(&here));
     let awaits_gate = cx.agents.has_feature_on(&to, Capability::FullHandover);
     let handover = source.map(|source| Handover { source, secret: cx.random_uuid(), awaits_gate });
-    port.migration = Some(Box::new(LiveMigration { from: here, to, made_binding, handover }));
+    let awaits_ovn = port.shore() == Shore::Both && conversion::is_on(cx, cx.settings);
+    port.migration = Some(Box::new(LiveMigration { from: here, to, made_binding, handover, awaits_ovn }));
 }
 
 /// The secret tells this migration from an earlier one to the same host.
@@ -211,6 +216,13 @@ pub(crate) fn observe_gate(cx: &mut Context, host: &Host, id: PortId, secret: Uu
     if let Some(handover) = handover.filter(|it| it.secret == secret) {
         handover.awaits_gate = false;
         cx.put(port);
+    }
+}
+
+/// OVN sends the port's frames to both hosts of its migration, unless it has had another binding since.
+pub(crate) fn observe_crossing(cx: &mut Context, id: PortId, generation: u64) {
+    if cx.ports.get(id).is_some_and(|port| port.generation == generation) {
+        cx.edit::<Port>(id, |port| port.migration.iter_mut().for_each(|it| it.awaits_ovn = false));
     }
 }
 

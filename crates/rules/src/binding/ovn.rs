@@ -1,10 +1,11 @@
 //! The `ovn` mechanism driver.
 
-use baryon_config::{Ovn, ServerSettings};
-use baryon_model::{Chassis, FreeForm, PortId, Segment, VnicType, device_name};
+use baryon_config::Ovn;
+use baryon_model::{Chassis, FreeForm, PortId, Role, Segment, VnicType, device_name};
 use serde_json::Value;
 
 use super::{BindContext, LINUX_BRIDGE, OVN, Offer};
+use crate::conversion;
 
 pub(super) fn bind(context: &BindContext) -> Result<Offer, String> {
     let host = &context.binding.host;
@@ -27,11 +28,18 @@ pub(super) fn bind(context: &BindContext) -> Result<Offer, String> {
         Some((false, _)) => return Err(format!("the OVN chassis on {host} is dead")),
         None => return Err(format!("no OVN chassis has the hostname {host}")),
     };
-    let obstacle = |segment| obstacle(context.settings, chassis, segment);
+    let obstacle = |segment| obstacle(context, chassis, segment);
     let Some(segment) = context.segments.iter().find(|segment| obstacle(segment).is_none()) else {
         let obstacles: Vec<_> = context.segments.iter().filter_map(obstacle).collect();
         return Err(format!("the chassis on {host} {}", obstacles.join(", and ")));
     };
+    if !is_offloaded && needs_tap(context) {
+        let is_plugged = context.snapshot.agents.ovn_taps_on(host).is_some_and(|(agent, _)| agent.alive);
+        let details = FreeForm::from_iter([("port_filter".into(), true.into())]);
+        let offer = is_plugged.then(|| Offer { segment: segment.clone(), vif_type: "tap".into(), details });
+        return offer
+            .ok_or_else(|| format!("the port needs a tap, and no live agent on {host} has [ovs] plug_taps"));
+    }
     let vhost_user = chassis.vhost_user && !is_offloaded;
     Ok(Offer {
         segment: segment.clone(),
@@ -40,10 +48,27 @@ pub(super) fn bind(context: &BindContext) -> Result<Offer, String> {
     })
 }
 
+/// Nova cannot change a running guest's `tap` to `ovs`, or back. During a conversion every guest may have to move.
+fn needs_tap(BindContext { snapshot, settings, port, binding, .. }: &BindContext) -> bool {
+    let is_live_move = port.binding.host != binding.host && port.binding.bound().is_some();
+    let is_converting = conversion::is_on(snapshot, settings);
+    let was_tap = matches!(port.binding.vif_type(), "tap" | "bridge");
+    let plugs_taps = snapshot.agents.ovn_taps_on(&binding.host).is_some();
+    port.role == Role::Guest
+        && if is_live_move { was_tap && (is_converting || plugs_taps) } else { is_converting }
+}
+
 /// What keeps a chassis from carrying a segment.
-fn obstacle(settings: &ServerSettings, chassis: &Chassis, segment: &Segment) -> Option<String> {
+fn obstacle(
+    BindContext { snapshot, settings, port, .. }: &BindContext,
+    chassis: &Chassis,
+    segment: &Segment,
+) -> Option<String> {
     match segment {
         Segment::Geneve { .. } => None,
+        Segment::Vxlan { .. } if conversion::is_on(snapshot, settings) => {
+            conversion::obstacle(snapshot, settings, &snapshot.networks[port.network], OVN)
+        }
         // OVN uses its own tunnels and keys, so its guests would never meet those on a Linux bridge.
         Segment::Vxlan { .. } if !settings.ml2.mechanism_drivers.iter().any(|name| name == LINUX_BRIDGE) => {
             None

@@ -125,7 +125,10 @@ pub(crate) fn objection(cx: &Context, port: &Port, binding: &Binding, name: &Tex
 
 /// What a bound port needs, and the driver that carries it cannot do.
 pub fn unmet_needs(cloud: &Snapshot, port: &Port) -> Capabilities {
-    let Some(driver) = driver_of(&port.binding) else { return Capabilities::new() };
+    driver_of(&port.binding).map(|driver| needs_beyond(cloud, port, driver)).unwrap_or_default()
+}
+
+pub fn needs_beyond(cloud: &Snapshot, port: &Port, driver: Driver) -> Capabilities {
     let mut needs = needs(cloud, port);
     needs.retain(|&need| matches!(row(need), Row::Drivers(_)) && driver.support(need) == Support::No);
     needs

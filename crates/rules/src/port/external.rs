@@ -130,7 +130,7 @@ fn can_serve(cloud: &Snapshot, agent: &Agent, segments: &[Segment]) -> bool {
     let is_willing = || match &agent.job {
         Job::LinuxBridge(_) => cloud.agents.has_feature_on(&agent.host, Capability::ExternalPorts),
         Job::Chassis(chassis) => chassis.gateway,
-        Job::Routed(_) | Job::Sriov(_) | Job::Routing(_) | Job::Handover(_) => false,
+        Job::Routed(_) | Job::Sriov(_) | Job::Routing(_) | Job::Handover(_) | Job::OvnTaps(_) => false,
     };
     agent.is_running() && agent.admin_up && segments.iter().any(|it| agent.job.reaches(it)) && is_willing()
 }

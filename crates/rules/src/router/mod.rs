@@ -71,6 +71,7 @@ impl Managed for Router {
             standalone: false,
             chassis: None,
             inherited_chassis: Default::default(),
+            moving_to: None,
         };
         let id = router.id;
         Self::update(cx, router, new.changes)?;
@@ -151,8 +152,8 @@ pub(crate) fn remove_agent(cx: &mut Context, id: RouterId, agent: AgentId) -> Re
 }
 
 /// Hands a router whose ports may have changed to its provider.
-fn sync_provider(cx: &mut Context, id: RouterId) {
-    if cx.routers[id].provider == Provider::Linux {
+pub(crate) fn sync_provider(cx: &mut Context, id: RouterId) {
+    if cx.routers[id].has_hosts() {
         return schedule::reschedule(cx, id);
     }
     // Other providers plug the ports themselves, and report on the router as a whole.

@@ -88,9 +88,12 @@ fn can_vote(cx: &Context, host: &Host) -> bool {
     cx.agents.routing_on(host).is_some_and(|(_, routing)| routing.election_ip.is_some())
 }
 
-/// A host that cannot take part in elections runs its routers alone.
+/// A host that cannot take part in elections runs its routers alone. A Linux bridge host and one of OVN's share none,
+/// since OVN would not know on which kind the router is active.
 fn can_join(cx: &Context, candidates: &[Host], host: &Host) -> bool {
-    candidates.is_empty() || candidates.iter().chain([host]).all(|host| can_vote(cx, host))
+    let is_ovn = |host: &Host| cx.agents.linux_bridge_on(host).is_none();
+    let is_alike = |other: &Host| !cx.settings.ml2.convert_to_ovn || is_ovn(other) == is_ovn(host);
+    candidates.is_empty() || candidates.iter().chain([host]).all(|it| can_vote(cx, it) && is_alike(it))
 }
 
 fn has_room(cx: &Context, candidates: usize) -> bool {

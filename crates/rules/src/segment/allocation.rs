@@ -153,6 +153,9 @@ pub fn max_mtu(settings: &ServerSettings, segments: &[Segment]) -> u32 {
         Segment::Flat { physnet } | Segment::Vlan { physnet, .. } => {
             ml2.physical_network_mtus.get(physnet).map_or(global, |&mtu| mtu.min(global))
         }
+        Segment::Vxlan { .. } if ml2.convert_to_ovn => {
+            tunnel.saturating_sub(VXLAN_OVERHEAD.max(ml2.geneve_header_size))
+        }
         Segment::Vxlan { .. } => tunnel.saturating_sub(VXLAN_OVERHEAD),
         Segment::Geneve { .. } => tunnel.saturating_sub(ml2.geneve_header_size),
     };

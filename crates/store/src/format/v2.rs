@@ -15,16 +15,17 @@ pub const STEP: Step = Step {
         NewField { kind: MechanismDriver, name: "software", implied: |_| json!(Software::first_release()) },
     ],
     optional: &[
-        (Agent, &["draining", "job/chassis/ct_commit_to_zone", "job/linux_bridge/vif_type"]),
+        (Agent, &["draining", "job/chassis/ct_commit_to_zone", "job/linux_bridge/vif_type", "job/ovn_taps"]),
         (Credential, &["no_routers"]),
         (FloatingIp, &["dns_domain", "dns_name", "qos_policy"]),
-        (Network, &["dhcp_hosts", "qinq", "vlan_transparent"]),
+        (Network, &["dhcp_hosts", "overlay_gateway", "qinq", "vlan_transparent"]),
         (
             Port,
             &[
                 "device_profile",
                 "dns_domain",
                 "ignores_uplink",
+                "migration/awaits_ovn",
                 "migration/handover/awaits_gate",
                 "numa_affinity",
                 "subport",
@@ -41,6 +42,7 @@ pub const STEP: Step = Step {
                 "ecmp",
                 "extra_gateways",
                 "inherited_chassis",
+                "moving_to",
                 "placement/takeover",
                 "standalone",
             ],

@@ -71,6 +71,7 @@ pub fn request(tenant: &Tenant, method: &str, route: &str) -> (String, Value) {
             json!({"subnet_id": tenant.id("subnets")})
         }
         (.., "/add_extraroutes" | "/remove_extraroutes") => json!({"router": {"routes": []}}),
+        (.., "/provider") => json!({"provider": "linux"}),
         (.., "/l3-routers") => json!({"router_id": tenant.id("routers")}),
         (.., "/l3-routers/{child}") => json!({"ha_chassis_priority": 7}),
         (.., "/dhcp-networks" | "/onboard_network_subnets") => json!({"network_id": tenant.id("networks")}),
