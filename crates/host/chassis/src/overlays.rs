@@ -115,7 +115,13 @@ impl Overlays {
             interface: Row::new()
                 .with("external_ids", Datum::map([(OWNER, US), (TAG, &overlay.tag.to_string())])),
         };
-        self.database.change(|_| Ok(missing.iter().map(addition).collect())).map(drop)
+        // Each VLAN has two ports, so there is nothing to learn, and a router that changes sides says nothing.
+        let floods = || {
+            missing
+                .iter()
+                .map(|(_, (overlay, _))| Step::FloodVlan { bridge: bridge.clone(), tag: overlay.tag.get() })
+        };
+        self.database.change(|_| Ok(floods().chain(missing.iter().map(addition)).collect())).map(drop)
     }
 }
 

@@ -47,6 +47,11 @@ pub enum Step {
         port: Row,
         interface: Row,
     },
+    /// The bridge learns no MAC in this VLAN from now on.
+    FloodVlan {
+        bridge: String,
+        tag: u16,
+    },
     /// With its ports.
     RemoveBridge(String),
     RemovePort {
@@ -159,6 +164,10 @@ impl Switch {
                 }
                 Step::AddPort { bridge, name, port, interface } => {
                     operations.extend(add_port(Condition::equals("name", bridge), &name, port, interface));
+                }
+                Step::FloodVlan { bridge, tag } => {
+                    let flood = Mutation::insert("flood_vlans", i64::from(tag));
+                    operations.push(Operation::mutate("Bridge", Condition::equals("name", bridge), [flood]));
                 }
                 Step::RemoveBridge(name) => {
                     let bridge = &self.bridges[&name];

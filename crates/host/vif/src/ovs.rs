@@ -107,7 +107,7 @@ fn unless_done(switch: &Switch, step: Step) -> Result<Option<Step>> {
             }
             found => found.is_some(),
         },
-        Step::RemoveBridge(_) | Step::RemovePort { .. } => false,
+        Step::FloodVlan { .. } | Step::RemoveBridge(_) | Step::RemovePort { .. } => false,
     };
     Ok((!is_done).then_some(step))
 }

@@ -4,6 +4,7 @@ use baryon_lab::{Cloud, Convertible, Ovn, eventually, require_lab};
 use serde_json::json;
 
 use crate::routers::Site;
+use crate::wire::Wire;
 use crate::{BARYON, groups};
 
 /// The first host is OVN's.
@@ -42,10 +43,9 @@ fn ipv6_broadcasts_a_moving_address_and_either_router_serve_both_kinds() {
         eventually("it has its default route", || {
             one.machine().ip("route show table all").contains("default via fe80")
         });
-        other.sysctl("ipv4/icmp_echo_ignore_broadcasts", "0");
-        eventually("a broadcast crosses", || {
-            one.succeeds(&format!("busybox ping -c 2 -i 0.1 -W 1 10.0.0.255 | grep 'from {}'", other.ip()))
-        });
+        let wire = Wire::on(other, "eth0");
+        one.succeeds("busybox ping -c 1 -W 1 10.0.0.255");
+        wire.expect("a broadcast", |frame| frame.get(30..34) == Some(&[10, 0, 0, 255]));
     }
 
     let shared = api.port(&site.network);
