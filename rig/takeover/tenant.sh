@@ -30,6 +30,9 @@ router() {
     api PUT "routers/$id/add_router_interface" "{\"subnet_id\": \"$(id_of subnets "$2")\"}" >/dev/null
 }
 
+# make_nic GUEST HOST TAP MAC
+make_nic() { cable "$1" eth0 "$2" "$3"; }
+
 # attach NAME HOST NETWORK ADDRESS GROUP: a guest and its port. It has yet to learn its address.
 attach() {
     local network port mac tap
@@ -39,7 +42,7 @@ attach() {
         device_id: \"$(</proc/sys/kernel/random/uuid)\"")
     mac=$(api GET "ports/$port" | jq -r .port.mac_address) tap=tap${port:0:11}
     ns_add "$1"
-    cable "$1" eth0 "$2" "$tap"
+    make_nic "$1" "$2" "$tap" "$mac"
     ipn "$1" link set eth0 address "$mac"
     ipn "$2" link set "$tap" address "fe:${mac#*:}"
     plug "$2" "$tap" "$port" "$network"

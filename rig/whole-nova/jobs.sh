@@ -83,6 +83,28 @@ migrate() { act "{\"os-migrateLive\": {\"host\": \"$1\", \"block_migration\": \"
 move() { migrate "$1" && well "live migration to $1" "$1"; }
 job_live() { pinged "live migration" move "$(other)"; }
 
+end_baryon() { # SUBCOMMAND [HOST]
+    local pid
+    for pid in $(pgrep -f "^baryon $1"); do
+        if [[ -z ${2:-} || $(ip netns identify "$pid") == "lab-$2" ]]; then kill "$pid" && await 30 not test -e "/proc/$pid/exe"; fi
+    done
+}
+job_convert() {
+    local bridged chassis
+    bridged=$(host_of peer)
+    chassis=compute-$((3 - ${bridged: -1}))
+    [[ $(host_of web) == "$bridged" ]] || move "$bridged"
+    check "$chassis is drained" baryon drain "$chassis"
+    await 60 has_no_bridge "$chassis"
+    configure_conversion
+    end_baryon serve && baryon_server && answers 9696
+    end_baryon agent "$chassis" && make_chassis "$chassis" "192.0.2.1${chassis: -1}" && baryon_agent "$chassis"
+    check "$chassis is a host of OVN" await 60 slowly is_chassis "$chassis"
+    pinged "migration to OVN" move "$chassis"
+    check "OVN has the guest" net "ports/$port" '.port."binding:vif_details".bound_drivers."0" == "ovn"'
+    pinged "migration back" move "$bridged"
+}
+
 abort() {
     local id source
     source=$(host_of web) id=$(server web .id)

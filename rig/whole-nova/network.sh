@@ -66,8 +66,14 @@ ovs_bridge() { vsctl "$1" add-br "$2" -- set bridge "$2" datapath_type=netdev; }
 
 # ovn_host NAME TUNNEL_ADDRESS
 ovn_host() {
-    local d=$LAB/$1
     ns_add "$1"
+    wire ul "$1" eth0
+    ovn_chassis "$@"
+}
+
+# ovn_chassis HOST TUNNEL_ADDRESS, which is reached through eth0.
+ovn_chassis() {
+    local d=$LAB/$1
     mkdir "$d"
     ovsdb-tool create "$d/conf.db" /usr/share/openvswitch/vswitch.ovsschema
     daemon "$1" ovsdb-server "$d/conf.db" --remote="punix:$d/db.sock"
@@ -77,7 +83,6 @@ ovn_host() {
         external_ids:{ovn-encap-ip="$2",ovn-bridge-datapath-type=netdev}
     # Open vSwitch 3.1.0 now and then fails an assertion in its userspace conntrack. Deployments restart it this way too.
     daemon "$1" ovs-vswitchd --monitor
-    wire ul "$1" eth0
     # Userspace tunnels end only at an address that is on an OVS bridge.
     ovs_bridge "$1" br-phy
     ovs_port "$1" br-phy eth0
@@ -91,6 +96,9 @@ ovn_host() {
 # ovn_provider HOST: map the physical network "phys" to the physical switch "ext".
 ovn_provider() {
     wire ext "$1" eth1
+    ovn_uplink "$1"
+}
+ovn_uplink() {
     ovs_bridge "$1" br-ex
     ovs_port "$1" br-ex eth1 -- set open . external_ids:ovn-bridge-mappings=phys:br-ex
 }

@@ -36,7 +36,7 @@ pub fn affected(change: &Change, cloud: &Snapshot, settings: &Settings) -> Vec<K
             if delta.alters(|router| (router.gateway_placement(), router.ecmp)) {
                 found.all_of_router(delta.id);
             }
-            if delta.alters(|router| &router.provider) {
+            if delta.alters(|router| (&router.provider, &router.moving_to)) {
                 found.all_of_router(delta.id);
                 found.keys.extend(cloud.ports.by_router(delta.id).map(|port| Key::Network(port.network)));
                 found.keys.extend(

@@ -81,7 +81,11 @@ async fn write_northbound(
         tokio::select! {
             update = feed.next() => northbound.advance(update.snapshot.clone(), update.changes()),
             work = northbound.needs_work() => work?,
-            () = wants_ping.notified() => northbound.ping_chassis().await?,
+            () = wants_ping.notified() => {
+                // The echo must vouch for all that the southbound side has seen in the store.
+                make_pass(&mut northbound, &mut feed, &pace).await?;
+                northbound.ping_chassis().await?;
+            }
             _ = pings.tick() => northbound.ping_chassis().await?,
         }
         if make_pass(&mut northbound, &mut feed, &pace).await? >= BATCHING_THRESHOLD {

@@ -132,7 +132,7 @@ pub enum Command {
     ObserveReleases(Vec<PortId>),
     /// OVN is ready for these ports to move to or from a Linux bridge. Each comes with its generation.
     ObserveCrossings(Vec<(PortId, u64)>),
-    /// OVN runs these routers, which are on their way to it.
+    /// OVN is ready for the next step of these routers, which are on their way to it.
     ObserveMovedRouters(Vec<RouterId>),
     /// What an external driver says is wrong with each of these routers, if anything.
     ObserveDriver(Text, Vec<(RouterId, Option<String>)>),
@@ -226,7 +226,7 @@ impl Command {
                 .into_iter()
                 .for_each(|(id, generation)| binding::multiple::observe_crossing(cx, id, generation)),
             Self::ObserveMovedRouters(routers) => {
-                routers.into_iter().for_each(|id| conversion::router::finish_on_ovn(cx, id))
+                routers.into_iter().for_each(|id| conversion::router::advance(cx, id))
             }
             Self::ObserveDriver(driver, routers) => {
                 routers.into_iter().for_each(|(id, failure)| provider::observe(cx, &driver, id, failure));

@@ -21,7 +21,7 @@ pub mod floating_ip;
 mod ipam;
 mod managed;
 pub mod network;
-mod nova_event;
+pub mod nova_event;
 pub mod port;
 pub mod port_forwarding;
 pub mod provider;

@@ -1,5 +1,6 @@
 //! Which changes Nova must hear of.
 
+use baryon_config::ServerSettings;
 use baryon_model::{Binding, Change, Delta, Meta, NovaEvent, NovaEventName, Port, PortStatus, Uuid};
 
 use crate::Context;
@@ -72,8 +73,8 @@ fn port_events<'a>(cx: &Context, delta: &'a Delta<Port>) -> Vec<(NovaEventName, 
         // Nova takes the event to mean that the destination is ready, so the source must not cause one.
         _ if new.destination().is_some() => {
             let was_told = old.destination().map(|it| &it.host) == new.destination().map(|it| &it.host)
-                && may_leave(cx, old);
-            (may_leave(cx, new) && !was_told).then_some(NovaEventName::Plugged)
+                && may_leave(cx.settings, old);
+            (may_leave(cx.settings, new) && !was_told).then_some(NovaEventName::Plugged)
         }
         (PortStatus::Down, PortStatus::Active) => Some(NovaEventName::Plugged),
         (PortStatus::Active, PortStatus::Down) => Some(NovaEventName::Unplugged),
@@ -99,22 +100,23 @@ fn port_events<'a>(cx: &Context, delta: &'a Delta<Port>) -> Vec<(NovaEventName, 
 }
 
 /// Whether a migration's destination is as ready as it can be before the guest moves.
-fn may_leave(cx: &Context, port: &Port) -> bool {
+pub fn may_leave(settings: &ServerSettings, port: &Port) -> bool {
     let awaits_gate = port.migration.as_ref().and_then(|it| it.handover).is_some_and(|it| it.awaits_gate);
     let awaits_ovn = port.migration.as_ref().is_some_and(|it| it.awaits_ovn);
     // No frame reaches a disabled port, so it needs no gate.
     let is_ready =
         |there: &Binding| there.is_wired() && !awaits_gate && !awaits_ovn || there.wiring.is_disabled();
-    port.destination().is_some_and(|there| is_ready(there) || !port.admin_up || !is_plugged_early(cx, there))
+    port.destination()
+        .is_some_and(|there| is_ready(there) || !port.admin_up || !is_plugged_early(settings, there))
 }
 
 /// Whether the host has something to wire before the hypervisor starts, which Nova does only after the event.
-fn is_plugged_early(cx: &Context, binding: &Binding) -> bool {
+fn is_plugged_early(settings: &ServerSettings, binding: &Binding) -> bool {
     let Some((bound, level)) = binding.bound().zip(binding.bottom()) else { return false };
     match (level.driver.as_str(), bound.vif_type.as_str()) {
         (LINUX_BRIDGE | OVN | ROUTED, "tap") => true,
         (OVN, "ovs") => {
-            cx.settings.ovn.per_port_bridge || bound.details.get("ovs_create_tap") == Some(&true.into())
+            settings.ovn.per_port_bridge || bound.details.get("ovs_create_tap") == Some(&true.into())
         }
         _ => false,
     }

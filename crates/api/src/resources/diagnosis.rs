@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use baryon_explain::doctor::{self, Finding};
 use baryon_model::{Binding, Format, Outcome, Provider, Text, WiringState};
-use baryon_rules::{binding, provider};
+use baryon_rules::{binding, nova_event, provider};
 use serde_json::{Value, json};
 
 use super::port::PORT;
@@ -46,12 +46,13 @@ fn driver(call: &Call, name: &str) -> Finding {
 
 async fn port(call: Call) -> Result<Reply> {
     let port = PORT.acted_on(&call, "get_diagnosis")?;
+    let is_ready = nova_event::may_leave(call.settings(), &port);
     let bindings = Vec::from_iter(port.bindings().filter(|binding| !binding.host.is_empty()).map(binding));
     Ok(Reply::ok(&json!({"diagnosis": {
         "id": port.id,
         "status": port.status(),
         "bindings": bindings,
-        "migration": port.migration.as_ref().map(|it| json!({"from": it.from, "to": it.to})),
+        "migration": port.migration.as_ref().map(|it| json!({"from": it.from, "to": it.to, "ready": is_ready})),
         "findings": doctor::port(&call, &port, baryon_store::now()),
     }})))
 }

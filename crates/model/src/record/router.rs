@@ -45,7 +45,7 @@ pub struct Router {
     /// Until then, the priorities that Neutron had given for each gateway. Those chassis come first.
     #[serde(default, skip_serializing_if = "is_unset")]
     pub inherited_chassis: BTreeMap<PortId, BTreeMap<Text, u16>>,
-    /// While this is set, `provider` is OVN, and `hosts` run the router too.
+    /// While this is set, `hosts` run the router, whatever its `provider`.
     #[serde(default, skip_serializing_if = "is_unset")]
     pub moving_to: Option<Provider>,
 }

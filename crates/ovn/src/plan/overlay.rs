@@ -3,7 +3,9 @@
 //! On a physical network it sends their frames out as it does any that are not for this host. A VXLAN network gets an
 //! `l2gateway` port, which has their addresses. That type learns no MAC, so it hides no guest that has come over.
 
-use baryon_model::{Direction, Network, OVERLAY_PHYSNET, OverlayGateway, Port, Provider, Shore};
+use baryon_model::{
+    Direction, Network, OVERLAY_PHYSNET, OverlayGateway, Port, Provider, Role, Router, Shore,
+};
 use baryon_ovsdb::Datum;
 
 use super::port::addresses;
@@ -48,6 +50,19 @@ impl Planner<'_> {
             .chain([port])
             .map(|row| row.within([Name::Switch(network.id)]))
             .collect()
+    }
+
+    /// A router that is about to come, with only its gateways, and those joined to nothing. Their chassis need a second
+    /// or two to start BFD, and none claims a gateway before that.
+    pub(super) fn coming_router(self, router: &Router) -> Vec<Planned> {
+        self.router(router).into_iter().filter(|row| row.name == Name::Router(router.id)).collect()
+    }
+
+    pub(super) fn coming_gateway(self, router: &Router, port: &Port) -> Vec<Planned> {
+        let is_coming =
+            router.moving_to == Some(Provider::Ovn) && port.role == Role::RouterGateway(router.id);
+        let rows = is_coming.then(|| self.router_port(router, port)).into_iter().flatten();
+        rows.filter(|row| matches!(row.name, Name::RouterPort(_) | Name::GatewayChassis(..))).collect()
     }
 
     /// Corrects the row of a port that a Linux bridge has.

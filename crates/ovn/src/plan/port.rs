@@ -25,7 +25,10 @@ impl Planner<'_> {
                 match router.provider {
                     Provider::Ovn => self.router_port(router, port),
                     // Whichever candidate runs the router claims its ports, with no word from the server.
-                    Provider::Linux => vec![self.beside_bridges(open(self.switch_port(port), port), port)],
+                    Provider::Linux => {
+                        let own = self.beside_bridges(open(self.switch_port(port), port), port);
+                        [vec![own], self.coming_gateway(router, port)].concat()
+                    }
                     Provider::External(_) => {
                         vec![open(self.switch_port(port), port).with("options", requested_chassis(port))]
                     }

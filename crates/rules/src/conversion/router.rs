@@ -1,10 +1,17 @@
 //! Moves a router between the providers `linux` and `ovn`.
 //!
 //! The new one starts before the old one stops. Both have the same addresses and MACs, so either may take a packet.
+//!
+//! ```text
+//! provider   moving_to
+//! linux      ovn         OVN has only the gateway, joined to nothing, while its chassis start BFD and choose one
+//! ovn        ovn         both run it, until every chassis has the flows
+//! ovn        linux       both run it, until a host is active
+//! ```
 
 use baryon_model::driver::OVN;
 use baryon_model::{Capability, Port, Provider, Router, RouterHosts, RouterId, Snapshot, Transport};
-use baryon_routing::lacks_live_chassis;
+use baryon_routing::gateway_chassis;
 
 use crate::capability::provider_has;
 use crate::context::ids;
@@ -28,7 +35,7 @@ pub(crate) fn start(cx: &mut Context, id: RouterId, to: Provider) -> Result<()> 
         refuse!(Conflict "Conflict", "Router {id} cannot move: {reason}.");
     }
     cx.edit::<Router>(id, |router| {
-        (router.provider, router.moving_to, router.flavor) = (Provider::Ovn, Some(to.clone()), None);
+        (router.moving_to, router.flavor) = (Some(to.clone()), None);
     });
     sync_provider(cx, id);
     let router = &cx.routers[id];
@@ -43,7 +50,9 @@ pub(crate) fn start(cx: &mut Context, id: RouterId, to: Provider) -> Result<()> 
         {
             refuse!(Conflict "Conflict", "Router {id} cannot move: OVN {reason}.");
         }
-        if router.gateways().any(|gateway| lacks_live_chassis(cx, router, &cx.ports[gateway.port])) {
+        if router.gateways().any(|gateway| {
+            !gateway_chassis(cx, router, &cx.ports[gateway.port]).iter().any(|it| it.agent.alive)
+        }) {
             refuse!(Conflict "Conflict", "Router {id} cannot move: no live gateway chassis has its external network.");
         }
     }
@@ -66,10 +75,13 @@ pub fn obstacle(cloud: &Snapshot, router: &Router, to: &Provider) -> Option<Stri
     lacking.map(|(need, _)| format!("the other provider cannot {}", need.action()))
 }
 
-/// OVN has the router's flows, so its hosts let it go.
-pub(crate) fn finish_on_ovn(cx: &mut Context, id: RouterId) {
+/// OVN has done its part of the present step.
+pub(crate) fn advance(cx: &mut Context, id: RouterId) {
     if cx.routers.get(id).is_none_or(|router| router.moving_to != Some(Provider::Ovn)) {
         return;
+    }
+    if cx.routers[id].provider == Provider::Linux {
+        return cx.edit::<Router>(id, |router| router.provider = Provider::Ovn);
     }
     cx.edit::<Router>(id, |router| {
         router.hosts = RouterHosts { election_token: router.hosts.election_token, ..RouterHosts::default() };

@@ -61,8 +61,10 @@ fn a_router_runs_under_both_providers_until_the_new_one_is_ready() {
     assert_eq!(state(&cloud), (Provider::Linux, 1, false));
     for _ in 0..2 {
         cloud.run(json!({"MoveRouter": [id, "ovn"]})).unwrap();
-        assert_eq!(state(&cloud), (Provider::Ovn, 1, true));
+        assert_eq!(state(&cloud), (Provider::Linux, 1, false));
     }
+    cloud.run(json!({"ObserveMovedRouters": [id]})).unwrap();
+    assert_eq!(state(&cloud), (Provider::Ovn, 1, true));
     cloud.run(json!({"ObserveMovedRouters": [id]})).unwrap();
     assert_eq!(state(&cloud), (Provider::Ovn, 0, false));
 
@@ -75,7 +77,7 @@ fn a_router_runs_under_both_providers_until_the_new_one_is_ready() {
 
     let agent = cloud.snapshot.agents.routing_on("old").unwrap().0.id.0;
     cloud.run(json!({"MoveRouter": [id, "ovn"]})).unwrap();
-    cloud.run(json!({"ObserveMovedRouters": [id]})).unwrap();
+    cloud.run(json!({"ObserveMovedRouters": [id, id]})).unwrap();
     cloud.run(update("Agent", agent, json!({"admin_state_up": false}))).unwrap();
     cloud.assert_refused(json!({"MoveRouter": [id, "linux"]}), "Conflict Conflict: no enabled L3 agent");
 }

@@ -66,6 +66,7 @@ fn assert_guests_lost_nothing(traffic: Traffic) {
     let tallies = traffic.finish();
     println!("{tallies:#?}");
     assert_eq!([tallies[0].lost, tallies[1].lost], [0, 0]);
+    assert!(tallies[2].lost < 200, "that is a second's worth");
 }
 
 #[test]
