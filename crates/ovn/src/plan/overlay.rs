@@ -65,11 +65,17 @@ impl Planner<'_> {
         rows.filter(|row| matches!(row.name, Name::RouterPort(_) | Name::GatewayChassis(..))).collect()
     }
 
-    /// Corrects the row of a port that a Linux bridge has.
+    /// Corrects a bound port's row for a cloud that has hosts of both kinds.
     pub(super) fn beside_bridges(self, row: Planned, port: &Port) -> Planned {
         let shore = port.shore();
-        if !self.settings.convert_to_ovn || shore == Shore::Ovn {
+        if !self.settings.convert_to_ovn || port.bound_hosts().next().is_none() {
             return row;
+        }
+        if shore == Shore::Ovn {
+            // Its chassis must take flooded frames for it before any other floods them, and after the last has stopped.
+            let addresses =
+                Datum::set(row.columns["addresses"].atoms().filter_map(|it| it.as_str()).chain(["unknown"]));
+            return row.with("addresses", addresses);
         }
         // Naming a Linux bridge host keeps every chassis from claiming it.
         let on_ovn = port.bindings().find(|binding| binding.is_carried_by(baryon_model::driver::OVN));
