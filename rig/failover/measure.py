@@ -1,4 +1,4 @@
-"""Measures one event, and prints JSON. This one process holds both ends: the guest's sockets and the outside's.
+"""Measures one event, and prints JSON. It holds both ends: the guest's sockets and the outside's.
 
 measure.py OUTSIDE_ADDRESS READY_FILE
 

@@ -21,7 +21,7 @@ image() (
     upload() { openstack image create --public -f value -c id --file "$@"; }
     kernel=$(upload "$cache"/guest/boot/vmlinuz-* --disk-format aki --container-format aki kernel)
     ramdisk=$(upload ../ramdisk --disk-format ari --container-format ari ramdisk)
-    [ "$backend" = ovn ] && offload=0 || offload=1 # the userspace datapath does not finish checksums
+    [[ $backend == ovn || ${jobs[*]} == *convert* ]] && offload=0 || offload=1 # the userspace datapath does not finish checksums
     local emulated='no_timer_check mitigations=off cryptomgr.notests' # On a busy machine the timer's check panics.
     upload ../disk --property={kernel_id="$kernel",ramdisk_id="$ramdisk"} \
         --property "os_command_line=console=ttyS0 quiet $emulated offload=$offload" guest

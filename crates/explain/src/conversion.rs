@@ -125,7 +125,7 @@ pub fn obstacles(cloud: &Snapshot, settings: &ServerSettings) -> Vec<Finding> {
         Some(format!(
             "{}: {}",
             label(&**router),
-            conversion::router::obstacle(cloud, router, &Provider::Ovn)?
+            conversion::router::obstacle(cloud, settings, router, &Provider::Ovn)?
         ))
     });
     let unready = hosts(cloud)
@@ -175,12 +175,25 @@ pub fn obstacles(cloud: &Snapshot, settings: &ServerSettings) -> Vec<Finding> {
         warning(sample(beyond_ovn), "Ports that need what OVN lacks", "Take that off them."),
         warning(
             networks(&|it| {
-                it.carries_tags()
-                    && it.overlay_vni().is_some()
+                (it.carries_tags() || it.overlay_vni().is_none())
                     && cloud.has_tunnelled_ports(it.id, LINUX_BRIDGE)
             }),
-            "VXLAN networks that carry guests' VLAN tags, and so cannot be on both kinds of host",
-            "Shelve all guests of each, and unshelve them on hosts of OVN.",
+            "VXLAN networks that carry guests' VLAN tags or have several segments, and so cannot be on both kinds of host",
+            "Shelve all guests of each, move its routers, and unshelve the guests on hosts of OVN.",
+        ),
+        warning(
+            sample(
+                bridged()
+                    .filter(|it| it.shore() == Shore::Both && it.migration.is_none())
+                    .map(|it| label(&**it)),
+            ),
+            "Ports that have bindings on both kinds of host, and do not migrate",
+            "If that lasts, delete their inactive bindings.",
+        ),
+        warning(
+            sample(cloud.routers.iter().filter(|it| it.moving_to.is_some()).map(|it| label(&**it))),
+            "Routers that are between two providers",
+            "If that lasts, look at ovn-northd and the gateway chassis, or move them back.",
         ),
         warning(
             sample(stuck_routers),
@@ -195,7 +208,7 @@ fn sample(mut all: impl Iterator<Item = String>) -> Option<String> {
     all.next().map(|first| format!("{}, such as {first}", 1 + all.count()))
 }
 
-fn next_step(Progress { is_on, hosts, routers, obstacles, .. }: &Progress) -> String {
+fn next_step(Progress { is_on, hosts, ports, routers, obstacles, .. }: &Progress) -> String {
     if let Some(advice) =
         obstacles.iter().find(|it| it.level == Level::Error).and_then(|it| it.advice.clone())
     {
@@ -208,6 +221,8 @@ fn next_step(Progress { is_on, hosts, routers, obstacles, .. }: &Progress) -> St
         left.iter().min_by_key(|it| (it.routers > 0 && is_last_with_routers, it.ports, it.routers));
     match emptiest {
         None if *is_on && routers.both > 0 => "Wait for the routers that are moving.".into(),
+        None if *is_on && ports.linuxbridge + ports.both > 0 => "Move or unbind the ports that Linux bridges still have.".into(),
+        None if *is_on && routers.linuxbridge > 0 => "Move the remaining routers with `baryon convert routers --to ovn`. To keep them on the provider linux, go on to the last step.".into(),
         None if *is_on => "Remove convert_to_ovn and the driver linuxbridge from the servers' config. There is no way back from that.".into(),
         None => "Nothing: no host has Linux bridges.".into(),
         Some(_) if !is_on => "Start OVN's databases, add the driver ovn to the servers' config, and set [ml2] convert_to_ovn.".into(),

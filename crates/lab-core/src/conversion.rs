@@ -88,6 +88,9 @@ impl Cloud {
     /// Likewise.
     pub fn revert_host(&mut self, index: usize) {
         let host = &mut self.hosts[index];
+        for agent in self.api.list(&format!("agents?host={}&agent_type=OVN tap agent", host.name())) {
+            self.api.update("agents", agent.id(), json!({"admin_state_up": false}));
+        }
         host.reboot();
         host.add_agent_config(&Convertible.prepare_host(host));
         host.add_agent_config(

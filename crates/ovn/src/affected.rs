@@ -170,7 +170,7 @@ impl Affected<'_> {
             let with_pairs = delta.sides().filter(|port| !port.allowed_addresses.is_empty());
             self.keys.extend(with_pairs.flat_map(|port| &port.groups).copied().map(Key::Group));
         }
-        if delta.alters(|port| port.binding.bottom()) {
+        if delta.alters(|port| (port.binding.bottom(), port.shore())) {
             self.keys.extend(cloud.floating_ips.by_port(delta.id).map(|it| Key::FloatingIp(it.id)));
         }
     }

@@ -65,6 +65,7 @@ fn agents_on(cx: &Context, host: &Host) -> Vec<Agent> {
 pub(crate) fn register(cx: &mut Context, host: &Host, software: Software, jobs: Vec<Job>) {
     let software = Some(software.as_kept_in(cx.format));
     let mut known = agents_on(cx, host);
+    let is_bridged = jobs.iter().any(|job| matches!(job, Job::LinuxBridge(_)));
     for job in jobs {
         let software = software.clone();
         let same_job = known.iter().position(|agent| discriminant(&agent.job) == discriminant(&job));
@@ -90,7 +91,8 @@ pub(crate) fn register(cx: &mut Context, host: &Host, software: Software, jobs: 
     }
     // An agent must not be able to undo its disabling by dropping the job and taking it up again.
     for agent in known {
-        if agent.admin_up {
+        let has_left_ovn = is_bridged && matches!(agent.job, Job::OvnTaps(_));
+        if agent.admin_up || has_left_ovn {
             forget(cx, &agent)
         } else {
             if matches!(agent.job, Job::Routing(_)) {

@@ -155,7 +155,7 @@ fn leads_out(cx: &Context, router: &Router, network: NetworkId) -> bool {
 /// Fails if the floating IP has a policy that this router would not enforce.
 pub(crate) fn ensure_qos_holds(cx: &Context, floating: &FloatingIp, router: RouterId) -> Result<()> {
     let Some(router) = floating.qos_policy.map(|_| &cx.routers[router]) else { return Ok(()) };
-    capability::ensure_provider_has(cx, &router.provider, Capability::FloatingIpQos)?;
+    capability::ensure_router_has(cx, router, Capability::FloatingIpQos)?;
     router.gateways().try_for_each(|it| {
         capability::ensure_bindings_have(cx, &cx.ports[it.port], Capability::FloatingIpQos)
     })

@@ -145,14 +145,19 @@ fn ensure_ports_fit(cx: &Context, new: &PortForwarding) -> Result<()> {
 }
 
 /// How many entries a forwarding takes in its router. OVN knows no ranges, and nftables cannot shift one.
-fn entries(cx: &Context, forwarding: &PortForwarding, router: Option<RouterId>) -> usize {
+pub(crate) fn entries_under(provider: &Provider, forwarding: &PortForwarding) -> usize {
     let PortForwarding { external_ports, internal_ports, .. } = *forwarding;
-    let is_expanded = router.is_some_and(|router| match cx.routers[router].provider {
+    let is_expanded = match provider {
         Provider::Ovn => true,
         Provider::Linux => internal_ports != external_ports && internal_ports.count() > 1,
         Provider::External(_) => false,
-    });
+    };
     if is_expanded { external_ports.count() as usize } else { 1 }
+}
+
+fn entries(cx: &Context, forwarding: &PortForwarding, router: Option<RouterId>) -> usize {
+    let providers = router.into_iter().flat_map(|router| cx.routers[router].providers());
+    providers.map(|provider| entries_under(provider, forwarding)).max().unwrap_or(1)
 }
 
 /// A forwarding that is stored may stay as large as it is, and an operator may make any.
@@ -199,7 +204,7 @@ fn store(cx: &mut Context, new: PortForwarding) -> Result<()> {
     let is_as_before = floating.router == Some(router)
         && cx.port_forwardings.get(new.id).is_some_and(|old| old.protocol == new.protocol);
     if new.protocol == Transport::Dccp && !is_as_before {
-        capability::ensure_provider_has(cx, &cx.routers[router].provider, Capability::DccpForwarding)?;
+        capability::ensure_router_has(cx, &cx.routers[router], Capability::DccpForwarding)?;
     }
     ensure_affordable(cx, &new, router)?;
     floating_ip::ensure_qos_holds(cx, &floating, router)?;

@@ -60,6 +60,11 @@ impl Network {
 }
 
 impl Router {
+    /// The one that runs it, and the one that is about to.
+    pub fn providers(&self) -> impl Iterator<Item = &Provider> {
+        std::iter::once(&self.provider).chain(&self.moving_to)
+    }
+
     /// Between two providers it runs under both for a moment.
     pub fn has_hosts(&self) -> bool {
         self.provider == Provider::Linux || self.moving_to.is_some()

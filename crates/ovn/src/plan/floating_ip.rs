@@ -32,12 +32,13 @@ impl Planner<'_> {
         rows
     }
 
-    /// Whether the target's own chassis answers for the address. A port on no host needs the gateway's, and so does
+    /// Whether the target's own chassis answers for the address. A port on no chassis needs the gateway's, and so does
     /// one behind a further router.
     fn is_distributed(self, router: &Router, target: Target) -> bool {
         let port = &self.cloud.ports[target.port];
         self.settings.distributed_floating_ips
             && port.binding.bottom().is_some()
+            && port.shore() == baryon_model::Shore::Ovn
             && self.cloud.ports.by_router(router.id).any(|own| own.network == port.network)
     }
 

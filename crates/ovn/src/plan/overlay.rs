@@ -78,7 +78,9 @@ impl Planner<'_> {
             return row.with("addresses", addresses);
         }
         // Naming a Linux bridge host keeps every chassis from claiming it.
-        let on_ovn = port.bindings().find(|binding| binding.is_carried_by(baryon_model::driver::OVN));
+        let is_stale = |host| port.migration.as_ref().is_some_and(|it| ![&it.from, &it.to].contains(&host));
+        let on_ovn =
+            port.bindings().find(|it| it.is_carried_by(baryon_model::driver::OVN) && !is_stale(&it.host));
         let row = row.with(
             "options",
             Datum::map([("requested-chassis", on_ovn.unwrap_or(&port.binding).host.as_str())]),

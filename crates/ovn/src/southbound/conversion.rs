@@ -70,7 +70,8 @@ impl PortBindings {
         cloud: &Snapshot,
         router: &Router,
     ) -> Option<Vec<&'a Row>> {
-        let external = router.gateways().filter(|it| !cloud.ports[it.port].fixed_ips.is_empty());
+        let external =
+            router.gateways().filter(|it| router.admin_up && !cloud.ports[it.port].fixed_ips.is_empty());
         let external = external.map(|gateway| format!("cr-{}", Name::RouterPort(gateway.port).text()));
         let networks = cloud.networks.all_of(cloud.ports.by_router(router.id).map(|port| port.network));
         let overlays =

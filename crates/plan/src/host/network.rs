@@ -55,7 +55,9 @@ fn router_mac(cloud: &Snapshot, subnet: &model::Subnet) -> Option<Mac> {
         let Role::RouterInterface(router) = port.role else { return false };
         let router = &cloud.routers[router];
         let is_trusted = |ip| Some(ip) == subnet.gateway || router.meta.project == subnet.meta.project;
-        router.provider == Provider::Linux && router.admin_up && port.ip_on(subnet.id).is_some_and(is_trusted)
+        matches!(router.provider, Provider::Linux | Provider::Ovn)
+            && router.admin_up
+            && port.ip_on(subnet.id).is_some_and(is_trusted)
     });
     interfaces.min_by_key(|port| port.ip_on(subnet.id) != subnet.gateway).map(|port| port.mac)
 }

@@ -80,6 +80,10 @@ pub(crate) fn ensure_provider_has(cx: &Context, provider: &Provider, need: Capab
     Ok(())
 }
 
+pub(crate) fn ensure_router_has(cx: &Context, router: &baryon_model::Router, need: Capability) -> Result<()> {
+    router.providers().try_for_each(|provider| ensure_provider_has(cx, provider, need))
+}
+
 /// Whether a port can change as asked where it is bound.
 pub(crate) fn ensure_port_can_change(cx: &Context, old: &Port, new: &Port) -> Result<()> {
     needs(cx, new).difference(&needs(cx, old)).try_for_each(|&gained| ensure_bindings_have(cx, new, gained))

@@ -9,13 +9,18 @@
 //! ovn        linux       both run it, until a host is active
 //! ```
 
+use baryon_config::ServerSettings;
 use baryon_model::driver::OVN;
-use baryon_model::{Capability, Port, Provider, Router, RouterHosts, RouterId, Snapshot, Transport};
+use baryon_model::{
+    Capability, Network, Port, PortForwarding, Provider, Role, Router, RouterHosts, RouterId, Segment, Shore,
+    Snapshot, Transport,
+};
 use baryon_routing::gateway_chassis;
 
 use crate::capability::provider_has;
 use crate::context::ids;
 use crate::error::{invalid, refuse};
+use crate::port_forwarding::entries_under;
 use crate::router::sync_provider;
 use crate::{Context, Result};
 
@@ -31,7 +36,7 @@ pub(crate) fn start(cx: &mut Context, id: RouterId, to: Provider) -> Result<()> 
     if !super::is_on(cx, cx.settings) {
         refuse!(Conflict "Conflict", "Routers change their provider only with [ml2] convert_to_ovn, in a store of format 2.");
     }
-    if let Some(reason) = obstacle(cx, &router, &to) {
+    if let Some(reason) = obstacle(cx, cx.settings, &router, &to) {
         refuse!(Conflict "Conflict", "Router {id} cannot move: {reason}.");
     }
     cx.edit::<Router>(id, |router| {
@@ -45,7 +50,7 @@ pub(crate) fn start(cx: &mut Context, id: RouterId, to: Provider) -> Result<()> 
     if to == Provider::Ovn {
         let networks = cx.networks.all_of(cx.ports.by_router(id).map(|port| port.network));
         if let Some(reason) = networks
-            .filter(|it| it.overlay_vni().is_some())
+            .filter(|it| has_vxlan(it) && has_bridged_guests(cx, it))
             .find_map(|it| super::obstacle(cx, cx.settings, it, OVN))
         {
             refuse!(Conflict "Conflict", "Router {id} cannot move: OVN {reason}.");
@@ -59,15 +64,45 @@ pub(crate) fn start(cx: &mut Context, id: RouterId, to: Provider) -> Result<()> 
     Ok(())
 }
 
+fn has_vxlan(network: &Network) -> bool {
+    network.segments.iter().any(|segment| matches!(segment, Segment::Vxlan { .. }))
+}
+
+fn has_bridged_guests(cloud: &Snapshot, network: &Network) -> bool {
+    cloud.ports.by_network(network.id).any(|port| port.role == Role::Guest && port.shore() != Shore::Ovn)
+}
+
 /// What the router itself has that stands in the way.
-pub fn obstacle(cloud: &Snapshot, router: &Router, to: &Provider) -> Option<String> {
+pub fn obstacle(
+    cloud: &Snapshot,
+    settings: &ServerSettings,
+    router: &Router,
+    to: &Provider,
+) -> Option<String> {
     if router.hosts.takeover.is_some() {
         return Some("it is still in part Neutron's".into());
     }
-    let mut forwardings =
-        cloud.floating_ips.by_router(router.id).flat_map(|it| cloud.port_forwardings.by_floating_ip(it.id));
+    // Only a gateway's chassis answers for a router on a physical network.
+    let mut networks = cloud.networks.all_of(cloud.ports.by_router(router.id).map(|port| port.network));
+    if *to == Provider::Ovn
+        && router.gateways().next().is_none()
+        && networks.any(|it| !has_vxlan(it) && has_bridged_guests(cloud, it))
+    {
+        return Some("it has no gateway, so its guests on physical networks must go to OVN first".into());
+    }
+    let floating_ips = cloud.floating_ips.by_router(router.id);
+    let forwardings =
+        Vec::from_iter(floating_ips.flat_map(|it| cloud.port_forwardings.by_floating_ip(it.id)));
+    let max = settings.quotas.max_forwarding_entries;
+    let grows = |it: &PortForwarding| entries_under(to, it) > max.max(entries_under(&router.provider, it));
+    if let Some(wide) = forwardings.iter().find(|it| grows(it)) {
+        return Some(format!(
+            "port forwarding {} would take more entries than max_forwarding_entries",
+            wide.id
+        ));
+    }
     let uses = [
-        (Capability::DccpForwarding, forwardings.any(|it| it.protocol == Transport::Dccp)),
+        (Capability::DccpForwarding, forwardings.iter().any(|it| it.protocol == Transport::Dccp)),
         (Capability::SeveralGateways, router.ecmp || router.bfd || !router.extra_gateways.is_empty()),
         (Capability::RouterZones, !router.zone_hints.is_empty()),
     ];

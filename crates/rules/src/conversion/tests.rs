@@ -81,3 +81,23 @@ fn a_router_runs_under_both_providers_until_the_new_one_is_ready() {
     cloud.run(update("Agent", agent, json!({"admin_state_up": false}))).unwrap();
     cloud.assert_refused(json!({"MoveRouter": [id, "linux"]}), "Conflict Conflict: no enabled L3 agent");
 }
+
+#[test]
+fn a_disabled_host_of_ovn_can_go_back_to_bridges() {
+    let (mut cloud, ..) = mixed(1508);
+    let agent = cloud.snapshot.agents.ovn_taps_on("host2").unwrap().0.id.0;
+    cloud.run(update("Agent", agent, json!({"admin_state_up": false}))).unwrap();
+    cloud.host("host2", json!({"linux_bridge": bridges("rack1")}));
+    assert!(cloud.snapshot.agents.ovn_taps_on("host2").is_none());
+}
+
+#[test]
+fn a_router_stays_while_ovn_could_not_serve_its_guests() {
+    let (mut cloud, ..) = mixed(1508);
+    let flat = json!({"provider:network_type": "flat", "provider:physical_network": "rack1"});
+    let (network, subnet) = cloud.network("10.0.1.0/24", flat);
+    let id = cloud.create("Router", json!({}));
+    cloud.run(json!({"AddInterface": [id, {"subnet_id": subnet}]})).unwrap();
+    cloud.bind(network, json!({"binding:host_id": "old"}));
+    cloud.assert_refused(json!({"MoveRouter": [id, "ovn"]}), "Conflict Conflict: it has no gateway");
+}

@@ -99,7 +99,7 @@ pub(super) fn converge(cx: &mut Context, id: RouterId, wanted: Vec<Wanted>) -> R
     let router = cx.routers[id].clone();
     ensure_few_enough(wanted.len())?;
     if wanted.len() > 1 {
-        capability::ensure_provider_has(cx, &router.provider, Capability::SeveralGateways)?;
+        capability::ensure_router_has(cx, &router, Capability::SeveralGateways)?;
     }
     let mut left = Vec::new();
     for gone in router.gateways().filter(|it| wanted.iter().all(|(kept, _)| *kept != Some(**it))) {
@@ -147,9 +147,9 @@ fn build_port(
     }
     if let Some(policy) = request.qos_policy_id {
         port.qos_policy = qos::chosen(cx, port.qos_policy, policy)?;
-        policy.into_iter().try_for_each(|_| {
-            capability::ensure_provider_has(cx, &router.provider, Capability::FloatingIpQos)
-        })?;
+        policy
+            .into_iter()
+            .try_for_each(|_| capability::ensure_router_has(cx, router, Capability::FloatingIpQos))?;
     }
     if let Some(old) = old.filter(|old| **old != port) {
         qos::ensure_port_can_follow(cx, &old, &port)?;

@@ -86,7 +86,7 @@ impl Managed for Router {
         set(&mut router.ecmp, changes.enable_default_route_ecmp);
         set(&mut router.bfd, changes.enable_default_route_bfd);
         if router.ecmp || router.bfd {
-            capability::ensure_provider_has(cx, &router.provider, Capability::SeveralGateways)?;
+            capability::ensure_router_has(cx, &router, Capability::SeveralGateways)?;
         }
         // OVN always has standbys.
         set(&mut router.standalone, changes.ha.map(|ha| !ha && router.provider != Provider::Ovn));
@@ -135,7 +135,7 @@ pub(crate) fn edit_gateways(
 pub(crate) fn add_agent(cx: &mut Context, id: RouterId, agent: AgentId, priority: Option<u16>) -> Result<()> {
     let (router, agent) = (cx.find::<Router>(id)?, cx.find::<Agent>(agent)?);
     if priority.is_some() {
-        capability::ensure_provider_has(cx, &router.provider, Capability::ChassisPriority)?;
+        capability::ensure_router_has(cx, &router, Capability::ChassisPriority)?;
     }
     match agent.chassis().filter(|_| router.provider == Provider::Ovn) {
         Some(chassis) => chassis::add(cx, &router, chassis, priority),

@@ -59,6 +59,7 @@ fn ipv6_broadcasts_a_moving_address_and_either_router_serve_both_kinds() {
         for holder in &guests {
             holder.await_ping(baryon_lab::OUTSIDE_IP);
             holder.await_ping("fd00:1::1");
+            assert!(holder.machine().ip("route show table all").contains("default via fe80"));
             holder.machine().ip(&format!("address add {}/32 dev eth0", shared.ip()));
             eventually("the floating IP follows the shared address", || {
                 holder.succeeds(&format!("busybox arping -U -c 1 -w 1 -I eth0 {}", shared.ip()));
