@@ -53,7 +53,8 @@ impl LinkRules {
         if self.is_tap {
             out.element(Inet, "taps", &key);
             out.element(Arp, "taps", &key);
-        } else if self.sealed {
+        } else if self.sealed && name.starts_with("vxlan-") {
+            // A physical interface that was refused is still the host's, which must answer on it.
             out.element(Arp, "uplinks", &key);
         }
         match (tracking, self.tracked) {
