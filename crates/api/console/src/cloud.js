@@ -9,10 +9,18 @@ const collator = new Intl.Collator(undefined, {numeric: true});
 /** @param {Named} record */
 export const nameOf = (record) => record.name || record.id.slice(0, 8);
 
+/** @param {Router} router */
+const gatewayInfosOf = ({external_gateways, external_gateway_info: only}) =>
+  external_gateways ?? (only ? [only] : []);
+
+/** @param {Router} router */
+export const outsideAddressesOf = (router) =>
+  gatewayInfosOf(router).flatMap((gateway) => gateway.external_fixed_ips.map((fixed) => fixed.ip_address));
+
 export class Cloud {
   /**
    * @param {{networks: Network[], subnets: Subnet[], routers: Router[], ports: Port[], floatingIps: FloatingIp[],
-   *   flavors: Named[], agents: Host["agents"]}} lists
+   *   flavors: Named[], agents: Host["agents"], trunks: Trunk[], scopes: Named[], outages: Outage[]}} lists
    * @param {boolean} mayDiagnose Whether the policy opens Baryon's own routes for operators to the caller.
    */
   constructor(lists, mayDiagnose) {
@@ -20,8 +28,15 @@ export class Cloud {
     this.networks = byId(lists.networks);
     this.routers = byId(lists.routers);
     this.ports = byId(lists.ports);
+    this.subnets = byId(lists.subnets);
     this.flavors = byId(lists.flavors);
+    this.scopes = byId(lists.scopes);
     this.floatingIps = lists.floatingIps;
+    this.outages = new Map(lists.outages.map((outage) => [outage.router_id, outage]));
+    /** By the ids of their parents and subports. */
+    this.trunks = new Map(
+      lists.trunks.flatMap((trunk) => [trunk, ...trunk.sub_ports].map((it) => [it.port_id, trunk])),
+    );
 
     const ports = [...this.ports.values()];
     this.guests = ports.filter(isGuest);
@@ -29,6 +44,13 @@ export class Cloud {
     this.portsOn = grouped(ports, (port) => port.network_id);
     this.portsOfDevice = grouped(ports, (port) => port.device_id);
     this.floatingIpsOf = grouped(lists.floatingIps, (floating) => floating.port_id ?? "");
+    const forwardings = lists.floatingIps.flatMap(({floating_ip_address, port_forwardings = []}) =>
+      port_forwardings.map((it) => ({
+        port: it.internal_port_id,
+        label: `${it.protocol} ${floating_ip_address}:${it.external_port ?? it.external_port_range}`,
+      })),
+    );
+    this.forwardingsTo = grouped(forwardings, (it) => it.port);
 
     const agentsOn = grouped(lists.agents, (agent) => agent.host);
     const boundTo = grouped(ports, hostOf);
@@ -48,9 +70,24 @@ export class Cloud {
     return ids.flatMap((id) => this.networks.get(id) ?? []).sort(byName);
   }
 
-  /** @param {Router} router */
-  gatewayOf(router) {
-    return this.networks.get(router.external_gateway_info?.network_id ?? "");
+  /** Its external networks, the main one first. @param {Router} router */
+  gatewaysOf(router) {
+    const ids = new Set(gatewayInfosOf(router).map((gateway) => gateway.network_id));
+    return [...ids].flatMap((id) => this.networks.get(id) ?? []);
+  }
+
+  /** @param {Network} network */
+  scopeNamesOf({ipv4_address_scope, ipv6_address_scope}) {
+    const ids = [ipv4_address_scope, ipv6_address_scope].flatMap((id) => id ?? []);
+    return ids.map((id) => nameOf(this.scopes.get(id) ?? {id, name: ""}));
+  }
+
+  /** What a person calls the record with this id, if it is known. @param {string} id */
+  nameFor(id) {
+    const record = [this.networks, this.routers, this.ports, this.subnets, this.flavors, this.scopes]
+      .map((records) => records.get(id))
+      .find(Boolean);
+    return record && nameOf(record);
   }
 
   /** @param {Router} router */

@@ -19,6 +19,8 @@ export class Feed {
   #fingerprint = "";
   /** @type {boolean | undefined} */
   #mayDiagnose;
+  /** @type {string[] | undefined} */
+  #extensions;
   #api;
 
   /** @param {import("./api.js").Api} api */
@@ -29,16 +31,24 @@ export class Feed {
   async refresh() {
     const api = this.#api;
     this.#mayDiagnose ??= Boolean(await api.getIfAllowed("baryon/drivers"));
-    const [ports, networks, subnets, routers, floatingIps, flavors, agents] = await Promise.all([
-      this.#readPorts(),
-      api.list("networks"),
-      api.list("subnets", fields("id name network_id cidr gateway_ip enable_dhcp")),
-      api.list("routers"),
-      api.list("floatingips", fields("id floating_ip_address floating_network_id port_id")),
-      api.list("flavors", fields("id name")),
-      api.list("agents", fields("id host alive")),
-    ]);
-    const rest = {networks, subnets, routers, floatingIps, flavors, agents};
+    const extensions = (this.#extensions ??= (await api.list("extensions")).map((it) => it.alias));
+    const [ports, networks, subnets, routers, floatingIps, flavors, agents, trunks, scopes, outages] =
+      await Promise.all([
+        this.#readPorts(),
+        api.list("networks"),
+        api.list("subnets", fields("id name network_id cidr gateway_ip enable_dhcp")),
+        api.list("routers"),
+        api.list(
+          "floatingips",
+          fields("id floating_ip_address floating_network_id port_id port_forwardings"),
+        ),
+        api.list("flavors", fields("id name")),
+        api.list("agents", fields("id host alive")),
+        extensions.includes("trunk") ? api.list("trunks", fields("id name port_id sub_ports")) : [],
+        extensions.includes("address-scope") ? api.list("address-scopes", fields("id name")) : [],
+        api.get("baryon/outages").then((body) => body.outages),
+      ]);
+    const rest = {networks, subnets, routers, floatingIps, flavors, agents, trunks, scopes, outages};
     const fingerprint = JSON.stringify(rest);
     if (!this.cloud || ports !== this.#ports || fingerprint !== this.#fingerprint) {
       this.cloud = new Cloud({ports, ...rest}, this.#mayDiagnose);

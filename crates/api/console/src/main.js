@@ -1,6 +1,6 @@
 // Signs in, and then keeps the open page in step with the address bar and the cloud.
 
-import {Api, Refusal, messageOf} from "./api.js";
+import {Api, Refusal, call, messageOf} from "./api.js";
 import {h} from "./dom.js";
 import {Feed} from "./feed.js";
 import {openPage} from "./pages/index.js";
@@ -15,6 +15,9 @@ const PAUSE_MS = 3000;
 /** The console waits this many times as long as a refresh took, so a large cloud or a busy server is asked less. */
 const IDLE_RATIO = 5;
 
+/** A server that leaves its cheapest question open for this long counts as away. */
+const SILENCE_MS = 5000;
+
 applyTheme();
 start().catch((error) => document.body.replaceChildren(h("main", "sign-in", notice(messageOf(error)))));
 
@@ -24,8 +27,11 @@ async function start() {
     await run({who: "", headers: {}});
     return location.reload();
   }
+  const {passwords} = await call(new URL("settings.json", import.meta.url), {});
+  if (!passwords && strategy === "http_basic")
+    throw new Error("This server has only passwords, and its console takes none.");
   for (let reason = ""; ; forget()) {
-    await run(remembered() ?? (await askToSignIn(strategy, reason)));
+    await run(remembered() ?? (await askToSignIn(passwords ? strategy : "token", reason, passwords)));
     reason = "Your session has ended.";
   }
 }
@@ -47,7 +53,10 @@ async function run(session) {
   };
   const listening = new AbortController();
   addEventListener("hashchange", open, listening);
+  addEventListener("hashchange", () => wake(), listening);
   document.addEventListener("visibilitychange", () => wake(), listening);
+
+  void watch(api, shell, listening.signal);
 
   const refresh = async () => {
     const cloud = await feed.refresh();
@@ -69,5 +78,18 @@ async function run(session) {
       wake = () => resolve(null);
       setTimeout(wake, pause);
     });
+  }
+}
+
+/**
+ * A refresh may rightly take long, so it cannot tell a large cloud from a server that hangs.
+ * @param {Api} api @param {Shell} shell @param {AbortSignal} signal
+ */
+async function watch(api, shell, signal) {
+  while (!signal.aborted) {
+    const alarm = setTimeout(() => shell.report("The server does not answer."), SILENCE_MS);
+    if (!document.hidden) await api.get("").catch(() => null);
+    clearTimeout(alarm);
+    await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
   }
 }

@@ -14,12 +14,19 @@ export const STATES = {
 /** @param {Port} port @returns {State} */
 export function stateOf(port) {
   if (port["binding:vif_type"] === "binding_failed") return "failed";
-  if (port["binding:profile"]?.migrating_to) return "migrating";
-  if (port.status === "ACTIVE") return "active";
+  if (port.status === "ACTIVE") return isMigrating(port) ? "migrating" : "active";
   // A member sees no host, but does see that a server has the port.
   const isWanted = hostOf(port) || (isGuest(port) && port.device_id);
   return port.admin_state_up && isWanted ? "down" : "idle";
 }
+
+/** @param {Port} port */
+const isMigrating = (port) => Boolean(port["binding:profile"]?.migrating_to);
+
+/** A migration hides no trouble. @param {Port} port @returns {State[]} */
+export const statesOf = (port) => [
+  ...new Set([stateOf(port), isMigrating(port) ? "migrating" : stateOf(port)]),
+];
 
 /** @param {Port} port */
 export const isTroubled = (port) => ["failed", "down"].includes(stateOf(port));
@@ -40,4 +47,12 @@ export const labelOf = (port) => port.name || addressesOf(port)[0] || port.id.sl
 export function worstFirst(ports) {
   const groups = Map.groupBy(ports, (port) => String(stateOf(port)));
   return Object.keys(STATES).flatMap((state) => groups.get(state) ?? []);
+}
+
+/** Empty if it is in no trunk. @param {import("./cloud.js").Cloud} cloud @param {Port} port */
+export function trunkRoleOf(cloud, {id}) {
+  const trunk = cloud.trunks.get(id);
+  const subport = trunk?.sub_ports.find((it) => it.port_id === id);
+  if (!trunk) return "";
+  return [subport && `VLAN ${subport.segmentation_id} of`, "trunk", trunk.name].filter(Boolean).join(" ");
 }

@@ -14,6 +14,8 @@ interface Network extends Owned {
   mtu: number;
   shared: boolean;
   "router:external": boolean;
+  ipv4_address_scope?: string | null;
+  ipv6_address_scope?: string | null;
   "provider:network_type"?: string;
   "provider:physical_network"?: string | null;
   "provider:segmentation_id"?: number | null;
@@ -35,7 +37,24 @@ interface Router extends Owned {
   status_reason?: string;
   flavor_id: string | null;
   routes: {destination: string; nexthop: string}[];
-  external_gateway_info: {network_id: string; enable_snat: boolean; external_fixed_ips: FixedIp[]} | null;
+  external_gateway_info: Gateway | null;
+  external_gateways?: Gateway[];
+}
+
+interface Gateway {
+  network_id: string;
+  enable_snat: boolean;
+  external_fixed_ips: FixedIp[];
+}
+
+interface Outage {
+  router_id: string;
+  finding: Finding | null;
+}
+
+interface Trunk extends Named {
+  port_id: string;
+  sub_ports: {port_id: string; segmentation_id: number}[];
 }
 
 interface Port extends Owned {
@@ -62,6 +81,14 @@ interface FloatingIp {
   floating_ip_address: string;
   floating_network_id: string;
   port_id: string | null;
+  port_forwardings?: PortForwarding[];
+}
+
+interface PortForwarding {
+  protocol: string;
+  internal_port_id: string;
+  external_port: number | null;
+  external_port_range: string;
 }
 
 interface SecurityRule {
@@ -84,6 +111,7 @@ interface Agent {
   agent_type: string;
   alive: boolean;
   admin_state_up: boolean;
+  release?: string | null;
   heartbeat_timestamp: string;
   configurations: Record<string, unknown>;
 }
@@ -108,6 +136,24 @@ interface Finding {
   subject: string;
   text: string;
   advice: string | null;
+}
+
+interface CloudDiagnosis {
+  findings: Finding[];
+  release: string;
+  format: string;
+  waiting_events: number;
+}
+
+type Tally = Record<"linuxbridge" | "both" | "ovn", number>;
+
+interface Conversion {
+  is_on: boolean;
+  hosts: {host: string; backend: string}[];
+  ports: Tally;
+  networks: Tally;
+  routers: Tally;
+  next: string;
 }
 
 interface BindingDiagnosis {

@@ -47,9 +47,10 @@ export class Search {
   /** @param {number} place */
   #choose(place) {
     this.#chosen = (place + this.#found.length) % this.#found.length;
-    const options = this.#found.map(({kind, label, detail}, i) => {
+    const options = this.#found.map(({kind, label, detail, place}, i) => {
       const attributes = {id: `found-${i}`, role: "option", "aria-selected": String(i === this.#chosen)};
-      const option = h("li", attributes, icon(kind), h("b", {}, label), h("span", "quiet", detail || kind));
+      const name = h("div", {}, h("b", {}, label), h("small", "quiet", place));
+      const option = h("li", attributes, icon(kind), name, h("span", "quiet", detail || kind));
       // A click would come after the blur that closes the list.
       option.addEventListener("mousedown", (event) => {
         event.preventDefault();

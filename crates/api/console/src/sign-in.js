@@ -39,13 +39,13 @@ const WAYS = {
 
 /**
  * Takes over the page until somebody has signed in.
- * @param {keyof WAYS} way @param {string} notice @returns {Promise<Session>}
+ * @param {keyof WAYS} way @param {string} notice @param {boolean} takesPasswords @returns {Promise<Session>}
  */
-export function askToSignIn(way, notice) {
+export function askToSignIn(way, notice, takesPasswords) {
   return new Promise((resolve) => {
     const problem = h("p", {class: "problem", role: "alert"}, notice);
     const other = (/** @type {keyof WAYS} */ next, /** @type {string} */ text) =>
-      button("plain", () => resolve(askToSignIn(next, "")), text);
+      button("plain", () => resolve(askToSignIn(next, "", takesPasswords)), text);
     const form = h(
       "form",
       "panel",
@@ -54,7 +54,7 @@ export function askToSignIn(way, notice) {
       problem,
       h("button", "primary", "Sign in"),
       way === "keystone" && other("token", "Use a token instead"),
-      way === "token" && other("keystone", "Use a password instead"),
+      way === "token" && takesPasswords && other("keystone", "Use a password instead"),
     );
     form.addEventListener("submit", (event) => {
       event.preventDefault();

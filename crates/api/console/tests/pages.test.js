@@ -47,7 +47,7 @@ test("a port's page has its migration, bindings, diagnosis and history", async (
   const page = await visit(t, browser, server, `#/port/${ports["web-2"].id}`);
   await sees(panel(page, "Live migration"), "From compute-2 to compute-1");
   const done = () => page.locator(".stages .done").allTextContents();
-  assert.deepEqual(await done(), ["Destination bound", "Destination wired"]);
+  assert.deepEqual(await done(), ["Destination bound", "Destination wired", "Migration started"]);
   await sees(panel(page, "Bindings").getByRole("row"), /compute-1InactivelinuxbridgetapL2Wired/);
   await sees(panel(page, "History"), "Created by admin", "req-", "compute-1");
   await sees(panel(page, "Security groups"), "IPv4 TCP 443");

@@ -94,3 +94,17 @@ test("with Keystone away, the form says so", async (t) => {
   await signIn(page, {User: "demo", Password: "any", Project: "demo"});
   await sees(page.getByRole("alert"), "Keystone is unavailable");
 });
+
+test("passwords, and the whole console, can be turned off", async (t) => {
+  const status = async (server, path, method) =>
+    (await fetch(`${server.url}/console${path}`, {method})).status;
+  const tokens = await serve(t, `${behind("http://127.0.0.1:1")}\n[baryon]\nconsole_passwords = false`);
+  const page = await visit(t, browser, tokens);
+  await page.getByLabel("Token").waitFor();
+  assert.doesNotMatch(await page.locator("form").innerText(), /password/i);
+  assert.equal(await status(tokens, "/token", "POST"), 404);
+
+  const off = await serve(t, `${behind("http://127.0.0.1:1")}\n[baryon]\nconsole = false`);
+  for (const path of ["", "/", "/main.js", "/settings.json"]) assert.equal(await status(off, path), 404);
+  assert.equal(await status(off, "/token", "POST"), 404);
+});

@@ -17,19 +17,28 @@ const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src '
 
 pub fn register(routes: &mut Routes) {
     routes.public(Method::GET, "/console", front_page);
-    routes.public(Method::GET, "/console/{*file}", async |call: Call| file(call.param("file")));
+    routes.public(Method::GET, "/console/{*file}", async |call: Call| file(&call, call.param("file")));
     routes.public(Method::POST, "/console/token", sign_in::token);
 }
 
 /// Every link is relative, to work under any prefix, and so the page's own address must end in a slash.
 async fn front_page(call: Call) -> Result<Reply> {
+    ensure_on(&call)?;
     if call.url().ends_with('/') {
-        return file("index.html");
+        return file(&call, "index.html");
     }
     Ok(Reply::no_content().with_status(StatusCode::FOUND).with_header(LOCATION, "console/"))
 }
 
-fn file(name: &str) -> Result<Reply> {
+fn ensure_on(call: &Call) -> Result<()> {
+    if call.settings().http.console { Ok(()) } else { Err(Fault::not_found("The console is turned off.")) }
+}
+
+fn file(call: &Call, name: &str) -> Result<Reply> {
+    ensure_on(call)?;
+    if name == "settings.json" {
+        return Ok(Reply::ok(&serde_json::json!({"passwords": call.settings().http.console_passwords})));
+    }
     let text = files::find(name).ok_or_else(|| Fault::not_found("The console has no such file."))?;
     Ok(Reply::fixed(files::content_type(name), text)
         .with_header(CONTENT_SECURITY_POLICY, CONTENT_POLICY)

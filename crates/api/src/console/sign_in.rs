@@ -12,6 +12,10 @@ use crate::http::{Call, Fault, Reply, Result};
 static CONCURRENT_LOGINS: Semaphore = Semaphore::const_new(2);
 
 pub async fn token(call: Call) -> Result<Reply> {
+    super::ensure_on(&call)?;
+    if !call.settings().http.console_passwords {
+        return Err(Fault::not_found("The console takes no passwords."));
+    }
     let Authenticator::Keystone { validator, .. } = &call.api.authenticator else {
         return Err(Fault::not_found("This server does not use Keystone."));
     };

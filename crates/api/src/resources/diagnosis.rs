@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use baryon_explain::doctor::{self, Finding};
-use baryon_model::{Binding, Format, Outcome, Provider, Text, WiringState};
+use baryon_model::{Binding, Format, Outcome, Provider, Software, Text, WiringState};
 use baryon_rules::{binding, nova_event, provider};
 use serde_json::{Value, json};
 
@@ -17,14 +17,41 @@ pub fn register(routes: &mut Routes) {
     routes.get("/baryon/ports/{id}/diagnosis", port);
     routes.get("/baryon/routers/{id}/diagnosis", router);
     routes.get("/baryon/drivers", drivers);
+    routes.get("/baryon/outages", outages);
 }
 
 async fn cloud(call: Call) -> Result<Reply> {
     call.authorize("get_diagnosis", &Owned(""))?;
     let mut findings = (call.api.checkup)(call.api.settings.clone()).await;
     findings.extend(external_drivers(&call).iter().map(|name| driver(&call, name)));
-    findings.extend(doctor::cloud(&call, call.settings(), baryon_store::now()));
-    Ok(Reply::ok(&json!({"diagnosis": {"findings": findings}})))
+    findings.extend(doctor::cloud(&call, call.settings(), &absent_providers(&call), baryon_store::now()));
+    Ok(Reply::ok(&json!({"diagnosis": {
+        "findings": findings,
+        "release": Software::this_release().release,
+        "format": call.format.to_string(),
+        "waiting_events": call.nova_events.len(),
+    }})))
+}
+
+/// With several servers, a driver may be connected to another.
+fn absent_providers(call: &Call) -> Vec<Provider> {
+    let listed = provider::list(call.settings()).into_iter().filter(|_| !call.api.store.has_peers());
+    let external = listed.filter(|it| matches!(it.provider, Provider::External(_)));
+    external.filter(|it| !call.api.watch.driver_health(&it.name).connected).map(|it| it.provider).collect()
+}
+
+/// The caller's routers that nothing runs. The causes name hosts, so they are for operators.
+async fn outages(call: Call) -> Result<Reply> {
+    let (absent, may_know) = (absent_providers(&call), call.authorize("get_diagnosis", &Owned("")).is_ok());
+    let routers = match ROUTER.within_reach(&call) {
+        Some(ids) => Vec::from_iter(call.routers.all_of(ids)),
+        None => Vec::from_iter(call.routers.iter()),
+    };
+    let outages = routers.into_iter().filter(|it| ROUTER.is_readable(&call, it)).filter_map(|router| {
+        let finding = doctor::outage(&call, &absent, router)?;
+        Some(json!({"router_id": router.id, "finding": may_know.then_some(finding)}))
+    });
+    Ok(Reply::ok(&json!({"outages": Vec::from_iter(outages)})))
 }
 
 fn driver(call: &Call, name: &str) -> Finding {

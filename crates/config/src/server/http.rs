@@ -30,6 +30,10 @@ keys! {
         max_request_body_size: usize = "4194304", section("oslo_middleware");
         /// The path that the API is served under, such as `/networking`.
         path_prefix: PathPrefix = "", section("baryon");
+        /// Whether the web console is served.
+        console: bool = "true", section("baryon");
+        /// Whether the console asks for passwords. Without that it takes only Keystone's tokens.
+        console_passwords: bool = "true", section("baryon");
         /// Seconds after SIGTERM for which a server that has peers fails its health check and still answers.
         drain_time: Duration = "5", section("baryon");
         /// The most items in one page of a list. `-1` or `infinite` sets no limit.

@@ -20,7 +20,13 @@ const MAX_FINDINGS: usize = 10;
 /// In one finding.
 const MAX_HOSTS: usize = 100;
 
-pub fn cloud(cloud: &Snapshot, settings: &ServerSettings, now: Timestamp) -> Vec<Finding> {
+/// `absent` are the providers whose drivers are known to be away.
+pub fn cloud(
+    cloud: &Snapshot,
+    settings: &ServerSettings,
+    absent: &[Provider],
+    now: Timestamp,
+) -> Vec<Finding> {
     let events = cloud.nova_events.oldest_first();
     let checks = [
         ("agents", agents(cloud), "Every agent is alive."),
@@ -28,7 +34,7 @@ pub fn cloud(cloud: &Snapshot, settings: &ServerSettings, now: Timestamp) -> Vec
         ("ports", ports(cloud), "No port has failed to bind, and no host reports one as down."),
         (
             "routers",
-            cloud.routers.iter().filter_map(|it| router(cloud, it)).collect(),
+            cloud.routers.iter().filter_map(|it| outage(cloud, absent, it)).collect(),
             "Every router has a place to run.",
         ),
         ("mtu", mtus(cloud, settings), "Every network's MTU fits the configured physical networks."),
@@ -128,6 +134,15 @@ fn ports(cloud: &Snapshot) -> Vec<Finding> {
         }
     });
     findings.collect()
+}
+
+/// Why nothing runs a router.
+pub fn outage(cloud: &Snapshot, absent: &[Provider], it: &Router) -> Option<Finding> {
+    router(cloud, it).or_else(|| {
+        let text =
+            || format!("Nothing runs {}, because the driver of its flavor is not connected.", label(it));
+        absent.contains(&it.provider).then(|| Finding::error("routers", text(), "Start that driver."))
+    })
 }
 
 pub(super) fn router(cloud: &Snapshot, router: &Router) -> Option<Finding> {

@@ -7,7 +7,7 @@ mod port;
 mod tests;
 
 use baryon_model::{Agent, DnsName, Job, NovaEvent, Timestamp, words};
-pub use cloud::cloud;
+pub use cloud::{cloud, outage};
 pub use port::port;
 use serde::{Deserialize, Serialize};
 

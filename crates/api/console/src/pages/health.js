@@ -2,35 +2,48 @@
 
 import {h, show} from "../dom.js";
 import {agentTable} from "../parts/agents.js";
+import {conversionPanel} from "../parts/conversion.js";
 import {findingList} from "../parts/findings.js";
-import {badge, empty, panel, table, time} from "../parts/widgets.js";
+import {badge, empty, facts, panel, table, time} from "../parts/widgets.js";
 
 /** The diagnosis calls other services, so it is not asked for at every refresh. */
 const DIAGNOSIS_LIFE_MS = 15_000;
 
 /** @param {import("./index.js").Address} address @returns {import("./index.js").Page} */
 export function healthPage({api}) {
-  const [findings, parts] = [h("div", {}, empty("Checking…")), h("div", "stack")];
-  let diagnosedAt = -Infinity;
+  const [findings, summary, parts] = [h("div", {}, empty("Checking…")), h("div", "stack"), h("div", "stack")];
+  let [diagnosedAt, diagnosed] = [-Infinity, ""];
 
-  const diagnose = async () => {
-    if (performance.now() - diagnosedAt < DIAGNOSIS_LIFE_MS) return;
-    show(findings, findingList((await api.get("baryon/diagnosis")).diagnosis.findings));
-    diagnosedAt = performance.now();
+  const diagnose = async (/** @type {import("../cloud.js").Cloud} */ cloud) => {
+    const troubles = JSON.stringify([...cloud.outages.keys()]);
+    if (performance.now() - diagnosedAt < DIAGNOSIS_LIFE_MS && troubles === diagnosed) return;
+    /** @type {[{diagnosis: CloudDiagnosis}, {conversion: Conversion}]} */
+    const [{diagnosis}, {conversion}] = await Promise.all([
+      api.get("baryon/diagnosis"),
+      api.get("baryon/conversion"),
+    ]);
+    show(findings, findingList(diagnosis.findings));
+    show(summary, conversionPanel(conversion), panel("This server", serverFacts(diagnosis)));
+    [diagnosedAt, diagnosed] = [performance.now(), troubles];
   };
   const listParts = async () => {
     const [{drivers}, agents] = await Promise.all([api.get("baryon/drivers"), api.list("agents")]);
     show(parts, panel("External drivers", driverTable(drivers)), panel("Agents", agentTable(agents)));
   };
-  const columns = h("div", "columns even", panel("Diagnosis", findings), parts);
+  const columns = h("div", "columns even", panel("Diagnosis", findings), h("div", "stack", summary, parts));
   return {
     title: "Health",
     element: h("div", "page", h("h1", {}, "Health"), columns),
     async update(cloud) {
-      if (cloud.mayDiagnose) await Promise.all([diagnose(), listParts()]);
+      if (cloud.mayDiagnose) await Promise.all([diagnose(cloud), listParts()]);
       else show(columns, empty("The cloud's health is for its administrators."));
     },
   };
+}
+
+/** @param {CloudDiagnosis} diagnosis */
+function serverFacts({release, format, waiting_events}) {
+  return facts({Release: release, "Store format": format, "Events waiting for Nova": String(waiting_events)});
 }
 
 /** @param {Driver[]} drivers */

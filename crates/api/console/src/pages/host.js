@@ -12,6 +12,7 @@ export function hostPage({api, id}) {
     kind: "host",
     node: hostNode(id),
     find: (cloud) => cloud.hosts.get(id),
+    exists: async () => (await api.list("agents", [["host", id]])).length,
     ports,
     centre: (cloud) => ports(cloud).map((port) => port.network_id),
     async describe(_, host) {

@@ -21,6 +21,9 @@ import {tracePage} from "./trace.js";
  * @property {(cloud: Cloud) => void | Promise<void>} update Called once the page is shown, and at every refresh.
  */
 
+/** A page that takes longer to get its first answer says so. */
+const BLANK_MS = 1000;
+
 /** @type {Map<string, (address: Address) => Page>} */
 const PAGES = new Map([
   ["", topologyPage],
@@ -40,6 +43,7 @@ export function openPage(fragment, api) {
   const page = (PAGES.get(name) ?? missingPage)({api, id: decoded(id), query: new URLSearchParams(query)});
   const trouble = h("div", "trouble");
   page.element.prepend(trouble);
+  const waiting = setTimeout(() => show(trouble, empty("Waiting for the server…")), BLANK_MS);
   return {
     ...page,
     async update(cloud) {
@@ -49,6 +53,7 @@ export function openPage(fragment, api) {
       } catch (error) {
         show(trouble, notice(messageOf(error)));
       }
+      clearTimeout(waiting);
     },
   };
 }

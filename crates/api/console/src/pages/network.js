@@ -1,7 +1,7 @@
 // One network, with its subnets.
 
 import {nameOf} from "../cloud.js";
-import {historyPanel} from "../parts/history.js";
+import {historyPanel, readHistory} from "../parts/history.js";
 import {badge, code, empty, facts, heading, panel, table} from "../parts/widgets.js";
 import {segmentOf} from "../topology/cards.js";
 import {resourcePage} from "./resource.js";
@@ -12,21 +12,23 @@ export function networkPage({api, id}) {
     kind: "network",
     node: id,
     find: (cloud) => cloud.networks.get(id),
+    exists: () => api.getIfAllowed(`networks/${encodeURIComponent(id)}`),
     ports: (cloud) => cloud.portsOn(id),
     centre: () => [id],
     describe: async (cloud, network) => ({
       head: heading("network", nameOf(network), !network.admin_state_up && badge("idle", "Disabled")),
-      panels: [panel("Details", details(network)), panel("Subnets", subnetTable(cloud.subnetsOf(id)))],
-      foot: cloud.mayDiagnose && (await historyPanel(api, id)),
+      panels: [panel("Details", details(cloud, network)), panel("Subnets", subnetTable(cloud.subnetsOf(id)))],
+      foot: cloud.mayDiagnose && historyPanel(cloud, id, await readHistory(api, id)),
     }),
   });
 }
 
-/** @param {Network} network */
-function details(network) {
+/** @param {import("../cloud.js").Cloud} cloud @param {Network} network */
+function details(cloud, network) {
   return facts({
     Segment: segmentOf(network),
     "Physical network": network["provider:physical_network"],
+    "Address scopes": cloud.scopeNamesOf(network).join(", "),
     MTU: String(network.mtu),
     External: network["router:external"] && "Yes",
     Shared: network.shared && "Yes",

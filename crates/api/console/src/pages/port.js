@@ -1,12 +1,13 @@
 // One port: what it is, where it is bound, what is wrong with it, and what has happened to it.
 
 import {h, show} from "../dom.js";
-import {bindingsPanel, migrationPanel} from "../parts/bindings.js";
+import {bindingsPanel} from "../parts/bindings.js";
 import {findingList} from "../parts/findings.js";
 import {groupsPanel} from "../parts/groups.js";
-import {historyPanel} from "../parts/history.js";
+import {historyPanel, readHistory} from "../parts/history.js";
+import {migrationPanel} from "../parts/migration.js";
 import {code, facts, heading, hostLink, lines, link, missing, panel, portBadge} from "../parts/widgets.js";
-import {addressesOf, hostOf, isGuest, labelOf} from "../ports.js";
+import {addressesOf, hostOf, isGuest, labelOf, trunkRoleOf} from "../ports.js";
 
 /** @typedef {import("../api.js").Api} Api */
 /** @typedef {import("../cloud.js").Cloud} Cloud */
@@ -26,11 +27,12 @@ export function portPage({api, id}) {
 /** @param {Api} api @param {Cloud} cloud @param {string} id */
 async function describe(api, cloud, id) {
   const path = `ports/${encodeURIComponent(id)}`;
-  /** @type {[{port?: WholePort} | null, HTMLElement | null | false]} */
-  const [answer, history] = await Promise.all([
+  /** @type {[{port?: WholePort} | null, Change[] | null]} */
+  const [answer, changes] = await Promise.all([
     api.getIfAllowed(path),
-    cloud.mayDiagnose && UUID.test(id) && historyPanel(api, id),
+    cloud.mayDiagnose && UUID.test(id) ? readHistory(api, id) : null,
   ]);
+  const history = historyPanel(cloud, id, changes);
   const port = answer?.port;
   if (!port) return [missing("port"), history];
 
@@ -44,7 +46,7 @@ async function describe(api, cloud, id) {
   /** @type {PortDiagnosis | undefined} */
   const diagnosis = diagnosed?.diagnosis;
   const state = diagnosis && [
-    migrationPanel(port, diagnosis),
+    migrationPanel(port, diagnosis, changes ?? []),
     panel("Diagnosis", findingList(diagnosis.findings)),
     bindingsPanel(port, diagnosis, bound?.bindings ?? []),
   ];
@@ -72,6 +74,8 @@ function details(cloud, port) {
     Network: link("network", cloud.networks.get(port.network_id)) ?? code(port.network_id),
     Addresses: lines(addressesOf(port).map(code)),
     "Floating IPs": lines(cloud.floatingIpsOf(port.id).map((it) => code(it.floating_ip_address))),
+    "Port forwardings": lines(cloud.forwardingsTo(port.id).map((it) => code(it.label))),
+    Trunk: trunkRoleOf(cloud, port),
     MAC: code(port.mac_address),
     Status: port.status,
     Host: hostLink(hostOf(port)),

@@ -3,9 +3,9 @@
 import {h} from "../dom.js";
 import {PortTable} from "../parts/port-table.js";
 
-/** @param {import("./index.js").Address} address @returns {import("./index.js").Page} */
-export function portsPage({query}) {
-  const ports = new PortTable((cloud) => cloud.guests, query.get("state") ?? "");
+/** @returns {import("./index.js").Page} */
+export function portsPage() {
+  const ports = new PortTable((cloud) => cloud.guests);
   const element = h("div", "page", h("h1", {}, "Ports"), ports.element);
   return {title: "Ports", element, update: (cloud) => ports.update(cloud)};
 }

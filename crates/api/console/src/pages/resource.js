@@ -2,7 +2,7 @@
 
 import {h, show} from "../dom.js";
 import {PortTable} from "../parts/port-table.js";
-import {missing} from "../parts/widgets.js";
+import {empty, missing} from "../parts/widgets.js";
 import {around} from "../topology/layout.js";
 import {TopologyMap} from "../topology/map.js";
 
@@ -15,12 +15,13 @@ import {TopologyMap} from "../topology/map.js";
  * @param {import("../find.js").Kind} resource.kind
  * @param {string} resource.node Its card in the topology.
  * @param {(cloud: Cloud) => T | undefined} resource.find
+ * @param {() => Promise<unknown>} resource.exists Asks the server, since it may be newer than the last refresh.
  * @param {(cloud: Cloud) => Port[]} resource.ports
  * @param {(cloud: Cloud) => string[]} resource.centre The networks and routers that its topology is drawn around.
  * @param {(cloud: Cloud, record: T) => Promise<{head: Child, panels: Child[], foot?: Child}>} resource.describe
  * @returns {import("./index.js").Page}
  */
-export function resourcePage({kind, node, find, ports, centre, describe}) {
+export function resourcePage({kind, node, find, exists, ports, centre, describe}) {
   const [top, bottom] = [h("div", "stack"), h("div", "stack")];
   const [map, table] = [new TopologyMap(), new PortTable(ports)];
   const rest = h("div", {class: "stack", hidden: true}, map.element, table.element, bottom);
@@ -33,7 +34,7 @@ export function resourcePage({kind, node, find, ports, centre, describe}) {
       const record = find(cloud);
       const parts = record && (await describe(cloud, record));
       rest.hidden = !parts;
-      if (!parts) return show(top, missing(kind));
+      if (!parts) return show(top, (await exists()) ? empty("Loading…") : missing(kind));
       show(top, parts.head, h("div", "columns even level", parts.panels));
       show(bottom, parts.foot);
       table.update(cloud);

@@ -1,9 +1,11 @@
 // One router: who runs it and where, and its routes.
 
-import {nameOf} from "../cloud.js";
-import {historyPanel} from "../parts/history.js";
+import {nameOf, outsideAddressesOf} from "../cloud.js";
+import {h} from "../dom.js";
+import {findingList} from "../parts/findings.js";
+import {historyPanel, readHistory} from "../parts/history.js";
 import {badge, code, empty, facts, heading, hostLink, lines, link, panel, table} from "../parts/widgets.js";
-import {routerTrouble} from "../topology/cards.js";
+import {hostTrouble, routerTrouble} from "../topology/cards.js";
 import {resourcePage} from "./resource.js";
 
 /** @param {import("./index.js").Address} address */
@@ -12,20 +14,29 @@ export function routerPage({api, id}) {
     kind: "router",
     node: id,
     find: (cloud) => cloud.routers.get(id),
+    exists: () => api.getIfAllowed(`routers/${encodeURIComponent(id)}`),
     ports: (cloud) => cloud.portsOfDevice(id),
     centre: () => [id],
     async describe(cloud, router) {
       const [diagnosed, history] = await Promise.all([
         cloud.mayDiagnose && api.getIfAllowed(`baryon/routers/${router.id}/diagnosis`),
-        cloud.mayDiagnose && historyPanel(api, id),
+        cloud.mayDiagnose && readHistory(api, id),
       ]);
+      const outage = cloud.outages.get(id);
       return {
-        head: heading("router", nameOf(router), routerTrouble(router) ?? badge("active")),
+        head: heading("router", nameOf(router), routerTrouble(cloud, router) ?? badge("active")),
         panels: [
+          outage &&
+            panel(
+              "Why it is down",
+              outage.finding
+                ? findingList([outage.finding])
+                : empty("Nothing runs it. An administrator can see why."),
+            ),
           panel("Details", details(cloud, router, diagnosed?.diagnosis)),
           panel("Routes", routeTable(router)),
         ],
-        foot: history,
+        foot: history && historyPanel(cloud, id, history),
       };
     },
   });
@@ -35,14 +46,18 @@ export function routerPage({api, id}) {
 function details(cloud, router, diagnosis) {
   const gateway = router.external_gateway_info;
   const standby = diagnosis?.candidates.filter((host) => host !== diagnosis.active) ?? [];
+  const marked = (/** @type {string} */ name) => {
+    const host = cloud.hosts.get(name);
+    return h("span", {}, hostLink(name), " ", host && hostTrouble(host));
+  };
   return facts({
     Failure: router.status_reason,
     Flavor: cloud.flavorOf(router) ?? "None",
     Provider: diagnosis?.provider,
-    "Active on": hostLink(diagnosis?.active ?? ""),
-    "Standby on": lines(standby.map(hostLink)),
-    Gateway: link("network", cloud.gatewayOf(router)),
-    "Outside addresses": lines(gateway?.external_fixed_ips.map((fixed) => code(fixed.ip_address)) ?? []),
+    "Active on": diagnosis?.active && marked(diagnosis.active),
+    "Standby on": lines(standby.map(marked)),
+    Gateway: lines(cloud.gatewaysOf(router).map((network) => link("network", network))),
+    "Outside addresses": lines(outsideAddressesOf(router).map(code)),
     SNAT: gateway && (gateway.enable_snat ? "On" : "Off"),
     Project: code(router.project_id),
     Id: code(router.id),

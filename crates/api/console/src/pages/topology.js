@@ -2,8 +2,9 @@
 
 import {h, show} from "../dom.js";
 import {find} from "../find.js";
-import {dot} from "../parts/widgets.js";
-import {STATES, stateOf} from "../ports.js";
+import {adviceOf} from "../parts/findings.js";
+import {dot, panel} from "../parts/widgets.js";
+import {STATES, statesOf} from "../ports.js";
 import {around} from "../topology/layout.js";
 import {TopologyMap} from "../topology/map.js";
 
@@ -12,13 +13,14 @@ import {TopologyMap} from "../topology/map.js";
 /** @returns {import("./index.js").Page} */
 export function topologyPage() {
   const filter = h("input", {type: "search", placeholder: "Filter", "aria-label": "Filter the topology"});
-  const [summary, map] = [h("div", "summary"), new TopologyMap()];
+  const [summary, advice, map] = [h("div", "summary"), h("div", "stack"), new TopologyMap()];
   /** @type {Cloud | null} */
   let shown = null;
 
   const draw = (/** @type {Cloud} */ cloud) => {
     shown = cloud;
     show(summary, figures(cloud), legend(cloud));
+    show(advice, nextStep(cloud));
     map.draw({cloud, withHosts: true, ...narrowed(cloud, filter.value.trim())});
   };
   filter.addEventListener("input", () => shown && draw(shown));
@@ -28,11 +30,24 @@ export function topologyPage() {
       "div",
       "page",
       h("h1", "unseen", "Topology"),
+      advice,
       h("div", "overview", summary, filter),
       map.element,
     ),
     update: (cloud) => (cloud === shown ? undefined : draw(cloud)),
   };
+}
+
+/** For a cloud that is still empty. @param {Cloud} cloud */
+function nextStep({mayDiagnose, hosts, networks}) {
+  if (networks.size) return null;
+  const steps = [
+    mayDiagnose && !hosts.size && "Start `baryon agent` on each host, or with OVN `ovn-controller`.",
+    "Make a network with `openstack network create private`.",
+    "Give it addresses with `openstack subnet create --network private --subnet-range 10.0.0.0/24 private`.",
+  ];
+  const items = steps.map((step) => step && h("li", {}, adviceOf(step)));
+  return panel("Next steps", h("ol", {}, items));
 }
 
 /** @param {Cloud} cloud @param {string} query */
@@ -54,7 +69,7 @@ function figures({networks, routers, guests, hosts}) {
 
 /** @param {Cloud} cloud */
 function legend({guests}) {
-  const groups = Map.groupBy(guests, stateOf);
+  const groups = Map.groupBy(guests.flatMap(statesOf), (state) => state);
   const states = /** @type {import("../ports.js").State[]} */ (Object.keys(STATES));
   const links = states.map((state) => {
     const size = groups.get(state)?.length.toLocaleString("en");

@@ -16,13 +16,21 @@ import {visitsOf} from "../topology/path.js";
 /** A path among more networks and routers than this is drawn without its neighbours. */
 const MOST_AROUND = 12;
 
+const ASK_AGAIN = "The form has changed. Press Trace to follow that packet.";
+
 /** @param {import("./index.js").Address} address @returns {import("./index.js").Page} */
 export function tracePage({api, query}) {
-  const [form, map] = [traceForm(query), new TopologyMap()];
+  const [form, map] = [traceForm(query, () => withdraw(ASK_AGAIN)), new TopologyMap()];
   const [verdict, steps] = [h("div", {role: "status"}), h("section", "panel")];
   const result = h("div", {class: "columns trace", hidden: true}, map.element, steps);
   /** @type {Shown | null} */
   let shown = null;
+
+  /** A result that is no longer true must not stay. @param {string} reason */
+  const withdraw = (reason) => {
+    [shown, result.hidden] = [null, true];
+    show(verdict, reason && empty(reason));
+  };
 
   /** @param {Shown} state */
   const draw = (state) => {
@@ -41,7 +49,11 @@ export function tracePage({api, query}) {
       if (!query.get("from") || !query.get("to")) {
         return show(verdict, empty("Name both ends, to see what a packet between them would meet."));
       }
-      const {trace} = await api.get("baryon/trace", [...query]);
+      const {trace} = await api.get("baryon/trace", [...query]).catch((error) => {
+        withdraw("");
+        throw error;
+      });
+      if (form.isChanged()) return withdraw(ASK_AGAIN);
       const isSame = cloud === shown?.cloud && JSON.stringify(trace) === JSON.stringify(shown.trace);
       if (!isSame) draw({cloud, trace, leg: trace.reply.length ? shown?.leg : undefined});
     },
@@ -59,7 +71,7 @@ function scopeOf(cloud, {request, reply}) {
   const wide = around(cloud, cards);
   if (wide.size <= MOST_AROUND) return wide;
   const routers = cards.flatMap((id) => cloud.routers.get(id) ?? []);
-  return new Set([...cards, ...routers.flatMap((router) => cloud.gatewayOf(router)?.id ?? [])]);
+  return new Set([...cards, ...routers.flatMap((router) => cloud.gatewaysOf(router).map(({id}) => id))]);
 }
 
 /** @param {Trace} trace */

@@ -12,9 +12,10 @@ export function agentTable(agents) {
       hostLink(agent.host),
       agent.agent_type,
       health(agent),
+      agent.release,
       time(new Date(`${agent.heartbeat_timestamp.replace(" ", "T")}Z`)),
     ]);
-  return table(["Host", "Agent", "State", "Last heard"], rows);
+  return table(["Host", "Agent", "State", "Release", "Last heard"], rows);
 }
 
 /** @param {Agent} agent */

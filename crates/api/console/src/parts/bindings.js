@@ -1,8 +1,7 @@
-// Where a port is bound, and how far its migration has come.
+// Where a port is bound.
 
 import {h} from "../dom.js";
 import {hostOf} from "../ports.js";
-import {icon} from "./icons.js";
 import {badge, code, empty, hostLink, lines, panel, table} from "./widgets.js";
 
 /** @param {Port} port @param {PortDiagnosis} diagnosis @param {Binding[]} bindings */
@@ -29,23 +28,4 @@ function wiring({wired, reason, waiting_for, refusals, vif_type}) {
   if (vif_type !== "binding_failed") return [badge("down", "Not wired"), reason && h("div", "quiet", reason)];
   const reasons = refusals.map((refusal) => `${refusal.driver}: ${refusal.reason}`);
   return [badge("failed", "Refused"), h("div", "quiet", lines(reasons))];
-}
-
-/** @param {Port} port @param {PortDiagnosis} diagnosis */
-export function migrationPanel(port, {migration, bindings}) {
-  if (!migration) return null;
-  const {from, to} = migration;
-  const stages = {
-    "Destination bound": true,
-    "Destination wired": bindings.some(({host, wired}) => host === to && wired),
-    "Destination activated": hostOf(port) === to,
-    "Source released": false,
-  };
-  const items = Object.entries(stages).map(([name, isDone]) => {
-    const mark = h("span", {role: "img", "aria-label": isDone ? "done" : "to come"});
-    mark.append(icon(isDone ? "ok" : "pending"));
-    return h("li", {class: isDone && "done"}, mark, name);
-  });
-  const route = h("p", {}, "From ", hostLink(from), " to ", hostLink(to));
-  return panel("Live migration", route, h("ol", "stages", items));
 }

@@ -2,7 +2,7 @@
 
 import {button, h, show} from "../dom.js";
 import {find} from "../find.js";
-import {STATES, addressesOf, hostOf, labelOf, stateOf, worstFirst} from "../ports.js";
+import {STATES, addressesOf, hostOf, labelOf, statesOf, worstFirst} from "../ports.js";
 import {code, count, empty, hostLink, lines, link, portBadge, table} from "./widgets.js";
 
 /** @typedef {import("../cloud.js").Cloud} Cloud */
@@ -32,11 +32,20 @@ export class PortTable {
     this.#rows,
   );
 
-  /** @param {(cloud: Cloud) => Port[]} choose @param {string} state */
-  constructor(choose, state = "") {
+  /** @param {(cloud: Cloud) => Port[]} choose */
+  constructor(choose) {
     this.#choose = choose;
+    // The filter belongs to this entry of the browser's history, so that Back finds it again.
+    const query = new URLSearchParams(location.hash.split("?")[1]);
+    const state = query.get("state") ?? "";
     this.#state.value = Object.hasOwn(STATES, state) ? state : "";
-    this.element.addEventListener("input", () => this.#turnTo(0));
+    this.#filter.value = query.get("filter") ?? "";
+    this.element.addEventListener("input", () => {
+      const chosen = Object.entries({state: this.#state.value, filter: this.#filter.value});
+      const kept = new URLSearchParams(chosen.filter(([, value]) => value));
+      history.replaceState(null, "", `${location.hash.split("?")[0]}?${kept}`);
+      this.#turnTo(0);
+    });
   }
 
   /** @param {Cloud} cloud */
@@ -68,7 +77,7 @@ export class PortTable {
     const [state, query] = [this.#state.value, this.#filter.value.trim()];
     const found = query && new Set(find(cloud, query).map((entry) => entry.id));
     return this.#choose(cloud).filter(
-      (port) => (!state || stateOf(port) === state) && (!found || found.has(port.id)),
+      (port) => (!state || statesOf(port).some((it) => it === state)) && (!found || found.has(port.id)),
     );
   }
 }

@@ -9,20 +9,26 @@ import {field} from "./widgets.js";
 
 const MOST_SUGGESTIONS = 8;
 
-/** @param {URLSearchParams} query */
-export function traceForm(query) {
+/** Addresses that are set aside for documents, and so stand for any machine outside. */
+const OUTSIDE = {"Outside, IPv4": "198.51.100.1", "Outside, IPv6": "2001:db8:ffff::1"};
+
+/** @param {URLSearchParams} query @param {() => void} onChange Called when it no longer asks what the query does. */
+export function traceForm(query, onChange) {
   /** @type {Cloud | null} */
   let known = null;
-  const suggestions = h("datalist", {id: "ends"});
+  const suggestions = h("datalist", {id: "ends"}, outside());
   const [from, to] = ["from", "to"].map((name) => {
     const attributes = {name, value: query.get(name), required: true, list: "ends", autocomplete: "off"};
-    const input = h("input", {...attributes, placeholder: "A port, or an IP address"});
-    input.addEventListener("input", () => known && show(suggestions, suggest(known, input.value)));
+    const input = h("input", {...attributes, placeholder: "A port, an IP address, or outside"});
+    input.addEventListener("input", () => known && show(suggestions, suggest(known, input.value), outside()));
     return input;
   });
+  // A link may leave the protocol out, and the server then goes by whether it has a port.
+  const isAsked = query.get("from") && query.get("to");
+  const asked = query.get("protocol") ?? (isAsked && !query.get("port") ? "icmp" : "tcp");
   const option = (/** @type {string} */ name) =>
-    h("option", {value: name, selected: name === query.get("protocol")}, name.toUpperCase());
-  const protocol = h("select", {name: "protocol"}, ["tcp", "udp", "icmp"].map(option));
+    h("option", {value: name, selected: name === asked}, name.toUpperCase());
+  const protocol = h("select", {name: "protocol"}, [...new Set(["tcp", "udp", "icmp", asked])].map(option));
   const number = {type: "number", min: 1, max: 65535, required: true};
   const port = h("input", {name: "port", value: query.get("port") ?? 443, ...number});
   const followProtocol = () => (port.disabled = protocol.value === "icmp");
@@ -30,11 +36,27 @@ export function traceForm(query) {
   followProtocol();
 
   const fields = [field("From", from), field("To", to), field("Protocol", protocol), field("Port", port)];
-  const element = h("form", "panel trace-form", fields, h("button", "primary", "Trace"), suggestions);
+  const source =
+    query.get("source") && field("Source", h("input", {name: "source", value: query.get("source")}));
+  const element = h("form", "panel trace-form", fields, source, h("button", "primary", "Trace"), suggestions);
+  const question = () => {
+    const values = [...new FormData(element)].map(([name, value]) => [name, String(value).trim()]);
+    return String(new URLSearchParams(values.filter(([, value]) => value)));
+  };
+  let answered = question();
+  const isChanged = () => question() !== answered;
+  element.addEventListener("input", () => isAsked && isChanged() && onChange());
   element.addEventListener("submit", (event) => {
     event.preventDefault();
-    const values = [...new FormData(element)].map(([name, value]) => [name, String(value).trim()]);
-    location.hash = `#/trace?${new URLSearchParams(values)}`;
+    for (const [input, other] of [
+      [from, to],
+      [to, from],
+    ]) {
+      if (input.value.trim().toLowerCase() !== "outside") continue;
+      input.value = OUTSIDE[other.value.includes(":") ? "Outside, IPv6" : "Outside, IPv4"];
+    }
+    answered = question();
+    location.hash = `#/trace?${answered}`;
   });
 
   /** @param {Cloud} cloud */
@@ -42,11 +64,14 @@ export function traceForm(query) {
     if (!known) {
       for (const input of [from, to]) input.value = handleOf(cloud, input.value);
       [from, to].find((input) => !input.value)?.focus();
+      answered = question();
     }
     known = cloud;
   };
-  return {element, update};
+  return {element, update, isChanged};
 }
+
+const outside = () => Object.entries(OUTSIDE).map(([name, address]) => new Option(name, address));
 
 /** @param {Cloud} cloud @param {string} text */
 function suggest(cloud, text) {

@@ -2,7 +2,7 @@
 
 import {nameOf} from "../cloud.js";
 import {h} from "../dom.js";
-import {STATES, isGuest, stateOf} from "../ports.js";
+import {STATES, isGuest, statesOf} from "../ports.js";
 import {icon} from "./icons.js";
 
 /** @typedef {import("../dom.js").Child} Child */
@@ -32,10 +32,12 @@ export const badge = (state, text = STATES[state]) => h("span", `badge ${state}`
 
 /** @param {Port} port */
 export function portBadge(port) {
-  const state = stateOf(port);
-  if (!port.admin_state_up) return badge("idle", "Disabled");
-  // A router's or a floating IP's port is in use, though it may be bound nowhere.
-  return state === "idle" && !isGuest(port) ? badge(state, port.status) : badge(state);
+  return statesOf(port).map((state) => {
+    if (state === "migrating") return badge(state);
+    if (!port.admin_state_up) return badge("idle", "Disabled");
+    // A router's or a floating IP's port is in use, though it may be bound nowhere.
+    return state === "idle" && !isGuest(port) ? badge(state, port.status) : badge(state);
+  });
 }
 
 /** @param {string | null | undefined} text */

@@ -1,10 +1,20 @@
 // The boxes of the topology. Whatever a wire or a trace can lead to has its id in `data-node`.
 
-import {nameOf} from "../cloud.js";
+import {nameOf, outsideAddressesOf} from "../cloud.js";
 import {h} from "../dom.js";
 import {icon} from "../parts/icons.js";
 import {addressOf, badge, count, dot} from "../parts/widgets.js";
-import {STATES, addressesOf, hostOf, isGuest, labelOf, stateOf, worstFirst} from "../ports.js";
+import {
+  STATES,
+  addressesOf,
+  hostOf,
+  isGuest,
+  labelOf,
+  stateOf,
+  statesOf,
+  trunkRoleOf,
+  worstFirst,
+} from "../ports.js";
 import {OUTSIDE} from "./layout.js";
 
 /** @typedef {import("../cloud.js").Cloud} Cloud */
@@ -29,16 +39,18 @@ export function networkCard(cloud, network, marked) {
   const element = card("network", network.id, nameOf(network), ranges.join(", "), [
     h("span", "tag", detail.filter(Boolean).join(" · ")),
   ]);
-  if (ports.length) element.append(portsOf(worstFirst(ports), marked));
+  const scopes = cloud.scopeNamesOf(network).map((name) => h("span", "tag flavor", `scope ${name}`));
+  if (scopes.length) element.append(h("div", "ports", scopes));
+  if (ports.length) element.append(portsOf(cloud, worstFirst(ports), marked));
   return element;
 }
 
 /** @param {Cloud} cloud @param {Router} router */
 export function routerCard(cloud, router) {
-  const address = router.external_gateway_info?.external_fixed_ips[0]?.ip_address;
+  const addresses = outsideAddressesOf(router).join(", ");
   const flavor = cloud.flavorOf(router);
-  const element = card("router", router.id, nameOf(router), address ?? "no gateway", []);
-  const tags = [flavor && h("span", "tag flavor", `flavor ${flavor}`), routerTrouble(router)];
+  const element = card("router", router.id, nameOf(router), addresses || "no gateway", []);
+  const tags = [flavor && h("span", "tag flavor", `flavor ${flavor}`), routerTrouble(cloud, router)];
   if (tags.some(Boolean)) element.append(h("div", "ports", tags));
   return element;
 }
@@ -46,14 +58,17 @@ export function routerCard(cloud, router) {
 /** @param {import("../cloud.js").Host} host */
 export function hostCard(host) {
   const detail = count(host.ports.filter(isGuest).length, "port") + (host.agents.length ? "" : ", no agent");
-  const element = card("host", host.name, host.name, detail, [hostTrouble(host)]);
+  const element = card("host", host.name, host.name, detail, []);
+  const trouble = hostTrouble(host);
+  if (trouble) element.append(h("div", "ports", trouble));
   element.dataset.node = hostNode(host.name);
   return element;
 }
 
-/** @param {Router} router */
-export function routerTrouble(router) {
+/** @param {Cloud} cloud @param {Router} router */
+export function routerTrouble(cloud, router) {
   if (router.status !== "ACTIVE") return badge("failed", "Error");
+  if (cloud.outages.has(router.id)) return badge("failed", "Down");
   return router.admin_state_up ? null : badge("idle", "Disabled");
 }
 
@@ -77,20 +92,22 @@ function card(kind, id, name, detail, aside) {
   return h("div", {class: `card ${kind}`, "data-node": id}, head);
 }
 
-/** @param {Port[]} ports The worst first. @param {Set<string>} marked */
-function portsOf(ports, marked) {
+/** @param {Cloud} cloud @param {Port[]} ports The worst first. @param {Set<string>} marked */
+function portsOf(cloud, ports, marked) {
   const notable = ports
     .filter((port) => !["active", "idle"].includes(stateOf(port)))
     .slice(0, MOST_NAMED / 2);
   const isNamed = (/** @type {Port} */ port) =>
     ports.length <= MOST_NAMED || marked.has(port.id) || notable.includes(port);
+  const chipText = (/** @type {Port} */ port) =>
+    h("span", {}, [labelOf(port), trunkRoleOf(cloud, port)].filter(Boolean).join(" · "));
   const others = ports.filter((port) => !isNamed(port));
   const hidden = others.length - MOST_DOTS;
   const dots = others.slice(0, MOST_DOTS).map((port) => portLink(port, "speck"));
   return h(
     "div",
     "ports",
-    ports.filter(isNamed).map((port) => portLink(port, "chip", h("span", {}, labelOf(port)))),
+    ports.filter(isNamed).map((port) => portLink(port, "chip", chipText(port))),
     dots.length > 0 &&
       h("div", "specks", dots, hidden > 0 && h("small", {}, `+${hidden.toLocaleString("en")}`)),
   );
@@ -99,7 +116,12 @@ function portsOf(ports, marked) {
 /** The arrow keys reach it, and Tab passes it by. @param {Port} port @param {string} look @param {Child} text */
 function portLink(port, look, text = null) {
   const [state, host] = [stateOf(port), hostOf(port)];
-  const words = new Set([labelOf(port), STATES[state], ...addressesOf(port), host]);
+  const words = new Set([
+    labelOf(port),
+    ...statesOf(port).map((it) => STATES[it]),
+    ...addressesOf(port),
+    host,
+  ]);
   const attributes = {
     class: `${look} ${state}`,
     href: addressOf("port", port.id),

@@ -21,7 +21,7 @@ export function layOut(cloud, scope, mostRows) {
   const hasTrouble = (/** @type {Network} */ network) =>
     cloud.portsOn(network.id).filter(isGuest).some(isTroubled);
   const hasTroubleBehind = (/** @type {Router} */ router) =>
-    router.status !== "ACTIVE" || cloud.networksBehind(router).some(hasTrouble);
+    cloud.outages.has(router.id) || cloud.networksBehind(router).some(hasTrouble);
   const [allNetworks, allRouters] = [[...cloud.networks.values()], [...cloud.routers.values()]];
   const [networks, routers] = [allNetworks.filter(inScope), allRouters.filter(inScope)];
   // When not all fits, what needs attention comes first among its siblings, and is drawn even past the last row.
@@ -58,7 +58,7 @@ export function layOut(cloud, scope, mostRows) {
     );
 
   for (const record of networks.filter((network) => network["router:external"])) {
-    const own = routers.filter((router) => cloud.gatewayOf(router) === record);
+    const own = routers.filter((router) => cloud.gatewaysOf(router)[0] === record);
     place({column: "external", record}, () => own.forEach(placeRouter));
   }
   routers.forEach(placeRouter);
@@ -82,10 +82,10 @@ export function layOut(cloud, scope, mostRows) {
 export function around(cloud, ids) {
   const [chosen, scope] = [new Set(ids), new Set(ids)];
   for (const router of cloud.routers.values()) {
-    const [behind, gateway] = [cloud.networksBehind(router), cloud.gatewayOf(router)];
+    const behind = cloud.networksBehind(router);
     if (chosen.has(router.id)) for (const network of behind) scope.add(network.id);
     else if (!behind.some((network) => chosen.has(network.id))) continue;
-    scope.add(router.id).add(gateway?.id ?? router.id);
+    for (const {id} of [router, ...cloud.gatewaysOf(router)]) scope.add(id);
   }
   return scope;
 }
@@ -94,8 +94,8 @@ export function around(cloud, ids) {
 function wiresOf(cloud, cell) {
   const {id} = cell.record;
   if (cell.column !== "router") return cell.column === "external" ? [[OUTSIDE, id]] : [];
-  const networks = [cloud.gatewayOf(cell.record), ...cloud.networksBehind(cell.record)];
-  return networks.flatMap((network) => (network ? [[id, network.id]] : []));
+  const networks = [...cloud.gatewaysOf(cell.record), ...cloud.networksBehind(cell.record)];
+  return networks.map((network) => [id, network.id]);
 }
 
 /** @template T @param {T[]} items @param {(item: T) => boolean} isUrgent */

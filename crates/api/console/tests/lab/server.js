@@ -48,6 +48,12 @@ export class Server {
     if (this.#process.kill("SIGKILL")) await once(this.#process, "exit");
   }
 
+  /** Leaves its connections open and unanswered, until the returned function is called. */
+  pause() {
+    this.#process.kill("SIGSTOP");
+    return () => this.#process.kill("SIGCONT");
+  }
+
   async remove() {
     await this.stop();
     rmSync(this.directory, {recursive: true});

@@ -1,0 +1,42 @@
+// How far a port's migration has come, from its second binding until the first has gone.
+
+import {h} from "../dom.js";
+import {hostOf} from "../ports.js";
+import {icon} from "./icons.js";
+import {hostLink, panel, time} from "./widgets.js";
+
+/** @param {Port} port @param {PortDiagnosis} diagnosis @param {Change[]} history */
+export function migrationPanel(port, {migration, bindings}, history) {
+  const here = hostOf(port);
+  const other = bindings.find(({host}) => host !== here)?.host;
+  const ends = migration ?? (other && {from: here, to: other});
+  if (!ends) return lastMigration(here, history);
+  const stages = {
+    "Destination bound": true,
+    "Destination wired": bindings.some(({host, wired}) => host === ends.to && wired),
+    "Migration started": Boolean(migration),
+    "Destination activated": here === ends.to,
+    "Source released": false,
+  };
+  const items = Object.entries(stages).map(([name, isDone]) => {
+    const mark = h("span", {role: "img", "aria-label": isDone ? "done" : "to come"});
+    mark.append(icon(isDone ? "ok" : "pending"));
+    return h("li", {class: isDone && "done"}, mark, name);
+  });
+  return panel("Live migration", h("p", {}, route(ends.from, ends.to)), h("ol", "stages", items));
+}
+
+/** @param {string} here @param {Change[]} history */
+function lastMigration(here, history) {
+  const ended = (/** @type {Change} */ {changes}, /** @type {string} */ end) =>
+    changes.find(({field, after}) => field === `migration.${end}` && after === null)?.before;
+  const last = history.findLast((change) => ended(change, "to"));
+  if (!last) return null;
+  const [from, to] = ["from", "to"].map((end) => String(ended(last, end)));
+  const outcome = here === to ? "Completed" : "Ended elsewhere";
+  const said = here === from ? "Rolled back" : outcome;
+  return panel("Last migration", h("p", {}, route(from, to), `. ${said} `, time(new Date(last.changed_at))));
+}
+
+/** @param {string} from @param {string} to */
+const route = (from, to) => ["From ", hostLink(from), " to ", hostLink(to)];
