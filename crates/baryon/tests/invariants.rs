@@ -20,7 +20,7 @@ fn plan_and_diagnose(cloud: &Snapshot) {
     for key in cloud.records().flat_map(|record| baryon_ovn::affected(&record, cloud, &Default::default())) {
         baryon_ovn::plan(cloud, &for_ovn, key);
     }
-    doctor::cloud(cloud, &settings, Timestamp(0));
+    doctor::cloud(cloud, &settings, &[], Timestamp(0));
     cloud.ports.iter().for_each(|port| drop(doctor::port(cloud, port, Timestamp(0))));
 }
 

@@ -56,7 +56,7 @@ impl Chassis {
         self.plug_taps(plan).unwrap_or_else(|error| warn!("{error}"));
     }
 
-    /// What fails is tried again when the taps change, and at the next resync.
+    /// What fails is tried again when the taps change or one is down, and at the next resync.
     fn plug_taps(&mut self, plan: &Plan) -> Result<()> {
         // A subport's frames come through its parent's tap.
         let ports = plan.ports.values().filter(|port| port.agent_plugs && port.trunked.is_none());
@@ -65,7 +65,7 @@ impl Chassis {
         );
         let wanted: Taps = found.iter().map(|(port, tap)| (tap.name.clone(), (*port, tap.index))).collect();
         let before = self.taps.replace(wanted.clone());
-        if before.as_ref() == Some(&wanted) {
+        if before.as_ref() == Some(&wanted) && found.iter().all(|(_, tap)| tap.up) {
             return Ok(());
         }
         let (plugged, mut outcome) = (self.bridge.plugged()?, Ok(()));
@@ -86,8 +86,9 @@ impl Chassis {
         // Open vSwitch does not notice a new device under an old name.
         is_new.then(|| self.bridge.unplug(&tap.name)).transpose()?;
         keep_host_out(&tap.name)?;
-        self.bridge.plug(&tap.name, Some(port))?;
-        self.kernel.set_link(tap, [Setting::Up(true)])
+        // First, because OVN calls the port ready as soon as it is plugged, and the guest may come at once.
+        self.kernel.set_link(tap, [Setting::Up(true)])?;
+        self.bridge.plug(&tap.name, Some(port))
     }
 }
 
