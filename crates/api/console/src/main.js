@@ -27,7 +27,7 @@ async function start() {
     await run({who: "", headers: {}});
     return location.reload();
   }
-  const {passwords} = await call(new URL("settings.json", import.meta.url), {});
+  const {passwords} = await call(new URL("settings", import.meta.url), {});
   if (!passwords && strategy === "http_basic")
     throw new Error("This server has only passwords, and its console takes none.");
   for (let reason = ""; ; forget()) {

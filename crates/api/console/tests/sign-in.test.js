@@ -105,6 +105,6 @@ test("passwords, and the whole console, can be turned off", async (t) => {
   assert.equal(await status(tokens, "/token", "POST"), 404);
 
   const off = await serve(t, `${behind("http://127.0.0.1:1")}\n[baryon]\nconsole = false`);
-  for (const path of ["", "/", "/main.js", "/settings.json"]) assert.equal(await status(off, path), 404);
+  for (const path of ["", "/", "/main.js", "/settings"]) assert.equal(await status(off, path), 404);
   assert.equal(await status(off, "/token", "POST"), 404);
 });

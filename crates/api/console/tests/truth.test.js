@@ -42,6 +42,7 @@ test("an empty cloud gives the next step, and a router whose hosts have died is 
   await go(page, `#/router/${router.id}`);
   await sees(panel(page, "Why it is down"), "has a dead agent: network-node-17");
   await sees(panel(page, "Details"), "network-node-17 Dead");
+  await go(page, "#/topology");
   const name = card(page, "network-node-17").locator("b");
   assert.ok(await name.evaluate((it) => it.scrollWidth <= it.clientWidth), "its name is cut off");
 });
@@ -169,7 +170,7 @@ test("no page is wider than a phone", async (t) => {
   const page = await visit(t, browser, server, "", {viewport: {width: 360, height: 700}});
   await card(page, "web").waitFor();
   for (const [fragment, text] of [
-    ["ports", "web-1"],
+    ["ports", "backup"],
     [`port/${ports["web-2"].id}`, "Bindings"],
     [`network/${web.id}`, "Subnets"],
     [`router/${edge.id}`, "Routes"],

@@ -36,7 +36,7 @@ fn ensure_on(call: &Call) -> Result<()> {
 
 fn file(call: &Call, name: &str) -> Result<Reply> {
     ensure_on(call)?;
-    if name == "settings.json" {
+    if name == "settings" {
         return Ok(Reply::ok(&serde_json::json!({"passwords": call.settings().http.console_passwords})));
     }
     let text = files::find(name).ok_or_else(|| Fault::not_found("The console has no such file."))?;
