@@ -25,17 +25,17 @@ fn empty_first_host(town: &mut Town) {
     town.cloud.convert_host(0);
 }
 
-fn convert(town: &mut Town, traffic: &Traffic) {
+fn convert(town: &mut Town, check: impl Fn(&Town)) {
     empty_first_host(town);
     town.evacuate(1, 0);
-    town.check(traffic);
+    check(town);
     assert_eq!(status(town)["networks"], json!({"linuxbridge": 0, "both": 2, "ovn": 0}));
     town.cloud.server.restart();
     town.cloud.hosts.iter().for_each(|host| host.restart_agent());
     town.cloud.baryon("drain host2");
     town.cloud.convert_host(1);
     town.evacuate(2, 1);
-    town.check(traffic);
+    check(town);
 
     assert_next(town, "baryon convert routers --to ovn --host host3");
     let ports = || {
@@ -48,7 +48,7 @@ fn convert(town: &mut Town, traffic: &Traffic) {
     town.cloud.baryon("convert routers --to ovn --host host3");
     assert_eq!(ports(), before);
     town.cloud.convert_host(2);
-    town.check(traffic);
+    check(town);
     assert_next(town, "Remove convert_to_ovn");
     assert!(!town.cloud.controller.sh("ovn-nbctl show").contains("baryon-overlay"));
 
@@ -57,7 +57,7 @@ fn convert(town: &mut Town, traffic: &Traffic) {
         .add_config("[ml2]\nmechanism_drivers = ovn\nconvert_to_ovn = false\ntenant_network_types = geneve");
     town.cloud.server.restart();
     town.migrate(0, 2);
-    town.check(traffic);
+    check(town);
 }
 
 /// The router's moves may cost the floating IP a moment.
@@ -75,7 +75,7 @@ fn a_cloud_in_use_goes_to_ovn() {
     require_lab!("ovn-controller");
     let mut town = Town::build(BARYON.as_ref(), None);
     let traffic = town.start_traffic();
-    convert(&mut town, &traffic);
+    convert(&mut town, |town| town.check(&traffic));
     assert_guests_lost_nothing(traffic);
 }
 
@@ -87,8 +87,17 @@ fn a_vlan_network_goes_to_ovn() {
         crate::full_kernel::load("openvswitch vport-geneve");
         let vlan = json!({"provider:network_type": "vlan", "provider:physical_network": PHYSNET});
         let mut town = Town::build(BARYON.as_ref(), Some(vlan));
-        let traffic = town.start_traffic();
-        convert(&mut town, &traffic);
+        // Steady traffic and quick heartbeats would take all of an emulated processor.
+        for host in &town.cloud.hosts {
+            host.add_agent_config("[baryon]\nha_dead_interval_ms = 20000");
+            host.restart_agent();
+        }
+        convert(&mut town, |town| {
+            for [one, other] in [[0, 1], [2, 3]].map(|pair| pair.map(|guest| &town.guests[guest].vm)) {
+                let _service = other.machine.serve_tcp(8080);
+                eventually("guests reach each other", || one.machine.tcp(other.port.ip(), 8080).is_some());
+            }
+        });
     });
 }
 
