@@ -237,6 +237,7 @@ VALUES = [
     ("`backend` in `binding:vif_details`", "port|binding", "(.*vif_details.)?backend", only_in_baryon),
     (FIELDS, "agent|address_group", ".*", was_not_asked_for),
     ("An agent's `release` and `features`", ".*agent", "release|features", only_in_baryon),
+    ("An L3 agent's `draining`", ".*agent", "draining", only_in_baryon),
     ("A quota of address groups", "quota", "address_group", only_in_baryon),
     ("The default quota of subnet pools", "quota", "subnetpool(.limit)?", exactly(100, -1)),
     ("A floating IP's `status`", "floatingip", "status", either_way("ACTIVE", "DOWN")),

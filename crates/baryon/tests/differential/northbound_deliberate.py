@@ -21,6 +21,7 @@ CASES = {
     ],
     "Remote groups": [r"Baryon: .*pairs_@web", r"Neutron: .*ip4.src == \$pg_@web_ip4 "],
     "SNAT": [r"Neutron: .*nat\[snat 0.0.0.0/0\]", r"Baryon: .*(nat\[snat 10\.|/gateway_port\[)"],
+    "Routing past SNAT": [r'Baryon: .*acls\[to-lport outport == "@network:router_gateway" && ip4.dst'],
     "A gateway's chassis": [r"router_gateway\]/(gateway_chassis|ha_chassis_group)\["],
     "An external port's chassis": [r"\[@node\]/ha_chassis_group\[\]/(ha_chassis|external_ids)"],
     "Leases": [
