@@ -24,6 +24,9 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// The least time between two copies of the connections. A slow copy is made less often.
 const COPY_INTERVAL: Duration = Duration::from_secs(1);
 
+/// A source that has not answered by then does not hold the migration up.
+const SOURCE_PATIENCE: Duration = Duration::from_secs(5);
+
 /// When the source is asked again, after the guest's first frame. Frames go on reaching it until every switch has heard
 /// of the move, and one that was sent to both hosts may reach it later than it met the gate.
 const REPEATED_REPLAYS: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(100)];
@@ -37,8 +40,9 @@ pub struct Arrival {
     pub key: Key,
     /// If so, nothing else says when its tap exists, and one that is missing now comes only with the hypervisor.
     pub is_on_ovn: bool,
-    /// Set once Nova may start the guest's move.
+    /// Nova may start the guest's move once these are set: this host is ready, and the source keeps its frames.
     pub is_ready: Arc<AtomicBool>,
+    pub has_heard_source: Arc<AtomicBool>,
     pub waker: Waker,
 }
 
@@ -62,6 +66,7 @@ impl Arrival {
             waiting.cancel();
             // Whatever has failed here must cost the guest no more than its pause.
             self.report_ready();
+            self.report_source();
             let (Some(mut tap), kernel) = arrival? else { return Ok(()) };
             let arrived = Instant::now();
             self.guest.route_to_tap(&kernel, tap.index).unwrap_or_else(|error| warn!("{error}"));
@@ -96,6 +101,12 @@ impl Arrival {
 
     fn report_ready(&self) {
         if !self.is_ready.swap(true, Relaxed) {
+            self.waker.wake();
+        }
+    }
+
+    fn report_source(&self) {
+        if !self.has_heard_source.swap(true, Relaxed) {
             self.waker.wake();
         }
     }
@@ -173,11 +184,15 @@ impl Arrival {
             .and_then(|own| replica.put(own))
             .map(drop)
             .unwrap_or_else(|error| warn!("port {port}: {error}"));
-        let mut due = Instant::now();
+        let (mut due, given_up) = (Instant::now(), Instant::now() + SOURCE_PATIENCE);
         while !waiting.is_cancelled() {
             let start = Instant::now();
             if start >= due {
-                let copied = self.fetch_connections().and_then(|all| replica.mirror(all));
+                let fetched = self.fetch_connections();
+                if fetched.is_ok() || Instant::now() > given_up {
+                    self.report_source();
+                }
+                let copied = fetched.and_then(|all| replica.mirror(all));
                 // The source may hear of the migration a little later.
                 let rest = if copied.is_ok() { COPY_INTERVAL } else { COPY_INTERVAL / 10 };
                 due = Instant::now() + rest.max(start.elapsed() * 10);

@@ -71,6 +71,7 @@ struct Running {
     handover: Handover,
     /// Only a destination ever is.
     is_ready: Arc<AtomicBool>,
+    has_heard_source: Arc<AtomicBool>,
     /// Tells the port's thread to end.
     _guard: DropGuard,
 }
@@ -105,14 +106,22 @@ impl Handovers {
 
     /// For the guests that may come.
     pub fn gates(&self) -> Vec<GateReport> {
-        let ready = self.running.iter().filter(|(_, it)| it.is_ready.load(Relaxed));
+        let ready = self
+            .running
+            .iter()
+            .filter(|(_, it)| it.is_ready.load(Relaxed) && it.has_heard_source.load(Relaxed));
         ready.map(|(&id, it)| GateReport { id, secret: it.handover.secret }).collect()
     }
 
     fn start(&mut self, port: &Port, guest: Guest, handover: Handover) -> Result<Running> {
         let (id, stop, is_ready) = (port.id, CancellationToken::new(), Arc::default());
-        let running =
-            Running { handover, is_ready: Arc::clone(&is_ready), _guard: stop.clone().drop_guard() };
+        let has_heard_source = Arc::default();
+        let running = Running {
+            handover,
+            is_ready: Arc::clone(&is_ready),
+            has_heard_source: Arc::clone(&has_heard_source),
+            _guard: stop.clone().drop_guard(),
+        };
         let part: Box<dyn FnOnce() -> Result<()> + Send> = match handover.side {
             Side::Source => {
                 let recorder = self.departures.add(guest, handover)?;
@@ -124,7 +133,15 @@ impl Handovers {
                     Key::new(handover.secret),
                     port.wiring == Wiring::Ovn && !port.agent_plugs,
                 );
-                let arrival = Arrival { guest, source, key, is_on_ovn, is_ready, waker: self.waker.clone() };
+                let arrival = Arrival {
+                    guest,
+                    source,
+                    key,
+                    is_on_ovn,
+                    is_ready,
+                    has_heard_source,
+                    waker: self.waker.clone(),
+                };
                 Box::new(move || arrival.run(&stop))
             }
         };
