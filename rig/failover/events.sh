@@ -9,12 +9,7 @@ build_lab() {
     local host
     controller
     for host in "${hosts[@]}"; do
-        ns_add "$host"
-        wire mg "$host" eth0
-        wire ext "$host" eth1
-        ipn "$host" link set eth1 mtu 1500
-        ipn "$host" addr add "192.0.2.1${host#h}/24" dev eth0
-        start_host "$host"
+        add_bridge_host "$host"
         disown # or the shell would announce the host's death
     done
     operator 'h1 h2' neutron-server

@@ -27,17 +27,21 @@ plug() {
     ipn "$1" link set "$2" master "$bridge"
 }
 
+add_bridge_host() {
+    ns_add "$1"
+    wire mg "$1" eth0
+    wire ext "$1" eth1
+    ipn "$1" link set eth1 mtu 1500
+    ipn "$1" addr add "192.0.2.1${1#h}/24" dev eth0
+    start_host "$1"
+}
+
 old_cloud() {
     local host
     controller
     backing_services
     for host in "${hosts[@]}"; do
-        ns_add "$host"
-        wire mg "$host" eth0
-        wire ext "$host" eth1
-        ipn "$host" link set eth1 mtu 1500
-        ipn "$host" addr add "192.0.2.1${host#h}/24" dev eth0
-        start_host "$host"
+        add_bridge_host "$host"
         # Somebody else's, which must stay.
         on "$host" bash -ec 'ipset create theirs hash:ip; iptables -A FORWARD -m set --match-set theirs src -j DROP
             ebtables -t nat -A PREROUTING -s 02:00:00:00:00:01 -j DROP'
