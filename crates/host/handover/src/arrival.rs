@@ -40,10 +40,23 @@ pub struct Arrival {
     pub key: Key,
     /// If so, nothing else says when its tap exists, and one that is missing now comes only with the hypervisor.
     pub is_on_ovn: bool,
-    /// Nova may start the guest's move once these are set: this host is ready, and the source keeps its frames.
-    pub is_ready: Arc<AtomicBool>,
-    pub has_heard_source: Arc<AtomicBool>,
+    pub readiness: Arc<Readiness>,
     pub waker: Waker,
+}
+
+/// What must be ready before Nova may start the guest's move.
+#[derive(Default)]
+pub struct Readiness {
+    /// It has its gate.
+    tap: AtomicBool,
+    /// It keeps the guest's frames.
+    source: AtomicBool,
+}
+
+impl Readiness {
+    pub fn is_complete(&self) -> bool {
+        self.tap.load(Relaxed) && self.source.load(Relaxed)
+    }
 }
 
 struct Watched {
@@ -65,8 +78,8 @@ impl Arrival {
             let arrival = Kernel::open().and_then(|kernel| Ok((self.await_guest(&kernel, stop)?, kernel)));
             waiting.cancel();
             // Whatever has failed here must cost the guest no more than its pause.
-            self.report_ready();
-            self.report_source();
+            self.report(&self.readiness.tap);
+            self.report(&self.readiness.source);
             let (Some(mut tap), kernel) = arrival? else { return Ok(()) };
             let arrived = Instant::now();
             self.guest.route_to_tap(&kernel, tap.index).unwrap_or_else(|error| warn!("{error}"));
@@ -99,14 +112,8 @@ impl Arrival {
         })
     }
 
-    fn report_ready(&self) {
-        if !self.is_ready.swap(true, Relaxed) {
-            self.waker.wake();
-        }
-    }
-
-    fn report_source(&self) {
-        if !self.has_heard_source.swap(true, Relaxed) {
+    fn report(&self, part: &AtomicBool) {
+        if !part.swap(true, Relaxed) {
             self.waker.wake();
         }
     }
@@ -118,7 +125,7 @@ impl Arrival {
             match (kernel.counters(&name)?, &watched) {
                 (None, _) => {
                     if self.is_on_ovn {
-                        self.report_ready();
+                        self.report(&self.readiness.tap);
                     }
                     thread::sleep(POLL_INTERVAL);
                 }
@@ -138,7 +145,7 @@ impl Arrival {
                     // A guest that spoke meanwhile has not opened it, and may not speak again.
                     let has_spoken = kernel.counters(&name)?.is_some_and(|tap| tap.received > 0);
                     // A tap that appears while this waits is the hypervisor's, and its frames are the guest's first.
-                    let earlier_frames = if self.is_ready.load(Relaxed) { 0 } else { now.received };
+                    let earlier_frames = if self.readiness.tap.load(Relaxed) { 0 } else { now.received };
                     watched = Some(Watched {
                         index: now.index,
                         sniffer,
@@ -147,7 +154,7 @@ impl Arrival {
                         gate: gate.filter(|_| !has_spoken),
                         earlier_frames,
                     });
-                    self.report_ready();
+                    self.report(&self.readiness.tap);
                 }
             }
         }
@@ -190,7 +197,7 @@ impl Arrival {
             if start >= due {
                 let fetched = self.fetch_connections();
                 if fetched.is_ok() || Instant::now() > given_up {
-                    self.report_source();
+                    self.report(&self.readiness.source);
                 }
                 let copied = fetched.and_then(|all| replica.mirror(all));
                 // The source may hear of the migration a little later.

@@ -19,7 +19,6 @@ mod guest;
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use baryon_config::Agent;
@@ -30,7 +29,7 @@ use baryon_protocol::host::{Handover, Plan, Port, Side, Wiring};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::warn;
 
-use crate::arrival::Arrival;
+use crate::arrival::{Arrival, Readiness};
 pub use crate::connections::Zones;
 use crate::departure::Departures;
 use crate::exchange::Key;
@@ -69,9 +68,8 @@ pub struct Handovers {
 
 struct Running {
     handover: Handover,
-    /// Only a destination ever is.
-    is_ready: Arc<AtomicBool>,
-    has_heard_source: Arc<AtomicBool>,
+    /// Only a destination's is ever complete.
+    readiness: Arc<Readiness>,
     /// Tells the port's thread to end.
     _guard: DropGuard,
 }
@@ -106,22 +104,14 @@ impl Handovers {
 
     /// For the guests that may come.
     pub fn gates(&self) -> Vec<GateReport> {
-        let ready = self
-            .running
-            .iter()
-            .filter(|(_, it)| it.is_ready.load(Relaxed) && it.has_heard_source.load(Relaxed));
+        let ready = self.running.iter().filter(|(_, it)| it.readiness.is_complete());
         ready.map(|(&id, it)| GateReport { id, secret: it.handover.secret }).collect()
     }
 
     fn start(&mut self, port: &Port, guest: Guest, handover: Handover) -> Result<Running> {
-        let (id, stop, is_ready) = (port.id, CancellationToken::new(), Arc::default());
-        let has_heard_source = Arc::default();
-        let running = Running {
-            handover,
-            is_ready: Arc::clone(&is_ready),
-            has_heard_source: Arc::clone(&has_heard_source),
-            _guard: stop.clone().drop_guard(),
-        };
+        let (id, stop, readiness) = (port.id, CancellationToken::new(), Arc::default());
+        let running =
+            Running { handover, readiness: Arc::clone(&readiness), _guard: stop.clone().drop_guard() };
         let part: Box<dyn FnOnce() -> Result<()> + Send> = match handover.side {
             Side::Source => {
                 let recorder = self.departures.add(guest, handover)?;
@@ -133,15 +123,7 @@ impl Handovers {
                     Key::new(handover.secret),
                     port.wiring == Wiring::Ovn && !port.agent_plugs,
                 );
-                let arrival = Arrival {
-                    guest,
-                    source,
-                    key,
-                    is_on_ovn,
-                    is_ready,
-                    has_heard_source,
-                    waker: self.waker.clone(),
-                };
+                let arrival = Arrival { guest, source, key, is_on_ovn, readiness, waker: self.waker.clone() };
                 Box::new(move || arrival.run(&stop))
             }
         };

@@ -2,6 +2,7 @@
 //!
 //! A guest believes in its subnet and gateway, and the host answers for every address in it with one MAC.
 
+mod departed;
 mod table;
 mod tap;
 
@@ -17,6 +18,8 @@ use baryon_protocol::host::{Plan, Port, Wiring};
 use ipnet::IpNet;
 use tracing::warn;
 
+use crate::departed::Departed;
+
 pub struct Routes {
     uplinks: BTreeSet<String>,
     local_ips: Vec<IpAddr>,
@@ -25,6 +28,7 @@ pub struct Routes {
     firewall: Firewall,
     /// What each tap in service was last set up for.
     prepared: BTreeMap<PortId, tap::TapConfig>,
+    departed: Departed,
     /// Absent if what the kernel has is unknown.
     routes: Option<BTreeMap<IpNet, Hop>>,
 }
@@ -40,6 +44,7 @@ impl Routes {
             firewall: Firewall::open_routed()?,
             kernel,
             prepared: BTreeMap::new(),
+            departed: Departed::default(),
             routes: None,
         })
     }
@@ -142,7 +147,9 @@ impl DataPlane for Routes {
         let taps: BTreeMap<_, _> = self.prepared.iter().map(|(port, config)| (*port, config.index)).collect();
         let moves = taps.iter().flat_map(|(port, &index)| table::moves(&plan.ports[port], index));
         let turned = moves.map(|(destination, _, other)| (destination, other)).collect();
-        let wanted = table::wanted(plan, &taps, &self.local_ips);
+        let mut wanted = table::wanted(plan, &taps, &self.local_ips);
+        self.departed.follow(plan);
+        self.departed.pass_on(&mut wanted);
         let failures = self.install(wanted.clone(), &turned);
         for (port, index) in taps {
             let failure = match &failures {

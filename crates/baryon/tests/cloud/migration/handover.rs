@@ -51,6 +51,36 @@ fn idle_connections_move_between_routed_hosts_before_any_activation() {
 }
 
 #[test]
+fn a_routed_source_passes_packets_on_to_a_guest_that_has_left_it() {
+    require_lab!();
+    let mut trial = Trial::start(Cloud::builder(BARYON).backend(Routed));
+    let inbox = Inbox::new(&trial);
+    trial.migration().prepare("");
+    let tap = trial.open_destination();
+    // The peer's host never hears of the move.
+    trial.cloud.hosts[2].kill_agent();
+    let old_tap = trial.vm.pause();
+    trial.vm.resume(tap);
+    inbox.send(0..1);
+    inbox.expect(0..1);
+    drop(old_tap);
+
+    let migration = trial.migration();
+    let arrives = |number| {
+        sleep(Duration::from_millis(500));
+        inbox.send(number..number + 1);
+        inbox.expect(number..number + 1);
+    };
+    migration.unplug(migration.from);
+    arrives(1);
+    migration.activate();
+    migration.unbind(migration.from);
+    arrives(2);
+    let address = trial.vm.port.ip().to_string();
+    eventually("the source forgets the guest", || !migration.from.ip("route").contains(&address));
+}
+
+#[test]
 #[ignore = "takes minutes under QEMU"]
 fn idle_connections_move_on_the_kernel_datapath_of_ovn() {
     require_lab!();
