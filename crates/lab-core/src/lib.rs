@@ -65,4 +65,4 @@ pub use traffic::Service;
 pub use trial::{Cost, Course, Plugging, Trial};
 pub use vlan::VlanGuest;
 pub use vm::Vm;
-pub use wait::{WAIT_TIMEOUT, eventually, wait_for};
+pub use wait::{EMULATED, WAIT_TIMEOUT, eventually, wait_for};
