@@ -70,13 +70,14 @@ pub fn progress(cloud: &Snapshot, settings: &ServerSettings) -> Progress {
         Provider::Ovn => Some(Shore::Ovn),
         Provider::External(_) => None,
     });
+    let hosts = hosts(cloud);
     let mut progress = Progress {
         is_on: settings.ml2.convert_to_ovn,
-        hosts: hosts(cloud),
         ports: guests().map(|port| port.shore()).collect(),
         networks: networks.into_values().collect(),
         routers: routers.collect(),
-        obstacles: obstacles(cloud, settings),
+        obstacles: obstacles(cloud, settings, &hosts),
+        hosts,
         next: String::new(),
     };
     progress.next = next_step(&progress);
@@ -87,7 +88,7 @@ fn is_guest(port: &Port) -> bool {
     port.role == Role::Guest && [LINUX_BRIDGE, OVN].iter().any(|driver| port.binding.is_carried_by(driver))
 }
 
-fn hosts(cloud: &Snapshot) -> Vec<HostProgress> {
+pub fn hosts(cloud: &Snapshot) -> Vec<HostProgress> {
     let carriers = cloud
         .agents
         .iter()
@@ -107,7 +108,7 @@ fn hosts(cloud: &Snapshot) -> Vec<HostProgress> {
 }
 
 /// One finding for each kind, with a count and an example. An error is in the way of the whole cloud, or harms it now.
-pub fn obstacles(cloud: &Snapshot, settings: &ServerSettings) -> Vec<Finding> {
+pub fn obstacles(cloud: &Snapshot, settings: &ServerSettings, hosts: &[HostProgress]) -> Vec<Finding> {
     let networks = |test: &dyn Fn(&Network) -> bool| {
         sample(cloud.networks.iter().filter(|it| test(it)).map(|it| label(&**it)))
     };
@@ -128,9 +129,7 @@ pub fn obstacles(cloud: &Snapshot, settings: &ServerSettings) -> Vec<Finding> {
             conversion::router::obstacle(cloud, settings, router, &Provider::Ovn)?
         ))
     });
-    let unready = hosts(cloud)
-        .into_iter()
-        .filter(|it| it.backend == OVN && cloud.overlay_chassis_on(&it.host).is_none());
+    let unready = hosts.iter().filter(|it| it.backend == OVN && cloud.overlay_chassis_on(&it.host).is_none());
     let has_tunnels = cloud.networks.iter().any(|it| it.overlay_vni().is_some());
 
     let error = |found: Option<String>, what: &str, advice: &str| {

@@ -12,7 +12,7 @@ use baryon_rules::binding::has_ovn;
 use baryon_rules::segment;
 
 use super::{Finding, dead, isolation, undelivered, unpublished};
-use crate::label;
+use crate::{conversion, label};
 
 /// More findings of one kind than this are only counted.
 const MAX_FINDINGS: usize = 10;
@@ -51,7 +51,11 @@ pub fn cloud(
     let isolation = has_ovn(settings)
         .then(|| ("isolation", isolation::gaps(cloud, settings), "OVN leaves no project open to another."));
     let conversion = settings.ml2.convert_to_ovn.then(|| {
-        ("conversion", crate::conversion::obstacles(cloud, settings), "Nothing is in the way to OVN.")
+        (
+            "conversion",
+            conversion::obstacles(cloud, settings, &conversion::hosts(cloud)),
+            "Nothing is in the way to OVN.",
+        )
     });
     checks
         .into_iter()

@@ -133,6 +133,7 @@ impl Layout {
                 Manager::Agent => bridge.uplink.iter().map(|uplink| uplink.name.as_str()).collect(),
                 Manager::Operator { members } => members.iter().map(String::as_str).collect(),
             },
+            tunnelled: matches!(bridge.uplink, Some(Uplink { kind: UplinkKind::Vxlan { .. }, .. })),
             ports: bridge.taps.values().map(|tap| &plan.ports[&tap.port]).collect(),
         };
         self.bridges.values().map(switch).collect()

@@ -16,6 +16,7 @@ use crate::tracking::{Tracking, mark_of};
 #[derive(Debug, Clone, PartialEq)]
 pub struct LinkRules {
     pub is_tap: bool,
+    pub is_tunnel: bool,
     /// No frame passes between it and the host.
     pub sealed: bool,
     /// Its network has a filtered port on this host.
@@ -53,7 +54,7 @@ impl LinkRules {
         if self.is_tap {
             out.element(Inet, "taps", &key);
             out.element(Arp, "taps", &key);
-        } else if self.sealed && name.starts_with("vxlan-") {
+        } else if self.is_tunnel {
             // A physical interface that was refused is still the host's, which must answer on it.
             out.element(Arp, "uplinks", &key);
         }

@@ -21,6 +21,8 @@ pub struct Switch<'a> {
     /// No frame passes between its links and the host.
     pub sealed: bool,
     pub uplinks: Vec<&'a str>,
+    /// Its uplink is a VXLAN device of the agent's.
+    pub tunnelled: bool,
     /// Whether their taps exist yet or not.
     pub ports: Vec<&'a Port>,
 }
@@ -149,16 +151,21 @@ impl Planner {
             Some(network) if network.guest_vlans => Tags::Transparent,
             _ => Tags::Unexpected,
         };
-        for &Switch { name, sealed, ref uplinks, ref ports } in switches {
+        for &Switch { name, sealed, ref uplinks, tunnelled, ref ports } in switches {
             let plain = LinkRules {
                 is_tap: false,
+                is_tunnel: false,
                 sealed,
                 tracked: zones.contains_key(name),
                 tags: Tags::Unexpected,
                 security: None,
             };
             let uplinks = uplinks.iter().filter(|name| !name.contains(['"', '*', '\\']));
-            parts.extend(uplinks.map(|&name| Part::Link(name.into(), plain.clone())));
+            parts.extend(
+                uplinks.map(|&name| {
+                    Part::Link(name.into(), LinkRules { is_tunnel: tunnelled, ..plain.clone() })
+                }),
+            );
             for port in ports {
                 let policy = groups(port).and_then(|groups| policies.get(&groups));
                 let secure = |(filter, &policy)| Security::new(port, filter, policy);

@@ -46,6 +46,7 @@ fn switches(plan: &Plan) -> [Switch<'_>; 1] {
         name: "brq00000001-00",
         sealed: true,
         uplinks: Vec::new(),
+        tunnelled: false,
         ports: plan.ports.values().collect(),
     }]
 }

@@ -140,7 +140,7 @@ impl DataPlane for Routes {
         self.prepared.retain(|id, _| names.contains(&id.tap_name()));
         // To the firewall, the host is one switch with taps and uplinks.
         let uplinks = self.uplinks.iter().map(String::as_str).collect();
-        let host = Switch { name: "", sealed: false, uplinks, ports: ports.clone() };
+        let host = Switch { name: "", sealed: false, uplinks, tunnelled: false, ports: ports.clone() };
         self.firewall.converge(plan, &[host], changed);
         let mut outcomes: Outcomes = ports.iter().map(|port| (port.id, self.wire(plan, port))).collect();
 
