@@ -88,6 +88,9 @@ impl Planner<'_> {
             ("send_periodic", "true".into()),
             ("mtu", scope.mtu.to_string()),
         ];
+        // A second router on the subnet must not draw its guests' default route.
+        let is_gateway = port.ips().any(|ip| subnet.gateway == Some(ip));
+        config.extend((!is_gateway).then(|| ("router_preference", "LOW".into())));
         let metadata =
             self.settings.dhcp.metadata.then(|| format!("MEDIUM-{}/128", baryon_model::METADATA_IPV6));
         config.extend(metadata.map(|route| ("route_info", route)));
