@@ -42,6 +42,9 @@ pub struct Author {
     pub user: Text,
     pub project: ProjectId,
     pub request_id: Text,
+    /// As it was then. Release 0.1 kept none.
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub user_name: Text,
 }
 
 /// What the store needs from the business rules. Commands and their results travel between servers.

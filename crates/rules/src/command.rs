@@ -283,8 +283,8 @@ impl Apply for Engine {
     type Error = Error;
 
     fn author(Request { caller, .. }: &Request) -> Author {
-        let Caller { user, project, request_id, .. } = caller.clone();
-        Author { user, project, request_id }
+        let Caller { user, project, request_id, user_name, .. } = caller.clone();
+        Author { user, project, request_id, user_name }
     }
 
     fn apply(&mut self, txn: &mut Txn<'_>, Request { caller, command }: Request) -> Result<Output> {

@@ -174,6 +174,12 @@ impl<A: Apply> Store<A> {
         self.0.cluster.as_ref().is_some_and(|cluster| !cluster.is_alone())
     }
 
+    /// Those that share the database, this one included. With SQLite there is no such list.
+    pub async fn servers(&self) -> Result<Option<Vec<Member>>, Error> {
+        let Some(_) = self.0.cluster else { return Ok(None) };
+        Ok(Some(status(&self.0.storage).await?.servers))
+    }
+
     /// Every state from now on, with the changes that led to it.
     pub fn follow(&self) -> Feed {
         self.0.replica.published.follow()

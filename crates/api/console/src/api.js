@@ -55,7 +55,7 @@ export class Api {
    * @param {string} collection @param {string[][]} query @returns {Promise<any[]>}
    */
   async list(collection, query = []) {
-    const key = collection.replaceAll("-", "_");
+    const key = collection.replace(/.*\//, "").replaceAll("-", "_");
     const pages = [];
     for (let marker = /** @type {string[][]} */ ([]); ;) {
       const body = await this.get(collection, [...query, ...marker]);

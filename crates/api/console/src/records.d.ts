@@ -140,7 +140,7 @@ interface Finding {
 
 interface CloudDiagnosis {
   findings: Finding[];
-  release: string;
+  servers: {address: string | null; release: string; leads: boolean}[];
   format: string;
   waiting_events: number;
 }
@@ -174,6 +174,8 @@ interface PortDiagnosis {
 interface RouterDiagnosis {
   provider: string | null;
   candidates: string[];
+  /** The preferred one first. */
+  chassis: string[];
   active: string | null;
 }
 
@@ -181,6 +183,7 @@ interface Change {
   changed_at: string;
   action: "create" | "update" | "delete";
   user_id: string;
+  user_name: string;
   request_id: string;
   changes: Difference[];
 }

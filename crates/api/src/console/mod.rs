@@ -16,29 +16,29 @@ const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src '
     require-trusted-types-for 'script'; trusted-types 'none'";
 
 pub fn register(routes: &mut Routes) {
-    routes.public(Method::GET, "/console", front_page);
-    routes.public(Method::GET, "/console/{*file}", async |call: Call| file(&call, call.param("file")));
-    routes.public(Method::POST, "/console/token", sign_in::token);
+    routes.public(Method::GET, "/console", async |call| front_page(&if_on(call)?));
+    routes.public(Method::GET, "/console/settings", async |call| Ok(settings(&if_on(call)?)));
+    routes.public(Method::GET, "/console/{*file}", async |call| file(if_on(call)?.param("file")));
+    routes.public(Method::POST, "/console/token", async |call| sign_in::token(if_on(call)?).await);
+}
+
+fn if_on(call: Call) -> Result<Call> {
+    if call.settings().http.console { Ok(call) } else { Err(Fault::not_found("The console is turned off.")) }
 }
 
 /// Every link is relative, to work under any prefix, and so the page's own address must end in a slash.
-async fn front_page(call: Call) -> Result<Reply> {
-    ensure_on(&call)?;
+fn front_page(call: &Call) -> Result<Reply> {
     if call.url().ends_with('/') {
-        return file(&call, "index.html");
+        return file("index.html");
     }
     Ok(Reply::no_content().with_status(StatusCode::FOUND).with_header(LOCATION, "console/"))
 }
 
-fn ensure_on(call: &Call) -> Result<()> {
-    if call.settings().http.console { Ok(()) } else { Err(Fault::not_found("The console is turned off.")) }
+fn settings(call: &Call) -> Reply {
+    Reply::ok(&serde_json::json!({"passwords": call.settings().http.console_passwords}))
 }
 
-fn file(call: &Call, name: &str) -> Result<Reply> {
-    ensure_on(call)?;
-    if name == "settings" {
-        return Ok(Reply::ok(&serde_json::json!({"passwords": call.settings().http.console_passwords})));
-    }
+fn file(name: &str) -> Result<Reply> {
     let text = files::find(name).ok_or_else(|| Fault::not_found("The console has no such file."))?;
     Ok(Reply::fixed(files::content_type(name), text)
         .with_header(CONTENT_SECURITY_POLICY, CONTENT_POLICY)

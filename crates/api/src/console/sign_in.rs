@@ -12,7 +12,6 @@ use crate::http::{Call, Fault, Reply, Result};
 static CONCURRENT_LOGINS: Semaphore = Semaphore::const_new(2);
 
 pub async fn token(call: Call) -> Result<Reply> {
-    super::ensure_on(&call)?;
     if !call.settings().http.console_passwords {
         return Err(Fault::not_found("The console takes no passwords."));
     }

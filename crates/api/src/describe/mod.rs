@@ -15,6 +15,7 @@ use baryon_model::{Format, Kind, Uuid};
 use baryon_rules::{Command, Editable, Error, Managed};
 pub use datum::Datum;
 pub use input::{Operation, conformed, wrapped};
+use itertools::Either;
 pub use policy::{Owned, ReadRules, Subject};
 pub use shape::{Shape, optional, required, time};
 pub use wanted::Wanted;
@@ -139,6 +140,14 @@ impl<R: Editable> Resource<R> {
             ids.dedup();
             ids
         })
+    }
+
+    /// At least the records that the caller may read.
+    pub fn candidates<'a>(&self, view: &'a View) -> impl Iterator<Item = &'a Arc<R>> + use<'a, R> {
+        match self.within_reach(view) {
+            Some(ids) => Either::Left(R::table(view).all_of(ids)),
+            None => Either::Right(R::table(view).iter()),
+        }
     }
 
     /// The parent, if the path names it.

@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use baryon_explain::doctor::{self, Finding};
 use baryon_model::{Binding, Format, Outcome, Provider, Software, Text, WiringState};
+use baryon_routing::chassis_of;
+use baryon_rules::provider::ServiceProvider;
 use baryon_rules::{binding, nova_event, provider};
 use serde_json::{Value, json};
 
 use super::port::PORT;
 use super::router::ROUTER;
 use crate::describe::Owned;
-use crate::http::{Call, Reply, Result, Routes};
+use crate::http::{Call, Fault, Reply, Result, Routes};
 
 pub fn register(routes: &mut Routes) {
     routes.get("/baryon/diagnosis", cloud);
@@ -27,27 +29,36 @@ async fn cloud(call: Call) -> Result<Reply> {
     findings.extend(doctor::cloud(&call, call.settings(), &absent_providers(&call), baryon_store::now()));
     Ok(Reply::ok(&json!({"diagnosis": {
         "findings": findings,
-        "release": Software::this_release().release,
+        "servers": servers(&call).await?,
         "format": call.format.to_string(),
         "waiting_events": call.nova_events.len(),
     }})))
 }
 
+async fn servers(call: &Call) -> Result<Vec<Value>> {
+    let server = |address: Option<&str>, release: &str, leads: bool| json!({"address": address, "release": release, "leads": leads});
+    Ok(match call.api.store.servers().await.map_err(|_| Fault::no_database())? {
+        Some(members) => members.iter().map(|it| server(Some(&it.address), &it.version, it.leads)).collect(),
+        None => vec![server(None, &Software::this_release().release.to_string(), true)],
+    })
+}
+
+fn external_providers(call: &Call) -> impl Iterator<Item = ServiceProvider> {
+    provider::list(call.settings()).into_iter().filter(|it| matches!(it.provider, Provider::External(_)))
+}
+
 /// With several servers, a driver may be connected to another.
 fn absent_providers(call: &Call) -> Vec<Provider> {
-    let listed = provider::list(call.settings()).into_iter().filter(|_| !call.api.store.has_peers());
-    let external = listed.filter(|it| matches!(it.provider, Provider::External(_)));
-    external.filter(|it| !call.api.watch.driver_health(&it.name).connected).map(|it| it.provider).collect()
+    let is_absent = |it: &ServiceProvider| {
+        !call.api.store.has_peers() && !call.api.watch.driver_health(&it.name).connected
+    };
+    external_providers(call).filter(is_absent).map(|it| it.provider).collect()
 }
 
 /// The caller's routers that nothing runs. The causes name hosts, so they are for operators.
 async fn outages(call: Call) -> Result<Reply> {
     let (absent, may_know) = (absent_providers(&call), call.authorize("get_diagnosis", &Owned("")).is_ok());
-    let routers = match ROUTER.within_reach(&call) {
-        Some(ids) => Vec::from_iter(call.routers.all_of(ids)),
-        None => Vec::from_iter(call.routers.iter()),
-    };
-    let outages = routers.into_iter().filter(|it| ROUTER.is_readable(&call, it)).filter_map(|router| {
+    let outages = ROUTER.candidates(&call).filter(|it| ROUTER.is_readable(&call, it)).filter_map(|router| {
         let finding = doctor::outage(&call, &absent, router)?;
         Some(json!({"router_id": router.id, "finding": may_know.then_some(finding)}))
     });
@@ -106,15 +117,14 @@ async fn router(call: Call) -> Result<Reply> {
         "failure": router.failure,
         "candidates": router.hosts.candidates,
         "active": router.hosts.active,
+        "chassis": Vec::from_iter(chassis_of(&call, &router).iter().map(|it| &it.agent.host)),
     }})))
 }
 
 fn external_drivers(call: &Call) -> BTreeSet<Text> {
-    let external =
-        provider::list(call.settings()).into_iter().filter(|it| matches!(it.provider, Provider::External(_)));
     let mechanisms =
         call.settings().ml2.mechanism_drivers.iter().filter(|it| binding::is_external(call.settings(), it));
-    external.map(|listed| listed.name).chain(mechanisms.cloned()).collect()
+    external_providers(call).map(|listed| listed.name).chain(mechanisms.cloned()).collect()
 }
 
 async fn drivers(call: Call) -> Result<Reply> {

@@ -47,6 +47,7 @@ fn entry(event: &Event) -> Value {
         "resource": event.kind,
         "action": action,
         "user_id": event.author.user,
+        "user_name": event.author.user_name,
         "project_id": event.author.project,
         "request_id": event.author.request_id,
         "changes": changes,

@@ -91,10 +91,7 @@ fn named<'a>(view: &'a View, text: &str) -> Result<&'a Port> {
         Some(port) => the_only(view, text, [port].into_iter())?,
         None => {
             let is_named = |port: &&Arc<Port>| port.meta.name == text || port.device_id == text;
-            match PORT.within_reach(view) {
-                Some(ids) => the_only(view, text, view.ports.all_of(ids).filter(is_named))?,
-                None => the_only(view, text, view.ports.iter().filter(is_named))?,
-            }
+            the_only(view, text, PORT.candidates(view).filter(is_named))?
         }
     };
     found.ok_or_else(|| Error::not_found(Kind::Port, text).into())

@@ -31,7 +31,12 @@ impl Apply for Counters {
     type Error = String;
 
     fn author(_: &Step) -> Author {
-        Author { user: "ada\0".into(), project: "engines".into(), request_id: "req-1".into() }
+        Author {
+            user: "ada\0".into(),
+            project: "engines".into(),
+            request_id: "req-1".into(),
+            user_name: "Ada".into(),
+        }
     }
 
     fn apply(&mut self, txn: &mut Txn<'_>, step: Step) -> Result<u64, String> {

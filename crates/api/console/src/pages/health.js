@@ -23,7 +23,7 @@ export function healthPage({api}) {
       api.get("baryon/conversion"),
     ]);
     show(findings, findingList(diagnosis.findings));
-    show(summary, conversionPanel(conversion), panel("This server", serverFacts(diagnosis)));
+    show(summary, conversionPanel(conversion), serverPanel(diagnosis));
     [diagnosedAt, diagnosed] = [performance.now(), troubles];
   };
   const listParts = async () => {
@@ -42,8 +42,13 @@ export function healthPage({api}) {
 }
 
 /** @param {CloudDiagnosis} diagnosis */
-function serverFacts({release, format, waiting_events}) {
-  return facts({Release: release, "Store format": format, "Events waiting for Nova": String(waiting_events)});
+function serverPanel({servers, format, waiting_events}) {
+  const rows = servers.map((it) => [it.address ?? "This one", it.leads ? "Leader" : "Follower", it.release]);
+  return panel(
+    "Servers",
+    table(["Server", "Role", "Release"], rows),
+    facts({"Store format": format, "Events waiting for Nova": String(waiting_events)}),
+  );
 }
 
 /** @param {Driver[]} drivers */

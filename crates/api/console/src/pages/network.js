@@ -18,7 +18,7 @@ export function networkPage({api, id}) {
     describe: async (cloud, network) => ({
       head: heading("network", nameOf(network), !network.admin_state_up && badge("idle", "Disabled")),
       panels: [panel("Details", details(cloud, network)), panel("Subnets", subnetTable(cloud.subnetsOf(id)))],
-      foot: cloud.mayDiagnose && historyPanel(cloud, id, await readHistory(api, id)),
+      foot: cloud.mayDiagnose && (await historyPanel(api, cloud, id, await readHistory(api, id))),
     }),
   });
 }

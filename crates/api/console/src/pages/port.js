@@ -32,7 +32,7 @@ async function describe(api, cloud, id) {
     api.getIfAllowed(path),
     cloud.mayDiagnose && UUID.test(id) ? readHistory(api, id) : null,
   ]);
-  const history = historyPanel(cloud, id, changes);
+  const history = await historyPanel(api, cloud, id, changes);
   const port = answer?.port;
   if (!port) return [missing("port"), history];
 

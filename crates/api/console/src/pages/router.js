@@ -36,7 +36,7 @@ export function routerPage({api, id}) {
           panel("Details", details(cloud, router, diagnosed?.diagnosis)),
           panel("Routes", routeTable(router)),
         ],
-        foot: history && historyPanel(cloud, id, history),
+        foot: history && (await historyPanel(api, cloud, id, history)),
       };
     },
   });
@@ -56,6 +56,7 @@ function details(cloud, router, diagnosis) {
     Provider: diagnosis?.provider,
     "Active on": diagnosis?.active && marked(diagnosis.active),
     "Standby on": lines(standby.map(marked)),
+    "Gateway chassis": lines((diagnosis?.chassis ?? []).map(marked)),
     Gateway: lines(cloud.gatewaysOf(router).map((network) => link("network", network))),
     "Outside addresses": lines(outsideAddressesOf(router).map(code)),
     SNAT: gateway && (gateway.enable_snat ? "On" : "Off"),

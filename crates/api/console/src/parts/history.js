@@ -1,13 +1,19 @@
 // Who changed a resource, when and how, the newest first.
 
+import {nameOf} from "../cloud.js";
 import {h} from "../dom.js";
 import {code, empty, panel, time} from "./widgets.js";
 
 /** @typedef {import("../cloud.js").Cloud} Cloud */
+/** @typedef {(id: string) => string | undefined} Namer */
 
 const MOST = 20;
 const LONGEST = 100;
 const VERBS = {create: "Created", update: "Changed", delete: "Deleted"};
+
+/** The stored fields that name what no page keeps a list of, with its collection. */
+const REFERENCES = {groups: "security-groups", qos_policy: "qos/policies"};
+const MOST_REFERENCES = 80;
 
 /** Stored fields that say nothing to a person. */
 const COUNTERS = /(^|\.)(generation|election_token|secret)$/;
@@ -21,10 +27,14 @@ export async function readHistory(api, id) {
   return (await api.getIfAllowed(path, {limit: String(MOST + 1)}))?.history ?? null;
 }
 
-/** @param {Cloud} cloud @param {string} id @param {Change[] | null} history */
-export function historyPanel(cloud, id, history) {
+/**
+ * @param {import("../api.js").Api} api @param {Cloud} cloud @param {string} id @param {Change[] | null} history
+ */
+export async function historyPanel(api, cloud, id, history) {
   if (!history) return null;
-  const entries = history.slice(-MOST).flatMap((change) => entry(cloud, change) ?? []);
+  const names = await referencedNames(api, history);
+  const nameFor = (/** @type {string} */ id) => cloud.nameFor(id) ?? names.get(id);
+  const entries = history.slice(-MOST).flatMap((change) => entry(nameFor, change) ?? []);
   return panel(
     "History",
     entries.length ? h("ol", "history", entries.reverse()) : empty("No change is on record."),
@@ -32,15 +42,35 @@ export function historyPanel(cloud, id, history) {
   );
 }
 
-/** Null if nothing changed that a person would see. @param {Cloud} cloud @param {Change} change */
-function entry(cloud, {action, changed_at, user_id, request_id, changes}) {
+/** By id. @param {import("../api.js").Api} api @param {Change[]} history */
+async function referencedNames(api, history) {
+  const differences = history.filter(({action}) => action === "update").flatMap(({changes}) => changes);
+  const lists = Object.entries(REFERENCES).map(([name, collection]) => {
+    const values = differences
+      .filter(({field}) => field.split(".")[0] === name)
+      .flatMap((it) => [it.before, it.after].flat());
+    const ids = [...new Set(values)].filter(Boolean).slice(-MOST_REFERENCES);
+    const query = [["fields", "id"], ["fields", "name"], ...ids.map((id) => ["id", String(id)])];
+    return ids.length ? api.list(collection, query) : [];
+  });
+  return new Map((await Promise.all(lists)).flat().map((record) => [record.id, nameOf(record)]));
+}
+
+/** Null if nothing changed that a person would see. @param {Namer} nameFor @param {Change} change */
+function entry(nameFor, {action, changed_at, user_id, user_name, request_id, changes}) {
   const differences = changes.flatMap(narrowed).filter(({field}) => !COUNTERS.test(field));
   if (action === "update" && !differences.length) return null;
-  const items = differences.map((it) => difference(cloud, it));
+  const items = differences.map((it) => difference(nameFor, it));
   return h(
     "li",
     {},
-    h("p", {}, h("b", {}, VERBS[action]), " by ", user_id ? code(user_id) : "Baryon"),
+    h(
+      "p",
+      {},
+      h("b", {}, VERBS[action]),
+      " by ",
+      h("span", {title: user_id}, user_name || user_id || "Baryon"),
+    ),
     h("p", "quiet", time(new Date(changed_at)), request_id && [" · ", code(request_id)]),
     action === "update" && h("ul", {}, items),
   );
@@ -58,10 +88,10 @@ function narrowed({field, before, after}) {
   );
 }
 
-/** @param {Cloud} cloud @param {Difference} difference */
-function difference(cloud, {field, before, after}) {
+/** @param {Namer} nameFor @param {Difference} difference */
+function difference(nameFor, {field, before, after}) {
   const value = (/** @type {"del" | "ins"} */ tag, /** @type {unknown} */ json) => {
-    const text = inWords(cloud, json) || "none";
+    const text = inWords(nameFor, json) || "none";
     return text.length > LONGEST ? h(tag, {title: text}, `${text.slice(0, LONGEST)}…`) : h(tag, {}, text);
   };
   return h(
@@ -76,14 +106,14 @@ function difference(cloud, {field, before, after}) {
 /** @param {string} field */
 const spaced = (field) => field.replaceAll(/[._]/g, " ");
 
-/** Empty for what is unset. @param {Cloud} cloud @param {unknown} json @returns {string} */
-function inWords(cloud, json) {
+/** Empty for what is unset. @param {Namer} nameFor @param {unknown} json @returns {string} */
+function inWords(nameFor, json) {
   if (typeof json === "boolean") return json ? "yes" : "no";
-  if (typeof json === "string") return cloud.nameFor(json) ?? json;
+  if (typeof json === "string") return nameFor(json) ?? json;
   if (!(json instanceof Object)) return String(json ?? "");
-  if (Array.isArray(json)) return json.map((item) => inWords(cloud, item)).join("; ");
+  if (Array.isArray(json)) return json.map((item) => inWords(nameFor, item)).join("; ");
   const members = Object.entries(json).flatMap(([key, value]) => {
-    const words = COUNTERS.test(key) ? "" : inWords(cloud, value);
+    const words = COUNTERS.test(key) ? "" : inWords(nameFor, value);
     return words ? `${spaced(key)} ${words}` : [];
   });
   return members.join(", ");

@@ -24,7 +24,7 @@ fn history_outlasts_the_record_and_names_each_request() {
     assert_eq!(actions, ["create", "update", "delete"]);
     assert_eq!((&history[1]["project_id"], &history[1]["request_id"]), (&json!("shop"), &json!(request_id)));
     assert_eq!(history[1]["changes"], json!([{"field": "name", "before": "old", "after": "new\u{1b}[2J"}]));
-    assert_eq!(history[2]["user_id"], "admin");
+    assert_eq!([&history[2]["user_id"], &history[2]["user_name"]], ["admin"; 2]);
 
     let text = Run::on_loopback(&server, &format!("history {} --limit 2", network.id())).out;
     assert!(

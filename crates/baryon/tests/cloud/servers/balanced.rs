@@ -59,6 +59,10 @@ fn a_server_without_its_database_says_so_and_sends_its_agents_away() {
     let (cut_off, other) = (trio.leader(), (trio.leader() + 1) % 3);
     let (api, elsewhere) = (&trio.servers[cut_off].api, &trio.servers[other].api);
     let agent = RoamingAgent::start(api, &[cut_off, other].map(|place| trio.servers[place].url()));
+    let servers = elsewhere.get("baryon/diagnosis").expect(200)["diagnosis"]["servers"].clone();
+    let roles = Vec::from_iter(servers.as_array().unwrap().iter().map(|it| it["leads"] == true));
+    assert_eq!((roles.len(), roles.iter().filter(|&&leads| leads).count()), (3, 1), "{servers}");
+    assert_eq!(servers[2]["release"], env!("CARGO_PKG_VERSION"));
 
     trio.relays[cut_off].block();
     eventually("its health check fails", || api.get("/healthcheck").status == 503);
