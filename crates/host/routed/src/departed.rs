@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use baryon_host_kernel::Hop;
 use baryon_model::PortId;
-use baryon_protocol::host::{Plan, Port, Side};
+use baryon_protocol::host::{Plan, Side};
 use ipnet::IpNet;
 
 /// How long a guest's packets are passed on, at least, after its binding has gone.
@@ -27,20 +27,25 @@ impl Departed {
         self.0.retain(|id, it| {
             !plan.ports.contains_key(id) && it.unbound.get_or_insert_with(Instant::now).elapsed() < LINGER
         });
-        let is_leaving =
-            |port: &&Port| port.enabled && port.handover.is_some_and(|it| it.side == Side::Source);
-        for port in plan.ports.values().filter(is_leaving) {
+        for port in plan.ports.values().filter(|it| it.handover.is_some_and(|it| it.side == Side::Source)) {
             self.0
                 .insert(port.id, Departure { routes: port.routes_to_other_host().collect(), unbound: None });
         }
     }
 
-    /// Adds a route to its new host for each guest that `routes` lead nowhere.
-    pub fn pass_on(&self, routes: &mut BTreeMap<IpNet, Hop>) {
-        for &(guest, host) in self.0.values().flat_map(|it| &it.routes) {
-            if routes.get(&guest.into()).is_none_or(|hop| *hop == Hop::Blackhole) {
-                routes.insert(guest.into(), Hop::Via(host));
-            }
-        }
+    /// The routes that a handover may have turned. They stay when the tap goes.
+    pub fn leaving(&self) -> impl Iterator<Item = (IpNet, Hop)> {
+        self.0.values().filter(|it| it.unbound.is_none()).flat_map(Departure::onward)
+    }
+
+    /// The routes of guests whose binding has gone. Any other claim on their addresses comes first.
+    pub fn gone(&self) -> impl Iterator<Item = (IpNet, Hop)> {
+        self.0.values().filter(|it| it.unbound.is_some()).flat_map(Departure::onward)
+    }
+}
+
+impl Departure {
+    fn onward(&self) -> impl Iterator<Item = (IpNet, Hop)> {
+        self.routes.iter().map(|&(guest, host)| (guest.into(), Hop::Via(host)))
     }
 }

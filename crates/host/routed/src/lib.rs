@@ -146,10 +146,14 @@ impl DataPlane for Routes {
 
         let taps: BTreeMap<_, _> = self.prepared.iter().map(|(port, config)| (*port, config.index)).collect();
         let moves = taps.iter().flat_map(|(port, &index)| table::moves(&plan.ports[port], index));
-        let turned = moves.map(|(destination, _, other)| (destination, other)).collect();
-        let mut wanted = table::wanted(plan, &taps, &self.local_ips);
         self.departed.follow(plan);
-        self.departed.pass_on(&mut wanted);
+        let turned = self
+            .departed
+            .leaving()
+            .chain(moves.map(|(destination, _, other)| (destination, other)))
+            .collect();
+        let wanted =
+            BTreeMap::from_iter(self.departed.gone().chain(table::wanted(plan, &taps, &self.local_ips)));
         let failures = self.install(wanted.clone(), &turned);
         for (port, index) in taps {
             let failure = match &failures {
