@@ -64,10 +64,8 @@ def probe(address: str, port: int) -> dict[str, object]:
     listen(1)
     answered = sorted(set(answers))
     runs = zip([-1, *answered], [*answered, len(sent)], strict=True)
-    gap = max(
-        (sent[after - 1] - sent[before + 1] + INTERVAL for before, after in runs if after > before + 1),
-        default=0,
-    )
+    gaps = [(sent[before + 1], sent[after - 1]) for before, after in runs if after > before + 1]
+    gap, began = max(((last - first + INTERVAL, first) for first, last in gaps), default=(0, 0))
     lost, duplicates = len(sent) - len(answered), len(answers) - len(answered)
     found: dict[str, object] = {
         "sent": len(sent),
@@ -76,8 +74,8 @@ def probe(address: str, port: int) -> dict[str, object]:
         "duplicates": duplicates,
     }
     if answered and lost:
-        first = sent[min(set(range(len(sent))) - set(answered))] + time.time() - time.monotonic()
-        found["first_lost_at"] = f"{time.strftime('%T', time.gmtime(first))}.{int(first % 1 * 1000):03}"
+        at = began + time.time() - time.monotonic()
+        found["gap_began_at"] = f"{time.strftime('%T', time.gmtime(at))}.{int(at % 1 * 1000):03}"
     return found
 
 

@@ -20,6 +20,10 @@ impl Stalled {
         Self::stop(vec![ovn_controller(host)])
     }
 
+    pub fn northd(cloud: &Cloud) -> Self {
+        Self::stop(vec![(cloud.controller.clone(), "$(cat northd.pid)".into())])
+    }
+
     fn stop(processes: Vec<(Machine, String)>) -> Self {
         let stalled = Self(processes);
         stalled.signal("STOP");

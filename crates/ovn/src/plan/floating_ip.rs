@@ -1,6 +1,6 @@
 //! A floating IP is a NAT rule, or a load balancer for each protocol that it forwards.
 
-use baryon_model::{FloatingIp, PortForwarding, Router, Target, Transport};
+use baryon_model::{FloatingIp, PortForwarding, Provider, Router, Target, Transport};
 use baryon_ovsdb::Datum;
 use baryon_routing::{Gateway, PortMap, RouterView};
 use itertools::join;
@@ -11,19 +11,25 @@ use crate::name::label;
 
 impl Planner<'_> {
     pub(super) fn floating_ip(self, floating: &FloatingIp) -> Vec<Planned> {
-        let router = floating.router.and_then(|router| self.ovn_router(router));
+        let router =
+            floating.router.and_then(|id| self.ovn_router(id).or_else(|| self.router_coming_to_ovn(id)));
         let gateway = router.and_then(|router| Gateway::on(self.cloud, router, floating.network));
         let Some((router, gateway)) = router.zip(gateway.filter(|it| !it.port.addresses.is_empty())) else {
             return Vec::new();
         };
         let gateway_port = Name::RouterPort(gateway.port.id);
+        let nat = |target| self.nat(floating, router, target).referring("gateway_port", gateway_port.clone());
+        if router.provider != Provider::Ovn {
+            // It must be there before the router starts, or a connection would be bound to the SNAT address for good.
+            return Vec::from_iter(floating.target.map(nat));
+        }
         let resident = match floating.target.filter(|&target| self.is_distributed(router, target)) {
             Some(target) => target.port.to_string(),
             None => format!("cr-{}", gateway_port.text()),
         };
         let mut rows = self.floating_qos(floating, gateway.port.id, &resident);
         if let Some(target) = floating.target {
-            rows.push(self.nat(floating, router, target).referring("gateway_port", gateway_port));
+            rows.push(nat(target));
             rows.extend(way_out(floating, router, target, &gateway));
         } else {
             let protocols = [Transport::Tcp, Transport::Udp, Transport::Sctp].into_iter();

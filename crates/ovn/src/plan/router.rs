@@ -22,6 +22,10 @@ impl<'a> Planner<'a> {
         self.cloud.routers.get(id).map(|router| &**router).filter(|router| router.provider == Provider::Ovn)
     }
 
+    pub(super) fn router_coming_to_ovn(self, id: RouterId) -> Option<&'a Router> {
+        self.cloud.routers.get(id).map(|router| &**router).filter(|it| it.moving_to == Some(Provider::Ovn))
+    }
+
     pub(super) fn router(self, router: &Router) -> Vec<Planned> {
         let row = Planned::new(Name::Router(router.id))
             .with("enabled", router.admin_up)

@@ -1,6 +1,6 @@
 //! From Linux bridges to OVN, and back.
 
-mod mixed;
+pub mod mixed;
 
 use baryon_lab::{PHYSNET, Town, Traffic, eventually, require_lab};
 use serde_json::{Value, json};
@@ -106,6 +106,7 @@ fn turn_back_halfway() -> (Town, Traffic) {
     let traffic = town.start_traffic();
     empty_first_host(&mut town);
     town.evacuate(1, 0);
+    town.check(&traffic);
     for provider in ["ovn", "linux"] {
         town.cloud.baryon(&format!("convert routers --to {provider} {}", town.router.id()));
         town.check(&traffic);

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::{policy, provider_network};
 use crate::BARYON;
+use crate::conversion::mixed::mixed_cloud;
 use crate::wire::Wire;
 
 pub const KBPS: u64 = 400;
@@ -22,21 +23,30 @@ on_both_backends!(rules_hold);
 fn rules_hold(builder: CloudBuilder) {
     let cloud = builder.hosts(1).start();
     let network = cloud.api.network("paced");
-    check(&cloud, &network, |_| {});
+    check(&cloud, &network, [0, 0], |_| {});
 }
 
 #[test]
 fn rules_hold_on_the_routed_back_end() {
     require_lab!();
     let cloud = Cloud::builder(BARYON).backend(Routed).hosts(1).start();
-    check(&cloud, &provider_network(&cloud.api, "flat", Some(PHYSNET)), |_| {});
+    check(&cloud, &provider_network(&cloud.api, "flat", Some(PHYSNET)), [0, 0], |_| {});
+}
+
+#[test]
+fn rules_hold_between_ovn_and_a_linux_bridge() {
+    require_lab!("ovn-controller");
+    let cloud = mixed_cloud(Cloud::builder(BARYON));
+    for hosts in [[0, 1], [1, 0]] {
+        check(&cloud, &cloud.api.network("paced"), hosts, |_| {});
+    }
 }
 
 #[test]
 fn rules_hold_through_a_port_bridge() {
     require_lab!("ovn-northd", "ovn-controller", "ovs-vswitchd");
     let cloud = Cloud::builder(BARYON).backend(baryon_lab::Ovn).hosts(1).start();
-    check(&cloud, &cloud.api.network("paced"), |guest| {
+    check(&cloud, &cloud.api.network("paced"), [0, 0], |guest| {
         // By hand, because `baryon vif` plugs only real taps, and a lab's guest has a veth.
         let (tap, id) = (guest.port.tap_name(), guest.port.id());
         cloud.hosts[0].sh(&format!(
@@ -62,9 +72,9 @@ fn a_packet_rate_holds_in_its_own_direction() {
         let socket = from.enter(|| UdpSocket::bind("0.0.0.0:0")).unwrap();
         let (start, before) = (Instant::now(), received());
         (0..10_000).for_each(|_| drop(socket.send_to(&[0], (to.ip(), 9))));
-        // The bucket, a packet for each millisecond, and a few that are no part of this.
+        // At most the bucket, a packet for each millisecond, and a few strays. The last attempt may have emptied the bucket.
         let arrived = received() - before;
-        (500..=1010 + start.elapsed().as_millis()).contains(&arrived)
+        (100..=1010 + start.elapsed().as_millis()).contains(&arrived)
     };
     let gold = policy(api, &[("packet_rate_limit", json!({"max_kpps": 1, "max_burst_kpps": 1}))]);
     api.update("ports", paced.port.id(), json!({"qos_policy_id": gold.id()}));
@@ -75,11 +85,11 @@ fn a_packet_rate_holds_in_its_own_direction() {
     eventually("only what it receives is", || !is_limited(&paced, &peer) && is_limited(&peer, &paced));
 }
 
-fn check(cloud: &Cloud, network: &Resource, replug: impl Fn(&Guest)) {
+fn check(cloud: &Cloud, network: &Resource, hosts: [usize; 2], replug: impl Fn(&Guest)) {
     let api = &cloud.api;
     api.subnet(network, "10.0.0.0/24");
     api.subnet_with(network, "fd00:1::/64", json!({"enable_dhcp": false}));
-    let [paced, peer] = [(); 2].map(|()| cloud.boot(0, network));
+    let [paced, peer] = hosts.map(|host| cloud.boot(host, network));
     replug(&paced);
     [&paced, &peer].into_iter().for_each(|guest| guest.configure(24));
     paced.await_ping(peer.ip());

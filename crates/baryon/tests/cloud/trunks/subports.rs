@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use baryon_lab::{
-    Cloud, CloudBuilder, Guest, NovaMetadata, Ovn, Resource, VlanGuest, eventually, require_lab, wait_for,
+    Cloud, CloudBuilder, Guest, Host, NovaMetadata, Ovn, Resource, VlanGuest, eventually, require_lab,
+    wait_for,
 };
 use serde_json::json;
 
 use super::{network, subport};
+use crate::conversion::mixed::mixed_cloud;
 use crate::drivers::policy;
 use crate::drivers::qos::mark;
 use crate::frames::{Station, tagged};
@@ -26,13 +28,28 @@ fn on_linux_bridges_a_subport_has_its_own_network_groups_and_services() {
 }
 
 fn a_subport_has_its_own_network_groups_and_services(builder: CloudBuilder) {
-    let cloud = builder
+    let cloud = with_services(builder).start();
+    check(&cloud, if cloud.backend.name() == "ovn" { &cloud.hosts } else { &[] });
+}
+
+#[test]
+fn a_subport_on_ovn_has_all_that_beside_guests_on_linux_bridges() {
+    require_lab!("ovn-controller");
+    let cloud = mixed_cloud(with_services(Cloud::builder(crate::BARYON)));
+    check(&cloud, &cloud.hosts[..1]);
+}
+
+fn with_services(builder: CloudBuilder) -> CloudBuilder {
+    builder
         .server_config("[DEFAULT]\ndns_domain = cloud.example.")
         .agent_config(&NovaMetadata::agent_config())
-        .start();
+}
+
+/// The trunk is on the first host, and the other guests on the second.
+fn check(cloud: &Cloud, chassis: &[Host]) {
     let (api, _nova) = (&cloud.api, NovaMetadata::start(&cloud.controller));
     // Open vSwitch 3.1.0 can cache the verdict on a frame with one tag for those with two.
-    for host in cloud.hosts.iter().filter(|_| cloud.backend.name() == "ovn") {
+    for host in chassis {
         Ovn::appctl(host, "upcall/disable-megaflows");
     }
     let [native, red] = ["10.0.0.0/24", "10.1.0.0/24"].map(|cidr| network(api, cidr));
