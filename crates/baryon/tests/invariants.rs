@@ -21,7 +21,7 @@ fn plan_and_diagnose(cloud: &Snapshot) {
         baryon_ovn::plan(cloud, &for_ovn, key);
     }
     doctor::cloud(cloud, &settings, &[], Timestamp(0));
-    cloud.ports.iter().for_each(|port| drop(doctor::port(cloud, port, Timestamp(0))));
+    cloud.ports.iter().for_each(|port| drop(doctor::port(cloud, &[], port, Timestamp(0))));
 }
 
 #[test]

@@ -27,7 +27,8 @@ export class Cloud {
     this.mayDiagnose = mayDiagnose;
     this.networks = byId(lists.networks);
     this.routers = byId(lists.routers);
-    this.ports = byId(lists.ports);
+    this.agentsOn = grouped(lists.agents, (agent) => agent.host);
+    this.ports = byId(lists.ports.map((port) => this.judged(port)));
     this.subnets = byId(lists.subnets);
     this.flavors = byId(lists.flavors);
     this.scopes = byId(lists.scopes);
@@ -52,15 +53,25 @@ export class Cloud {
     );
     this.forwardingsTo = grouped(forwardings, (it) => it.port);
 
-    const agentsOn = grouped(lists.agents, (agent) => agent.host);
     const boundTo = grouped(ports, hostOf);
     const names = new Set([...lists.agents.map((agent) => agent.host), ...ports.map(hostOf)]);
     names.delete("");
     /** @type {Map<string, Host>} */
     this.hosts = new Map();
     for (const name of [...names].sort(collator.compare)) {
-      this.hosts.set(name, {name, agents: agentsOn(name), ports: boundTo(name)});
+      this.hosts.set(name, {name, agents: this.agentsOn(name), ports: boundTo(name)});
     }
+  }
+
+  /** @param {string} host */
+  isDead(host) {
+    const agents = this.agentsOn(host);
+    return agents.length > 0 && !agents.some((agent) => agent.alive);
+  }
+
+  /** With what its host tells about it. @template {Port} T @param {T} port @returns {T} */
+  judged(port) {
+    return {...port, isStranded: this.isDead(hostOf(port))};
   }
 
   /** The networks behind a router. @param {Router} router */

@@ -56,7 +56,7 @@ async function run(session) {
   addEventListener("hashchange", () => wake(), listening);
   document.addEventListener("visibilitychange", () => wake(), listening);
 
-  void watch(api, shell, listening.signal);
+  void watch(api, shell, listening.signal, () => wake());
 
   const refresh = async () => {
     const cloud = await feed.refresh();
@@ -83,12 +83,13 @@ async function run(session) {
 
 /**
  * A refresh may rightly take long, so it cannot tell a large cloud from a server that hangs.
- * @param {Api} api @param {Shell} shell @param {AbortSignal} signal
+ * @param {Api} api @param {Shell} shell @param {AbortSignal} signal @param {() => void} refresh
  */
-async function watch(api, shell, signal) {
+async function watch(api, shell, signal, refresh) {
   while (!signal.aborted) {
     const alarm = setTimeout(() => shell.report("The server does not answer."), SILENCE_MS);
-    if (!document.hidden) await api.get("").catch(() => null);
+    // The refresh says what is wrong.
+    if (!document.hidden) await api.get("").catch(refresh);
     clearTimeout(alarm);
     await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
   }

@@ -4,6 +4,7 @@
 export const STATES = {
   failed: "Binding failed",
   down: "Down",
+  stranded: "On a dead host",
   migrating: "Migrating",
   active: "Active",
   idle: "Not in use",
@@ -14,6 +15,7 @@ export const STATES = {
 /** @param {Port} port @returns {State} */
 export function stateOf(port) {
   if (port["binding:vif_type"] === "binding_failed") return "failed";
+  if (port.status === "ACTIVE" && port.isStranded) return "stranded";
   if (port.status === "ACTIVE") return isMigrating(port) ? "migrating" : "active";
   // A member sees no host, but does see that a server has the port.
   const isWanted = hostOf(port) || (isGuest(port) && port.device_id);
@@ -29,7 +31,7 @@ export const statesOf = (port) => [
 ];
 
 /** @param {Port} port */
-export const isTroubled = (port) => ["failed", "down"].includes(stateOf(port));
+export const isTroubled = (port) => ["failed", "down", "stranded"].includes(stateOf(port));
 
 /** Whether it is a user's, and no part of a router or of DHCP. @param {Port} port */
 export const isGuest = (port) => !port.device_owner.startsWith("network:");

@@ -68,6 +68,8 @@ interface Port extends Owned {
   "binding:host_id"?: string;
   "binding:vif_type"?: string;
   "binding:profile"?: {migrating_to?: unknown};
+  /** The console's own: every agent of its host is dead, so its status is old. */
+  isStranded?: boolean;
 }
 
 interface WholePort extends Port {

@@ -64,8 +64,12 @@ test("Keystone takes a password or a token, until that is revoked", needsKeyston
   const body = JSON.stringify({user: "admin", project: "admin", password: RIG_PASSWORD, ...domains});
   const {token} = await (await fetch(`${server.url}/console/token`, {method: "POST", body})).json();
   server.headers = {"x-auth-token": token};
-  await server.network("secret", "10.0.0.0/24");
+  const secret = await server.network("secret", "10.0.0.0/24");
   await server.network("common", "10.0.1.0/24", {shared: true});
+
+  const admin = await visit(t, browser, server, `#/network/${secret.id}`);
+  await signIn(admin, {User: "admin", Password: RIG_PASSWORD, Project: "admin"});
+  await sees(admin.locator(".history"), "Created by admin");
 
   const page = await visit(t, browser, server);
   await signIn(page, {User: "demo", Password: "wrong", Project: "demo"});

@@ -48,7 +48,7 @@ fn external_providers(call: &Call) -> impl Iterator<Item = ServiceProvider> {
 }
 
 /// With several servers, a driver may be connected to another.
-fn absent_providers(call: &Call) -> Vec<Provider> {
+pub fn absent_providers(call: &Call) -> Vec<Provider> {
     let is_absent = |it: &ServiceProvider| {
         !call.api.store.has_peers() && !call.api.watch.driver_health(&it.name).connected
     };
@@ -91,7 +91,7 @@ async fn port(call: Call) -> Result<Reply> {
         "status": port.status(),
         "bindings": bindings,
         "migration": port.migration.as_ref().map(|it| json!({"from": it.from, "to": it.to, "ready": is_ready})),
-        "findings": doctor::port(&call, &port, baryon_store::now()),
+        "findings": doctor::port(&call, &absent_providers(&call), &port, baryon_store::now()),
     }})))
 }
 

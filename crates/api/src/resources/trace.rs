@@ -8,6 +8,7 @@ use baryon_model::{FloatingIp, Kind, Network, Port, Role, Router, SecurityGroup,
 use baryon_rules::Error;
 use serde_json::json;
 
+use super::diagnosis::absent_providers;
 use super::floating_ip::FLOATING_IP;
 use super::network::NETWORK;
 use super::port::PORT;
@@ -20,7 +21,8 @@ pub fn register(routes: &mut Routes) {
 }
 
 async fn answer(call: Call) -> Result<Reply> {
-    Ok(Reply::ok(&json!({"trace": trace(&call, &call.api.settings, &call.view, &question(&call)?)})))
+    let trace = trace(&call, &call.api.settings, &absent_providers(&call), &call.view, &question(&call)?);
+    Ok(Reply::ok(&json!({"trace": trace})))
 }
 
 fn question(call: &Call) -> Result<Question<'_>> {

@@ -149,7 +149,7 @@ pub fn outage(cloud: &Snapshot, absent: &[Provider], it: &Router) -> Option<Find
     })
 }
 
-pub(super) fn router(cloud: &Snapshot, router: &Router) -> Option<Finding> {
+fn router(cloud: &Snapshot, router: &Router) -> Option<Finding> {
     let mut gateways = router.gateways().map(|gateway| &cloud.ports[gateway.port]);
     match (&router.failure, &router.provider) {
         (Some(reason), _) => Some(Finding::error(

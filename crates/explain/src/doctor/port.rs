@@ -11,13 +11,13 @@ use baryon_model::{
 use super::{Finding, Level, dead, undelivered, unpublished};
 use crate::label;
 
-pub fn port(cloud: &Snapshot, port: &Port, now: Timestamp) -> Vec<Finding> {
+pub fn port(cloud: &Snapshot, absent: &[Provider], port: &Port, now: Timestamp) -> Vec<Finding> {
     let mut findings = Vec::from_iter(admin_down(cloud, port));
     match (port.role, port.router().map(|id| &*cloud.routers[id])) {
         (Role::Service | Role::FloatingIp(_), _) if port.binding.host.is_empty() => {
             findings.push(Finding::ok("binding", "It only reserves an address, and needs no host."));
         }
-        (_, Some(router)) if port.binding.host.is_empty() => findings.push(of_router(cloud, router)),
+        (_, Some(router)) if port.binding.host.is_empty() => findings.push(of_router(cloud, absent, router)),
         _ if port.binding.host.is_empty() && port.subport.is_some() => {}
         _ if port.binding.host.is_empty() => findings.push(Finding::error(
             "binding",
@@ -95,8 +95,8 @@ fn of_trunk(cloud: &Snapshot, port: &Port) -> Option<Finding> {
     })
 }
 
-fn of_router(cloud: &Snapshot, router: &Router) -> Finding {
-    super::cloud::router(cloud, router).unwrap_or_else(|| match &router.provider {
+fn of_router(cloud: &Snapshot, absent: &[Provider], router: &Router) -> Finding {
+    super::outage(cloud, absent, router).unwrap_or_else(|| match &router.provider {
         Provider::Linux => super::cloud::unscheduled(cloud, router),
         Provider::Ovn => Finding::ok("binding", format!("OVN runs it, as part of {}.", label(router))),
         Provider::External(driver) => Finding::ok("binding", format!("The driver {driver} runs it.")),

@@ -6,7 +6,7 @@ use crate::testing::Tenant;
 
 /// The findings that are not well, as `level subject: text`.
 fn complaints(tenant: &Tenant, id: Uuid) -> Vec<String> {
-    let findings = port(&tenant.cloud.snapshot, tenant.port(id), Timestamp(0));
+    let findings = port(&tenant.cloud.snapshot, &[], tenant.port(id), Timestamp(0));
     let unwell = findings.iter().filter(|it| it.level != Level::Ok);
     unwell.map(|it| format!("{} {}: {}", it.level, it.subject, it.text)).collect()
 }
@@ -50,8 +50,7 @@ fn a_trunks_ports_lead_to_the_one_that_is_at_fault() {
 
 #[test]
 fn only_a_live_chassis_that_ovn_would_use_counts_for_a_gateway() {
-    let finding =
-        |it: &Tenant| cloud::router(&it.cloud.snapshot, &it.cloud.snapshot.routers[it.router.into()]);
+    let finding = |it: &Tenant| outage(&it.cloud.snapshot, &[], &it.cloud.snapshot.routers[it.router.into()]);
     assert_eq!(finding(&Tenant::new()), None);
     for tenant in Tenant::with_no_place_for_the_gateway() {
         assert!(finding(&tenant).unwrap().text.starts_with("No live chassis carries the gateway"));

@@ -15,7 +15,8 @@ use std::net::IpAddr;
 
 use baryon_config::ServerSettings;
 use baryon_model::{
-    FloatingIp, Kind, Network, NetworkId, Port, PortId, Record, Router, SecurityGroup, Snapshot, Uuid, words,
+    FloatingIp, Kind, Network, NetworkId, Port, PortId, Provider, Record, Router, SecurityGroup, Snapshot,
+    Uuid, words,
 };
 use packet::Packet;
 pub use packet::Probe;
@@ -103,6 +104,7 @@ type Next<'a> = Result<Place<'a>, Stopped>;
 struct Walk<'a> {
     cloud: &'a Snapshot,
     settings: &'a ServerSettings,
+    absent: &'a [Provider],
     sight: &'a dyn Sight,
     sender: Option<&'a Port>,
     packet: Packet,
@@ -115,11 +117,19 @@ struct Walk<'a> {
     translations: Vec<(&'a Router, Packet, Packet)>,
 }
 
-pub fn trace(cloud: &Snapshot, settings: &ServerSettings, sight: &dyn Sight, question: &Question) -> Trace {
+/// `absent` are the providers whose drivers are known to be away.
+pub fn trace(
+    cloud: &Snapshot,
+    settings: &ServerSettings,
+    absent: &[Provider],
+    sight: &dyn Sight,
+    question: &Question,
+) -> Trace {
     let packet = Packet::request(question);
     let mut walk = Walk {
         cloud,
         settings,
+        absent,
         sight,
         sender: question.sender,
         packet,

@@ -8,7 +8,7 @@ use baryon_model::{FloatingIp, IpNet, IpVersion, Port, Provider, Role, Router};
 use baryon_routing::{Gateway, PortMap, RouterPort, RouterView, lacks_live_chassis};
 
 use super::{End, Next, Packet, Place, Stopped, Walk};
-use crate::label;
+use crate::{doctor, label};
 
 impl<'a> Walk<'a> {
     pub(super) fn enter(&mut self, router: &'a Router, port: &'a Port) -> Next<'a> {
@@ -210,6 +210,11 @@ impl<'a> Walk<'a> {
         }
         if router.failure.is_some() {
             let text = format!("It meets {name}, which its provider reports as failed.");
+            return Err(self.stop(router, text, "An admin learns why from: baryon doctor"));
+        }
+        // OVN's runs on every chassis, but for its gateways.
+        if router.provider != Provider::Ovn && doctor::outage(self.cloud, self.absent, router).is_some() {
+            let text = format!("It meets {name}, which no live agent or driver runs.");
             return Err(self.stop(router, text, "An admin learns why from: baryon doctor"));
         }
         if let Provider::External(_) = router.provider {

@@ -42,6 +42,7 @@ fn from_web(tenant: &Tenant, destination: &str) -> Trace {
     trace(
         &tenant.cloud.snapshot,
         &Default::default(),
+        &[],
         &Hiding(None),
         &question(tenant, Some(tenant.web), destination, 80),
     )
@@ -89,6 +90,7 @@ fn a_forwarded_range_maps_in_order_and_ends_where_it_says() {
         trace(
             &tenant.cloud.snapshot,
             &Default::default(),
+            &[],
             &Hiding(None),
             &question(&tenant, None, "203.0.113.77", port),
         )
@@ -119,8 +121,13 @@ fn a_port_out_of_sight_looks_like_a_free_address() {
     let tenant = Tenant::new();
     let story = |destination: &str| {
         let question = question(&tenant, Some(tenant.web), destination, 80);
-        let trace =
-            trace(&tenant.cloud.snapshot, &Default::default(), &Hiding(Some(tenant.db.into())), &question);
+        let trace = trace(
+            &tenant.cloud.snapshot,
+            &Default::default(),
+            &[],
+            &Hiding(Some(tenant.db.into())),
+            &question,
+        );
         format!("{trace:?}").replace(destination, "ADDRESS")
     };
     assert_eq!(story("10.0.1.5"), story("10.0.1.6"));

@@ -65,6 +65,6 @@ function driverTable(drivers) {
 
 /** @param {Driver} driver */
 function health({connected, behind}) {
-  if (!connected) return badge("failed", "Not connected");
+  if (!connected) return badge("failed", "Not connected here");
   return behind ? badge("down", "Behind") : badge("active", "Up to date");
 }

@@ -33,7 +33,7 @@ async function describe(api, cloud, id) {
     cloud.mayDiagnose && UUID.test(id) ? readHistory(api, id) : null,
   ]);
   const history = await historyPanel(api, cloud, id, changes);
-  const port = answer?.port;
+  const port = answer?.port && cloud.judged(answer.port);
   if (!port) return [missing("port"), history];
 
   const groupIds = port.security_groups.map((group) => ["id", group]);
@@ -48,7 +48,7 @@ async function describe(api, cloud, id) {
   const state = diagnosis && [
     migrationPanel(port, diagnosis, changes ?? []),
     panel("Diagnosis", findingList(diagnosis.findings)),
-    bindingsPanel(port, diagnosis, bound?.bindings ?? []),
+    bindingsPanel(cloud, port, diagnosis, bound?.bindings ?? []),
   ];
   const trace = (/** @type {string} */ end) =>
     h("a", {class: "button", href: `#/trace?${end}=${port.id}`}, `Trace ${end} here`);

@@ -3,7 +3,7 @@
 import {h, show} from "../dom.js";
 import {find} from "../find.js";
 import {adviceOf} from "../parts/findings.js";
-import {dot, panel} from "../parts/widgets.js";
+import {badge, count, dot, panel} from "../parts/widgets.js";
 import {STATES, statesOf} from "../ports.js";
 import {around} from "../topology/layout.js";
 import {TopologyMap} from "../topology/map.js";
@@ -68,7 +68,7 @@ function figures({networks, routers, guests, hosts}) {
 }
 
 /** @param {Cloud} cloud */
-function legend({guests}) {
+function legend({guests, outages}) {
   const groups = Map.groupBy(guests.flatMap(statesOf), (state) => state);
   const states = /** @type {import("../ports.js").State[]} */ (Object.keys(STATES));
   const links = states.map((state) => {
@@ -76,5 +76,6 @@ function legend({guests}) {
     const attributes = {class: `badge ${state}`, href: `#/ports?state=${state}`};
     return size && h("a", attributes, dot(state), `${size} ${STATES[state].toLowerCase()}`);
   });
-  return h("div", "legend", links);
+  const routers = outages.size > 0 && badge("failed", `${count(outages.size, "router")} down`);
+  return h("div", "legend", routers, links);
 }

@@ -4,8 +4,11 @@ import {h} from "../dom.js";
 import {hostOf} from "../ports.js";
 import {badge, code, empty, hostLink, lines, panel, table} from "./widgets.js";
 
-/** @param {Port} port @param {PortDiagnosis} diagnosis @param {Binding[]} bindings */
-export function bindingsPanel(port, diagnosis, bindings) {
+/**
+ * @param {import("../cloud.js").Cloud} cloud
+ * @param {Port} port @param {PortDiagnosis} diagnosis @param {Binding[]} bindings
+ */
+export function bindingsPanel(cloud, port, diagnosis, bindings) {
   const rows = diagnosis.bindings.map((binding) => {
     const details = bindings.find(({host}) => host === binding.host)?.vif_details;
     return [
@@ -14,7 +17,7 @@ export function bindingsPanel(port, diagnosis, bindings) {
       Object.values(details?.bound_drivers ?? {}).join(" → "),
       code(binding.vif_type),
       details?.connectivity?.toUpperCase(),
-      wiring(binding),
+      binding.wired && cloud.isDead(binding.host) ? badge("stranded") : wiring(binding),
     ];
   });
   const columns = ["Host", "Role", "Driver", "VIF", "Carries", "Wiring"];

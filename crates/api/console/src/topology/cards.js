@@ -94,33 +94,37 @@ function card(kind, id, name, detail, aside) {
 
 /** @param {Cloud} cloud @param {Port[]} ports The worst first. @param {Set<string>} marked */
 function portsOf(cloud, ports, marked) {
-  const notable = ports
-    .filter((port) => !["active", "idle"].includes(stateOf(port)))
-    .slice(0, MOST_NAMED / 2);
+  const isNotable = (/** @type {Port} */ port) =>
+    !["active", "idle"].includes(stateOf(port)) || cloud.trunks.get(port.id)?.port_id === port.id;
+  const notable = ports.filter(isNotable).slice(0, MOST_NAMED / 2);
   const isNamed = (/** @type {Port} */ port) =>
     ports.length <= MOST_NAMED || marked.has(port.id) || notable.includes(port);
   const chipText = (/** @type {Port} */ port) =>
     h("span", {}, [labelOf(port), trunkRoleOf(cloud, port)].filter(Boolean).join(" · "));
   const others = ports.filter((port) => !isNamed(port));
   const hidden = others.length - MOST_DOTS;
-  const dots = others.slice(0, MOST_DOTS).map((port) => portLink(port, "speck"));
+  const dots = others.slice(0, MOST_DOTS).map((port) => portLink(cloud, port, "speck"));
   return h(
     "div",
     "ports",
-    ports.filter(isNamed).map((port) => portLink(port, "chip", chipText(port))),
+    ports.filter(isNamed).map((port) => portLink(cloud, port, "chip", chipText(port))),
     dots.length > 0 &&
       h("div", "specks", dots, hidden > 0 && h("small", {}, `+${hidden.toLocaleString("en")}`)),
   );
 }
 
-/** The arrow keys reach it, and Tab passes it by. @param {Port} port @param {string} look @param {Child} text */
-function portLink(port, look, text = null) {
+/**
+ * The arrow keys reach it, and Tab passes it by.
+ * @param {Cloud} cloud @param {Port} port @param {string} look @param {Child} text
+ */
+function portLink(cloud, port, look, text = null) {
   const [state, host] = [stateOf(port), hostOf(port)];
   const words = new Set([
     labelOf(port),
     ...statesOf(port).map((it) => STATES[it]),
     ...addressesOf(port),
     host,
+    trunkRoleOf(cloud, port),
   ]);
   const attributes = {
     class: `${look} ${state}`,
@@ -130,5 +134,10 @@ function portLink(port, look, text = null) {
     "data-node": port.id,
     "data-host": host && hostNode(host),
   };
-  return h("a", attributes, dot(state), text);
+  return h(
+    "a",
+    attributes,
+    (text ? statesOf(port) : [state]).map((it) => dot(it)),
+    text,
+  );
 }

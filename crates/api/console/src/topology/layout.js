@@ -29,12 +29,10 @@ export function layOut(cloud, scope, mostRows) {
     putFirst(networks, hasTrouble);
     putFirst(routers, hasTroubleBehind);
   }
+  const troubled = [...routers.filter(({id}) => cloud.outages.has(id)), ...networks.filter(hasTrouble)];
   const urgent = around(
     cloud,
-    networks
-      .filter(hasTrouble)
-      .slice(0, mostRows)
-      .map((network) => network.id),
+    troubled.slice(0, mostRows).map(({id}) => id),
   );
 
   /** @type {Map<string, Cell>} */

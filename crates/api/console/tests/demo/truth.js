@@ -15,6 +15,7 @@ import {
   server,
   unplug,
 } from "../lab/demo.js";
+import {spread} from "../lab/sample.js";
 
 await restartServer(`[DEFAULT]
 agent_down_time = 9
@@ -111,7 +112,7 @@ test("a migration shows from its first binding to its end, and hides no trouble"
   await server.call("POST", path, {binding: {host: "host2"}});
   const page = await visit(t, browser, server, `#/port/${alicePort.id}`);
   const done = page.locator(".stages .done");
-  await sees(panel(page, "Live migration"), "From host1 to host2");
+  await sees(panel(page, "Live migration"), "Bound on host1 and host2");
   assert.deepEqual(await done.allTextContents(), ["Destination bound"]);
   plug(alice, "eth1", hosts[1], alicePort);
   await server.update("port", alicePort, {"binding:profile": {migrating_to: "host2"}});
@@ -129,6 +130,16 @@ test("a migration shows from its first binding to its end, and hides no trouble"
   await sees(page.locator(".heading .badge"), "Active");
   assert.doesNotMatch(await panel(page, "History").innerText(), /[{}"]|generation/);
   assert.equal(await page.locator(".history ul:empty").count(), 0);
+
+  await server.update("port", alicePort, {"binding:host_id": "host1"});
+  await sees(page.locator(".heading .badge"), "Down");
+  await sees(panel(page, "Last migration"), "Completed");
+  await server.update("port", alicePort, {"binding:host_id": "host2"});
+
+  const [leg] = await server.call("GET", `ports?device_id=${router.id}&network_id=${web.id}`);
+  await go(page, `#/port/${leg.id}`);
+  await panel(page, "Bindings").waitFor();
+  assert.equal(await panel(page, "Live migration").count(), 0);
 });
 
 test("history says who changed what, in names", async (t) => {
@@ -185,6 +196,9 @@ test("trunks and address scopes show in the topology and the search", async (t) 
   await server.create("trunk", {name: "uplink", port_id: parent.id, sub_ports});
   const page = await visit(t, browser, server);
   await sees(card(page, "lab"), "scope campus", "parent · trunk uplink", "child · VLAN 7 of trunk uplink");
+  await server.guests(network, spread("crowd", 9, [""]), {device_id: "", device_owner: ""});
+  await card(page, "lab").getByTitle("crowd-9").waitFor();
+  await sees(card(page, "lab"), "parent · trunk uplink");
   await page.getByRole("combobox", {name: "Search"}).fill("uplink");
   assert.deepEqual(await page.getByRole("option").locator("b").allTextContents(), ["child", "parent"]);
 });
@@ -262,8 +276,11 @@ test("a router outlives one host, and is down without the other", async (t) => {
   assert.match(controller.sh(`${client} doctor || true`), /router router/);
   await go(page, "#/topology");
   await sees(card(page, "router"), "Down");
+  await sees(page.locator(".legend"), "1 router down", "3 on a dead host");
   const name = card(page, "host2").locator("b");
   assert.ok(await name.evaluate((it) => it.scrollWidth <= it.clientWidth), "its name is cut off");
+  await go(page, "#/trace?from=alice&to=203.0.113.1");
+  await sees(page.locator(".verdict"), "dropped");
 });
 
 test("health shows a conversion's progress", needsOvn, async (t) => {
