@@ -261,12 +261,19 @@ test("a router outlives one host, and is down without the other", async (t) => {
   const page = await visit(t, browser, server, `#/router/${router.id}`);
   const crash = (host) => host.sh("kill -KILL $(busybox pidof baryon ovn-controller); ip link set eth1 down");
   await sees(page.locator(".heading .badge"), "Active");
-  crash(hosts[0]);
+  // OVN needs a third chassis to move a gateway, so there the standby goes first.
+  const {active, chassis} = await server.call("GET", `baryon/routers/${router.id}/diagnosis`);
+  const [first, last] = hosts[0].name === (isOvn ? chassis[1] : active) ? hosts : hosts.toReversed();
+  crash(first);
   ping(alice, "203.0.113.1");
-  await sees(panel(page, "Details"), isOvn ? "Gateway chassis" : "Active onhost2", "host1 Dead");
+  await sees(
+    panel(page, "Details"),
+    isOvn ? "Gateway chassis" : `Active on${last.name}`,
+    `${first.name} Dead`,
+  );
   await sees(page.locator(".heading .badge"), "Active");
 
-  crash(hosts[1]);
+  crash(last);
   await sees(page.locator(".heading .badge"), "Down");
   await sees(panel(page, "Why it is down"), isOvn ? "No live chassis" : "has a dead agent: host");
   await sees(panel(page, "Details"), "host1 Dead", "host2 Dead");
