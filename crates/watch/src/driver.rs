@@ -1,6 +1,9 @@
 //! An external driver's two calls, and how well it keeps up.
 
-use baryon_model::{CredentialRole, Timestamp};
+use std::sync::Arc;
+use std::time::Duration;
+
+use baryon_model::{CredentialRole, Format, Timestamp};
 use baryon_protocol::driver::{Hello, Report, RouterState};
 use baryon_rules::Command;
 use serde::Serialize;
@@ -8,12 +11,15 @@ use serde::Serialize;
 use crate::agent::observation;
 use crate::credential::identify;
 use crate::mechanism::reply;
-use crate::{Refusal, Stream, Watch, accept};
+use crate::presence::Presence;
+use crate::{Refusal, Store, Stream, Watch, accept};
 
 /// As this server has seen it since it started.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct DriverHealth {
     pub connected: bool,
+    /// It is not, but another server may have it.
+    pub elsewhere: bool,
     /// Whether it has yet to report on the last that it was sent.
     pub behind: bool,
     pub sent_revision: u64,
@@ -53,10 +59,33 @@ impl Watch {
         let contact = self.drivers.presence.of(name);
         DriverHealth {
             connected: contact.connected,
+            elsewhere: !contact.connected && self.may_have_peer_with(name),
             behind: contact.acknowledged < Some(contact.sent),
             sent_revision: contact.sent,
             reported_revision: contact.acknowledged,
             last_report: contact.heard,
         }
     }
+
+    fn may_have_peer_with(&self, driver: &str) -> bool {
+        let is_recent =
+            |last: Timestamp| baryon_store::now().0 - last.0 <= self.down_time.as_secs().cast_signed();
+        // Servers of release 0.1 do not say.
+        let is_unknown = || self.store.snapshot().format < Format::V2;
+        self.store.has_peers()
+            && (self.store.heartbeats().last(&heartbeat_of(driver)).is_some_and(is_recent) || is_unknown())
+    }
+}
+
+/// Tells the other servers which drivers this one has.
+pub(crate) async fn share_presence(store: Store, presence: Arc<Presence>) {
+    loop {
+        presence.connected().iter().for_each(|name| store.heartbeats().record(&heartbeat_of(name)));
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+/// Hosts have theirs under their bare names.
+fn heartbeat_of(driver: &str) -> String {
+    format!("driver {driver}")
 }

@@ -15,6 +15,7 @@ mod presence;
 mod tests;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use baryon_config::ServerSettings;
 use baryon_model::{CredentialRole, Snapshot, Software};
@@ -48,6 +49,7 @@ pub struct Watch {
     store: Store,
     hosts: Dispatcher,
     drivers: Dispatcher,
+    down_time: Duration,
     _tasks: Arc<JoinSet<()>>,
 }
 
@@ -61,7 +63,8 @@ impl Watch {
         let (watched, down_time) = (store.clone(), settings.networking.agent_down_time);
         let mut tasks = JoinSet::new();
         tasks.spawn(async move { watched.while_leading(|| liveness::check(&watched, down_time)).await });
-        Ok(Self { store, hosts, drivers, _tasks: Arc::new(tasks) })
+        tasks.spawn(driver::share_presence(store.clone(), drivers.presence.clone()));
+        Ok(Self { store, hosts, drivers, down_time, _tasks: Arc::new(tasks) })
     }
 
     /// Waits until plans can no longer be sent. The server must not go on as if all were well.

@@ -23,6 +23,14 @@ impl Presence {
         self.contacts().get(name).copied().unwrap_or_default()
     }
 
+    pub fn connected(&self) -> Vec<Text> {
+        self.contacts()
+            .iter()
+            .filter(|(_, contact)| contact.connected)
+            .map(|(name, _)| name.clone())
+            .collect()
+    }
+
     pub fn note(&self, name: &Text, change: impl FnOnce(&mut Contact)) {
         change(self.contacts().entry(name.clone()).or_default());
     }

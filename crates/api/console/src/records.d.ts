@@ -121,6 +121,7 @@ interface Agent {
 interface Driver {
   name: string;
   connected: boolean;
+  elsewhere: boolean;
   behind: boolean;
   sent_revision: number;
   reported_revision: number | null;

@@ -47,10 +47,10 @@ fn external_providers(call: &Call) -> impl Iterator<Item = ServiceProvider> {
     provider::list(call.settings()).into_iter().filter(|it| matches!(it.provider, Provider::External(_)))
 }
 
-/// With several servers, a driver may be connected to another.
 pub fn absent_providers(call: &Call) -> Vec<Provider> {
     let is_absent = |it: &ServiceProvider| {
-        !call.api.store.has_peers() && !call.api.watch.driver_health(&it.name).connected
+        let health = call.api.watch.driver_health(&it.name);
+        !health.connected && !health.elsewhere
     };
     external_providers(call).filter(is_absent).map(|it| it.provider).collect()
 }
@@ -67,12 +67,15 @@ async fn outages(call: Call) -> Result<Reply> {
 
 fn driver(call: &Call, name: &str) -> Finding {
     let health = call.api.watch.driver_health(name);
-    let absent = format!("The driver {name} is not connected to this server.");
     match (health.connected, health.behind) {
-        (false, _) if call.api.store.has_peers() => {
-            Finding::warning("drivers", absent, "Ask the other servers, and start it if none has it.")
+        (false, _) if health.elsewhere => {
+            Finding::ok("drivers", format!("The driver {name} is another server's."))
         }
-        (false, _) => Finding::error("drivers", absent, "Start it, with a token from `baryon credential`."),
+        (false, _) => Finding::error(
+            "drivers",
+            format!("The driver {name} is not connected."),
+            "Start it, with a token from `baryon credential`.",
+        ),
         (true, true) => Finding::warning(
             "drivers",
             format!("The driver {name} has yet to report on revision {}.", health.sent_revision),

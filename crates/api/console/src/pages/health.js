@@ -64,7 +64,8 @@ function driverTable(drivers) {
 }
 
 /** @param {Driver} driver */
-function health({connected, behind}) {
-  if (!connected) return badge("failed", "Not connected here");
+function health({connected, elsewhere, behind}) {
+  if (elsewhere) return badge("idle", "On another server");
+  if (!connected) return badge("failed", "Not connected");
   return behind ? badge("down", "Behind") : badge("active", "Up to date");
 }

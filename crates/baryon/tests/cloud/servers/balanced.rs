@@ -82,3 +82,25 @@ fn a_server_without_its_database_says_so_and_sends_its_agents_away() {
     drop(agent);
     eventually("a silent agent is dead on every server", || api.list("agents")[0]["alive"] == false);
 }
+
+#[test]
+fn a_router_is_down_only_if_no_server_has_its_driver() {
+    if !Product::Postgres.require() {
+        return;
+    }
+    let nodes = Product::Postgres.start();
+    let config = "[DEFAULT]\nagent_down_time = 4\n[service_providers]\nservice_provider = L3_ROUTER_NAT:5g:telco.5g:default";
+    let trio = Trio::start(&nodes, config);
+    let (api, other) = (&trio.servers[0].api, &trio.servers[1].api);
+    api.router("core", &[]);
+    let outages = || api.list("baryon/outages").len();
+    assert_eq!(outages(), 1);
+
+    let driver = other.with_header("authorization", &format!("Bearer {}", api.token("driver", "5g")));
+    let stream =
+        driver.request("POST", "/baryon/driver/watch").json(&json!({"versions": [1]})).send().unwrap();
+    eventually("the router runs", || outages() == 0);
+    assert_eq!(api.list("baryon/drivers")[0]["elsewhere"], true);
+    drop(stream);
+    eventually("it is down again", || outages() == 1);
+}
