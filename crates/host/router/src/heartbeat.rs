@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use crate::election::{Claim, DEFAULT_DEAD_INTERVAL, HaState, Rank};
+use crate::election::{Claim, HaState, Rank};
 
 /// The UDP port on each host's election address. Connections are copied over the TCP port of this number.
 pub const PORT: u16 = 9697;
@@ -56,8 +56,8 @@ pub fn encode(states: &[(Uuid, HaState)], dead_interval: Duration) -> impl Itera
     })
 }
 
-/// The sender's dead interval and its states. Skips what it does not understand.
-pub fn decode(datagram: &[u8]) -> (Duration, impl Iterator<Item = (Uuid, HaState)>) {
+/// The sender's dead interval, if it gives one, and its states. Skips what it does not understand.
+pub fn decode(datagram: &[u8]) -> (Option<Duration>, impl Iterator<Item = (Uuid, HaState)>) {
     let entries = datagram.strip_prefix(MAGIC).unwrap_or_default().chunks_exact(ENTRY).filter_map(|entry| {
         let (token, rest) = entry.split_first_chunk()?;
         let (letter, number) = rest.split_first()?;
@@ -88,7 +88,7 @@ pub fn decode(datagram: &[u8]) -> (Duration, impl Iterator<Item = (Uuid, HaState
         };
         Some((token, state))
     });
-    (dead_interval.unwrap_or(DEFAULT_DEAD_INTERVAL), states)
+    (dead_interval, states)
 }
 
 fn pack<const N: usize>(flags: [bool; N], value: u64) -> u64 {
@@ -127,7 +127,7 @@ mod tests {
         let states = (0..1000).map(|n| (Uuid::from_u128(n), any_state(&mut random, n % 2 == 0)));
         let states = Vec::from_iter(states.chain([(Uuid::max(), HaState::Gone)]));
         let datagrams: Vec<_> = encode(&states, DEAD_INTERVAL).collect();
-        assert!(datagrams.iter().all(|it| it.len() <= MAX_SIZE && decode(it).0 == DEAD_INTERVAL));
+        assert!(datagrams.iter().all(|it| it.len() <= MAX_SIZE && decode(it).0 == Some(DEAD_INTERVAL)));
         assert_eq!(datagrams.iter().flat_map(|datagram| decode(datagram).1).collect::<Vec<_>>(), states);
     }
 
@@ -147,10 +147,7 @@ mod tests {
         let old = [MAGIC, &[0xff; 16], b"W", &2u64.to_be_bytes()].concat();
         let (dead_interval, mut states) = decode(&old);
         let rank = Rank { position: 2, ..Rank::default() };
-        assert_eq!(
-            (dead_interval, states.next()),
-            (DEFAULT_DEAD_INTERVAL, Some((Uuid::max(), HaState::Standby(rank))))
-        );
+        assert_eq!((dead_interval, states.next()), (None, Some((Uuid::max(), HaState::Standby(rank)))));
     }
 
     #[test]

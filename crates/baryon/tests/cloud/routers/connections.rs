@@ -70,6 +70,17 @@ fn they_survive_a_lost_external_link_and_then_a_dead_host() {
 }
 
 #[test]
+fn a_router_leaves_a_host_whose_external_device_is_gone() {
+    require_lab!();
+    let cloud = cloud(2);
+    let site = Site::new(&cloud);
+    let first = site.await_roles(1);
+    sleep(Duration::from_secs(1));
+    first.ip("link delete eth1");
+    eventually("the router has moved", || site.runs_on(other(&cloud, first)) && !site.runs_on(first));
+}
+
+#[test]
 fn a_router_stays_where_it_is_if_every_host_loses_the_gateway() {
     require_lab!();
     let cloud = cloud(2);

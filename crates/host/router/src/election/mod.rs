@@ -41,6 +41,8 @@ struct Peer {
     deadline: Instant,
     /// Absent until its first heartbeat. Until then it may be the holder.
     state: Option<HaState>,
+    /// Release 0.1 does not, and its rank says that all is well.
+    watches_link: bool,
 }
 
 impl HaMember {
@@ -53,7 +55,11 @@ impl HaMember {
     /// Takes the candidates, the preferred one first. This never unseats a holder.
     pub fn set_candidates(&mut self, candidates: Vec<IpAddr>, now: Instant) {
         for &new in candidates.iter().filter(|ip| **ip != self.me && !self.candidates.contains(ip)) {
-            self.peers.entry(new).or_insert(Peer { deadline: now + DEFAULT_DEAD_INTERVAL, state: None });
+            self.peers.entry(new).or_insert(Peer {
+                deadline: now + DEFAULT_DEAD_INTERVAL,
+                state: None,
+                watches_link: false,
+            });
         }
         self.position = candidates.iter().take_while(|ip| **ip != self.me).count() as u32;
         self.candidates = candidates;
@@ -65,9 +71,12 @@ impl HaMember {
         from: IpAddr,
         state: HaState,
         now: Instant,
-        dead_interval: Duration,
+        dead_interval: Option<Duration>,
     ) -> bool {
-        let before = self.peers.insert(from, Peer { deadline: now + dead_interval, state: Some(state) });
+        let deadline = now + dead_interval.unwrap_or(DEFAULT_DEAD_INTERVAL);
+        let before = self
+            .peers
+            .insert(from, Peer { deadline, state: Some(state), watches_link: dead_interval.is_some() });
         let is_claim = matches!(state, HaState::Active(_));
         // Of two that claim it, this keeps to one. An active host has no use for a rival's connections.
         let still_claims =
@@ -81,7 +90,7 @@ impl HaMember {
 
     pub fn decide(&mut self, now: Instant, unix_millis: u64) {
         self.peers.retain(|_, peer| now < peer.deadline);
-        if self.peers.iter().any(|(ip, peer)| self.yields_to(*ip, peer.state)) {
+        if self.peers.iter().any(|(ip, peer)| self.yields_to(*ip, peer)) {
             self.step_down(now);
         } else {
             self.active_since.get_or_insert(unix_millis);
@@ -98,9 +107,12 @@ impl HaMember {
         is_due
     }
 
-    /// After this host has stood still: whoever took over meanwhile has been active for longer.
+    /// After this host has stood still: whoever took over meanwhile has been active for longer. One that was out of
+    /// touch before has not taken over for that reason.
     pub fn renew_claim(&mut self, unix_millis: u64) {
-        self.active_since = self.active_since.map(|_| unix_millis);
+        if self.hears_a_peer() {
+            self.active_since = self.active_since.map(|_| unix_millis);
+        }
     }
 
     fn step_down(&mut self, now: Instant) {
@@ -109,12 +121,14 @@ impl HaMember {
         }
     }
 
-    fn yields_to(&self, peer: IpAddr, state: Option<HaState>) -> bool {
+    fn yields_to(&self, peer: IpAddr, &Peer { state, watches_link, .. }: &Peer) -> bool {
         match (self.state(), state) {
             (HaState::Active(mine), Some(HaState::Active(theirs))) => (theirs, peer) > (mine, self.me),
-            (HaState::Active(_), Some(HaState::Standby(theirs))) => {
-                self.condition.link == LinkState::Lost && !theirs.lacks_external_link
-            }
+            (HaState::Active(_), Some(HaState::Standby(theirs))) => match self.condition.link {
+                LinkState::Lost => !theirs.lacks_external_link,
+                LinkState::Unanswered => watches_link && !theirs.is_unproven && theirs < self.rank(),
+                _ => false,
+            },
             (HaState::Standby(_), None | Some(HaState::Active(_))) => true,
             (HaState::Standby(mine), Some(HaState::Standby(theirs))) => (theirs, peer) < (mine, self.me),
             _ => false,

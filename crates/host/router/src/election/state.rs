@@ -40,6 +40,8 @@ pub enum LinkState {
     /// It has a carrier, or cannot be watched.
     #[default]
     Unproven,
+    /// Unproven for so long that a working link would have been proved, if the gateway answers anyone.
+    Unanswered,
     /// It may be about to be lost, or was a moment ago.
     Doubtful,
     Lost,
@@ -60,7 +62,7 @@ impl Condition {
             lacks_external_link: !self.has_external_link(),
             is_leaving: self.is_leaving,
             lacks_connections: !self.has_connections,
-            is_unproven: self.link == LinkState::Unproven,
+            is_unproven: matches!(self.link, LinkState::Unproven | LinkState::Unanswered),
             position,
         }
     }
@@ -74,6 +76,6 @@ impl Condition {
     }
 
     fn has_external_link(self) -> bool {
-        matches!(self.link, LinkState::Up | LinkState::Unproven)
+        matches!(self.link, LinkState::Up | LinkState::Unproven | LinkState::Unanswered)
     }
 }

@@ -53,7 +53,7 @@ impl Cloud {
             for (host, member) in &mut self.members {
                 for (from, to, state) in &beats {
                     if *to == member.me && !self.cut_off.contains(host) {
-                        member.on_heartbeat(*from, *state, now, DEAD_INTERVAL);
+                        member.on_heartbeat(*from, *state, now, Some(DEAD_INTERVAL));
                     }
                 }
                 member.decide(now, self.elapsed.as_millis() as u64);
@@ -158,4 +158,24 @@ fn hosts_that_each_think_the_other_preferred_still_elect_one() {
     cloud.tell(1, &[2, 1]);
     cloud.tell(2, &[1, 2]);
     assert_eq!(cloud.run(LONG), [1]);
+}
+
+#[test]
+fn a_host_that_the_gateway_never_answers_yields_only_to_one_that_it_does() {
+    let mut cloud = Cloud::of(&[1, 2]);
+    [1, 2].into_iter().for_each(|host| cloud.condition(host).link = LinkState::Unanswered);
+    assert_eq!(cloud.run(LONG), [1]);
+    cloud.condition(2).link = LinkState::Up;
+    cloud.run(DEAD_INTERVAL);
+    assert_eq!(cloud.run(LONG), [2]);
+}
+
+#[test]
+fn a_pause_does_not_cost_the_router_to_a_standby_that_was_cut_off() {
+    let mut cloud = Cloud::of(&[1, 2]);
+    cloud.cut_off.insert(2);
+    cloud.run(LONG);
+    let now = cloud.elapsed.as_millis() as u64;
+    cloud.members.get_mut(&1).unwrap().renew_claim(now);
+    assert_eq!(cloud.after_cutting_off(2), [1]);
 }

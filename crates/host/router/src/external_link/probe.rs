@@ -33,11 +33,9 @@ impl Probe {
         let (devices, before) = (self.devices(link, links), self.verdict.state);
         self.gateway_mac = link.next_hop.and_then(|ip| self.answer_of(ip, tag_of(link)));
         self.sockets.retain(|&index, _| devices.iter().any(|device| device.index == index));
-        if devices.is_empty() {
-            self.verdict = Verdict::default();
-        } else {
-            self.verdict.note(devices.iter().any(|device| device.carrier), self.gateway_mac.is_some());
-        }
+        // A device that is missing may only be on its way, so it counts as a silent one.
+        let has_carrier = devices.is_empty() || devices.iter().any(|device| device.carrier);
+        self.verdict.note(has_carrier, self.gateway_mac.is_some());
         if let Some(ip) = link.next_hop.filter(|_| self.verdict.is_probe_due()) {
             devices.iter().for_each(|it| self.ask(link, it, ip).unwrap_or_else(|error| debug!("{error}")));
         }
@@ -55,9 +53,16 @@ impl Probe {
             let members = bridge.into_iter().flat_map(|bridge| links.members_of(bridge));
             return members.filter(|member| !member.name.starts_with("tap")).collect();
         };
-        self.ovs_devices.take_if(|(time, _)| time.elapsed() > LOOKUP_INTERVAL);
-        let look_up =
-            || switch.uplinks_of(physnet).inspect_err(|error| debug!("{error}")).unwrap_or_default();
+        let known =
+            self.ovs_devices.take_if(|(time, _)| time.elapsed() > LOOKUP_INTERVAL).map(|(_, names)| names);
+        let look_up = || {
+            switch
+                .uplinks_of(physnet)
+                .inspect_err(|error| debug!("{error}"))
+                .ok()
+                .or(known)
+                .unwrap_or_default()
+        };
         let (_, names) = self.ovs_devices.get_or_insert_with(|| (Instant::now(), look_up()));
         names.iter().filter_map(|name| links.get(name)).collect()
     }

@@ -9,6 +9,8 @@ const LOST_AFTER: u32 = 4;
 const SLOW_ROUNDS: u32 = 10;
 /// When it returns, the active host hears of that before a standby trusts its link again.
 const RECOVERY_ROUNDS: u32 = 3 * SLOW_ROUNDS;
+/// Long enough for a gateway that has just come to be asked several times.
+const UNANSWERED_AFTER: u32 = 5 * SLOW_ROUNDS;
 
 #[derive(Default)]
 pub struct Verdict {
@@ -29,6 +31,8 @@ impl Verdict {
             LinkState::Doubtful
         } else if self.has_answered {
             LinkState::Up
+        } else if self.silent_rounds >= UNANSWERED_AFTER {
+            LinkState::Unanswered
         } else {
             LinkState::Unproven
         };
@@ -64,7 +68,7 @@ mod tests {
 
     #[test]
     fn only_a_gateway_that_has_answered_is_missed() {
-        assert_eq!(states(&[(100, true, false)]), [Unproven]);
+        assert_eq!(states(&[(100, true, false)]), [Unproven, Unanswered]);
         assert_eq!(
             states(&[(1, true, false), (1, false, false), (40, true, false)]),
             [Unproven, Lost, Doubtful, Unproven]
