@@ -27,6 +27,7 @@ use baryon_protocol::VERSION;
 use baryon_protocol::agent::{Hello, OvnTaps, REPORT_PATH, Report, Routed, Routing, Sriov, WATCH_PATH};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
+use tracing::warn;
 
 use crate::host::Host;
 use crate::reports::Outbox;
@@ -62,7 +63,7 @@ pub async fn run(
         waker.wake();
     };
     tokio::select! {
-        never = watch::follow(&server, &hello, &saved, deliver) => match never {},
+        never = watch::follow(&server, &settings.agent, hello, &saved, deliver) => match never {},
         never = outbox.send_to(&server) => match never {},
         outcome = end => return outcome.unwrap_or_else(|_| Err(Error::Refused("the agent has crashed".into()))),
         () = stop => {}
@@ -91,7 +92,10 @@ fn hello(settings: &AgentSettings) -> Hello {
         host: agent.host.clone(),
         linux_bridge: (agent.backend == Backend::LinuxBridge).then(|| Fabric::new(settings).mappings),
         ovn_taps: settings.ovs.plug_taps.then(|| OvnTaps { local_ip: settings.vxlan.endpoint() }),
-        handover: baryon_host_handover::address(agent),
+        handover: baryon_host_handover::address(agent).unwrap_or_else(|error| {
+            warn!("migrating guests will lose the frames of their pause: {error}");
+            None
+        }),
         routed: (agent.backend == Backend::Routed).then(|| Routed {
             physnets: settings.routed.physical_networks.clone(),
             local_ips: settings.routed.local_ips.clone(),

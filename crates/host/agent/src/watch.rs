@@ -5,10 +5,12 @@ use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use baryon_config::Agent;
 use baryon_openstack::https::root_cause;
 use baryon_protocol::agent::{Hello, WATCH_PATH};
 use baryon_protocol::host::Message;
 use baryon_telemetry::metrics::AGENT;
+use tokio::task::spawn_blocking;
 use tracing::{info, warn};
 
 use crate::saved_plan::{Entry, SavedPlan};
@@ -24,7 +26,8 @@ const NEEDS_WHOLE_PLAN: &str = "the plan on disk has to be written anew";
 
 pub async fn follow(
     server: &Server,
-    hello: &Hello,
+    settings: &Agent,
+    mut hello: Hello,
     saved: &SavedPlan,
     deliver: impl Fn(Update),
 ) -> Infallible {
@@ -37,7 +40,13 @@ pub async fn follow(
     let (mut reader, mut delays, mut warnings) = (StreamReader::default(), backoff.build(), Vec::new());
     let (mut journal, mut last_contact, mut attempts) = (saved.start_writing(), Some(Instant::now()), 0);
     loop {
-        let Err(cause) = read(server, hello, &mut reader, journal.as_ref(), &deliver).await;
+        if hello.handover.is_none() {
+            // A host that starts in an outage may have had no route to the servers, or not known their names.
+            let settings = settings.clone();
+            let found = spawn_blocking(move || baryon_host_handover::address(&settings).ok()?).await;
+            hello.handover = found.ok().flatten();
+        }
+        let Err(cause) = read(server, &hello, &mut reader, journal.as_ref(), &deliver).await;
         AGENT.connected.set(0);
         if reader.is_synced() {
             (delays, warnings, last_contact) = (backoff.build(), Vec::new(), Some(Instant::now()));

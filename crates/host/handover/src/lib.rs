@@ -36,15 +36,13 @@ use crate::exchange::Key;
 use crate::guest::Guest;
 
 /// Where this host can be asked for a backlog, if it takes part in handovers.
-pub fn address(settings: &Agent) -> Option<SocketAddr> {
-    let port = Some(settings.handover_port).filter(|&port| port != 0)?;
-    let find = || {
-        gate::probe()?;
-        settings.handover_ip.map_or_else(|| toward_server(settings), Ok)
-    };
-    let ip =
-        find().inspect_err(|error| warn!("migrating guests will lose the frames of their pause: {error}"));
-    Some(SocketAddr::new(ip.ok()?, port))
+pub fn address(settings: &Agent) -> Result<Option<SocketAddr>> {
+    if settings.handover_port == 0 {
+        return Ok(None);
+    }
+    gate::probe()?;
+    let ip = settings.handover_ip.map_or_else(|| toward_server(settings), Ok)?;
+    Ok(Some(SocketAddr::new(ip, settings.handover_port)))
 }
 
 fn toward_server(settings: &Agent) -> Result<IpAddr> {

@@ -131,6 +131,20 @@ fn a_guest_on_a_disabled_network_boots_and_migrates(builder: CloudBuilder) {
 }
 
 #[test]
+fn an_agent_that_starts_with_no_route_to_its_server_still_hands_guests_over() {
+    require_lab!();
+    let cloud = Cloud::builder(BARYON).hosts(1).agent_config("[baryon]\nhandover_port = 0").start();
+    let host = &cloud.hosts[0];
+    host.add_agent_config("[baryon]\nhandover_port = 9698");
+    host.ip("link set mgmt0 down");
+    host.restart_agent();
+    eventually("it has found no way", || host.agent_log().contains("no plan from"));
+    assert!(host.agent_log().contains("set [baryon] handover_ip"));
+    host.ip("link set mgmt0 up");
+    eventually("it has one", || cloud.api.list("agents?agent_type=Migration agent").len() == 1);
+}
+
+#[test]
 fn on_ovn_the_event_waits_for_the_other_chassis_but_not_for_ever() {
     require_lab!();
     require!("ovn-controller");
