@@ -1,5 +1,7 @@
 //! Which keys a change touches. This mirrors what each part of the [plan](crate::plan) reads.
 
+use std::net::IpAddr;
+
 use baryon_model::{
     Agent, Change, Delta, Network, NetworkId, Port, Provider, Role, RouterId, Snapshot, Subnet,
 };
@@ -147,6 +149,12 @@ impl Affected<'_> {
                     Role::FloatingIp(id) => self.keys.push(Key::FloatingIp(id)),
                     Role::Guest => {}
                 }
+                // A subnet's other routers advertise only while none is its gateway.
+                if port.router().is_some()
+                    && port.ips().any(|ip| ip.is_ipv6() && is_gateway(cloud, port.network, ip))
+                {
+                    self.keys.extend(cloud.ports.routing_on(port.network).map(|it| Key::Port(it.id)));
+                }
             }
         }
         if delta.alters(|port| (&port.binding, &port.inactive_bindings)) {
@@ -198,4 +206,8 @@ impl Affected<'_> {
         self.keys.extend(self.cloud.ports.by_router(router).map(|port| Key::Port(port.id)));
         self.keys.extend(self.cloud.floating_ips.by_router(router).map(|it| Key::FloatingIp(it.id)));
     }
+}
+
+fn is_gateway(cloud: &Snapshot, network: NetworkId, ip: IpAddr) -> bool {
+    cloud.subnets.by_network(network).any(|subnet| subnet.gateway == Some(ip))
 }

@@ -29,7 +29,6 @@ CASES = {
         r"Baryon: .*options:(hostname|next_server|tftp_server) =",
         r"Baryon: .*(dhcpv6_options\[\]/options:(dns_server|domain_search)|ipv6_ra_configs:(dnssl|rdnss)) =",
     ],
-    "A second router on a subnet": [r"Baryon: .*ipv6_ra_configs:router_preference = LOW"],
     "The service port": [
         r"@private\]/ports\[@network:distributed\]/(addresses|external_ids:neutron:cidrs) =",
         r"Neutron: .*@public\]/ports\[@network:distributed\]",

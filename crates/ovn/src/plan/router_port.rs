@@ -77,6 +77,11 @@ impl Planner<'_> {
         let Some((mode, subnet)) = subnets.find_map(|it| Some((it.ra_mode?, it))) else {
             return Datum::EMPTY;
         };
+        // Only one router gets to answer a solicitation, and it must be the subnet's gateway.
+        let mut gateways = subnet.gateway.into_iter().flat_map(|ip| self.cloud.ports.by_ip(ip));
+        if gateways.any(|it| it.network == port.network && it.router().is_some() && it.id != port.id) {
+            return Datum::EMPTY;
+        }
         let mode = match mode {
             Ipv6Mode::Slaac => "slaac",
             Ipv6Mode::Stateless => "dhcpv6_stateless",
@@ -88,9 +93,6 @@ impl Planner<'_> {
             ("send_periodic", "true".into()),
             ("mtu", scope.mtu.to_string()),
         ];
-        // A second router on the subnet must not draw its guests' default route.
-        let is_gateway = port.ips().any(|ip| subnet.gateway == Some(ip));
-        config.extend((!is_gateway).then(|| ("router_preference", "LOW".into())));
         let metadata =
             self.settings.dhcp.metadata.then(|| format!("MEDIUM-{}/128", baryon_model::METADATA_IPV6));
         config.extend(metadata.map(|route| ("route_info", route)));
