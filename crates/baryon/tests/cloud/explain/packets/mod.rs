@@ -6,7 +6,8 @@ use std::net::IpAddr;
 use std::thread;
 
 use baryon_lab::{
-    Cloud, CloudBuilder, Guest, Machine, OUTSIDE_IP, OUTSIDE_IPV6, Resource, Routed, eventually, require_lab,
+    Cloud, CloudBuilder, Guest, Machine, OUTSIDE_IP, OUTSIDE_IPV6, Ovn, Resource, Routed, eventually,
+    require_lab,
 };
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -92,6 +93,10 @@ fn check(world: &World) {
         let questions: Vec<_> = (0..60).map(|_| world.question(&mut random)).collect();
         // The back end follows the change in its own time, so all are asked until all agree at once.
         eventually(&format!("the traces of seed {seed} agree with packets"), || {
+            // Old entries with NAT can crash the userspace datapath of Open vSwitch 3.1.0.
+            for host in world.cloud.hosts.iter().filter(|_| world.cloud.backend.name() == "ovn") {
+                Ovn::appctl(host, "dpctl/flush-conntrack");
+            }
             let agreed: Vec<_> = thread::scope(|scope| {
                 let asking =
                     Vec::from_iter(questions.iter().map(|&it| scope.spawn(move || world.compare(it))));
