@@ -7,7 +7,8 @@ use super::tenant::{PROJECT, Tenant};
 use super::{everything, serve};
 
 /// These need no login.
-const PUBLIC: [&str; 5] = ["/", "/healthcheck", "/console", "/console/{*file}", "/console/token"];
+const PUBLIC: [&str; 6] =
+    ["/", "/healthcheck", "/console", "/console/settings", "/console/{*file}", "/console/token"];
 
 /// What these show belongs to no project.
 const OPEN_TO_ALL: [&str; 5] = [

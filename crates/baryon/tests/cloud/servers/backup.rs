@@ -30,7 +30,7 @@ fn a_cloud_moves_from_sqlite_to_a_running_server_on_postgresql() {
     assert!(db(&old, &["backup", file]).unwrap().starts_with("Saved revision"));
     assert!(db(&old, &["restore", file]).unwrap_err().contains("stop it first"));
     let request_id = &reply.headers["x-openstack-request-id"].to_str().unwrap();
-    let author = json!({"user": "user-of-ada", "project": "ada", "request_id": request_id});
+    let author = json!({"user": "user-of-ada", "user_name": "user-of-ada", "project": "ada", "request_id": request_id});
     let lines =
         fs::read_to_string(file).unwrap().lines().map(|line| line.parse().unwrap()).collect::<Vec<Value>>();
     assert!(lines.iter().any(|line| line["history"]["body"]["author"] == author));
