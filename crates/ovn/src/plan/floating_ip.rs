@@ -11,8 +11,7 @@ use crate::name::label;
 
 impl Planner<'_> {
     pub(super) fn floating_ip(self, floating: &FloatingIp) -> Vec<Planned> {
-        let router =
-            floating.router.and_then(|id| self.ovn_router(id).or_else(|| self.router_coming_to_ovn(id)));
+        let router = floating.router.and_then(|id| self.router_with_rows(id));
         let gateway = router.and_then(|router| Gateway::on(self.cloud, router, floating.network));
         let Some((router, gateway)) = router.zip(gateway.filter(|it| !it.port.addresses.is_empty())) else {
             return Vec::new();

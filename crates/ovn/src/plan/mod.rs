@@ -17,7 +17,7 @@ mod security;
 
 use std::time::Duration;
 
-use baryon_model::Snapshot;
+use baryon_model::{Provider, Snapshot};
 use baryon_ovsdb::{Datum, Row};
 
 pub(crate) use self::router::snat_rule;
@@ -59,10 +59,10 @@ pub fn plan(cloud: &Snapshot, settings: &Settings, key: Key) -> Vec<Planned> {
             .get(id)
             .map(|it| [network::switch(cloud, settings, it), planner.overlay_gateway(it)].concat()),
         Key::Subnet(id) => cloud.subnets.get(id).map(|it| Vec::from_iter(planner.subnet_dhcp(it))),
-        Key::Router(id) => planner
-            .ovn_router(id)
-            .map(|it| planner.router(it))
-            .or_else(|| planner.router_coming_to_ovn(id).map(|it| planner.coming_router(it))),
+        Key::Router(id) => planner.router_with_rows(id).map(|it| match it.provider {
+            Provider::Ovn => planner.router(it),
+            _ => planner.coming_router(it),
+        }),
         Key::Port(id) => cloud.ports.get(id).map(|it| planner.with_qos(it, planner.port(it))),
         Key::FloatingIp(id) => cloud.floating_ips.get(id).map(|it| planner.floating_ip(it)),
         Key::NetworkDns(_) => None,

@@ -22,8 +22,10 @@ impl<'a> Planner<'a> {
         self.cloud.routers.get(id).map(|router| &**router).filter(|router| router.provider == Provider::Ovn)
     }
 
-    pub(super) fn router_coming_to_ovn(self, id: RouterId) -> Option<&'a Router> {
-        self.cloud.routers.get(id).map(|router| &**router).filter(|it| it.moving_to == Some(Provider::Ovn))
+    /// Also one that is about to come to OVN.
+    pub(super) fn router_with_rows(self, id: RouterId) -> Option<&'a Router> {
+        let has_rows = |it: &&Router| it.provider == Provider::Ovn || it.moving_to == Some(Provider::Ovn);
+        self.cloud.routers.get(id).map(|router| &**router).filter(has_rows)
     }
 
     pub(super) fn router(self, router: &Router) -> Vec<Planned> {
