@@ -70,11 +70,13 @@ fn a_packet_rate_holds_in_its_own_direction() {
         // The link counts them, since no reader would keep up.
         let received = || to.sh("awk '/eth0/ { print $3 }' /proc/net/dev").trim().parse::<u128>().unwrap();
         let socket = from.enter(|| UdpSocket::bind("0.0.0.0:0")).unwrap();
+        // The last attempt may have emptied the bucket.
+        sleep(Duration::from_secs(1));
         let (start, before) = (Instant::now(), received());
         (0..10_000).for_each(|_| drop(socket.send_to(&[0], (to.ip(), 9))));
-        // At most the bucket, a packet for each millisecond, and a few strays. The last attempt may have emptied the bucket.
+        // The bucket, a packet for each millisecond, and a few that are no part of this.
         let arrived = received() - before;
-        (100..=1010 + start.elapsed().as_millis()).contains(&arrived)
+        (500..=1010 + start.elapsed().as_millis()).contains(&arrived)
     };
     let gold = policy(api, &[("packet_rate_limit", json!({"max_kpps": 1, "max_burst_kpps": 1}))]);
     api.update("ports", paced.port.id(), json!({"qos_policy_id": gold.id()}));
