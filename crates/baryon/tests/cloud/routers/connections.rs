@@ -34,6 +34,11 @@ fn await_copy(site: &Site, standby: &Host) {
     eventually("the standby has the connections", || standby.sh(&count).trim().parse::<u32>().unwrap() >= 50);
 }
 
+/// A link counts as lost only once the gateway has answered on it.
+fn let_the_gateway_answer() {
+    sleep(Duration::from_secs(1));
+}
+
 fn other<'a>(cloud: &'a Cloud, host: &Host) -> &'a Host {
     cloud.hosts[1..].iter().find(|it| it.name() != host.name()).unwrap()
 }
@@ -54,8 +59,7 @@ fn they_survive_a_lost_external_link_and_then_a_dead_host() {
     let first = site.await_roles(1);
     let (second, (_guest, idle)) = (other(&cloud, first), connect(&site));
     await_copy(&site, second);
-    // A link counts as lost only once the gateway has answered on it.
-    sleep(Duration::from_secs(1));
+    let_the_gateway_answer();
 
     first.cut("eth1");
     eventually("the router has moved", || site.runs_on(second) && !site.runs_on(first));
@@ -75,7 +79,7 @@ fn a_router_leaves_a_host_whose_external_device_is_gone() {
     let cloud = cloud(2);
     let site = Site::new(&cloud);
     let first = site.await_roles(1);
-    sleep(Duration::from_secs(1));
+    let_the_gateway_answer();
     first.ip("link delete eth1");
     eventually("the router has moved", || site.runs_on(other(&cloud, first)) && !site.runs_on(first));
 }
@@ -86,7 +90,7 @@ fn a_router_stays_where_it_is_if_every_host_loses_the_gateway() {
     let cloud = cloud(2);
     let site = Site::new(&cloud);
     let first = site.await_roles(1);
-    sleep(Duration::from_secs(1));
+    let_the_gateway_answer();
     cloud.outside().ip("link set eth1 arp off");
     sleep(Duration::from_secs(3));
     assert!(!other(&cloud, first).agent_log().contains("now Active"));

@@ -179,3 +179,20 @@ fn a_pause_does_not_cost_the_router_to_a_standby_that_was_cut_off() {
     cloud.members.get_mut(&1).unwrap().renew_claim(now);
     assert_eq!(cloud.after_cutting_off(2), [1]);
 }
+
+#[test]
+fn a_peer_of_the_first_release_is_waited_for_longer_and_proves_no_link() {
+    let start = Instant::now();
+    let mut standby = HaMember::new(ip(1), None);
+    standby.on_heartbeat(ip(2), HaState::Active(Condition::default().claim(1)), start, None);
+    standby.decide(start + DEFAULT_DEAD_INTERVAL - BEAT, 2);
+    assert!(!standby.is_active());
+    standby.decide(start + DEFAULT_DEAD_INTERVAL, 2);
+    assert!(standby.is_active());
+
+    let mut active = HaMember::new(ip(1), Some(1));
+    active.condition.link = LinkState::Unanswered;
+    active.on_heartbeat(ip(2), HaState::Standby(Rank::default()), start, None);
+    active.decide(start, 2);
+    assert!(active.is_active());
+}
